@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use crate::{CodeImage, Function};
+
+/// An AQL kernel dispatch packet, laid out as kernels read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct DispatchPacket {
+    pub header: u16,
+    /// The number of dimensions.
+    pub setup: u16,
+    pub workgroup_size: [u16; 3],
+    pub reserved0: u16,
+    /// In work-items. The last group of a dimension may be partial.
+    pub grid_size: [u32; 3],
+    /// Scratch bytes for each work-item.
+    pub private_segment_size: u32,
+    /// LDS bytes for each group, the dynamic part included.
+    pub group_segment_size: u32,
+    pub kernel_object: u64,
+    pub kernarg_address: u64,
+    pub reserved2: u64,
+    pub completion_signal: u64,
+}
+
+impl DispatchPacket {
+    /// Groups in each dimension, partial ones included.
+    pub fn group_count(&self) -> [u32; 3] {
+        std::array::from_fn(|axis| self.grid_size[axis].div_ceil(self.workgroup_size[axis].into()))
+    }
+
+    /// Work-items in a whole group.
+    pub fn group_size(&self) -> u64 {
+        self.workgroup_size.iter().map(|&size| u64::from(size)).product()
+    }
+}
+
+/// The 64 bytes of a kernel descriptor. `softgpu-isa` knows what the bits mean.
+pub type KernelDescriptor = [u8; 64];
+
+/// One kernel launch. The device has checked the packet: no size is 0, and the group and its LDS fit.
+pub struct Dispatch<'a> {
+    pub packet: &'a DispatchPacket,
+    /// The packet's GPU address, for the dispatch pointer SGPRs. The slot is reused once `dispatch` has
+    /// returned, so an engine that runs the kernel later gives it a copy.
+    pub packet_address: u64,
+    /// The packet's index in its queue, for the dispatch id SGPRs.
+    pub id: u64,
+    pub image: &'a Arc<CodeImage>,
+    /// The kernel, one of `image.functions`.
+    pub kernel: &'a Function,
+    pub descriptor: &'a KernelDescriptor,
+    /// The kernarg segment's contents. They also stay at `packet.kernarg_address` until the kernel ends.
+    pub kernargs: &'a [u8],
+    /// Whether all groups must be resident at once.
+    pub cooperative: bool,
+    /// Present in strict mode, which only engines without memory of their own serve. The kernel must then end
+    /// before `dispatch` returns, and reach global memory only through probes.
+    pub observer: Option<&'a dyn Observer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// A read-modify-write.
+    Atomic,
+}
+
+/// Watches a dispatch's accesses to global memory.
+pub trait Observer: Sync {
+    /// A probe for one worker thread. It hands in what it saw when it is dropped.
+    fn probe(&self) -> Box<dyn Probe + '_>;
+}
+
+pub trait Probe {
+    /// Records an access by a scalar, vector, buffer or image instruction, and returns where those bytes lie
+    /// in this process: strict mode keeps memory at other addresses than the GPU's. `None` is a memory
+    /// fault. Adjacent lanes may be merged into one call. LDS and scratch are not reported.
+    fn access(&mut self, address: u64, size: u64, access: Access) -> Option<*mut u8>;
+}
