@@ -1,0 +1,153 @@
+use std::borrow::Cow;
+use std::ops::Range;
+
+use object::read::elf::{FileHeader, SectionHeader};
+
+use crate::compressed::{self, Compressed};
+use crate::elf::{self, LE};
+use crate::error::Blame;
+use crate::source::Source;
+use crate::{CodeObject, Error, Fit, Result, Target, bundle};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    BareElf,
+    Bundle,
+    CompressedBundle { version: u16 },
+}
+
+/// Device code for one or more targets. Only a compressed bundle is copied.
+#[derive(Debug)]
+pub struct Image<'a> {
+    container: Container,
+    data: Cow<'a, [u8]>,
+    entries: Vec<Entry>,
+}
+
+/// The code for one target: an ELF code object, or LLVM bitcode or SPIR-V that is still to be compiled.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// As in the bundle, such as `hipv4-amdgcn-amd-amdhsa--gfx1100`.
+    pub id: String,
+    /// `None` if the code is not for an AMDGPU processor.
+    pub target: Option<Target>,
+    range: Range<usize>,
+}
+
+/// The best code that an image holds for a device.
+#[derive(Debug)]
+pub struct Selected<'a> {
+    /// What the code was compiled for.
+    pub target: Target,
+    pub fit: Fit,
+    /// Ready for the HSA loader: a [`Fit::Sibling`] ELF is relabelled as the device's processor.
+    pub code: Cow<'a, [u8]>,
+}
+
+impl<'a> Image<'a> {
+    /// Reads the image that starts `bytes`, and unpacks it if it is compressed.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let prefix = |length| bytes.get(..length);
+        match Source::new(&prefix).take("the header", 4)? {
+            elf::MAGIC => {
+                let target = CodeObject::parse(bytes)?.target().clone();
+                let id = format!("hipv4-{}", target.isa_name());
+                let entries = vec![Entry { id, target: Some(target), range: 0..bytes.len() }];
+                Ok(Self { container: Container::BareElf, data: bytes.into(), entries })
+            }
+            compressed::MAGIC => {
+                let packed = Compressed::read(Source::new(&prefix))?;
+                Self::from_bundle(
+                    Container::CompressedBundle { version: packed.version },
+                    packed.unpack()?.into(),
+                )
+            }
+            magic if bundle::MAGIC.starts_with(magic) => Self::from_bundle(Container::Bundle, bytes.into()),
+            _ => Err(Error::UnknownFormat),
+        }
+    }
+
+    fn from_bundle(container: Container, data: Cow<'a, [u8]>) -> Result<Self> {
+        let table = bundle::read_table(Source::new(&|length| data.get(..length)))?;
+        let device_rows = table.rows.into_iter().filter(|(id, _)| !id.starts_with(b"host-"));
+        let entries = device_rows
+            .map(|(id, range)| {
+                let id = String::from_utf8_lossy(id).into_owned();
+                let target = id.split_once('-').and_then(|(_offload_kind, isa)| isa.parse().ok());
+                Entry { id, target, range }
+            })
+            .collect();
+        Ok(Self { container, data, entries })
+    }
+
+    pub fn container(&self) -> Container {
+        self.container
+    }
+
+    /// Every entry but the host's, with its code.
+    pub fn entries(&self) -> impl Iterator<Item = (&Entry, &[u8])> {
+        self.entries.iter().map(|entry| (entry, &self.data[entry.range.clone()]))
+    }
+
+    /// Picks the best [`Fit`], and among equals the entry that names the most features.
+    pub fn select(&self, device: &Target) -> Result<Selected<'a>> {
+        let candidates = self.entries.iter().filter_map(|entry| {
+            let target = entry.target.as_ref()?;
+            Some((target.fit(device)?, target, entry.range.clone()))
+        });
+        let best = candidates.min_by_key(|(fit, target, _)| (*fit, target.unnamed_features()));
+        let (fit, target, range) = best.ok_or_else(|| Error::NoCodeForDevice {
+            device: device.to_string(),
+            held: self.entries.iter().map(Entry::label).collect(),
+        })?;
+        let mut code = match &self.data {
+            Cow::Borrowed(data) => Cow::Borrowed(&data[range]),
+            Cow::Owned(data) => Cow::Owned(data[range].to_vec()),
+        };
+        if fit == Fit::Sibling && code.starts_with(elf::MAGIC) {
+            elf::relabel(code.to_mut(), device)?;
+        }
+        Ok(Selected { target: target.clone(), fit, code })
+    }
+}
+
+impl Entry {
+    /// The target id if there is one, or else the whole id.
+    pub fn label(&self) -> String {
+        self.target.as_ref().map_or_else(|| self.id.clone(), Target::to_string)
+    }
+}
+
+/// Finds the length of an image that came as a bare pointer.
+///
+/// `prefix(n)` gives the image's first `n` bytes, or `None` if that many cannot be read. It is asked only for
+/// bytes that the ones before them declare to exist, so a sound image is never overrun.
+pub fn image_length<'a>(prefix: impl Fn(usize) -> Option<&'a [u8]>) -> Result<usize> {
+    let source = Source::new(&prefix);
+    match source.up_to("the header", 4)? {
+        elf::MAGIC => elf::length(source),
+        compressed::MAGIC => Ok(Compressed::read(source)?.length),
+        magic if bundle::MAGIC.starts_with(magic) => Ok(bundle::read_table(source)?.bundle_length),
+        _ => Err(Error::UnknownFormat),
+    }
+}
+
+/// The images of a `.hip_fatbin` section, which lie one after another with zeros between. An error ends them.
+pub fn images(section: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
+    let mut rest = section;
+    std::iter::from_fn(move || {
+        let start = &rest[rest.iter().position(|&byte| byte != 0)?..];
+        let length = image_length(|length| start.get(..length));
+        rest = length.as_ref().map_or(&[], |&length| &start[length..]);
+        Some(length.map(|length| &start[..length]))
+    })
+}
+
+/// The `.hip_fatbin` section of a host executable, library or object file, if it has one.
+pub fn fat_binary_section(host_elf: &[u8]) -> Result<Option<&[u8]>> {
+    const FILE: &str = "ELF file";
+    let sections =
+        elf::Header::parse(host_elf).and_then(|header| header.sections(LE, host_elf)).blame(FILE)?;
+    let section = sections.section_by_name(LE, b".hip_fatbin");
+    section.map(|(_, section)| section.data(LE, host_elf).blame(FILE)).transpose()
+}
