@@ -1,0 +1,184 @@
+//! `clr run`: starts an unmodified program on a chosen runtime and device.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::hardware;
+use crate::layout::Layout;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Device {
+    /// An AMD GPU if there is one, then an NVIDIA GPU, then the CPU
+    Auto,
+    /// An AMD GPU, through the installed ROCr
+    Amd,
+    /// The software GPU, executing on an NVIDIA GPU
+    Nvidia,
+    /// The software GPU, executing on the CPU
+    Cpu,
+    /// A device that completes work at once and runs no kernel, for measuring host cost
+    Null,
+    #[value(hide = true)]
+    Kfd,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Runtime {
+    /// clr-rs
+    Clr,
+    /// The installed AMD libraries, for comparison
+    Amd,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Executor {
+    /// Interpret at first, and compile the kernels that run long
+    Auto,
+    /// Never compile
+    Interpreter,
+    /// Compile every kernel before it runs, and fail if that is impossible
+    Jit,
+}
+
+/// What a program runs on.
+#[derive(Args)]
+pub struct Platform {
+    /// Where kernels run
+    #[arg(long, value_enum, default_value = "auto")]
+    pub device: Device,
+    /// Whose HIP and OpenCL libraries the program gets
+    #[arg(long, value_enum, default_value = "clr")]
+    pub runtime: Runtime,
+    /// How many software GPUs there are
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
+    pub gpus: Option<u8>,
+    /// How the CPU runs kernels
+    #[arg(long, value_enum)]
+    pub executor: Option<Executor>,
+    /// Make the software GPU report what would fail only on hardware
+    #[arg(long)]
+    pub strict: bool,
+    /// The kind of machine that the software GPU poses as
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    platform: Platform,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    /// Becomes the program, so its exit status and signals need no forwarding.
+    pub fn perform(self) -> Result<ExitCode> {
+        let mut program = Command::new(&self.command[0]);
+        self.platform.apply(program.args(&self.command[1..]))?;
+        let error = program.exec();
+        Ok(report_failure_to_start(&program, &error))
+    }
+}
+
+/// Returns the status that shells give.
+pub fn report_failure_to_start(program: &Command, error: &io::Error) -> ExitCode {
+    eprintln!("clr: cannot run {}: {error}", program.get_program().display());
+    ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+}
+
+impl Platform {
+    /// Sets the environment that puts `program` and its children on this platform.
+    pub fn apply(&self, program: &mut Command) -> Result<()> {
+        let layout = Layout::find()?;
+        let device = self.choose_device()?;
+        let mut directories = Vec::new();
+        if self.runtime == Runtime::Clr {
+            directories.push(layout.runtime());
+            // tinygrad and Triton look for HIP by themselves. tinygrad's HIP_PATH names a file.
+            let hip = layout.runtime().join("libamdhip64.so");
+            program.env("HIP_PATH", &hip).env("TRITON_LIBHIP_PATH", &hip);
+            program.env("OCL_ICD_VENDORS", layout.opencl_vendors());
+        }
+        if device != Device::Amd {
+            directories.push(layout.software_gpu());
+            program.env("SOFTGPU_DEVICE", name_of(device));
+            program.envs(self.software_gpu_settings().map(|(_, variable, value)| (variable, value)));
+        }
+        if !directories.is_empty() {
+            let joined = env::join_paths(&directories);
+            let joined = joined.ok().with_context(|| {
+                format!("the loader cannot use {}, as its path holds a colon", layout.root.display())
+            })?;
+            program.env("CLR_LIBRARY_PATH", joined);
+            prepend(program, "LD_LIBRARY_PATH", directories)?;
+            prepend(program, "LD_AUDIT", vec![layout.auditor()])?;
+        }
+        Ok(())
+    }
+
+    /// The flags given for the software GPU, each with its variable and value.
+    fn software_gpu_settings(&self) -> impl Iterator<Item = (&'static str, &'static str, String)> {
+        [
+            ("--gpus", "SOFTGPU_GPUS", self.gpus.map(|count| count.to_string())),
+            ("--executor", "SOFTGPU_EXECUTOR", self.executor.map(name_of)),
+            ("--strict", "SOFTGPU_STRICT", self.strict.then(|| "1".to_owned())),
+            ("--profile", "SOFTGPU_PROFILE", self.profile.clone()),
+        ]
+        .into_iter()
+        .filter_map(|(flag, variable, value)| Some((flag, variable, value?)))
+    }
+
+    fn choose_device(&self) -> Result<Device> {
+        let software_flag = self.software_gpu_settings().next().map(|(flag, ..)| flag);
+        match self.device {
+            Device::Auto => {
+                let (device, description) = match software_flag {
+                    Some(flag) => {
+                        (Device::Cpu, format!("the CPU, as a software gfx1100 (because of {flag})"))
+                    }
+                    None if hardware::amd_gpu().is_ok() => (Device::Amd, "the AMD GPU".into()),
+                    None if hardware::nvidia_gpu().is_ok() => {
+                        (Device::Nvidia, "the NVIDIA GPU, as a software gfx1100".into())
+                    }
+                    None => (Device::Cpu, "the CPU, as a software gfx1100 (`clr info` says why)".into()),
+                };
+                eprintln!("clr: running on {description}");
+                return Ok(device);
+            }
+            Device::Amd => {
+                if let Some(flag) = software_flag {
+                    bail!("{flag} applies to the software GPU, not to --device amd");
+                }
+                hardware::amd_gpu().context("no AMD GPU")?;
+            }
+            // Starting the driver takes long, and the software GPU is about to do so and report on it.
+            Device::Nvidia => ensure!(self.executor.is_none(), "--executor applies to --device cpu"),
+            Device::Cpu | Device::Null => {}
+            Device::Kfd => bail!("--device kfd is not supported: there is no emulated kernel driver"),
+        }
+        Ok(self.device)
+    }
+}
+
+fn name_of(value: impl ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+/// Puts `paths` first in a list that the program would otherwise inherit as it is.
+fn prepend(program: &mut Command, variable: &str, mut paths: Vec<PathBuf>) -> Result<()> {
+    if let Some(inherited) = env::var_os(variable).filter(|list| !list.is_empty()) {
+        let others: Vec<_> = env::split_paths(&inherited).filter(|path| !paths.contains(path)).collect();
+        paths.extend(others);
+    }
+    program.env(variable, env::join_paths(paths)?);
+    Ok(())
+}

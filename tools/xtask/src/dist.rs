@@ -1,0 +1,57 @@
+//! Lays the built files out as the relocatable `target/dist`.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::process::{Run, step};
+use crate::workspace;
+
+/// A package, the file that cargo builds from it, where that goes, and its other names in that directory.
+type Artifact = (&'static str, &'static str, &'static str, &'static [&'static str]);
+
+#[rustfmt::skip]
+const ARTIFACTS: &[Artifact] = &[
+    ("clr", "clr", "bin/clr", &[]),
+    ("clr-audit", "libclr_audit.so", "lib/libclr-audit.so", &[]),
+];
+
+const OPENCL_LIBRARY: &str = "libamdocl64.so";
+
+/// Builds the product and returns its directory.
+pub fn build() -> Result<PathBuf> {
+    step("Building clr-rs");
+    let mut cargo = workspace::cargo(&["build", "--release"]);
+    cargo.args(ARTIFACTS.iter().flat_map(|(package, ..)| ["--package", package])).run()?;
+    assemble()
+}
+
+/// Lays out what cargo has already built.
+pub fn assemble() -> Result<PathBuf> {
+    let target = workspace::target()?;
+    let dist = target.join("dist");
+    for (_, built, path, links) in ARTIFACTS {
+        let (source, file) = (target.join("release").join(built), dist.join(path));
+        replace(&file, |new| fs::copy(&source, new).map(drop))
+            .with_context(|| format!("cannot copy {} to {}", source.display(), file.display()))?;
+        for link in *links {
+            replace(&file.with_file_name(link), |new| symlink(file.file_name().unwrap_or_default(), new))?;
+        }
+    }
+    if dist.join("lib").join(OPENCL_LIBRARY).exists() {
+        // A bare name, which the loader looks up, keeps the directory relocatable.
+        let icd = dist.join("etc/OpenCL/vendors/clr-rs.icd");
+        replace(&icd, |new| fs::write(new, format!("{OPENCL_LIBRARY}\n")))?;
+    }
+    Ok(dist)
+}
+
+/// Swaps a new file in. Writing over the old one would crash the programs that have it mapped.
+fn replace(path: &Path, create: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+    fs::create_dir_all(path.parent().context("a file needs a directory")?)?;
+    let new = path.with_added_extension(format!("new-{}", std::process::id()));
+    create(&new)?;
+    Ok(fs::rename(new, path)?)
+}

@@ -1,0 +1,237 @@
+//! A Debian tree that holds ROCm, made with mmdebstrap and entered with bubblewrap.
+//!
+//! The tree belongs to the user. Only installing those two tools on the host needs root.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, io};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{Run, step};
+use crate::workspace;
+
+const SUITE: &str = "forky";
+
+/// What building and testing need. An addition is installed into existing sysroots at their next use.
+pub const PACKAGES: &[&str] = &[
+    "clinfo",
+    "cmake",
+    "g++",
+    "hipcc",
+    "libamd-comgr-dev",
+    "libamdhip64-dev",
+    "libhsa-runtime-dev",
+    "lld-21",
+    "llvm-21",
+    "make",
+    "ocl-icd-opencl-dev",
+    "pocl-opencl-icd",
+    "rocminfo",
+];
+
+/// LLVM's tools come first, so that `clang` and `llvm-mc` need no version in their names.
+const PATH: &str = "/usr/lib/llvm-21/bin:/usr/sbin:/usr/bin";
+
+/// The top-level directories that are the sysroot's own. The host's others are visible inside.
+const SYSTEM_DIRECTORIES: &[&str] =
+    &["bin", "boot", "dev", "etc", "lib", "lib32", "lib64", "libx32", "opt", "proc", "sbin", "usr", "var"];
+
+/// A file that each tool needs on the host, and the Debian package that holds it.
+const HOST_TOOLS: &[(&str, &str)] = &[
+    ("/usr/bin/bwrap", "bubblewrap"),
+    ("/usr/bin/mmdebstrap", "mmdebstrap"),
+    ("/usr/bin/newuidmap", "uidmap"),
+    ("/usr/share/keyrings/debian-archive-keyring.gpg", "debian-archive-keyring"),
+];
+
+/// The host's apt settings that the sysroot needs to reach the same mirror, which may be a dated snapshot.
+const APT_SETTINGS: &[&str] =
+    &["Acquire::Check-Valid-Until", "Acquire::Check-Date", "Acquire::http::Proxy", "Acquire::https::Proxy"];
+
+pub struct Sysroot {
+    tree: PathBuf,
+}
+
+impl Sysroot {
+    /// Opens the sysroot in `directory`, first making it and installing `packages` as far as needed.
+    pub fn with_packages(directory: &Path, packages: &[&str]) -> Result<Self> {
+        install_host_tools()?;
+        let sysroot = Self { tree: directory.join(SUITE) };
+        if !sysroot.missing(packages).is_empty() {
+            fs::create_dir_all(directory)
+                .with_context(|| format!("cannot create {}", directory.display()))?;
+            let _lock = lock(&directory.join("lock"))?;
+            if !sysroot.tree.exists() {
+                sysroot.bootstrap()?;
+            }
+            sysroot.install(&sysroot.missing(packages))?;
+        }
+        Ok(sysroot)
+    }
+
+    /// Prepares to run `program` inside, in the current directory.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        let mut command = self.bubblewrap();
+        for directory in shared_directories()? {
+            command.arg("--bind-try").arg(&directory).arg(&directory);
+        }
+        command.arg("--").arg(program);
+        Ok(command)
+    }
+
+    fn bubblewrap(&self) -> Command {
+        let mut command = Command::new("bwrap");
+        command.arg("--bind").arg(&self.tree).arg("/");
+        command.args(["--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc", "--die-with-parent"]);
+        for file in ["/etc/hosts", "/etc/resolv.conf"] {
+            command.args(["--ro-bind-try", file, file]);
+        }
+        // The sysroot has no other locale.
+        command.args(["--setenv", "PATH", PATH, "--setenv", "LC_ALL", "C.UTF-8"]);
+        command
+    }
+
+    /// Lists the packages whose installation has finished.
+    fn record(&self) -> PathBuf {
+        self.tree.join("var/lib/clr-rs-packages")
+    }
+
+    fn recorded(&self) -> String {
+        fs::read_to_string(self.record()).unwrap_or_default()
+    }
+
+    fn missing<'a>(&self, packages: &[&'a str]) -> Vec<&'a str> {
+        let recorded = self.recorded();
+        packages.iter().copied().filter(|package| !recorded.lines().any(|line| line == *package)).collect()
+    }
+
+    /// Makes a minimal tree under another name, so that an interrupted attempt is never taken for a sysroot.
+    fn bootstrap(&self) -> Result<()> {
+        step(format!(
+            "No ROCm 6.2 or later is in use: making a Debian {SUITE} sysroot in {} (about 2 GB, once)",
+            self.tree.display()
+        ));
+        let partial = self.tree.with_extension("partial");
+        workspace::recreate(&partial)?;
+
+        let mut mmdebstrap = Command::new("mmdebstrap");
+        mmdebstrap.args(["--variant=apt", "--include=fakeroot", "--format=tar", "--dpkgopt=force-unsafe-io"]);
+        for setting in Command::new("apt-config").arg("dump").args(APT_SETTINGS).read()?.lines() {
+            mmdebstrap.arg(format!("--aptopt={setting}"));
+        }
+        // Passing through an archive gives the files to the user, whichever ids mmdebstrap worked under.
+        let mut packing = mmdebstrap
+            .args([SUITE, "-"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot start mmdebstrap")?;
+        let archive = packing.stdout.take().context("mmdebstrap has no output")?;
+        let mut tar = Command::new("tar");
+        tar.args(["--extract", "--no-same-owner", "--exclude=./dev/*"]).current_dir(&partial);
+        let unpacked = tar.stdin(archive).read();
+        drop(tar);
+        ensure!(packing.wait()?.success(), "mmdebstrap failed; run the same command again to retry");
+        unpacked?;
+        Ok(fs::rename(partial, &self.tree)?)
+    }
+
+    fn install(&self, packages: &[&str]) -> Result<()> {
+        if packages.is_empty() {
+            return Ok(());
+        }
+        step(format!("Installing into {}: {}", self.tree.display(), packages.join(" ")));
+
+        self.administer(&["apt-get", "update"])?;
+        // Finish what an interrupted installation began. What dpkg cannot, `--fix-broken` does.
+        if self.administer(&["dpkg", "--configure", "--pending"]).is_err() {
+            step("Repairing an interrupted installation");
+        }
+        self.administer(&["apt-get", "install", "--yes", "--no-install-recommends", "--fix-broken"])?;
+        self.administer(&[&["apt-get", "install", "--yes", "--no-install-recommends"], packages].concat())?;
+        self.administer(&["apt-get", "clean"])?;
+        let record = self.recorded() + &packages.join("\n") + "\n";
+        Ok(fs::write(self.record(), record)?)
+    }
+
+    /// Runs a package tool inside, as a pretended root whose files stay the user's.
+    fn administer(&self, arguments: &[&str]) -> Result<()> {
+        let mut command = self.bubblewrap();
+        command.args(["--chdir", "/", "--", "fakeroot", arguments[0]]);
+        if arguments[0] == "apt-get" {
+            command.args(["-o", "APT::Sandbox::User=root"]);
+        }
+        command.args(&arguments[1..]).env_remove("TMPDIR").env_remove("LD_LIBRARY_PATH");
+        command.env("FAKEROOTDONTTRYCHOWN", "1").env("DEBIAN_FRONTEND", "noninteractive");
+        command
+            .stdout(io::stderr())
+            .read()
+            .with_context(|| format!("`{}` in the sysroot", arguments.join(" ")))?;
+        Ok(())
+    }
+}
+
+/// The host's directories that keep their paths inside, parents first.
+fn shared_directories() -> Result<BTreeSet<PathBuf>> {
+    let is_system = |path: &Path| SYSTEM_DIRECTORIES.iter().any(|name| path == Path::new("/").join(name));
+    let mut directories = BTreeSet::new();
+    for entry in fs::read_dir("/")? {
+        let path = entry?.path();
+        if path.is_dir() && !is_system(&path) {
+            directories.insert(path);
+        }
+    }
+    // These may lie under a system directory, as /var/lib/jenkins and /usr/src/app do.
+    let needed = [workspace::root(), workspace::target()?, env::current_dir()?, env::temp_dir()];
+    for path in needed.into_iter().chain(workspace::cache().ok()).chain(env::home_dir()) {
+        let visible = directories.iter().any(|directory| path.starts_with(directory));
+        if !visible && !is_system(&path) && path != Path::new("/") {
+            directories.insert(path);
+        }
+    }
+    Ok(directories)
+}
+
+/// Holds other callers back until the file is dropped or this process ends.
+fn lock(path: &Path) -> Result<File> {
+    let file = File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            step("Waiting for another process to finish setting up the sysroot");
+            file.lock()?;
+        }
+        other => other?,
+    }
+    Ok(file)
+}
+
+fn install_host_tools() -> Result<()> {
+    let missing = || -> Vec<_> {
+        HOST_TOOLS.iter().filter(|(file, _)| !Path::new(file).exists()).map(|(_, package)| *package).collect()
+    };
+    if missing().is_empty() {
+        return Ok(());
+    }
+    let cache = workspace::cache()?;
+    fs::create_dir_all(&cache)?;
+    let _lock = lock(&cache.join("host-tools.lock"))?;
+    let packages = missing();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    step(format!("Installing on this machine, with apt-get: {}", packages.join(" ")));
+    // SAFETY: geteuid has no preconditions.
+    let as_root = if unsafe { libc::geteuid() } == 0 { "env" } else { "sudo" };
+    let apt_get = |arguments: &[&str]| {
+        Command::new(as_root).arg("apt-get").args(arguments).stdout(io::stderr()).read().map(drop)
+    };
+    // An unrelated source that is out of reach must not stop us: `install` says if what we need is.
+    apt_get(&["update"]).unwrap_or_else(|error| eprintln!("warning: {error:#}"));
+    // The keyring may be present, yet older than the keys that sign the suite.
+    let install = ["install", "--yes", "--no-install-recommends", "debian-archive-keyring"];
+    apt_get(&[&install[..], &packages].concat())
+        .with_context(|| format!("install ROCm 6.2 or later, or these packages: {}", packages.join(" ")))
+}
