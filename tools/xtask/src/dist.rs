@@ -20,6 +20,10 @@ const ARTIFACTS: &[Artifact] = &[
 
 const OPENCL_LIBRARY: &str = "libamdocl64.so";
 
+pub fn directory() -> Result<PathBuf> {
+    Ok(workspace::target()?.join("dist"))
+}
+
 /// Builds the product and returns its directory.
 pub fn build() -> Result<PathBuf> {
     step("Building clr-rs");
@@ -30,8 +34,7 @@ pub fn build() -> Result<PathBuf> {
 
 /// Lays out what cargo has already built.
 pub fn assemble() -> Result<PathBuf> {
-    let target = workspace::target()?;
-    let dist = target.join("dist");
+    let (target, dist) = (workspace::target()?, directory()?);
     for (_, built, path, links) in ARTIFACTS {
         let (source, file) = (target.join("release").join(built), dist.join(path));
         replace(&file, |new| fs::copy(&source, new).map(drop))

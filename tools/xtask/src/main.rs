@@ -1,9 +1,12 @@
 //! `cargo xtask`: sets up, builds, tests and benchmarks clr-rs.
 
+mod bench;
 mod dist;
 mod process;
 mod rocm;
+mod run;
 mod sysroot;
+mod test;
 mod workspace;
 
 use std::ffi::OsString;
@@ -19,8 +22,25 @@ use crate::rocm::Rocm;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Set up what is missing, build, compile a HIP file and run it on clr-rs.
+    Run(run::Run),
+    /// Set up what is missing, then check formatting and lints, and run all tests.
+    Test(test::Test),
+    /// Run the black-box programs alone. Takes a filter, `--on CONFIGURATIONS`, `--ignored` and `--list`.
+    Programs {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Build the libraries and the clr command into target/dist. Needs only Rust.
     Dist,
+    /// Measure clr-rs side by side with AMD's CLR, PoCL and nvcc. Takes `host` or `kernels`.
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Build target/bundle, which runs the black-box programs and benchmarks without Rust or ROCm.
+    Bundle,
     /// Run a command where hipcc and ROCm's libraries are.
     Rocm {
         #[arg(required = true, trailing_var_arg = true)]
@@ -40,6 +60,11 @@ fn main() -> ExitCode {
 
 fn perform(task: Task) -> Result<()> {
     match task {
+        Task::Run(run) => run.perform(),
+        Task::Test(test) => test.perform(),
+        Task::Programs { arguments } => test::programs(&arguments),
+        Task::Bench { arguments } => bench::measure(&arguments),
+        Task::Bundle => bench::bundle().map(|bundle| println!("{}", bundle.display())),
         Task::Dist => dist::build().map(|dist| println!("{}", dist.display())),
         Task::Rocm { command } => Rocm::get()?.command(&command[0])?.args(&command[1..]).replace_process(),
     }

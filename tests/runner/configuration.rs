@@ -1,0 +1,76 @@
+//! The runtimes and devices that programs run on.
+
+use anyhow::{Result, bail};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tier {
+    /// Runs in `cargo xtask test`.
+    Quick,
+    /// Runs with `--on full`.
+    Full,
+    /// Runs only when named.
+    Named,
+}
+
+pub struct Configuration {
+    pub name: &'static str,
+    tier: Tier,
+    /// For `clr run`.
+    flags: &'static str,
+    /// Those in which kernels may run. None means that the device is real.
+    pub executors: &'static [&'static str],
+}
+
+const fn row(
+    name: &'static str,
+    tier: Tier,
+    flags: &'static str,
+    executors: &'static [&'static str],
+) -> Configuration {
+    Configuration { name, tier, flags, executors }
+}
+
+const CPU: &[&str] = &["interpreter", "jit"];
+
+#[rustfmt::skip]
+const CONFIGURATIONS: &[Configuration] = &[
+    row("interpreter", Tier::Quick, "--device cpu --executor interpreter", &["interpreter"]),
+    row("jit", Tier::Quick, "--device cpu --executor jit", &["jit"]),
+    row("auto", Tier::Full, "--device cpu", CPU),
+    row("amd", Tier::Full, "--device cpu --runtime amd", CPU),
+    row("nvidia", Tier::Named, "--device nvidia", &["nvidia"]),
+    row("hardware", Tier::Named, "--device amd", &[]),
+];
+
+impl Configuration {
+    pub fn flags(&self) -> Vec<&'static str> {
+        self.flags.split(' ').collect()
+    }
+
+    pub fn uses_our_runtime(&self) -> bool {
+        !self.flags.contains("--runtime amd")
+    }
+
+    pub fn uses_software_gpu(&self) -> bool {
+        !self.executors.is_empty()
+    }
+
+    /// Whether `word` is this configuration's name or a value of its flags, such as its profile.
+    pub fn answers_to(&self, word: &str) -> bool {
+        word == self.name || (self.uses_software_gpu() && self.flags().contains(&word))
+    }
+}
+
+/// `names` are those of configurations, `quick` or `full`.
+pub fn select(names: &[String]) -> Result<Vec<&'static Configuration>> {
+    let matches = |configuration: &Configuration, name: &str| match name {
+        "quick" => configuration.tier == Tier::Quick,
+        "full" => configuration.tier != Tier::Named,
+        name => configuration.name == name,
+    };
+    if let Some(unknown) = names.iter().find(|name| !CONFIGURATIONS.iter().any(|row| matches(row, name))) {
+        let known: Vec<_> = CONFIGURATIONS.iter().map(|row| row.name).collect();
+        bail!("no configuration is named {unknown}; there are quick, full, {}", known.join(", "));
+    }
+    Ok(CONFIGURATIONS.iter().filter(|row| names.iter().any(|name| matches(row, name))).collect())
+}

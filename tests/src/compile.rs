@@ -1,0 +1,101 @@
+//! Compiles programs with the stock compilers, and keeps them by the hash of what went in.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+/// The directory of a bundle that holds its compiled programs.
+pub(crate) const PREBUILT: &str = "prebuilt";
+
+const INCLUDE_DIRECTORIES: [&str; 3] = ["tests/acceptance", "tests/programs", "tools/bench"];
+
+/// Compiles `source`, a path under [`root`](crate::root), and returns the result.
+///
+/// `.hip` is HIP; `.c` and `.cpp` are OpenCL hosts. `flags` come after the usual ones.
+pub fn compile(source: impl AsRef<Path>, flags: &[&str]) -> Result<PathBuf> {
+    let source = source.as_ref();
+    if let Some(bundle) = crate::bundle() {
+        return Ok(bundle.join(PREBUILT).join(source.with_extension("")));
+    }
+    let mut texts = BTreeMap::new();
+    read_with_includes(source.to_owned(), &mut texts)?;
+    let mut compiler = compiler_for(source, &texts)?;
+    compiler.args(flags);
+
+    let mut hasher = DefaultHasher::new();
+    (&texts, compiler.get_args().collect::<Vec<_>>(), hipcc_version()?).hash(&mut hasher);
+    let directory = cache()?.join(format!("{:016x}", hasher.finish()));
+    let program = directory.join(source.file_stem().context("a source file needs a name")?);
+    if !program.exists() {
+        fs::create_dir_all(&directory)?;
+        // Built aside, so that an interrupted or concurrent compilation leaves no half-written program.
+        let aside = tempfile::tempdir_in(&directory)?;
+        let built = aside.path().join("program");
+        let output = compiler.arg("-o").arg(&built).current_dir(crate::root()).output()?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{} does not compile:\n{log}", source.display());
+        fs::rename(built, &program)?;
+    }
+    Ok(program)
+}
+
+/// Compiles `source` into `bundle`, where [`compile`] finds it on a machine with no compiler.
+pub fn prebuild(source: &Path, flags: &[&str], bundle: &Path) -> Result<()> {
+    let copy = bundle.join(PREBUILT).join(source.with_extension(""));
+    fs::create_dir_all(copy.with_file_name(""))?;
+    fs::copy(compile(source, flags)?, copy)?;
+    Ok(())
+}
+
+fn compiler_for(source: &Path, texts: &BTreeMap<PathBuf, String>) -> Result<Command> {
+    let marks_device_code = |text: &String| {
+        ["__global__", "__device__", "__constant__", "__managed__"].iter().any(|mark| text.contains(mark))
+    };
+    let (program, flags, libraries) = match source.extension().and_then(|extension| extension.to_str()) {
+        Some("hip") if texts.values().any(marks_device_code) => {
+            ("hipcc", "--offload-arch=gfx1100 -std=c++17 -O2", "-lhiprtc")
+        }
+        // Without a device pass and the optimiser, it takes half the time.
+        Some("hip") => ("hipcc", "--offload-arch=gfx1100 --offload-host-only -std=c++17 -O0", "-lhiprtc"),
+        Some("c") => ("cc", "-O2", "-lOpenCL -lm"),
+        Some("cpp") => ("c++", "-O2", "-lOpenCL"),
+        _ => bail!("{} is not a .hip, .c or .cpp file", source.display()),
+    };
+    let mut command = Command::new(program);
+    command.args(flags.split(' ')).args(INCLUDE_DIRECTORIES.map(|directory| format!("-I{directory}")));
+    command.arg(source).args(["-pthread", "-Wl,--as-needed"]).args(libraries.split(' '));
+    Ok(command)
+}
+
+/// Reads `file` and those of the project's headers that it includes.
+fn read_with_includes(file: PathBuf, texts: &mut BTreeMap<PathBuf, String>) -> Result<()> {
+    let root = crate::root();
+    let text =
+        fs::read_to_string(root.join(&file)).with_context(|| format!("cannot read {}", file.display()))?;
+    texts.insert(file.clone(), text.clone());
+    for name in text.lines().filter_map(|line| line.strip_prefix("#include")?.split(['"', '<', '>']).nth(1)) {
+        let directories = file.parent().into_iter().chain(INCLUDE_DIRECTORIES.map(Path::new));
+        let found = directories.map(|directory| directory.join(name)).find(|path| root.join(path).is_file());
+        if let Some(header) = found.filter(|header| !texts.contains_key(header)) {
+            read_with_includes(header, texts)?;
+        }
+    }
+    Ok(())
+}
+
+fn hipcc_version() -> Result<&'static [u8]> {
+    static VERSION: OnceLock<Option<Vec<u8>>> = OnceLock::new();
+    let ask = || Some(Command::new("hipcc").arg("--version").output().ok()?.stdout);
+    VERSION.get_or_init(ask).as_deref().context("there is no hipcc here: start this through `cargo xtask`")
+}
+
+fn cache() -> Result<PathBuf> {
+    let base =
+        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(base.context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs/test-programs-1"))
+}

@@ -1,0 +1,49 @@
+//! The built product as tests and benchmarks see it: compile a program, run it under `clr run`, and
+//! learn what it really ran on.
+
+mod compile;
+mod observe;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use libloading::Library;
+
+pub use compile::{compile, prebuild};
+pub use observe::{Observed, Sandbox};
+
+/// The folder made by `cargo xtask bundle`, if this program runs from one.
+pub fn bundle() -> Option<PathBuf> {
+    let directory = env::current_exe().ok()?.parent()?.to_owned();
+    directory.join(compile::PREBUILT).is_dir().then_some(directory)
+}
+
+/// The directory that holds `tests/` and `tools/`.
+pub fn root() -> PathBuf {
+    bundle().unwrap_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(""))
+}
+
+/// The tree that xtask has just built. Nothing is assumed without xtask, as the tree could be stale.
+pub fn dist() -> Result<PathBuf> {
+    let dist = bundle().map(|bundle| bundle.join("dist")).or(env::var_os("CLR_DIST").map(PathBuf::from));
+    dist.context("this needs the built libraries: start it through `cargo xtask`")
+}
+
+pub fn clr() -> Result<Command> {
+    Ok(Command::new(dist()?.join("bin/clr")))
+}
+
+/// Loads a library of `dist/lib`, such as `libamdhip64.so.6`, into this process, over the software GPU.
+pub fn load(name: &str) -> Result<&'static Library> {
+    let directory = dist()?.join("lib");
+    let open = |path: PathBuf| {
+        // SAFETY: our libraries' initialisers ask nothing of the caller, and they are never unloaded.
+        let library = unsafe { Library::new(path) }?;
+        Ok(&*Box::leak(Box::new(library)))
+    };
+    // The loader answers a later request for this soname with the copy that it already has.
+    open(directory.join("softgpu/libhsa-runtime64.so.1"))?;
+    open(directory.join(name))
+}

@@ -1,0 +1,134 @@
+//! Runs a program under `clr run` and collects evidence of what it ran on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use anyhow::{Result, bail, ensure};
+use tempfile::TempDir;
+
+const EXECUTORS: [&str; 4] = ["interpreter", "jit", "nvidia", "null"];
+const RUNTIME_LIBRARIES: [&str; 3] = ["libamdhip64.so", "libhiprtc.so", "libamdocl64.so"];
+const HSA_LIBRARY: &str = "libhsa-runtime64.so";
+const COMGR_LIBRARY: &str = "libamd_comgr.so";
+
+/// The status with which timeout(1) reports that the time ran out.
+const TIMED_OUT: i32 = 124;
+
+/// One run of `clr run`, in a directory of its own and under a time limit.
+pub struct Sandbox {
+    /// Takes the program's further arguments and variables.
+    pub command: Command,
+    directory: TempDir,
+    seconds: u32,
+}
+
+impl Sandbox {
+    pub fn new(flags: &[&str], program: impl AsRef<OsStr>, seconds: u32) -> Result<Self> {
+        let directory = tempfile::tempdir()?;
+        let mut command = Command::new("timeout");
+        command.arg("--kill-after=5").arg(seconds.to_string()).arg(crate::clr()?.get_program());
+        command.arg("run").args(flags).arg("--").arg(program);
+        command.current_dir(&directory).stdin(Stdio::null());
+        command.env("SOFTGPU_STATS", directory.path().join("stats"));
+        command.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", directory.path().join("loader"));
+        Ok(Self { command, directory, seconds })
+    }
+
+    /// Puts empty files in the loader's way to the installed runtime, and to comgr unless it is `needed`.
+    pub fn hide_amd_libraries(&mut self, comgr_is_needed: bool) -> Result<()> {
+        let decoys = self.directory.path().join("decoys");
+        fs::create_dir(&decoys)?;
+        for library in RUNTIME_LIBRARIES.into_iter().chain((!comgr_is_needed).then_some(COMGR_LIBRARY)) {
+            for suffix in ["", ".2", ".3", ".5", ".6", ".7"] {
+                File::create(decoys.join(format!("{library}{suffix}")))?;
+            }
+        }
+        let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let inherited = std::env::split_paths(&inherited).filter(|path| path.is_absolute());
+        self.command.env("LD_LIBRARY_PATH", std::env::join_paths([decoys].into_iter().chain(inherited))?);
+        Ok(())
+    }
+
+    pub fn run(mut self) -> Result<Observed> {
+        let file = |name| self.directory.path().join(name);
+        let read = |path: PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        // Files, since a pipe would stay open for as long as any stray child lives.
+        self.command.stdout(File::create(file("stdout"))?).stderr(File::create(file("stderr"))?);
+        let status = self.command.status()?;
+        let (stdout, stderr) = (read(file("stdout")), read(file("stderr")));
+        if status.code() == Some(TIMED_OUT) {
+            bail!("still running after {} s\n{stderr}", self.seconds);
+        }
+
+        let mut dispatches = BTreeMap::new();
+        for (name, count) in read(file("stats")).lines().filter_map(|line| line.split_once('\t')) {
+            if let Some(executor) = EXECUTORS.into_iter().find(|executor| *executor == name) {
+                *dispatches.entry(executor).or_default() += count.parse::<u64>()?;
+            }
+        }
+        dispatches.retain(|_, count| *count > 0);
+
+        let mut libraries = BTreeSet::new();
+        for entry in fs::read_dir(&self.directory)? {
+            // The loader writes one log for each process.
+            let path = entry?.path();
+            if path.file_stem().is_some_and(|stem| stem == "loader") {
+                let log = read(path);
+                libraries
+                    .extend(log.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1.into())));
+            }
+        }
+        Ok(Observed { status, stdout, stderr, dispatches, libraries })
+    }
+}
+
+pub struct Observed {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+    /// The executors of the software GPU that ran kernels, and how many.
+    pub dispatches: BTreeMap<&'static str, u64>,
+    /// Every library that the program or its children loaded.
+    pub libraries: BTreeSet<PathBuf>,
+}
+
+impl Observed {
+    pub fn expect_success(&self) -> Result<()> {
+        let tail: Vec<_> = self.stdout.lines().rev().take(20).collect();
+        let tail: Vec<_> = tail.into_iter().rev().collect();
+        ensure!(self.status.success(), "{}\n{}\n{}", self.status, tail.join("\n"), self.stderr.trim_end());
+        Ok(())
+    }
+
+    /// Fails unless every HIP, hipRTC and OpenCL library loaded was clr-rs's (`ours`), or none was.
+    pub fn expect_runtime(&self, ours: bool) -> Result<()> {
+        self.expect_origin(&RUNTIME_LIBRARIES, ours)
+    }
+
+    /// Fails unless the HSA library, if one was loaded, was the software GPU (`ours`), or was not.
+    pub fn expect_hsa(&self, ours: bool) -> Result<()> {
+        self.expect_origin(&[HSA_LIBRARY], ours)
+    }
+
+    pub fn loaded_comgr(&self) -> bool {
+        self.named(&[COMGR_LIBRARY]).next().is_some()
+    }
+
+    fn expect_origin(&self, stems: &[&str], ours: bool) -> Result<()> {
+        let dist = crate::dist()?.canonicalize()?;
+        match self.named(stems).find(|library| library.starts_with(&dist) != ours) {
+            Some(library) => bail!("the wrong library was loaded: {}", library.display()),
+            None => Ok(()),
+        }
+    }
+
+    fn named(&self, stems: &[&str]) -> impl Iterator<Item = &Path> {
+        self.libraries.iter().map(PathBuf::as_path).filter(move |library| {
+            let name = library.file_name().unwrap_or_default().to_string_lossy();
+            stems.iter().any(|stem| name.starts_with(stem))
+        })
+    }
+}

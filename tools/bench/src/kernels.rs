@@ -1,0 +1,159 @@
+//! The speed of kernels.h on the software GPU, against a compiler that sees the source.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clr_tests::Sandbox;
+
+use crate::table::{self, Samples};
+
+pub const HIP_SOURCE: &str = "tools/bench/kernels.hip";
+const OPENCL_SOURCE: &str = "tools/bench/kernels_cl.cpp";
+const KERNELS: &str = "tools/bench/kernels.h";
+
+/// Compilers differ in fused multiply-adds and in the last bits of `exp`, `log` and `rsqrt`.
+const CHECKSUM_TOLERANCE: f64 = 1e-5;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Device {
+    Cpu,
+    Nvidia,
+}
+
+/// A program that prints a time and a checksum for each kernel.
+struct Contender<'a> {
+    name: &'static str,
+    program: &'a Path,
+    arguments: Vec<&'a OsStr>,
+    /// For `clr run`. The peer runs by itself.
+    device: Option<&'static str>,
+}
+
+pub fn measure(device: Device, rounds: u32) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let hip = clr_tests::compile(HIP_SOURCE, &[])?;
+    let contender = |name, program, arguments, device| Contender { name, program, arguments, device };
+    match device {
+        Device::Cpu => {
+            let (opencl, kernels) =
+                (clr_tests::compile(OPENCL_SOURCE, &[])?, clr_tests::root().join(KERNELS));
+            let mut contenders = vec![
+                contender("PoCL", &opencl, vec!["Portable Computing".as_ref(), kernels.as_ref()], None),
+                contender("HIP", &hip, vec![], Some("cpu")),
+            ];
+            if clr_tests::dist()?.join("lib/libamdocl64.so").exists() {
+                // Under `clr run` ours is the only platform.
+                contenders.push(contender(
+                    "OpenCL",
+                    &opencl,
+                    vec!["".as_ref(), kernels.as_ref()],
+                    Some("cpu"),
+                ));
+            }
+            compare("Kernels on the CPU", &contenders, rounds, scratch.path())
+        }
+        Device::Nvidia => {
+            let (native, scale) = (compile_with_nvcc(scratch.path())?, vec!["4".as_ref()]);
+            let contenders = [
+                contender("nvcc", &native, scale.clone(), None),
+                contender("HIP", &hip, scale, Some("nvidia")),
+            ];
+            let card =
+                output(Command::new("nvidia-smi").args(["--query-gpu=name", "--format=csv,noheader"]))?;
+            let title = format!("Kernels at scale 4 on {}", card.lines().next().unwrap_or_default());
+            compare(&title, &contenders, rounds, scratch.path())
+        }
+    }
+}
+
+fn compile_with_nvcc(directory: &Path) -> Result<PathBuf> {
+    let program = directory.join("kernels");
+    let mut nvcc = Command::new("nvcc");
+    nvcc.args(["-O3", "-arch=native", "-x", "cu", "-Itools/bench", HIP_SOURCE, "-o"]).arg(&program);
+    output(nvcc.current_dir(clr_tests::root()))?;
+    Ok(program)
+}
+
+/// The first contender is the peer.
+fn compare(title: &str, contenders: &[Contender], rounds: u32, cache: &Path) -> Result<()> {
+    let mut times: Vec<_> = contenders.iter().map(|_| Samples::default()).collect();
+    let mut checksums = BTreeMap::new();
+    // Round 0 is not timed: it fills each contender's cache of compiled kernels.
+    for round in 0..=rounds {
+        for (contender, times) in contenders.iter().zip(&mut times) {
+            eprintln!("round {round} of {rounds}: {}", contender.name);
+            let printed = contender.run(cache).context(contender.name)?;
+            for (kernel, time, checksum) in printed.lines().filter_map(table::parse_line) {
+                let checksum: f64 = checksum.parse()?;
+                let expected = *checksums.entry(kernel.to_owned()).or_insert(checksum);
+                ensure!(
+                    (checksum - expected).abs() <= CHECKSUM_TOLERANCE * expected.abs(),
+                    "{kernel}: {} gave the checksum {checksum:e}, {} gave {expected:e}",
+                    contender.name,
+                    contenders[0].name
+                );
+                if round > 0 {
+                    times.add(kernel, time);
+                }
+            }
+        }
+    }
+    ensure!(!checksums.is_empty(), "no kernel was timed");
+
+    let (peer, ours) = (contenders[0].name, &contenders[1..]);
+    let mut columns = vec!["Kernel".to_owned(), format!("{peer}, ms")];
+    columns.extend(
+        ours.iter().flat_map(|Contender { name, .. }| [format!("{name}, ms"), format!("{peer} / {name}")]),
+    );
+    let columns: Vec<_> = columns.iter().map(String::as_str).collect();
+    table::header(&format!("{title} (all checksums agree)"), &columns);
+    let mut ratios = vec![Vec::new(); ours.len()];
+    for kernel in times[0].names() {
+        let median = |times: &Samples| {
+            times.median(kernel).with_context(|| format!("{kernel} did not run everywhere"))
+        };
+        let peer_time = median(&times[0])?;
+        let mut cells = vec![format!("{peer_time:.3}")];
+        for (times, ratios) in times[1..].iter().zip(&mut ratios) {
+            let time = median(times)?;
+            ratios.push(peer_time / time);
+            cells.extend([format!("{time:.3}"), format!("{:.2}", peer_time / time)]);
+        }
+        table::row(kernel, &cells);
+    }
+    let means =
+        ratios.iter().flat_map(|ratios| [String::new(), format!("{:.2}", table::geometric_mean(ratios))]);
+    table::row("Geometric mean", &[String::new()].into_iter().chain(means).collect::<Vec<_>>());
+    Ok(())
+}
+
+impl Contender<'_> {
+    fn run(&self, cache: &Path) -> Result<String> {
+        let Some(device) = self.device else {
+            return output(Command::new(self.program).args(&self.arguments).env("XDG_CACHE_HOME", cache));
+        };
+        let mut sandbox = Sandbox::new(&["--device", device], self.program, crate::SECONDS)?;
+        sandbox.command.args(&self.arguments).env("XDG_CACHE_HOME", cache);
+        let observed = sandbox.run()?;
+        observed.expect_success()?;
+        observed.expect_runtime(true)?;
+        observed.expect_hsa(true)?;
+        ensure!(!observed.dispatches.is_empty(), "no kernel ran on the software GPU");
+        Ok(observed.stdout)
+    }
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    let name = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot start {name}"))?;
+    ensure!(
+        output.status.success(),
+        "{name}: {}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,70 @@
+//! `cargo xtask bench`: every figure is a ratio to a peer, taken in turns within one run.
+
+mod host;
+mod kernels;
+mod table;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench", about = "Measures clr-rs side by side with its peers")]
+struct Cli {
+    /// Both, unless one is named
+    #[command(subcommand)]
+    benchmark: Option<Benchmark>,
+    /// How often each program runs. The median counts.
+    #[arg(long, global = true, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Run nothing: compile the programs into this bundle
+    #[arg(long, hide = true)]
+    prebuild: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// The host's cost of HIP calls on the null device, against AMD's CLR
+    Host {
+        /// All, unless some are named
+        cases: Vec<String>,
+    },
+    /// Kernels on the CPU against PoCL, or on an NVIDIA GPU against nvcc
+    Kernels {
+        #[arg(long, value_enum, default_value = "cpu")]
+        device: kernels::Device,
+    },
+}
+
+/// The time limit of each program.
+const SECONDS: u32 = 600;
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    if let Some(bundle) = &cli.prebuild {
+        std::fs::copy(std::env::current_exe()?, bundle.join("bench"))?;
+        let sources = [host::SOURCE, kernels::HIP_SOURCE];
+        return sources.iter().try_for_each(|source| clr_tests::prebuild(Path::new(source), &[], bundle));
+    }
+    println!("{}", describe_processor()?);
+    match cli.benchmark {
+        Some(Benchmark::Host { cases }) => host::measure(cases, cli.rounds),
+        Some(Benchmark::Kernels { device }) => kernels::measure(device, cli.rounds),
+        None => host::measure(Vec::new(), cli.rounds).and(kernels::measure(kernels::Device::Cpu, cli.rounds)),
+    }
+}
+
+fn describe_processor() -> Result<String> {
+    let model = proc_field("/proc/cpuinfo", "model name")?;
+    let load = std::fs::read_to_string("/proc/loadavg")?;
+    let cores = std::thread::available_parallelism()?;
+    Ok(format!("{model}, {cores} cores, load average {}", load.split(' ').next().unwrap_or_default()))
+}
+
+/// The value of the first `name: value` line.
+fn proc_field(file: &str, name: &str) -> Result<String> {
+    let text = std::fs::read_to_string(file)?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'));
+    Ok(value.map_or("", |(_, value)| value.trim()).to_owned())
+}

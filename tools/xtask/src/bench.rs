@@ -1,0 +1,42 @@
+//! Benchmarks, here or on another machine.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::process::{Run, step};
+use crate::rocm::Rocm;
+use crate::{dist, test, workspace};
+
+/// Builds the product and the benchmark driver, and prepares to run the driver.
+fn driver() -> Result<Command> {
+    let rocm = Rocm::get()?;
+    let dist = dist::build()?;
+    workspace::cargo(&["build", "--release", "--package", "clr-bench"]).run()?;
+    let mut command = rocm.command(workspace::target()?.join("release/clr-bench"))?;
+    command.env("CLR_DIST", dist);
+    Ok(command)
+}
+
+pub fn measure(arguments: &[OsString]) -> Result<()> {
+    driver()?.args(arguments).replace_process()
+}
+
+/// Makes a folder whose `programs` and `bench` work on a machine with neither Rust nor ROCm.
+pub fn bundle() -> Result<PathBuf> {
+    let bundle = workspace::target()?.join("bundle");
+    workspace::recreate(&bundle)?;
+    let prebuild = ["--prebuild".into(), bundle.clone().into_os_string()];
+    driver()?.args(&prebuild).run()?;
+    test::programs(&prebuild)?;
+
+    step(format!("Filling {}", bundle.display()));
+    Command::new("cp").arg("--archive").arg(dist::directory()?).arg(&bundle).run()?;
+    let sources =
+        ["tests/acceptance", "tests/programs", "tests/pending.txt", "tools/bench", "tools/examples"];
+    let mut copy = Command::new("cp");
+    copy.args(["--archive", "--parents"]).args(sources).arg(&bundle).current_dir(workspace::root()).run()?;
+    Ok(bundle)
+}

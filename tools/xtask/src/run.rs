@@ -1,0 +1,64 @@
+//! From a source file to its output, in one command.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{Run as _, step};
+use crate::rocm::Rocm;
+use crate::{dist, workspace};
+
+/// What the software GPU poses as.
+const SOFTWARE_TARGET: &str = "gfx1100";
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// A HIP source file
+    source: PathBuf,
+    /// Flags for `clr run`, such as `--device cpu`; then, after `--`, the program's arguments
+    #[arg(allow_hyphen_values = true)]
+    flags: Vec<OsString>,
+    /// The program's arguments, when no flag comes before the `--`.
+    #[arg(last = true, hide = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Run {
+    pub fn perform(self) -> Result<()> {
+        ensure!(self.source.is_file(), "{} is not a file", self.source.display());
+        let rocm = Rocm::get()?;
+        let dist = dist::build()?;
+
+        step(format!("Compiling {}", self.source.display()));
+        let directory = workspace::target()?.join("run");
+        fs::create_dir_all(&directory)?;
+        let program = directory.join(self.source.file_stem().context("the source file has no name")?);
+        // hipcc lets a shell expand the output's name, so it gets a plain one.
+        let output = format!("new-{}", std::process::id());
+        let mut hipcc = rocm.command("hipcc")?;
+        hipcc.arg(format!("--offload-arch={SOFTWARE_TARGET}"));
+        if path::Path::new("/dev/kfd").exists() {
+            hipcc.arg("--offload-arch=native");
+        }
+        hipcc.args(["-std=c++17", "-O2", "-x", "hip"]).arg(path::absolute(&self.source)?);
+        hipcc
+            .args(["-o", &output, "-pthread", "-Wl,--as-needed", "-lhiprtc"])
+            .current_dir(&directory)
+            .run()?;
+        fs::rename(directory.join(output), &program)?;
+
+        step(format!("Running {}", program.display()));
+        let mut halves = self.flags.splitn(2, |word| word == "--");
+        let (flags, arguments) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+        let mut clr = rocm.command(dist.join("bin/clr"))?;
+        clr.arg("run")
+            .args(flags)
+            .arg("--")
+            .arg(program)
+            .args(arguments)
+            .args(self.arguments)
+            .replace_process()
+    }
+}
