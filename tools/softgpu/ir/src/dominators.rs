@@ -2,6 +2,7 @@
 
 use crate::{BlockId, Function};
 
+#[derive(Clone)]
 pub struct Dominators {
     parents: Vec<BlockId>,
     /// Each block's interval in a pre-order walk of the tree.
@@ -11,20 +12,29 @@ pub struct Dominators {
 impl Dominators {
     /// The blocks must be reachable and in reverse post-order.
     pub fn new(function: &Function) -> Self {
+        Self::of_graph(function.blocks.len(), |block| {
+            function[block].terminator.edges().map(|edge| edge.target)
+        })
+    }
+
+    pub(crate) fn of_graph<I: Iterator<Item = BlockId>>(
+        blocks: usize,
+        successors: impl Fn(BlockId) -> I,
+    ) -> Self {
         const UNSEEN: BlockId = BlockId(u32::MAX);
-        let mut parents = vec![UNSEEN; function.blocks.len()];
+        let mut parents = vec![UNSEEN; blocks];
         parents[0] = BlockId::ENTRY;
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for block in function.block_ids() {
-                for edge in function[block].terminator.edges() {
-                    let known = parents[edge.target.index()];
+            for block in (0..blocks as u32).map(BlockId) {
+                for target in successors(block) {
+                    let known = parents[target.index()];
                     let (mut a, mut b) = (block, if known == UNSEEN { block } else { known });
                     while a != b {
                         (a, b) = (a.min(b), parents[a.max(b).index()]);
                     }
                     changed |= a != known;
-                    parents[edge.target.index()] = a;
+                    parents[target.index()] = a;
                 }
             }
         }

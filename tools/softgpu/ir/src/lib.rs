@@ -13,16 +13,20 @@
 
 #![forbid(unsafe_code)]
 
+mod build;
 mod dominators;
 pub mod eval;
 mod function;
+mod lift;
 mod op;
+mod passes;
 mod print;
 mod source;
 mod verify;
 
 pub use dominators::Dominators;
 pub use function::*;
+pub use lift::lift;
 pub use op::*;
 pub use source::*;
 pub use verify::{Malformed, verify};

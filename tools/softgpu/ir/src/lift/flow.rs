@@ -1,0 +1,298 @@
+//! Finds the code that a wave can reach, and cuts it into blocks.
+//!
+//! Calls are inlined by walking the callee once for each chain of callers.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use softgpu_isa::{Fields, Instruction, NULL, Operand, Scalar, Vector, decode};
+
+use super::mode::HardwareField;
+use super::targets::{Guess, Guesses};
+use crate::{BlockId, Dominators, FloatMode, LiftError};
+
+/// Calls are no longer inlined once a function has this many instructions.
+const INLINE_LIMIT: usize = 300_000;
+/// How many instructions cost less to run with no lane active than to branch around.
+const SHORT_SKIP: usize = 6;
+/// `s_trap` with this id is a breakpoint, which does nothing without a debugger.
+pub const DEBUG_TRAP: u16 = 3;
+
+/// An instruction in one calling context, under one mode.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub offset: u64,
+    pub mode: FloatMode,
+    /// The inlined call that this lies in.
+    call: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Next {
+    Goto(Site),
+    Branch {
+        taken: Site,
+        not_taken: Site,
+    },
+    /// A jump that probably leads here.
+    Guessed(Site),
+    /// A jump out of the function.
+    Jump,
+    Stop,
+}
+
+pub struct Step {
+    pub site: Site,
+    pub instruction: Instruction,
+    pub next: Next,
+}
+
+#[derive(Default)]
+pub struct Region {
+    /// Empty in the entry, before each loop, and where a wrong guess leaves the function.
+    pub steps: Range<usize>,
+    /// The taken side first.
+    pub successors: Vec<BlockId>,
+    pub predecessors: Vec<BlockId>,
+}
+
+/// Blocks are in reverse post-order, and a loop's header has just one earlier predecessor.
+pub struct Flow {
+    pub steps: Vec<Step>,
+    pub regions: Vec<Region>,
+    pub dominators: Dominators,
+}
+
+struct Call {
+    callee: u64,
+    link: Operand,
+    resume: Site,
+    guesses: Guesses,
+}
+
+struct Walker<'a> {
+    image: &'a [u8],
+    steps: Vec<Step>,
+    seen: FxHashMap<Site, usize>,
+    calls: Vec<Call>,
+}
+
+pub fn discover(image: &[u8], offset: u64, mode: FloatMode) -> Result<Flow, LiftError> {
+    let mut walker = Walker { image, steps: Vec::new(), seen: FxHashMap::default(), calls: Vec::new() };
+    let mut pending = vec![(Site { offset, mode, call: None }, Guesses::default())];
+    while let Some((site, mut guesses)) = pending.pop() {
+        if walker.seen.contains_key(&site) {
+            continue;
+        }
+        let instruction = walker.decode(site.offset)?;
+        let next = walker.next(site, &instruction, &mut guesses);
+        walker.seen.insert(site, walker.steps.len());
+        walker.steps.push(Step { site, instruction, next });
+        match next {
+            Next::Goto(site) | Next::Guessed(site) => pending.push((site, guesses)),
+            Next::Branch { taken, not_taken } => {
+                pending.extend([(taken, guesses.clone()), (not_taken, guesses)])
+            }
+            Next::Jump | Next::Stop => {}
+        }
+    }
+    let regions = order(walker.cut());
+    let dominators =
+        Dominators::of_graph(regions.len(), |block| regions[block.index()].successors.iter().copied());
+    Ok(Flow { steps: walker.steps, regions, dominators })
+}
+
+fn relative(end: u64, words: u16) -> u64 {
+    end.wrapping_add_signed(4 * i64::from(words as i16))
+}
+
+impl Walker<'_> {
+    fn decode(&self, offset: u64) -> Result<Instruction, LiftError> {
+        let code = self.image.get(offset as usize..).ok_or(LiftError::OutsideImage { offset })?;
+        decode(code).map_err(|error| LiftError::Illegal { offset, instruction: error.to_string() })
+    }
+
+    fn next(&mut self, site: Site, instruction: &Instruction, guesses: &mut Guesses) -> Next {
+        let after = Site { offset: site.offset + u64::from(instruction.size), ..site };
+        let under = |mode| Next::Goto(Site { mode, ..after });
+        let stem = instruction.opcode.stem.as_str();
+        let next = match instruction.fields {
+            Fields::Control(immediate) => {
+                let target = Site { offset: relative(after.offset, immediate), ..site };
+                match stem {
+                    "branch" => Next::Goto(target),
+                    "cbranch_execz" if self.is_short_skip(after.offset, target.offset) => Next::Goto(after),
+                    "cbranch_scc0" | "cbranch_scc1" | "cbranch_vccz" | "cbranch_vccnz" | "cbranch_execz"
+                    | "cbranch_execnz"
+                        if target != after =>
+                    {
+                        Next::Branch { taken: target, not_taken: after }
+                    }
+                    "endpgm" | "code_end" | "sendmsghalt" => Next::Stop,
+                    "trap" if immediate & 0xff != DEBUG_TRAP => Next::Stop,
+                    "sethalt" if immediate & 1 != 0 => Next::Stop,
+                    "round_mode" => under(site.mode.with(0, 4, immediate.into())),
+                    "denorm_mode" => under(site.mode.with(4, 4, immediate.into())),
+                    _ => Next::Goto(after),
+                }
+            }
+            Fields::Scalar(Scalar { destination, sources: [source, immediate] }) => {
+                match (stem, guesses.of(source), immediate) {
+                    ("setreg" | "setreg_imm32", guess, Operand::Literal(immediate)) => {
+                        match (HardwareField::new(immediate), guess) {
+                            (
+                                HardwareField { register: HardwareField::MODE, start, count },
+                                Some(Guess::Number(bits)),
+                            ) => under(site.mode.with(start, count, bits)),
+                            _ => Next::Goto(after),
+                        }
+                    }
+                    ("call", _, Operand::Literal(words)) => {
+                        self.call(relative(after.offset, words as u16), destination, after, guesses)
+                    }
+                    ("swappc", Some(Guess::Code(callee)), _) => {
+                        self.call(callee.into(), destination, after, guesses)
+                    }
+                    ("setpc", Some(Guess::Code(offset)), _) if self.decode(offset.into()).is_ok() => {
+                        Next::Guessed(Site { offset: offset.into(), ..site })
+                    }
+                    // A jump through the link register is trusted to be the return: it may have been saved in scratch.
+                    ("setpc", ..) => {
+                        match site.call.map(|call| &self.calls[call]).filter(|call| call.link == source) {
+                            Some(call) => {
+                                *guesses = call.guesses.clone();
+                                Next::Goto(Site { mode: site.mode, ..call.resume })
+                            }
+                            None => Next::Jump,
+                        }
+                    }
+                    ("swappc", ..) => Next::Jump,
+                    _ => Next::Goto(after),
+                }
+            }
+            _ if stem == "illegal" => Next::Stop,
+            _ => Next::Goto(after),
+        };
+        guesses.follow(instruction, after.offset, site.mode);
+        next
+    }
+
+    fn call(&mut self, callee: u64, link: Option<u8>, resume: Site, guesses: &mut Guesses) -> Next {
+        let mut callers = std::iter::successors(resume.call, |&call| self.calls[call].resume.call);
+        let recursive = callers.any(|call| self.calls[call].callee == callee);
+        if recursive || self.steps.len() > INLINE_LIMIT || self.decode(callee).is_err() {
+            return Next::Jump;
+        }
+        let link = link.map_or(Operand::Absent, Operand::Scalar);
+        self.calls.push(Call { callee, link, resume, guesses: std::mem::take(guesses) });
+        Next::Guessed(Site { offset: callee, mode: resume.mode, call: Some(self.calls.len() - 1) })
+    }
+
+    /// Whether a few instructions that change only active lanes lead from `offset` to `target`.
+    fn is_short_skip(&self, mut offset: u64, target: u64) -> bool {
+        for _ in 0..=SHORT_SKIP {
+            if offset == target {
+                return true;
+            }
+            let Ok(instruction) = self.decode(offset) else { break };
+            offset += u64::from(instruction.size);
+            match (instruction.fields, instruction.opcode.stem.as_str()) {
+                (Fields::Control(words), "branch") => offset = relative(offset, words),
+                (Fields::Control(_), "delay_alu" | "nop" | "waitcnt_depctr") | (Fields::Dual(..), _) => {}
+                (_, "writelane" | "illegal") => break,
+                (
+                    Fields::Vector(Vector {
+                        destination: Operand::Vector(_),
+                        mask_destination: None | Some(NULL),
+                        ..
+                    }),
+                    _,
+                ) => {}
+                _ => break,
+            }
+        }
+        false
+    }
+
+    fn successors(&self, step: usize) -> impl Iterator<Item = usize> {
+        let sites = match self.steps[step].next {
+            Next::Goto(site) | Next::Guessed(site) => [Some(site), None],
+            Next::Branch { taken, not_taken } => [Some(taken), Some(not_taken)],
+            Next::Jump | Next::Stop => [None, None],
+        };
+        sites.into_iter().flatten().map(|site| self.seen[&site])
+    }
+
+    /// Cuts the steps into regions; the first is the entry.
+    fn cut(&self) -> Vec<Region> {
+        let mut leads = vec![false; self.steps.len() + 1];
+        for (index, step) in self.steps.iter().enumerate() {
+            if !matches!(step.next, Next::Goto(_)) || self.successors(index).ne([index + 1]) {
+                leads[index + 1] = true;
+                self.successors(index).for_each(|successor| leads[successor] = true);
+            }
+        }
+        let bounds: Vec<usize> = (0..leads.len()).filter(|&index| index == 0 || leads[index]).collect();
+        let region_at = |step| BlockId(bounds.partition_point(|&start| start <= step) as u32);
+
+        let mut regions = vec![Region { successors: vec![region_at(0)], ..Region::default() }];
+        let mut escapes = 0;
+        for pair in bounds.windows(2) {
+            let mut successors: Vec<_> = self.successors(pair[1] - 1).map(region_at).collect();
+            if let Next::Guessed(_) = self.steps[pair[1] - 1].next {
+                successors.push(BlockId((bounds.len() + escapes) as u32));
+                escapes += 1;
+            }
+            regions.push(Region { steps: pair[0]..pair[1], successors, predecessors: Vec::new() });
+        }
+        regions.resize_with(regions.len() + escapes, Region::default);
+        regions
+    }
+}
+
+/// Sorts regions into reverse post-order, and puts an empty one before each loop's header.
+fn order(mut regions: Vec<Region>) -> Vec<Region> {
+    let mut visited = vec![false; regions.len()];
+    let mut sorted = Vec::new();
+    let mut stack = vec![(0, 0)];
+    while let Some((region, tried)) = stack.pop() {
+        visited[region] = true;
+        match regions[region].successors.get(tried) {
+            Some(next) if visited[next.index()] => stack.push((region, tried + 1)),
+            Some(next) => stack.extend([(region, tried + 1), (next.index(), 0)]),
+            None => sorted.push(region),
+        }
+    }
+    sorted.reverse();
+
+    let mut rank = vec![0; regions.len()];
+    sorted.iter().enumerate().for_each(|(position, &region)| rank[region] = position);
+    let mut heads_loop = vec![false; regions.len()];
+    for (from, region) in regions.iter().enumerate() {
+        region.successors.iter().for_each(|to| heads_loop[to.index()] |= rank[to.index()] <= rank[from]);
+    }
+    let (mut ids, mut count) = (vec![0; regions.len()], 0);
+    for &region in &sorted {
+        count += 1 + u32::from(heads_loop[region]);
+        ids[region] = count - 1;
+    }
+
+    let mut ordered = Vec::new();
+    for &from in &sorted {
+        if heads_loop[from] {
+            ordered.push(Region { successors: vec![BlockId(ids[from])], ..Region::default() });
+        }
+        let mut region = std::mem::take(&mut regions[from]);
+        for to in &mut region.successors {
+            *to =
+                BlockId(ids[to.index()] - u32::from(heads_loop[to.index()] && rank[to.index()] > rank[from]));
+        }
+        ordered.push(region);
+    }
+    for from in 0..ordered.len() {
+        for to in ordered[from].successors.clone() {
+            ordered[to.index()].predecessors.push(BlockId(from as u32));
+        }
+    }
+    ordered
+}

@@ -1,0 +1,75 @@
+//! Drops dead values and unreached blocks, joins straight runs of blocks, and numbers values in order.
+
+use super::{incoming, predecessor_counts};
+use crate::*;
+
+fn live_values(function: &Function) -> Vec<bool> {
+    let incoming = incoming(function);
+    let mut pending = Vec::new();
+    for block in &function.blocks {
+        pending.extend(block.body.iter().filter(|&&value| function[value].op.has_effect()));
+        pending.extend(block.terminator.operand());
+    }
+    let mut live = vec![false; function.nodes.len()];
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut live[value.index()], true) {
+            function[value].op.for_each_operand(|operand| pending.push(operand));
+            pending.extend(&incoming[value.index()]);
+        }
+    }
+    live
+}
+
+/// Unreached blocks must have no nodes and no edges.
+pub fn compact(function: &Function) -> Function {
+    let live = live_values(function);
+    let predecessors = predecessor_counts(function);
+    let mut nodes = Vec::new();
+    let mut renamed = vec![Value(u32::MAX); function.nodes.len()];
+    let mut blocks: Vec<Block> = Vec::new();
+    let mut homes: Vec<Option<BlockId>> = vec![None; function.blocks.len()];
+
+    for id in function.block_ids().filter(|id| predecessors[id.index()] > 0) {
+        let block = &function[id];
+        let mut copy = |values: &[Value]| -> Vec<Value> {
+            let copy_one = |&value: &Value| {
+                let mut node = function[value];
+                node.op.for_each_operand_mut(|operand| *operand = renamed[operand.index()]);
+                renamed[value.index()] = Value(nodes.len() as u32);
+                nodes.push(node);
+                renamed[value.index()]
+            };
+            values.iter().filter(|value| live[value.index()]).map(copy_one).collect()
+        };
+        let (parameters, body) = (copy(&block.parameters), copy(&block.body));
+        let home = *homes[id.index()].get_or_insert_with(|| {
+            blocks.push(Block { parameters, body: Vec::new(), terminator: Terminator::End });
+            BlockId(blocks.len() as u32 - 1)
+        });
+
+        let mut terminator = block.terminator.clone();
+        if let Terminator::Branch { condition: value, .. } | Terminator::Jump { address: value, .. } =
+            &mut terminator
+        {
+            *value = renamed[value.index()];
+        }
+        for edge in terminator.edges_mut() {
+            let pairs = function[edge.target].parameters.iter().zip(&edge.arguments);
+            let kept = pairs.filter(|(parameter, _)| live[parameter.index()]);
+            edge.arguments = kept.map(|(_, argument)| renamed[argument.index()]).collect();
+        }
+        if let Terminator::Goto(edge) = &terminator
+            && predecessors[edge.target.index()] == 1
+            && edge.arguments.is_empty()
+        {
+            homes[edge.target.index()] = Some(home);
+        }
+        blocks[home.index()].body.extend(body);
+        blocks[home.index()].terminator = terminator;
+    }
+
+    for edge in blocks.iter_mut().flat_map(|block| block.terminator.edges_mut()) {
+        edge.target = homes[edge.target.index()].expect("an edge's target has a predecessor");
+    }
+    Function { wave_size: function.wave_size, nodes, blocks }
+}
