@@ -1,0 +1,126 @@
+//! Compiled objects on disk, named by a digest of the LLVM assembly that they came from.
+//!
+//! The assembly holds everything that the object depends on, so a change to the translator needs no new version.
+//! Entries appear by rename and carry a checksum. A cache that cannot be written only costs time.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hasher};
+use std::io;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+/// Changes with the layout of an entry.
+const FOLDER: &str = "clr-rs/softgpu-cpu-1";
+const CAPACITY: u64 = 512 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Key(u128);
+
+impl Key {
+    pub fn of(assembly: &str) -> Self {
+        Self(digest(0, assembly.as_bytes()))
+    }
+}
+
+fn digest(seed: u128, bytes: &[u8]) -> u128 {
+    let half = |which| {
+        let mut hasher = DefaultHasher::new();
+        hasher.write_u8(which);
+        hasher.write_u128(seed);
+        hasher.write(bytes);
+        u128::from(hasher.finish())
+    };
+    half(0) << 64 | half(1)
+}
+
+pub struct Cache {
+    folder: PathBuf,
+    capacity: u64,
+}
+
+/// The cache's place under the user's cache directory.
+pub fn user_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join(FOLDER))
+}
+
+impl Cache {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, capacity: CAPACITY }
+    }
+
+    /// Entries are spread over 16 folders, so that trimming reads only a part of the cache.
+    fn path(&self, key: Key) -> PathBuf {
+        self.folder.join(format!("{:x}/{:032x}", key.0 >> 124, key.0))
+    }
+
+    pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+        let path = self.path(key);
+        let entry = fs::read(&path).ok()?;
+        let (checksum, object) = entry.split_first_chunk()?;
+        // The time says which entries are in use. A read-only cache still serves.
+        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        (u128::from_le_bytes(*checksum) == digest(key.0, object)).then(|| object.to_vec())
+    }
+
+    pub fn put(&self, key: Key, object: &[u8]) -> io::Result<()> {
+        let path = self.path(key);
+        let shard = path.parent().expect("an entry lies in a folder");
+        fs::create_dir_all(shard)?;
+        let draft = path.with_extension(std::process::id().to_string());
+        fs::write(&draft, [&digest(key.0, object).to_le_bytes(), object].concat())?;
+        fs::rename(&draft, &path)?;
+
+        let mut entries: Vec<_> = fs::read_dir(shard)?
+            .filter_map(|entry| {
+                let entry = entry.ok()?;
+                let metadata = entry.metadata().ok()?;
+                Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+            })
+            .collect();
+        entries.sort();
+        let mut kept = 0;
+        for (_, size, old) in entries.iter().rev() {
+            kept += size;
+            if kept > self.capacity / 16 && *old != path {
+                // Another process may have removed it first.
+                let _ = fs::remove_file(old);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_entry_is_a_miss_until_it_is_written_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, key) = (Cache::new(folder.path().into()), Key::of("kernel"));
+        cache.put(key, b"object").unwrap();
+        let whole = fs::read(cache.path(key)).unwrap();
+        let mut flipped = whole.clone();
+        flipped[18] ^= 1;
+        for damaged in [&flipped[..], &whole[..whole.len() - 1], &whole[..3], &[]] {
+            fs::write(cache.path(key), damaged).unwrap();
+            assert_eq!(cache.get(key), None);
+        }
+        cache.put(key, b"object").unwrap();
+        assert_eq!(cache.get(key).unwrap(), b"object");
+    }
+
+    #[test]
+    fn a_full_cache_drops_the_entries_unused_for_longest() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: folder.path().into(), capacity: 16 * 250 };
+        for key in [Key(1), Key(2)] {
+            cache.put(key, &[0; 100]).unwrap();
+            File::open(cache.path(key)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        cache.get(Key(1)).unwrap();
+        cache.put(Key(3), &[0; 100]).unwrap();
+        assert_eq!([1, 2, 3].map(|key| cache.get(Key(key)).is_some()), [true, false, true]);
+    }
+}

@@ -1,0 +1,270 @@
+//! Picks the ways to make an access, from the fastest that may apply to one that always does.
+
+use std::mem::offset_of;
+
+use softgpu_ir::{Access, Op, Space, Value};
+
+use super::text::{I32, I64, PTR, Paths, Term, Ty};
+use super::window::Placement;
+use super::{SEGMENTS, Translator, pointer};
+use crate::jit::runtime::Call;
+use crate::schedule::Wave;
+
+/// A load or a store.
+pub struct Transfer {
+    pub access: Access,
+    pub bytes: usize,
+    /// Absent if all lanes are active.
+    pub mask: Option<Term>,
+    /// Empty for a load.
+    pub data: Vec<Value>,
+    /// The level at which the address has a shape.
+    pub level: Option<usize>,
+    pub instruction: u32,
+}
+
+impl Transfer {
+    pub fn is_load(&self) -> bool {
+        self.data.is_empty()
+    }
+
+    pub fn parts(&self) -> usize {
+        self.bytes.div_ceil(4)
+    }
+
+    /// What each part is in memory.
+    pub fn element(&self) -> Ty {
+        Ty::int(8 * self.bytes.min(4) as u32, 0)
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn access(&mut self, value: Value) -> Vec<Term> {
+        let node = self.function[value];
+        let (access, bytes, data) = match node.op {
+            Op::Load { access, bytes } => (access, bytes, Vec::new()),
+            Op::Store { access, bytes, data } => (access, bytes, data[..bytes.div_ceil(4).into()].to_vec()),
+            Op::Atomic { access, data, extra, .. } => (access, 0, vec![data, extra]),
+            op => unreachable!("{op:?} is no access"),
+        };
+        let shaped = |offset| (0..=SEGMENTS.len()).find(|&level| self.shapes(level).get(offset).is_some());
+        let level = access.offset.and_then(shaped);
+        let mask = (self.function.constant(access.mask) != Some(1)).then(|| self.wide(access.mask));
+        let transfer = Transfer { access, bytes: bytes.into(), mask, data, level, instruction: node.offset };
+        if access.space == Space::Global {
+            self.note_instruction(&transfer);
+        }
+        match (node.op, access.space, access.offset) {
+            (Op::Atomic { op, .. }, ..) => {
+                self.put_in_rows(&transfer.data, 1);
+                self.serve_access(&transfer, Call::Atomic(access.space, op, node.ty.width));
+                vec![self.text.load(self.ty(node.ty), &pointer("exchange"), Self::row(0))]
+            }
+            (_, Space::Scratch, _) => self.scratch(&transfer),
+            (_, _, None) => self.uniform(&transfer),
+            (_, _, Some(offset)) => self.per_lane(&transfer, offset),
+        }
+    }
+
+    /// Lets a fault name its instruction. Being volatile, the store also keeps LLVM from moving global accesses.
+    pub(super) fn note_instruction(&mut self, transfer: &Transfer) {
+        let place = self.text.offset(&pointer("wave"), offset_of!(Wave, instruction) as i64);
+        self.text.line(format_args!("store volatile {}, {place}", I32.of(transfer.instruction.into())));
+    }
+
+    pub(super) fn active(&mut self, transfer: &Transfer) -> Term {
+        transfer.mask.clone().unwrap_or_else(|| self.text.constant(Ty::int(1, self.lanes), 1))
+    }
+
+    /// The uniform part of the address, plus `offset`, which may be a vector.
+    pub(super) fn address(&mut self, access: &Access, offset: Option<&Term>) -> Term {
+        let base = self.text.binary_with("add", &self.term(access.base), access.constant.into());
+        let Some(offset) = offset else { return base };
+        let base = self.text.splat(&base, offset.ty.lanes);
+        self.text.binary("add", &base, offset)
+    }
+
+    /// Every lane's address.
+    pub(super) fn addresses(&mut self, transfer: &Transfer) -> Term {
+        let offset = transfer.access.offset.map(|offset| self.recompute(offset, transfer.level));
+        let address = self.address(&transfer.access, offset.as_ref());
+        self.text.splat(&address, self.lanes)
+    }
+
+    /// Where a scalar address leads.
+    pub(super) fn place(&mut self, space: Space, address: &Term) -> Term {
+        let address = self.text.resize(address, 64);
+        match space {
+            Space::Global => self.text.cast("inttoptr", &address, PTR),
+            Space::Kernarg => self.text.indexed(&pointer("kernargs"), &address, 0),
+            _ => self.text.indexed(&pointer("lds"), &address, 0),
+        }
+    }
+
+    /// Whether every lane is known to stay inside the first `size` bytes of its space.
+    pub(super) fn stays_within(&self, transfer: &Transfer, size: u32) -> bool {
+        let range = |value: Value| self.shapes(transfer.level.unwrap_or(0)).get(value)?.range();
+        let Access { base, offset, constant, .. } = transfer.access;
+        range(base).zip(offset.map_or(Some((0, 0)), range)).is_some_and(|(base, offset)| {
+            let [least, most] =
+                [base.0 + offset.0, base.1 + offset.1].map(|sum| sum as i64 + i64::from(constant));
+            least >= 0 && most + transfer.bytes as i64 <= size.into()
+        })
+    }
+
+    /// Whether `bytes` from a 32-bit address on end within the size that the prologue loaded under this name.
+    pub(super) fn fits(&mut self, address: &Term, bytes: i64, size: &str) -> Term {
+        let [address, size] =
+            [address, &I32.named(format!("%{size}"))].map(|term| self.text.resize(term, 64));
+        let end = self.text.binary_with("add", &address, bytes);
+        self.text.compare("icmp ule", &end, &size)
+    }
+
+    pub(super) fn needs_lds_check(&self, transfer: &Transfer) -> bool {
+        transfer.access.space == Space::Shared && !self.stays_within(transfer, self.unit.bounds.lds)
+    }
+
+    fn put_in_rows(&mut self, values: &[Value], first_row: usize) {
+        for (row, &value) in (first_row..).zip(values) {
+            let value = self.wide(value);
+            self.text.store(&value, &pointer("exchange"), Self::row(row));
+        }
+    }
+
+    fn serve_access(&mut self, transfer: &Transfer, call: Call) {
+        let (addresses, mask) = (self.addresses(transfer), self.active(transfer));
+        let (addresses, mask) = (self.text.resize(&addresses, 64), self.text.mask_bits(&mask));
+        self.text.store(&addresses, &pointer("exchange"), 0);
+        self.serve(call, &mask);
+    }
+
+    /// Leaves the access to the interpreter's routines.
+    pub(super) fn lane_by_lane(&mut self, transfer: &Transfer) -> Vec<Term> {
+        let (space, bytes) = (transfer.access.space, transfer.bytes as u8);
+        self.note_instruction(transfer);
+        self.put_in_rows(&transfer.data, 0);
+        self.serve_access(
+            transfer,
+            if transfer.is_load() { Call::Load(space, bytes) } else { Call::Store(space, bytes) },
+        );
+        self.served_parts(transfer, self.lanes)
+    }
+
+    fn served_parts(&mut self, transfer: &Transfer, lanes: usize) -> Vec<Term> {
+        let loaded = if transfer.is_load() { transfer.parts() } else { 0 };
+        let place = |part: usize| Self::row(0) + (4 * part * lanes.max(1)) as i64;
+        (0..loaded).map(|part| self.text.load(I32.times(lanes), &pointer("exchange"), place(part))).collect()
+    }
+
+    /// The parts of one lane's load. A coherent one is read in one piece.
+    pub(super) fn load_words(&mut self, transfer: &Transfer, place: &Term) -> Vec<Term> {
+        let whole = (transfer.access.coherent && transfer.parts() > 1).then(|| {
+            let ty = I32.times(transfer.parts());
+            self.text.assign(ty, format_args!("load volatile {ty}, {place}, align 1"))
+        });
+        let part = |part: usize| {
+            let word = match &whole {
+                Some(whole) => self.text.extract(whole, &I32.of(part as i64)),
+                None => self.text.load(transfer.element(), place, 4 * part as i64),
+            };
+            self.text.resize(&word, 32)
+        };
+        (0..transfer.parts()).map(part).collect()
+    }
+
+    /// All lanes have one address.
+    fn uniform(&mut self, transfer: &Transfer) -> Vec<Term> {
+        let (space, mut paths) = (transfer.access.space, Paths::default());
+        let address = self.address(&transfer.access, None);
+        let place = self.place(space, &address);
+        let inside =
+            self.needs_lds_check(transfer).then(|| self.fits(&address, transfer.bytes as i64, "lds_size"));
+        let any = transfer.mask.as_ref().map(|mask| self.text.any_lane(mask));
+        if transfer.is_load() {
+            // With no lane active the address may be wild, and any readable memory will do.
+            let place = match any.filter(|_| space == Space::Global) {
+                Some(any) => self.text.select(&any, &place, &pointer("wave")),
+                None => place,
+            };
+            self.path(&mut paths, inside, true, |this| this.load_words(transfer, &place));
+            self.path(&mut paths, None, false, |this| {
+                this.serve(Call::LoadUniform(space, transfer.bytes as u8), &address);
+                this.served_parts(transfer, 0)
+            });
+            return self.text.merge(paths);
+        }
+        if let Some(any) = any {
+            let none = self.text.binary_with("xor", &any, 1);
+            self.path(&mut paths, Some(none), false, |_| Vec::new());
+        }
+        self.path(&mut paths, inside, true, |this| this.store_last_lane(transfer, &place));
+        self.path(&mut paths, None, false, |this| this.lane_by_lane(transfer));
+        self.text.merge(paths)
+    }
+
+    fn store_last_lane(&mut self, transfer: &Transfer, place: &Term) -> Vec<Term> {
+        let mask = self.active(transfer);
+        let bits = self.text.mask_bits(&mask);
+        let above = self.text.intrinsic("ctlz", &[&bits, &Ty::int(1, 0).of(1)]);
+        let last = self.text.binary_with("xor", &above, self.lanes as i64 - 1);
+        let mut words = transfer.element().times(transfer.parts()).named("poison");
+        for (part, &data) in transfer.data.iter().enumerate() {
+            let word = self.text.extract(&self.term(data), &last);
+            let word = self.text.resize(&word, words.ty.bits());
+            words = self.text.assign(words.ty, format_args!("insertelement {words}, {word}, i32 {part}"));
+        }
+        self.text.store(&words, place, 0);
+        Vec::new()
+    }
+
+    fn per_lane(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
+        let mut paths = Paths::default();
+        match transfer.level {
+            Some(level) => {
+                let shapes = self.shapes(level);
+                let deltas = shapes.get(offset).expect("the level has a shape").deltas(shapes.segment);
+                let firsts =
+                    (0..self.lanes).step_by(shapes.segment).map(|lane| self.lane(offset, lane)).collect();
+                let placement = Placement { firsts, deltas, holds: self.guard(offset, level), likely: true };
+                self.through_windows(&mut paths, transfer, &placement);
+            }
+            // Indices that come from division, clamping or memory are often consecutive or equal all the same.
+            None => {
+                for stride in
+                    [transfer.bytes as i64, 0].into_iter().take(if transfer.is_load() { 2 } else { 1 })
+                {
+                    if let Some(placement) = self.test_stride(transfer, offset, stride) {
+                        self.through_windows(&mut paths, transfer, &placement);
+                    }
+                }
+            }
+        }
+        self.path(&mut paths, None, false, |this| this.gather_or_scatter(transfer, offset));
+        self.text.merge(paths)
+    }
+
+    /// The placement that the lanes have if, at run time, they turn out to be `stride` bytes apart.
+    fn test_stride(&mut self, transfer: &Transfer, offset: Value, stride: i64) -> Option<Placement> {
+        let narrow = self.narrow_index(offset);
+        let (index, scale) = narrow.map_or((offset, 0), |narrow| (narrow.index, narrow.scale));
+        if stride % (1 << scale) != 0 {
+            return None;
+        }
+        let (index, steps) = (self.term(index), (0..self.lanes as i64).map(|lane| lane * (stride >> scale)));
+        let steps: Vec<_> = steps.collect();
+        let mut first = self.text.extract(&index, &I32.of(0));
+        let expected = self.text.splat(&first, self.lanes);
+        let expected = self.text.binary("add", &expected, &index.ty.each(steps.iter().copied()));
+        let strays = self.text.compare("icmp ne", &index, &expected);
+        let strays = self.text.all([Some(strays), transfer.mask.clone()])?;
+        let strays = self.text.mask_bits(&strays);
+        let mut conditions = vec![Some(self.text.compare_with("icmp eq", &strays, 0))];
+        if let Some(narrow) = narrow {
+            conditions.push((stride != 0).then(|| self.stays_unwrapped(&first, &steps, narrow.signed)));
+            let wide = self.text.cast(if narrow.signed { "sext" } else { "zext" }, &first, I64);
+            first = self.text.binary_with("shl", &wide, scale.into());
+        }
+        let deltas = steps.iter().map(|step| step << scale).collect();
+        Some(Placement { firsts: vec![first], deltas, holds: self.text.all(conditions), likely: false })
+    }
+}

@@ -1,0 +1,130 @@
+//! Accesses to global memory and LDS whose lanes may lie anywhere.
+
+use softgpu_ir::{Binary, Convert, Op, Space, Value, Width};
+
+use super::access::Transfer;
+use super::text::{I32, PTR, Term};
+use super::{Translator, pointer};
+use crate::host::Vectors;
+
+/// A 64-bit offset that is a 32-bit index, extended and shifted left. A gather takes twice as many of those.
+#[derive(Clone, Copy)]
+pub struct NarrowIndex {
+    pub index: Value,
+    pub signed: bool,
+    pub scale: u32,
+}
+
+impl Translator<'_> {
+    pub(super) fn narrow_index(&self, offset: Value) -> Option<NarrowIndex> {
+        let function = self.function;
+        let (extended, scale) = match function[offset].op {
+            _ if function[offset].ty.width != Width::B64 => return None,
+            Op::Binary(Binary::Shl, extended, count) => {
+                (extended, function.constant(count).filter(|&count| count <= 3)?)
+            }
+            _ => (offset, 0),
+        };
+        let Op::Convert(how @ (Convert::SignExtend | Convert::ZeroExtend), index) = function[extended].op
+        else {
+            return None;
+        };
+        Some(NarrowIndex { index, signed: how == Convert::SignExtend, scale: scale as u32 })
+    }
+
+    pub(super) fn gather_or_scatter(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
+        let can_scatter = transfer.bytes >= 4 && self.unit.vectors == Vectors::Avx512;
+        if !(transfer.is_load() || can_scatter) || transfer.access.coherent && transfer.bytes > 8 {
+            return self.lane_by_lane(transfer);
+        }
+        match transfer.access.space {
+            Space::Global if transfer.bytes < 4 => vec![self.gather_within_words(transfer)],
+            Space::Global => self.spread_global(transfer, offset),
+            _ => self.spread_lds(transfer),
+        }
+    }
+
+    /// Moves `count` parts from `part` on. Two move as one element, so that they cannot be torn.
+    pub(super) fn spread(
+        &mut self,
+        transfer: &Transfer,
+        part: usize,
+        count: usize,
+        places: &Term,
+        mask: &Term,
+    ) -> Vec<Term> {
+        let (lanes, words) = (self.lanes, I32.times(count * self.lanes));
+        let ty = I32.times(lanes).as_int(32 * count as u32);
+        if transfer.is_load() {
+            let loaded = self.text.load_masked(ty, places, mask);
+            let loaded = self.text.cast("bitcast", &loaded, words);
+            return (0..count)
+                .map(|part| self.text.shuffle(&loaded, (part..words.lanes).step_by(count)))
+                .collect();
+        }
+        let parts: Vec<_> = transfer.data[part..part + count].iter().map(|&part| self.wide(part)).collect();
+        let parts = self.text.concatenate(&parts);
+        let interleaved =
+            self.text.shuffle(&parts, (0..words.lanes).map(|word| word % count * lanes + word / count));
+        let elements = self.text.cast("bitcast", &interleaved, ty);
+        self.text.store_masked(&elements, places, mask);
+        Vec::new()
+    }
+
+    fn spread_global(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
+        let (mask, base) = (self.active(transfer), self.address(&transfer.access, None));
+        let mut base = self.place(Space::Global, &base);
+        let narrow = self.narrow_index(offset);
+        let (index, scale) = narrow.map_or((offset, 0), |narrow| (narrow.index, narrow.scale));
+        let mut index = self.recompute(index, transfer.level);
+        if narrow.is_some_and(|narrow| !narrow.signed) {
+            // The machine's indices are signed.
+            base = self.text.offset(&base, 1 << (31 + scale));
+            index = self.text.binary_with("xor", &index, i32::MIN.into());
+        }
+        let mut parts = Vec::new();
+        for part in (0..transfer.parts()).step_by(2) {
+            let base = self.text.offset(&base, 4 * part as i64);
+            let places = self.text.indexed(&base, &index, scale);
+            parts.extend(self.spread(transfer, part, (transfer.parts() - part).min(2), &places, &mask));
+        }
+        parts
+    }
+
+    /// There is no gather of bytes. This reads a word around each, from no other page than its own.
+    fn gather_within_words(&mut self, transfer: &Transfer) -> Term {
+        let (mask, addresses) = (self.active(transfer), self.addresses(transfer));
+        let low = self.text.resize(&addresses, 32);
+        let (low, most) =
+            (self.text.binary_with("and", &low, 3), self.text.constant(low.ty, 4 - transfer.bytes as i64));
+        let skipped = self.text.intrinsic("umin", &[&low, &most]);
+        let back = self.text.resize(&skipped, 64);
+        let starts = self.text.binary("sub", &addresses, &back);
+        let places = self.text.cast("inttoptr", &starts, PTR.times(self.lanes));
+        let (words, shift) =
+            (self.text.load_masked(low.ty, &places, &mask), self.text.binary_with("shl", &skipped, 3));
+        let shifted = self.text.binary("lshr", &words, &shift);
+        self.text.binary_with("and", &shifted, (1 << (8 * transfer.bytes)) - 1)
+    }
+
+    fn spread_lds(&mut self, transfer: &Transfer) -> Vec<Term> {
+        let (active, addresses, mut parts) = (self.active(transfer), self.addresses(transfer), Vec::new());
+        for part in 0..transfer.parts() {
+            let inside = self.needs_lds_check(transfer).then(|| {
+                let short = I32.of((4 * part + transfer.bytes.min(4) - 1) as i64);
+                let limit = self.text.intrinsic("usub.sat", &[&I32.named("%lds_size"), &short]);
+                let limit = self.text.splat(&limit, self.lanes);
+                self.text.compare("icmp ult", &addresses, &limit)
+            });
+            let mask = inside.map_or(active.clone(), |inside| self.text.binary("and", &active, &inside));
+            let base = self.text.offset(&pointer("lds"), 4 * part as i64);
+            let places = self.text.indexed(&base, &addresses, 0);
+            parts.extend(self.spread(transfer, part, 1, &places, &mask));
+        }
+        match transfer.bytes {
+            // The word may reach into the margin behind the LDS.
+            1 | 2 => vec![self.text.binary_with("and", &parts[0], (1 << (8 * transfer.bytes)) - 1)],
+            _ => parts,
+        }
+    }
+}

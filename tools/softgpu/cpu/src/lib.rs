@@ -1,0 +1,132 @@
+//! The software GPU's CPU engine: an interpreter and an LLVM JIT under one scheduler.
+//!
+//! A kernel is lifted at its first dispatch and interpreted at once. When it has run long enough, a background
+//! thread compiles it, and waves that start from then on run the compiled code. `docs/cpu-executor.md` has more.
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!("the CPU engine needs x86-64 Linux");
+
+mod host;
+mod interpreter;
+mod jit;
+mod library;
+mod mapping;
+mod memory;
+mod schedule;
+pub mod standalone;
+mod unit;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use softgpu_engine::{CodeImage, Dispatch, Engine, Error, Fault, Properties, Queue, QueueContext, Result};
+
+pub use host::Vectors;
+pub use jit::llvm_path;
+use library::Library;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Executor {
+    /// Interprets at once, and changes to compiled code where that pays.
+    Auto,
+    Interpreter,
+    /// Compiles before running, and fails if it cannot.
+    Jit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub executor: Executor,
+    /// Lowered to what the CPU has.
+    pub vectors: Vectors,
+    /// The folder for compiled code.
+    pub cache: Option<PathBuf>,
+}
+
+impl From<Executor> for Settings {
+    /// The best vectors, and no cache.
+    fn from(executor: Executor) -> Self {
+        Self { executor, vectors: Vectors::Avx512, cache: None }
+    }
+}
+
+/// The value of a variable that names one of `choices`, or else the first of them.
+fn choice<T: Copy>(variable: &str, choices: &[(&str, T)]) -> Result<T> {
+    let Some(given) = std::env::var_os(variable).filter(|given| !given.is_empty()) else {
+        return Ok(choices[0].1);
+    };
+    choices.iter().find(|(name, _)| given == *name).map(|&(_, value)| value).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        Error::Failed(format!("{variable} is {given:?}, but must be one of {}", names.join(", ")))
+    })
+}
+
+/// The engine as the environment configures it. It starts no thread and loads nothing until kernels run.
+pub fn open() -> Result<Box<dyn Engine>> {
+    let executors =
+        [("auto", Executor::Auto), ("interpreter", Executor::Interpreter), ("jit", Executor::Jit)];
+    Ok(Box::new(Cpu::new(Settings {
+        executor: choice("SOFTGPU_EXECUTOR", &executors)?,
+        vectors: choice("SOFTGPU_VECTORS", &[("avx512", Vectors::Avx512), ("avx2", Vectors::Avx2)])?,
+        cache: jit::user_folder(),
+    })))
+}
+
+pub struct Cpu {
+    library: Arc<Library>,
+}
+
+impl Cpu {
+    pub fn new(settings: Settings) -> Self {
+        let vectors = settings.vectors.min(Vectors::best());
+        Self { library: Arc::new(Library::new(Settings { vectors, ..settings })) }
+    }
+}
+
+impl Engine for Cpu {
+    fn properties(&self) -> Properties {
+        Properties {
+            name: "CPU".into(),
+            // A pair for each core, since HIP counts pairs.
+            compute_units: 2 * schedule::cores() as u32,
+            clock_mhz: (schedule::CYCLES_HZ / 1_000_000) as u32,
+            host_atomics: true,
+            interrupts: true,
+        }
+    }
+
+    fn load(&self, image: &Arc<CodeImage>) -> Result<()> {
+        self.library.load(image);
+        Ok(())
+    }
+
+    fn unload(&self, image: &CodeImage) {
+        self.library.unload(image);
+    }
+
+    fn create_queue(&self, context: QueueContext) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CpuQueue { library: self.library.clone(), context, kernargs: Vec::new() }))
+    }
+
+    fn statistics(&self) -> Vec<(&'static str, u64)> {
+        self.library.statistics.list()
+    }
+}
+
+struct CpuQueue {
+    library: Arc<Library>,
+    context: QueueContext,
+    kernargs: Vec<u8>,
+}
+
+impl Queue for CpuQueue {
+    fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
+        let _floats = host::IeeeFloats::enter();
+        schedule::Job::run(&self.library, &self.context, dispatch, &mut self.kernargs)
+    }
+
+    /// Kernels end inside `dispatch`.
+    fn drain(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! The loaded code objects, and the functions that have been lifted from them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
+
+use code_object::KernelDescriptor;
+use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind};
+use softgpu_ir::{Entry, FloatMode, Function, LiftError, Options, WaveSize};
+
+use crate::jit::{Compiler, Promotion};
+use crate::unit::{Bounds, Unit};
+use crate::{Executor, Settings};
+
+/// A fault, and the address of its instruction if there is one.
+pub type Located = (Option<u64>, Fault);
+
+#[derive(Default)]
+pub struct Statistics {
+    interpreted: AtomicU64,
+    ran_compiled: AtomicU64,
+    pub compilations: AtomicU64,
+    pub cache_hits: AtomicU64,
+}
+
+impl Statistics {
+    /// A dispatch that changes over on the way counts for both executors.
+    pub fn count_dispatch(&self, interpreted: bool, compiled: bool) {
+        self.interpreted.fetch_add(interpreted.into(), Relaxed);
+        self.ran_compiled.fetch_add(compiled.into(), Relaxed);
+    }
+
+    pub fn list(&self) -> Vec<(&'static str, u64)> {
+        let names = ["interpreter", "jit", "jit_compilations", "jit_cache_hits"];
+        let counters = [&self.interpreted, &self.ran_compiled, &self.compilations, &self.cache_hits];
+        names.into_iter().zip(counters.map(|counter| counter.load(Relaxed))).collect()
+    }
+}
+
+/// Filled by the first thread that needs it, while others that need the same function wait.
+type Lifted = Arc<OnceLock<Result<Arc<Unit>, LiftError>>>;
+
+struct Image {
+    code: Arc<CodeImage>,
+    units: Mutex<HashMap<(Entry, Options), Lifted>>,
+}
+
+pub struct Library {
+    settings: Settings,
+    compiler: Arc<Compiler>,
+    images: RwLock<BTreeMap<u64, Arc<Image>>>,
+    pub statistics: Arc<Statistics>,
+}
+
+impl Library {
+    pub fn new(settings: Settings) -> Self {
+        let statistics = Arc::<Statistics>::default();
+        let compiler = Arc::new(Compiler::new(settings.cache.clone(), statistics.clone()));
+        Self { settings, compiler, images: RwLock::default(), statistics }
+    }
+
+    pub fn load(&self, code: &Arc<CodeImage>) {
+        let image = Arc::new(Image { code: code.clone(), units: Mutex::default() });
+        self.images.write().unwrap().insert(code.address, image);
+    }
+
+    pub fn unload(&self, code: &CodeImage) {
+        self.images.write().unwrap().remove(&code.address);
+    }
+
+    /// Makes `function` the code of the kernel whose descriptor lies at the image's start.
+    pub fn define(&self, code: &CodeImage, function: Function, bounds: Bounds) {
+        let key = (
+            Entry::Kernel { descriptor: 0 },
+            Options { group_size: bounds.group_size, native_floats: false },
+        );
+        let unit = Arc::new(OnceLock::from(Ok(self.unit(function, code.address, bounds))));
+        self.images.read().unwrap()[&code.address].units.lock().unwrap().insert(key, unit);
+    }
+
+    fn image_holding(&self, address: u64) -> Result<Arc<Image>, Located> {
+        let images = self.images.read().unwrap();
+        let below = images.range(..=address).next_back().map(|(_, image)| image);
+        below
+            .filter(|image| address - image.code.address < image.code.bytes.len() as u64)
+            .cloned()
+            .ok_or_else(|| {
+                let kind = FaultKind::Memory { address, write: false };
+                (None, Fault::new(kind, "a wave jumped to an address that holds no code"))
+            })
+    }
+
+    fn unit(&self, function: Function, image_base: u64, bounds: Bounds) -> Arc<Unit> {
+        Arc::new_cyclic(|unit| {
+            let compiler = (self.settings.executor == Executor::Auto).then(|| self.compiler.clone());
+            let promotion = Promotion::new(unit.clone(), compiler, &function);
+            Unit::new(function, image_base, bounds, self.settings.vectors, promotion)
+        })
+    }
+
+    fn lift(
+        &self,
+        image: &Image,
+        entry: Entry,
+        bounds: Bounds,
+        dispatch: &Dispatch,
+    ) -> Result<Arc<Unit>, Located> {
+        let (code, options) = (&image.code, Options { group_size: bounds.group_size, native_floats: false });
+        let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
+        let lift = || Ok(self.unit(no_lifter(&code.bytes, entry, options)?, code.address, bounds));
+        let unit = lifted.get_or_init(lift).clone().map_err(|error| {
+            let (offset, detail) = match error {
+                LiftError::OutsideImage { offset } => (offset, "outside the code object".into()),
+                LiftError::Illegal { offset, instruction } => (offset, instruction),
+                LiftError::Unsupported { offset, instruction, reason } => {
+                    (offset, format!("{instruction} ({reason})"))
+                }
+            };
+            (Some(code.address.wrapping_add(offset)), Fault::new(FaultKind::IllegalInstruction, detail))
+        })?;
+        if self.settings.executor == Executor::Jit && dispatch.observer.is_none() {
+            self.compiler.compile_now(&unit).map_err(|cause| (None, Fault::new(FaultKind::Engine, cause)))?;
+        }
+        Ok(unit)
+    }
+
+    /// A kernel's code for groups of one size, or of any.
+    pub fn kernel(&self, dispatch: &Dispatch, group_size: Option<[u16; 3]>) -> Result<Arc<Unit>, Located> {
+        let no_kernel = || (None, Fault::new(FaultKind::Engine, "the function has no kernel descriptor"));
+        let entry = Entry::Kernel { descriptor: dispatch.kernel.descriptor.ok_or_else(no_kernel)? };
+        let descriptor = KernelDescriptor::from_bytes(dispatch.descriptor);
+        let bounds = Bounds {
+            lds: descriptor.group_segment_fixed_size,
+            scratch: descriptor.private_segment_fixed_size,
+            group_size,
+        };
+        self.lift(&*self.image_holding(dispatch.image.address)?, entry, bounds, dispatch)
+    }
+
+    /// The code that a wave jumps to.
+    pub fn resume(
+        &self,
+        address: u64,
+        wave_size: WaveSize,
+        mode: FloatMode,
+        dispatch: &Dispatch,
+    ) -> Result<Arc<Unit>, Located> {
+        let image = self.image_holding(address)?;
+        let entry = Entry::Resume { offset: address - image.code.address, wave_size, mode };
+        self.lift(&image, entry, Bounds::default(), dispatch)
+    }
+}
+
+fn no_lifter(_: &[u8], _: Entry, _: Options) -> Result<Function, LiftError> {
+    Err(LiftError::Unsupported {
+        offset: 0,
+        instruction: "machine code".into(),
+        reason: "there is no lifter",
+    })
+}

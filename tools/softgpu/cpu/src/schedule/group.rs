@@ -1,0 +1,205 @@
+//! A work-group in progress. Its fibers and its memory are reused for the thread's next group.
+//!
+//! While the waves stop only at barriers they form a ring, and each switches straight to the next: when a wave
+//! runs again, all others have reached the barrier. Once a wave pauses, the scheduler runs them one by one
+//! until they all meet again.
+
+use std::cell::{Cell, OnceCell, UnsafeCell};
+use std::{io, ptr};
+
+use super::fiber::{self, Context};
+use super::wave::{Pause, Wave};
+use super::worker::Shift;
+use crate::mapping::Mapping;
+use crate::memory::ones;
+use crate::unit::Unit;
+
+pub const MAX_WAVES: usize = 32;
+/// Compiled code may read, and then ignore, this many bytes past the end of the LDS.
+const LDS_MARGIN: usize = 3;
+
+/// What a group's waves are told. Compiled code reaches the fields by their offsets.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Inputs {
+    pub kernargs: *const u8,
+    pub lds: *mut u8,
+    pub lds_size: u32,
+    pub scratch_size: u32,
+    pub group_id: [u32; 3],
+    /// Of this group, which may be a partial one.
+    pub group_size: [u32; 3],
+    pub wave_count: u32,
+    pub lanes: u32,
+    pub kernarg_address: u64,
+    pub packet_address: u64,
+    pub queue_address: u64,
+    pub dispatch_id: u64,
+    pub observed: bool,
+}
+
+#[derive(Default)]
+pub struct Group {
+    inputs: UnsafeCell<Inputs>,
+    /// Both outlive the group's run, which their types cannot say.
+    shift: Cell<*const Shift<'static>>,
+    unit: Cell<*const Unit>,
+    waves: [OnceCell<Box<Wave>>; MAX_WAVES],
+    /// One bit for each wave.
+    unfinished: Cell<u32>,
+    at_barrier: Cell<u32>,
+    in_ring: Cell<bool>,
+    paused: Cell<Option<(u32, Pause)>>,
+    lds: Cell<Option<Mapping>>,
+    scratch: Cell<Option<Mapping>>,
+}
+
+/// The start of a mapping of at least `size` bytes, which is the one in `place` if that will do.
+fn at_least(place: &Cell<Option<Mapping>>, size: usize) -> io::Result<*mut u8> {
+    let kept = place.take().filter(|mapping| mapping.size() >= size);
+    let mapping = kept.map_or_else(|| Mapping::new(size), Ok)?;
+    let start = mapping.start();
+    place.set(Some(mapping));
+    Ok(start)
+}
+
+impl Group {
+    #[inline(always)]
+    pub fn inputs(&self) -> &Inputs {
+        // SAFETY: they change only between groups, when no wave holds a reference.
+        unsafe { &*self.inputs.get() }
+    }
+
+    #[inline(always)]
+    pub fn shift(&self) -> &Shift<'static> {
+        // SAFETY: `join` set it, and waves run only during that shift.
+        unsafe { &*self.shift.get() }
+    }
+
+    #[inline(always)]
+    pub fn unit(&self) -> &Unit {
+        // SAFETY: `start` set it to a unit that the job owns.
+        unsafe { &*self.unit.get() }
+    }
+
+    #[inline(always)]
+    fn wave(&self, index: usize) -> &Wave {
+        self.waves[index % MAX_WAVES].get().expect("`join` makes the waves")
+    }
+
+    /// Readies the group for a dispatch.
+    ///
+    /// # Safety
+    /// The group must not move, and must run only while `shift` lives.
+    pub unsafe fn join(&self, shift: &Shift) -> io::Result<()> {
+        let mut inputs = shift.job.inputs();
+        inputs.lds = at_least(&self.lds, inputs.lds_size as usize + LDS_MARGIN)?;
+        let wave_scratch = inputs.scratch_size as usize * inputs.lanes as usize;
+        let scratch = at_least(&self.scratch, wave_scratch * inputs.wave_count as usize)?;
+        for (index, place) in self.waves[..inputs.wave_count as usize].iter().enumerate() {
+            if place.get().is_none() {
+                let _ = place.set(Wave::new(self, index as u32)?);
+            }
+            self.wave(index).scratch.set(scratch.wrapping_add(index * wave_scratch));
+        }
+        self.shift.set(ptr::from_ref(shift).cast());
+        // SAFETY: no wave is running.
+        unsafe { self.inputs.get().write(inputs) };
+        Ok(())
+    }
+
+    pub fn start(&self, id: [u32; 3]) {
+        let (unit, size) = self.shift().job.group(id);
+        // SAFETY: no wave is running.
+        let inputs = unsafe { &mut *self.inputs.get() };
+        inputs.group_id = id;
+        if inputs.group_size != size {
+            inputs.group_size = size;
+            inputs.wave_count = size.iter().product::<u32>().div_ceil(inputs.lanes);
+        }
+        self.unit.set(unit);
+        self.unfinished.set(u32::MAX >> (32 - inputs.wave_count));
+        self.form_ring();
+    }
+
+    fn form_ring(&self) {
+        let mut waves = ones(self.unfinished.get().into()).map(|index| self.wave(index));
+        let Some(first) = waves.next() else { return };
+        let last = waves.fold(first, |previous, wave| {
+            previous.successor.set(wave.context.get());
+            wave
+        });
+        last.successor.set(first.context.get());
+        self.at_barrier.set(0);
+        self.in_ring.set(true);
+    }
+
+    /// Notes that a wave has ended, and says who runs next.
+    #[inline(always)]
+    pub fn retire(&self, index: u32) -> *mut Context {
+        let others = self.unfinished.get() & !(1 << index);
+        self.unfinished.set(others);
+        if others == 0 || !self.in_ring.get() {
+            return self.shift().scheduler();
+        }
+        let earlier = others & ((1 << index) - 1);
+        let previous = if earlier == 0 { others } else { earlier }.ilog2();
+        let next = self.wave(index as usize).successor.get();
+        self.wave(previous as usize).successor.set(next);
+        next
+    }
+
+    /// Notes that a wave lets others run, and says who runs next.
+    pub fn pause(&self, index: u32, why: Pause) -> *mut Context {
+        self.paused.set(Some((index, why)));
+        self.shift().scheduler()
+    }
+
+    /// Runs a wave until control comes back. `None` means that the dispatch has failed.
+    fn resume(&self, index: usize) -> Option<Option<(u32, Pause)>> {
+        let shift = self.shift();
+        // SAFETY: the wave is suspended, since the scheduler is running.
+        unsafe { fiber::switch(shift.scheduler(), self.wave(index).context.get()) };
+        if let Some(wild) = shift.take_wild_access() {
+            let mut waves = self.waves.iter().map_while(OnceCell::get);
+            let wave =
+                waves.find(|wave| wave.stack.holds(wild.stack_pointer)).map_or(self.wave(index), Box::as_ref);
+            let kind = softgpu_engine::FaultKind::Memory { address: wild.address, write: wild.write };
+            shift.job.fail(wave.fault_here(kind, ""));
+        }
+        (!shift.job.has_failed()).then(|| self.paused.take())
+    }
+
+    /// Runs the group until it ends, or says why it should make way. After a failure it must be dropped.
+    pub fn advance(&self) -> Option<Pause> {
+        self.try_advance().unwrap_or(Some(Pause::Busy))
+    }
+
+    fn try_advance(&self) -> Option<Option<Pause>> {
+        while self.unfinished.get() != 0 {
+            if self.in_ring.get() {
+                let Some((index, why)) = self.resume(self.unfinished.get().trailing_zeros() as usize)? else {
+                    break;
+                };
+                self.in_ring.set(false);
+                self.at_barrier.set(self.unfinished.get() & ((1 << index) - 1));
+                for index in ones(self.unfinished.get().into()) {
+                    self.wave(index).successor.set(self.shift().scheduler());
+                }
+                return Some(Some(why));
+            }
+            let mut reason = None;
+            for index in ones((self.unfinished.get() & !self.at_barrier.get()).into()) {
+                match self.resume(index)? {
+                    Some((_, why)) => reason = Some(reason.map_or(why, |other| why.min(other))),
+                    None => self.at_barrier.set(self.at_barrier.get() | 1 << index),
+                }
+            }
+            if reason.is_some() {
+                return Some(reason);
+            }
+            self.form_ring();
+        }
+        Some(None)
+    }
+}

@@ -1,0 +1,17 @@
+//! Spreads a dispatch's groups over the cores, and a group's waves over fibers.
+//!
+//! A group stays on the thread that started it, so its LDS and its barriers need no atomics.
+
+mod fiber;
+mod group;
+mod job;
+mod pool;
+mod signals;
+mod wave;
+mod worker;
+
+pub use group::{Inputs, MAX_WAVES};
+pub use job::Job;
+pub use pool::cores;
+pub use signals::spawn_quiet;
+pub use wave::{CYCLES_HZ, Exit, Pause, Wave, read_clock};

@@ -1,0 +1,116 @@
+//! A lifted function, with its interpreter steps and, once it is hot, its compiled code.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+
+use softgpu_ir::{Function, Op, Space};
+
+use crate::host::Vectors;
+use crate::interpreter::{self, Program};
+use crate::jit::{Code, Promotion};
+use crate::schedule::{Exit, MAX_WAVES, Wave};
+
+/// What holds in every dispatch of a function. It spares compiled code bounds checks.
+#[derive(Clone, Copy, Default)]
+pub struct Bounds {
+    /// The least sizes.
+    pub lds: u32,
+    pub scratch: u32,
+    pub group_size: Option<[u16; 3]>,
+}
+
+impl Bounds {
+    pub fn most_waves(&self, lanes: usize) -> u32 {
+        let items = |size: [u16; 3]| size.map(u64::from).iter().product::<u64>();
+        self.group_size.map_or(u64::MAX, |size| items(size).div_ceil(lanes as u64)).min(MAX_WAVES as u64)
+            as u32
+    }
+}
+
+pub struct Unit {
+    pub function: Function,
+    pub image_base: u64,
+    pub bounds: Bounds,
+    pub vectors: Vectors,
+    /// The bytes of arguments that the function reads.
+    pub kernarg_extent: usize,
+    /// Whether it has a loop that may wait for another group.
+    pub polls: bool,
+    /// Nanoseconds that a group took in the latest dispatch.
+    pub group_time: AtomicU64,
+    pub promotion: Promotion,
+    program: OnceLock<Program>,
+}
+
+/// For each block, whether it sleeps, or reads global memory in a way that sees other groups' writes.
+pub fn polling_blocks(function: &Function) -> Vec<bool> {
+    let mut used = vec![false; function.nodes.len()];
+    for block in &function.blocks {
+        block
+            .body
+            .iter()
+            .for_each(|&value| function[value].op.for_each_operand(|operand| used[operand.index()] = true));
+        block
+            .terminator
+            .edges()
+            .flat_map(|edge| &edge.arguments)
+            .for_each(|argument| used[argument.index()] = true);
+    }
+    let polls = |value: &softgpu_ir::Value| match function[*value].op {
+        Op::Load { access, .. } => access.coherent && access.space == Space::Global,
+        Op::Atomic { access, .. } => used[value.index()] && access.space == Space::Global,
+        op => op == Op::Sleep,
+    };
+    function.blocks.iter().map(|block| block.body.iter().any(polls)).collect()
+}
+
+impl Unit {
+    pub fn new(
+        function: Function,
+        image_base: u64,
+        bounds: Bounds,
+        vectors: Vectors,
+        promotion: Promotion,
+    ) -> Self {
+        let kernarg_ends = function.nodes.iter().filter_map(|node| match node.op {
+            Op::Load { access, bytes } if access.space == Space::Kernarg => {
+                let start = (function.constant(access.base)? as u32).wrapping_add_signed(access.constant);
+                Some(start as usize + usize::from(bytes))
+            }
+            _ => None,
+        });
+        let polling = polling_blocks(&function);
+        let polls = function.block_ids().any(|id| {
+            let body = |head: usize| polling.get(head..=id.index()).unwrap_or_default();
+            function[id].terminator.edges().any(|edge| body(edge.target.index()).contains(&true))
+        });
+        Self {
+            kernarg_extent: kernarg_ends.max().unwrap_or(0),
+            polls,
+            function,
+            image_base,
+            bounds,
+            vectors,
+            // Until a dispatch has shown otherwise, groups count as long.
+            group_time: AtomicU64::new(u64::MAX),
+            promotion,
+            program: OnceLock::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn compiled(&self) -> Option<&Code> {
+        self.promotion.code()
+    }
+
+    #[inline(never)]
+    pub fn interpret(&self, wave: &Wave, spent: impl Fn(u32)) -> Exit {
+        let program = self.program.get_or_init(|| interpreter::assemble(&self.function, self.vectors));
+        program.run(wave, self.image_base, spent)
+    }
+
+    /// Notes interpreted steps, which may make the function worth compiling.
+    pub fn warm(&self, steps: u64) {
+        self.promotion.warm(steps);
+    }
+}
