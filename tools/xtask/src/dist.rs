@@ -16,6 +16,7 @@ type Artifact = (&'static str, &'static str, &'static str, &'static [&'static st
 const ARTIFACTS: &[Artifact] = &[
     ("clr", "clr", "bin/clr", &[]),
     ("clr-audit", "libclr_audit.so", "lib/libclr-audit.so", &[]),
+    ("softgpu-hsa", "libhsa_runtime64.so", "lib/softgpu/libhsa-runtime64.so.1", &["libhsa-runtime64.so"]),
 ];
 
 const OPENCL_LIBRARY: &str = "libamdocl64.so";

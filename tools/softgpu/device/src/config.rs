@@ -1,0 +1,57 @@
+use std::env;
+use std::path::PathBuf;
+
+use crate::{MAX_GPUS, Profile};
+
+/// What strict mode does about a violation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strictness {
+    Off,
+    /// Reports it and goes on.
+    Warn,
+    /// Reports it and ends the process.
+    Stop,
+}
+
+/// The machine that the environment asks for.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub engine: String,
+    pub gpus: usize,
+    pub profile: Profile,
+    pub strictness: Strictness,
+    pub packet_log: Option<PathBuf>,
+    pub statistics: Option<PathBuf>,
+}
+
+impl Config {
+    /// The error names the variable and what it may hold.
+    pub fn from_environment() -> Result<Self, String> {
+        let gpus = text("SOFTGPU_GPUS").map_or(Ok(1), |count| {
+            let valid = count.parse().ok().filter(|count| (1..=MAX_GPUS).contains(count));
+            valid.ok_or(format!("SOFTGPU_GPUS is {count:?}, but must be 1 to {MAX_GPUS}"))
+        })?;
+        let strictness = match text("SOFTGPU_STRICT").as_deref() {
+            None | Some("0") => Strictness::Off,
+            Some("1") => Strictness::Stop,
+            Some("warn") => Strictness::Warn,
+            Some(other) => return Err(format!("SOFTGPU_STRICT is {other:?}, but must be 0, 1 or warn")),
+        };
+        Ok(Self {
+            engine: text("SOFTGPU_DEVICE").unwrap_or("cpu".into()),
+            gpus,
+            profile: text("SOFTGPU_PROFILE").map_or(Ok(Profile::default()), |names| names.parse())?,
+            strictness,
+            packet_log: path("SOFTGPU_PACKET_LOG"),
+            statistics: path("SOFTGPU_STATS"),
+        })
+    }
+}
+
+fn path(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(Into::into)
+}
+
+fn text(variable: &str) -> Option<String> {
+    path(variable).map(|value| value.to_string_lossy().trim().to_owned())
+}

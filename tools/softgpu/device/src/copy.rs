@@ -1,0 +1,252 @@
+//! The copy engines. Each works first in, first out, so a copy that waits holds up those behind it.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use crate::memory::{Piece, Place};
+use crate::signal::{Bell, Patience};
+use crate::{Condition, Device, MAX_GPUS, Result, Signal, clock, lock, os};
+
+pub const SDMA_ENGINES: u32 = 2;
+const LANES: usize = SDMA_ENGINES as usize + 2;
+/// Up to this size, a copy takes less time than waking its engine's thread.
+const INLINE_BYTES: u64 = 64 << 10;
+
+/// Rows and slices in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Surface {
+    pub address: u64,
+    pub pitch: u64,
+    pub slice: u64,
+}
+
+impl Surface {
+    pub fn linear(address: u64) -> Self {
+        Self { address, pitch: 0, slice: 0 }
+    }
+
+    pub fn row(&self, row: u64, slice: u64) -> u64 {
+        self.address.wrapping_add(row.wrapping_mul(self.pitch)).wrapping_add(slice.wrapping_mul(self.slice))
+    }
+
+    /// From a box's first byte to its last.
+    pub(crate) fn span(&self, [width, rows, slices]: [u64; 3]) -> u64 {
+        self.row(rows - 1, slices - 1).wrapping_sub(self.address).saturating_add(width)
+    }
+}
+
+/// Which of a GPU's engines does a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    /// A kernel on the runtime's own queue.
+    Blit,
+    /// The driver, which moves SVM pages.
+    Migration,
+    Sdma(u32),
+}
+
+/// An asynchronous copy.
+pub struct Copy {
+    /// `None` is the CPU, which starts a thread for each copy.
+    pub engine: Option<(usize, Lane)>,
+    pub to: Surface,
+    pub from: Surface,
+    /// Bytes, rows and slices. An empty copy succeeds, and never touches its signal.
+    pub extent: [u64; 3],
+    pub dependencies: Vec<&'static Signal>,
+    pub completion: &'static Signal,
+}
+
+struct Job {
+    copy: Copy,
+    /// The completion signal's value at submission.
+    armed: i64,
+    timed: bool,
+}
+
+#[derive(Default)]
+pub struct CopyEngines {
+    engines: [[CopyEngine; LANES]; MAX_GPUS],
+    timed: AtomicBool,
+}
+
+#[derive(Default)]
+struct CopyEngine {
+    state: Mutex<State>,
+    has_jobs: AtomicBool,
+    bell: Bell,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    /// A job has left `jobs` and is not complete. A fault leaves this set for good.
+    busy: bool,
+    started: bool,
+}
+
+impl Device {
+    fn copy_engine(&self, gpu: usize, lane: Lane) -> &CopyEngine {
+        &self.copies.engines[gpu][match lane {
+            Lane::Blit => 0,
+            Lane::Migration => 1,
+            Lane::Sdma(index) => 2 + index as usize,
+        }]
+    }
+
+    pub fn time_copies(&self, enable: bool) {
+        self.copies.timed.store(enable, Relaxed);
+    }
+
+    pub fn is_copy_engine_idle(&self, gpu: usize, lane: Lane) -> bool {
+        let state = lock(&self.copy_engine(gpu, lane).state);
+        !state.busy && state.jobs.is_empty()
+    }
+
+    /// # Safety
+    /// Both sides of a copy by the CPU must stay valid until it completes. A GPU's are checked.
+    pub unsafe fn submit_copy(&'static self, mut copy: Copy) -> Result<()> {
+        if copy.extent.contains(&0) {
+            return Ok(());
+        }
+        if let Some((_, lane @ Lane::Sdma(_))) = &mut copy.engine
+            && self.profile.no_sdma
+        {
+            *lane = Lane::Blit;
+        }
+        if let Some(log) = &self.log {
+            log.copy(&copy);
+        }
+        copy.dependencies.retain(|signal| signal.value() != 0);
+        let job = Job { armed: copy.completion.value(), timed: self.copies.timed.load(Relaxed), copy };
+        let Some((gpu, lane)) = job.copy.engine else {
+            return os::spawn("copy", move || self.run_job(&job, None)).map(drop);
+        };
+
+        let engine = self.copy_engine(gpu, lane);
+        let mut state = lock(&engine.state);
+        let is_quick = self.instant
+            || job.copy.extent.iter().fold(1, |size: u64, &it| size.saturating_mul(it)) <= INLINE_BYTES;
+        if is_quick && job.copy.dependencies.is_empty() && !state.busy && state.jobs.is_empty() {
+            state.busy = true;
+            drop(state);
+            self.run_job(&job, Some(engine));
+            return Ok(());
+        }
+        if !state.started {
+            os::spawn("copy", || self.serve_copies(engine))?;
+            state.started = true;
+        }
+        state.jobs.push_back(job);
+        engine.has_jobs.store(!state.busy, SeqCst);
+        drop(state);
+        engine.bell.ring();
+        Ok(())
+    }
+
+    fn serve_copies(&self, engine: &CopyEngine) {
+        loop {
+            let patience = Patience { spin: self.spin, ..Patience::default() };
+            engine.bell.wait(patience, || engine.has_jobs.load(SeqCst).then_some(()));
+            let mut state = lock(&engine.state);
+            engine.has_jobs.store(false, SeqCst);
+            let Some(job) = state.jobs.pop_front() else { continue };
+            state.busy = true;
+            drop(state);
+            self.run_job(&job, Some(engine));
+        }
+    }
+
+    fn run_job(&self, job: &Job, engine: Option<&CopyEngine>) {
+        let copy = &job.copy;
+        for &dependency in &copy.dependencies {
+            self.await_dependency(&[(dependency, Condition::ZERO)], &AtomicBool::new(false));
+        }
+        let start = if job.timed { clock::gpu_ticks() } else { 0 };
+        let moved = match copy.engine {
+            Some((_, Lane::Migration)) => Ok(()),
+            Some((gpu, _)) => {
+                match self.while_active(|| self.move_as(gpu, copy.to, copy.from, copy.extent)) {
+                    Ok(moved) => moved,
+                    Err(address) => {
+                        return self.raise_page_fault(
+                            gpu,
+                            address,
+                            format_args!("memory fault at {address:#x} in {copy}"),
+                        );
+                    }
+                }
+            }
+            // SAFETY: whoever submitted the copy vouches for both sides.
+            None => unsafe { self.copy_now(copy.to, copy.from, copy.extent) },
+        };
+        if job.timed {
+            copy.completion.stamp_copy(start);
+        }
+        // Whoever sees the signal must find the engine idle, but the next job must not complete first.
+        let mut state = engine.map(|engine| lock(&engine.state));
+        match (moved, copy.engine) {
+            (Err(_), _) => self.store_signal_silently(copy.completion, -1),
+            (_, Some((_, Lane::Sdma(_)))) if self.profile.no_atomics => {
+                self.store_signal_silently(copy.completion, job.armed - 1)
+            }
+            _ => copy.completion.decrement(),
+        }
+        std::sync::atomic::fence(SeqCst);
+        if let (Some(engine), Some(state)) = (engine, &mut state) {
+            state.busy = false;
+            engine.has_jobs.store(!state.jobs.is_empty(), SeqCst);
+            engine.bell.ring();
+        }
+        drop(state);
+        self.announce(copy.completion);
+    }
+
+    /// The outer error is the address that faults, and the inner one the engine's failure.
+    fn move_as(&self, gpu: usize, to: Surface, from: Surface, extent: [u64; 3]) -> Result<Result<()>, u64> {
+        let whole = |side: Surface, write| {
+            let piece = self.translate(gpu, side.address, side.span(extent), write);
+            piece.filter(|piece| piece.size == side.span(extent))
+        };
+        if let (Some(target), Some(source)) = (whole(to, true), whole(from, false)) {
+            let place = |piece: &Piece, side| Place {
+                surface: Surface { address: piece.host(), ..side },
+                ..piece.place()
+            };
+            // SAFETY: each piece holds its whole side, and keeps it mapped.
+            return Ok(unsafe { self.move_box(place(&target, to), place(&source, from), extent) });
+        }
+
+        // A side crosses from one mapping into the next, or faults.
+        let [width, rows, slices] = extent;
+        for (row, slice) in (0..slices).flat_map(|slice| (0..rows).map(move |row| (row, slice))) {
+            let mut done = 0;
+            while done < width {
+                let (to, from) =
+                    (to.row(row, slice).wrapping_add(done), from.row(row, slice).wrapping_add(done));
+                let source = self.translate(gpu, from, width - done, false).ok_or(from)?;
+                let target = self.translate(gpu, to, source.size, true).ok_or(to)?;
+                // SAFETY: both pieces are mapped, and the target is the shorter.
+                let moved = unsafe { self.move_box(target.place(), source.place(), [target.size, 1, 1]) };
+                if moved.is_err() {
+                    return Ok(moved);
+                }
+                done += target.size;
+            }
+        }
+        Ok(Ok(()))
+    }
+}
+
+impl std::fmt::Display for Copy {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let [width, rows, slices] = self.extent;
+        write!(out, "the copy of {width}")?;
+        if rows * slices != 1 {
+            write!(out, " x {rows} x {slices}")?;
+        }
+        write!(out, " bytes from {:#x} to {:#x}", self.from.address, self.to.address)
+    }
+}

@@ -1,0 +1,45 @@
+//! Page faults, which bypass a queue's callback and go to the system event handlers.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::{Device, lock, report};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PageFault {
+    pub gpu: usize,
+    /// The page's address.
+    pub address: u64,
+    /// A write to a read-only page, as opposed to a missing page.
+    pub read_only: bool,
+}
+
+/// Returns whether it dealt with the fault.
+type Listener = Arc<dyn Fn(PageFault) -> bool + Send + Sync>;
+
+#[derive(Default)]
+pub struct Faults {
+    listeners: Mutex<Vec<Listener>>,
+    reported: AtomicBool,
+}
+
+impl Device {
+    pub fn on_page_fault(&self, listener: impl Fn(PageFault) -> bool + Send + Sync + 'static) {
+        lock(&self.faults.listeners).push(Arc::new(listener));
+    }
+
+    /// Like ROCr, passes on only the first fault, and aborts if nobody deals with it: waits would never end.
+    pub(crate) fn raise_page_fault(&self, gpu: usize, address: u64, cause: impl std::fmt::Display) {
+        report(format_args!("GPU {gpu}: {cause}"));
+        if self.faults.reported.swap(true, Ordering::SeqCst) {
+            return;
+        }
+        let read_only = self.region_at(address).is_some_and(|region| region.allows(gpu, false));
+        let fault = PageFault { gpu, address: address & !(crate::PAGE - 1), read_only };
+        let listeners = lock(&self.faults.listeners).clone();
+        if listeners.iter().filter(|listener| listener(fault)).count() == 0 {
+            report("no system event handler took the memory fault, so the process ends as under ROCr");
+            std::process::abort();
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The software GPU as a machine: its memory map, signals, packet processors, copy engines and loader.
+//!
+//! A front, such as `softgpu-hsa`, turns an outside interface into calls on [`Device`], and an engine runs the
+//! kernels. Requests fail with the status that ROCr gives for them.
+
+mod clock;
+mod config;
+mod copy;
+mod engines;
+mod fault;
+mod loader;
+mod log;
+mod memory;
+mod os;
+mod profile;
+mod queue;
+mod signal;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use code_object::{Feature, Target};
+use hsa_sys::hsa_status_t;
+use softgpu_engine::{Engine, Properties};
+
+pub use clock::GPU_HZ;
+pub use config::{Config, Strictness};
+pub use copy::{Copy, Lane, SDMA_ENGINES, Surface};
+pub use fault::PageFault;
+pub use loader::{Executable, LoadedCode, Symbol, SymbolKind};
+pub use memory::{Grain, Origin, PAGE, Pool, Region, SharedHandle, SvmAttributes};
+pub use profile::Profile;
+pub use queue::{ErrorCallback, MIN_RING_SIZE, Queue};
+pub use signal::{Condition, Signal, SignalKind};
+
+pub type Result<T, E = hsa_status_t> = std::result::Result<T, E>;
+
+pub const MAX_GPUS: usize = 8;
+pub const MAX_GROUP_SIZE: u32 = 1024;
+pub const LDS_BYTES: u32 = 64 << 10;
+pub const WAVES_PER_COMPUTE_UNIT: u32 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Agent {
+    Cpu,
+    Gpu(usize),
+}
+
+impl Agent {
+    pub fn gpu(self) -> Option<usize> {
+        match self {
+            Self::Cpu => None,
+            Self::Gpu(gpu) => Some(gpu),
+        }
+    }
+
+    /// Its place in the topology, where the CPU comes first.
+    pub fn node(self) -> u32 {
+        self.gpu().map_or(0, |gpu| gpu as u32 + 1)
+    }
+
+    pub fn from_node(node: u32) -> Self {
+        node.checked_sub(1).map_or(Self::Cpu, |gpu| Self::Gpu(gpu as usize))
+    }
+}
+
+/// The whole machine: one CPU and its GPUs. It lives as long as the process.
+pub struct Device {
+    pub gpus: usize,
+    pub profile: Profile,
+    pub properties: Properties,
+    pub target: Target,
+    engine: &'static dyn Engine,
+    /// Packets complete inside the doorbell store.
+    instant: bool,
+    /// How long a waiting thread stays awake.
+    spin: Duration,
+    memory: memory::Memory,
+    signals: signal::Signals,
+    handlers: signal::Handlers,
+    queues: queue::Queues,
+    copies: copy::CopyEngines,
+    loader: loader::Loader,
+    faults: fault::Faults,
+    log: Option<log::PacketLog>,
+}
+
+impl Device {
+    /// Starts the machine. The error names the cause.
+    pub fn open(config: &Config) -> Result<&'static Self, String> {
+        let engine: &'static dyn Engine = Box::leak(engines::open(&config.engine)?);
+        let properties = engine.properties();
+        let is_card = engine.memory().is_some();
+        let mut profile = config.profile;
+        profile.small_bar |= is_card;
+        profile.no_atomics |= !properties.host_atomics;
+
+        let log = config.packet_log.as_deref().map(log::PacketLog::open).transpose()?;
+        let device = Box::leak(Box::new(Self {
+            gpus: config.gpus,
+            profile,
+            properties,
+            target: Target { processor: "gfx1100".into(), sramecc: Feature::Any, xnack: Feature::Any },
+            engine,
+            instant: config.engine == "null" && log.is_none(),
+            // Where kernels run on the CPU, a spinning thread takes a core from them.
+            spin: Duration::from_micros(if is_card { 2000 } else { 50 }),
+            memory: memory::Memory::default(),
+            signals: signal::Signals::new().map_err(|_| "cannot reserve memory for signals")?,
+            handlers: signal::Handlers::default(),
+            queues: queue::Queues::default(),
+            copies: copy::CopyEngines::default(),
+            loader: loader::Loader::default(),
+            faults: fault::Faults::default(),
+            log,
+        }));
+        device.map_signals().map_err(|_| "cannot share the signals' memory with the engine")?;
+        Ok(device)
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = Agent> + use<> {
+        (0..=self.gpus as u32).map(Agent::from_node)
+    }
+
+    /// The engine's counters, by name.
+    pub fn statistics(&self) -> Vec<(&'static str, u64)> {
+        if self.instant { vec![("null", self.instant_dispatches())] } else { self.engine.statistics() }
+    }
+}
+
+/// Locks a mutex. A panic is reported where it is caught, and must not disable the rest of the device.
+pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Tells the user something that no status code can carry.
+pub fn report(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("softgpu: {message}\n").as_bytes());
+}
+
+fn status_of(error: softgpu_engine::Error) -> hsa_status_t {
+    match error {
+        softgpu_engine::Error::OutOfMemory => hsa_sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+        softgpu_engine::Error::Failed(cause) => {
+            report(cause);
+            hsa_sys::HSA_STATUS_ERROR
+        }
+    }
+}
+
+/// Refuses a request unless `condition` holds.
+pub fn require(condition: bool, status: hsa_status_t) -> Result<()> {
+    if condition { Ok(()) } else { Err(status) }
+}

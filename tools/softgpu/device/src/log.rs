@@ -1,0 +1,120 @@
+//! The packet log: one line for each packet and copy. It holds no address, so two runs can be compared.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::Write as _;
+use std::path::Path;
+
+use code_object::ValueKind;
+use softgpu_engine::DispatchPacket;
+
+use crate::loader::KernelRef;
+use crate::queue::packet::{Body, Packet};
+use crate::{Copy, Lane, Queue};
+
+pub struct PacketLog(File);
+
+impl PacketLog {
+    /// Appends, so that a program's children add to its log.
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let file = File::options().create(true).append(true).open(path);
+        file.map(Self).map_err(|error| format!("cannot open the packet log {}: {error}", path.display()))
+    }
+
+    /// One write, so lines do not mix and a crash loses none.
+    fn line(&self, line: String) {
+        let _ = (&self.0).write_all((line + "\n").as_bytes());
+    }
+
+    pub fn barrier(&self, queue: &Queue, index: u64, packet: &Packet, barrier: &Body) {
+        let kind = match barrier {
+            Body::BarrierValue { .. } => "barrier-value",
+            _ if barrier.waits_for_any() => "barrier-or",
+            _ => "barrier-and",
+        };
+        self.line(format!("{} waits={}", header(kind, queue, index, packet), barrier.waits().count()));
+    }
+
+    pub fn dispatch(
+        &self,
+        queue: &Queue,
+        index: u64,
+        raw: &Packet,
+        packet: &DispatchPacket,
+        kernel: &KernelRef,
+        kernargs: &[u8],
+    ) {
+        let ([grid_x, grid_y, grid_z], [group_x, group_y, group_z]) =
+            (packet.grid_size, packet.workgroup_size);
+        let mut line = format!(
+            "{} kernel={} dimensions={} grid={grid_x},{grid_y},{grid_z} group={group_x},{group_y},{group_z} lds={} scratch={}",
+            header("dispatch", queue, index, raw),
+            kernel.name().escape_default().to_string().replace(' ', "\\u{20}"),
+            packet.setup,
+            packet.group_segment_size,
+            packet.private_segment_size,
+        );
+        for (position, argument) in kernel.metadata.iter().flat_map(|metadata| &metadata.args).enumerate() {
+            let Some(bytes) =
+                kernargs.get(argument.offset as usize..(argument.offset + argument.size) as usize)
+            else {
+                continue;
+            };
+            let _ = match argument.value_kind {
+                ValueKind::HiddenNone => continue,
+                kind if kind.is_hidden() => write!(line, " {kind:?}="),
+                _ => write!(line, " arg{position}="),
+            };
+            if is_address(argument.value_kind) {
+                line += if bytes.iter().all(|&byte| byte == 0) { "null" } else { "pointer" };
+            } else {
+                line += "0x";
+                bytes.iter().rev().for_each(|byte| _ = write!(line, "{byte:02x}"));
+            }
+        }
+        self.line(line);
+    }
+
+    pub fn copy(&self, copy: &Copy) {
+        let engine = match copy.engine {
+            None => "engine=cpu".into(),
+            Some((gpu, Lane::Blit)) => format!("gpu={gpu} engine=blit"),
+            Some((gpu, Lane::Migration)) => format!("gpu={gpu} engine=migration"),
+            Some((gpu, Lane::Sdma(index))) => format!("gpu={gpu} engine=sdma{index}"),
+        };
+        let [bytes, rows, slices] = copy.extent;
+        self.line(format!("copy {engine} size={bytes},{rows},{slices} waits={}", copy.dependencies.len()));
+    }
+}
+
+fn header(kind: &str, queue: &Queue, index: u64, packet: &Packet) -> String {
+    let scope = |scope| ["none", "agent", "system", "invalid"][scope as usize];
+    format!(
+        "{kind} gpu={} queue={} index={index} barrier={} acquire={} release={} signal={}",
+        queue.gpu,
+        queue.id,
+        u8::from(packet.has_barrier_bit()),
+        scope(packet.acquire()),
+        scope(packet.release()),
+        u8::from(packet.completion_signal() != 0),
+    )
+}
+
+fn is_address(kind: ValueKind) -> bool {
+    use ValueKind::*;
+    matches!(
+        kind,
+        GlobalBuffer
+            | Sampler
+            | Image
+            | Pipe
+            | Queue
+            | HiddenPrintfBuffer
+            | HiddenHostcallBuffer
+            | HiddenMultigridSyncArg
+            | HiddenHeapV1
+            | HiddenDefaultQueue
+            | HiddenCompletionAction
+            | HiddenQueuePtr
+    )
+}

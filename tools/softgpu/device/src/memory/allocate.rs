@@ -1,0 +1,180 @@
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use hsa_sys::*;
+
+use super::pages::Pages;
+use super::region::{Backing, EngineBlock, Pin, gpu_mask};
+use super::{Grain, Origin, PAGE, Pool, Region};
+use crate::os::{self, HUGE_PAGE};
+use crate::{Agent, Device, MAX_GPUS, Result, lock, require, status_of};
+
+/// How much freed VRAM is kept for reuse. ROCr carves small allocations from blocks that it keeps, too.
+const SPARE_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+pub struct Allocator {
+    vram_used: [AtomicU64; MAX_GPUS],
+    spare: Mutex<Spare>,
+}
+
+#[derive(Default)]
+struct Spare {
+    by_size: HashMap<u64, Vec<Pages>>,
+    bytes: u64,
+}
+
+/// One page more than asked for, since on hardware a small overrun rarely faults.
+fn padded(size: u64) -> u64 {
+    size.next_multiple_of(PAGE) + PAGE
+}
+
+impl Device {
+    pub fn allocate(&self, pool: Pool, size: u64) -> Result<u64> {
+        Ok(self.allocate_region(pool, size, Origin::Allocated)?.address)
+    }
+
+    /// Zeroed host memory that every GPU can reach, for the device's own structures.
+    pub fn allocate_internal(&self, size: u64) -> Result<Arc<Region>> {
+        let region = self.allocate_region(Pool::HOST_FINE, size, Origin::Internal)?;
+        region.set_access(u8::MAX);
+        Ok(region)
+    }
+
+    pub(crate) fn allocate_region(&self, pool: Pool, size: u64, origin: Origin) -> Result<Arc<Region>> {
+        require(
+            pool.grain != Grain::Group && size <= self.pool_size(pool),
+            HSA_STATUS_ERROR_INVALID_ALLOCATION,
+        )?;
+        self.charge(pool, size)?;
+        let (address, backing) = self.back(pool, size, origin).inspect_err(|_| self.refund(pool, size))?;
+        Ok(self.insert_region(Region::new(address, size, pool, origin, backing)))
+    }
+
+    fn back(&self, pool: Pool, size: u64, origin: Origin) -> Result<(u64, Backing)> {
+        if let (Agent::Gpu(_), Some(memory)) = (pool.owner, self.engine.memory()) {
+            let size = size.next_multiple_of(PAGE);
+            let address = memory.allocate(size).map_err(status_of)?;
+            return Ok((address, Backing::Engine { _block: EngineBlock { memory, address, size } }));
+        }
+        let alignment = if size >= HUGE_PAGE && !self.profile.plain_vram { HUGE_PAGE } else { PAGE };
+        let pages = if self.is_shadowed() && origin != Origin::Internal {
+            let pages = Pages::reserve(padded(size), alignment, 0, true)?;
+            let file = os::memory_file("softgpu", padded(size))?;
+            pages.attach(0, padded(size), &file, self.cpu_may_touch(pool))?;
+            pages
+        } else if let Some(pages) = pool.owner.gpu().and_then(|_| self.take_spare(size)) {
+            pages
+        } else {
+            Pages::anonymous(padded(size), alignment)?
+        };
+        let address = pages.view.address;
+        Ok((address, Backing::Pages { _pin: self.pin(address..address + pages.view.size)?.1, pages }))
+    }
+
+    pub(super) fn is_shadowed(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn cpu_may_touch(&self, pool: Pool) -> bool {
+        self.pool_access(Agent::Cpu, pool) != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED
+    }
+
+    /// Opens whole pages of host memory to the engine, and returns where it sees them.
+    pub(super) fn pin(&self, pages: Range<u64>) -> Result<(u64, Option<Pin>)> {
+        let Some(memory) = self.engine.memory() else { return Ok((pages.start, None)) };
+        let address = memory.pin(pages.start, pages.end - pages.start).map_err(status_of)?;
+        Ok((address, Some(Pin { memory, pages })))
+    }
+
+    /// Enters host memory that is already open to the engine into the map, for good.
+    pub(crate) fn adopt(&self, address: u64, size: u64) {
+        let backing = Backing::Foreign { _pin: None, _alias: None };
+        self.insert_region(Region::new(address, size, Pool::HOST_FINE, Origin::Internal, backing))
+            .set_access(u8::MAX);
+    }
+
+    pub fn free(&self, address: u64) -> Result<()> {
+        if self.release(address, Origin::Allocated) {
+            return Ok(());
+        }
+        match self.region_at(address).map(|region| region.origin) {
+            Some(Origin::Attached | Origin::Imported) => Err(HSA_STATUS_ERROR_INVALID_ARGUMENT),
+            _ => Err(HSA_STATUS_ERROR_INVALID_ALLOCATION),
+        }
+    }
+
+    /// Frees what `allocate_region` or `allocate_internal` gave. False if there is no such region.
+    pub fn release(&self, address: u64, origin: Origin) -> bool {
+        let Some(region) = self.remove_region(address, origin) else { return false };
+        self.refund(region.pool, region.size);
+        if let Some(Region { pool, size, backing: Backing::Pages { pages, .. }, file, .. }) =
+            Arc::into_inner(region)
+            && pool.owner != Agent::Cpu
+            && size < HUGE_PAGE
+            && file.get().is_none()
+            && !self.is_shadowed()
+        {
+            let spare = &mut *lock(&self.memory.allocator.spare);
+            if spare.bytes + padded(size) > SPARE_BYTES {
+                *spare = Spare::default();
+            }
+            spare.bytes += padded(size);
+            spare.by_size.entry(padded(size)).or_default().push(pages);
+        }
+        true
+    }
+
+    fn take_spare(&self, size: u64) -> Option<Pages> {
+        let mut spare = lock(&self.memory.allocator.spare);
+        let pages = spare.by_size.get_mut(&padded(size)).filter(|_| size < HUGE_PAGE)?.pop()?;
+        spare.bytes -= padded(size);
+        Some(pages)
+    }
+
+    pub(super) fn charge(&self, pool: Pool, size: u64) -> Result<()> {
+        let Agent::Gpu(gpu) = pool.owner else { return Ok(()) };
+        let capacity = self.pool_size(pool);
+        let grown = |used: u64| Some(used + size.next_multiple_of(PAGE)).filter(|&used| used <= capacity);
+        let charged = self.memory.allocator.vram_used[gpu].fetch_update(Relaxed, Relaxed, grown);
+        require(charged.is_ok(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)
+    }
+
+    pub(super) fn refund(&self, pool: Pool, size: u64) {
+        if let Agent::Gpu(gpu) = pool.owner {
+            self.memory.allocator.vram_used[gpu].fetch_sub(size.next_multiple_of(PAGE), Relaxed);
+        }
+    }
+
+    pub fn available_vram(&self, gpu: usize) -> u64 {
+        let left = self.pool_size(Pool::coarse(Agent::Gpu(gpu)))
+            - self.memory.allocator.vram_used[gpu].load(Relaxed);
+        self.engine.memory().map_or(left, |memory| memory.capacity().1.min(left))
+    }
+
+    /// Replaces the list of agents that may touch an allocation. Its owner stays on it.
+    pub fn allow_access(&self, agents: &[Agent], address: u64) -> Result<()> {
+        let region = self.region_at(address).ok_or(HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+        require(region.address == address, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+        let never = |agent| self.pool_access(agent, region.pool) == HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+        require(
+            !agents.iter().any(|&agent| agent != Agent::Cpu && never(agent)),
+            HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+        )?;
+        match region.origin {
+            Origin::Allocated => region.set_access(gpu_mask(agents) | gpu_mask(&[region.pool.owner])),
+            Origin::Mapped => {
+                agents.iter().for_each(|&agent| self.grant(&region, agent, HSA_ACCESS_PERMISSION_RW))
+            }
+            // ROCr succeeds and changes nothing: these got their agents when they were mapped.
+            Origin::Attached | Origin::Imported => {}
+            Origin::Locked | Origin::Code | Origin::Internal => {
+                return Err(HSA_STATUS_ERROR_INVALID_ALLOCATION);
+            }
+        }
+        Ok(())
+    }
+}

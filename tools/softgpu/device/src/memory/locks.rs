@@ -1,0 +1,59 @@
+//! Pageable host memory that has been locked for GPUs.
+
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::pages::Pages;
+use super::region::{Backing, gpu_mask};
+use super::{Origin, Pool, Region, pages_of};
+use crate::{Agent, Device, Result, lock, os, require};
+
+impl Device {
+    /// Returns the address that the GPUs must use. No agents means all of them.
+    pub fn lock_memory(&self, host: u64, size: u64, agents: &[Agent], pool: Pool) -> Result<u64> {
+        let gpus = if agents.is_empty() { u8::MAX } else { gpu_mask(agents) };
+        if gpus == 0 {
+            return Ok(host);
+        }
+        require(os::is_mapped(host, size), HSA_STATUS_ERROR)?;
+        require(self.region_at(host).is_none_or(|region| region.pool.owner == Agent::Cpu), HSA_STATUS_ERROR)?;
+        let pages = pages_of(host..host + size);
+        let (pinned, pin) = self.pin(pages.clone())?;
+        // Only strict mode translates a kernel's addresses, so only there can they differ from the host's.
+        let moves = self.profile.moved_locks && self.is_shadowed();
+        let alias = moves.then(|| Pages::reserve(pages.end - pages.start, 0, 0, false)).transpose()?;
+        let address = alias.as_ref().map_or(pinned, |alias| alias.view.address) + (host - pages.start);
+
+        let mut region =
+            Region::new(address, size, pool, Origin::Locked, Backing::Foreign { _pin: pin, _alias: alias });
+        region.host = host;
+        region.set_access(gpus);
+        lock(&self.memory.locks).push(Arc::new(region));
+        Ok(address)
+    }
+
+    /// Undoes the latest lock that starts at `host`. ROCr ignores any other pointer.
+    pub fn unlock_memory(&self, host: u64) {
+        let mut locks = lock(&self.memory.locks);
+        let released = locks.iter().rposition(|region| region.host == host).map(|index| locks.remove(index));
+        drop(locks);
+        drop(released);
+    }
+
+    /// The latest lock that holds `address`, which is the host's or a GPU's.
+    pub fn lock_at(&self, address: u64) -> Option<Arc<Region>> {
+        let holds = |region: &Region| {
+            [region.host, region.address].iter().any(|&at| address.wrapping_sub(at) < region.size)
+        };
+        lock(&self.memory.locks).iter().rfind(|region| holds(region)).cloned()
+    }
+
+    /// Of the locks that let `gpu` reach `address`, the one that was asked for it and goes on furthest.
+    pub(super) fn lock_for(&self, gpu: usize, address: u64) -> Option<Arc<Region>> {
+        let locks = lock(&self.memory.locks);
+        let usable =
+            locks.iter().filter(|region| region.allows(gpu, true) && region.page_range().contains(&address));
+        usable.max_by_key(|region| (region.range().contains(&address), region.range().end)).cloned()
+    }
+}

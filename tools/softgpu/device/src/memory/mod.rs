@@ -1,0 +1,92 @@
+//! The memory map: what lies at each GPU address, and which GPUs may touch it.
+
+mod allocate;
+mod locks;
+mod pages;
+mod pool;
+mod region;
+mod share;
+mod svm;
+mod transfer;
+mod virtual_memory;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex};
+
+pub use pool::{Grain, Pool};
+pub use region::{Origin, Region, pages_of};
+pub use share::{SharedHandle, file_label};
+pub use svm::SvmAttributes;
+pub(crate) use transfer::Place;
+
+use crate::{Device, MAX_GPUS, lock};
+
+pub const PAGE: u64 = 4096;
+
+#[derive(Default)]
+pub struct Memory {
+    /// By address. They do not overlap.
+    regions: Mutex<BTreeMap<u64, Arc<Region>>>,
+    /// Oldest first. They may overlap each other and the regions.
+    locks: Mutex<Vec<Arc<Region>>>,
+    allocator: allocate::Allocator,
+    virtual_memory: Mutex<virtual_memory::VirtualMemory>,
+    svm: Mutex<svm::SvmRanges>,
+    activity: share::Activity,
+    /// For each GPU, the two registers that flush the CPU's writes to VRAM.
+    flush_registers: [[AtomicU32; 2]; MAX_GPUS],
+}
+
+/// A part of a range that lies in one place.
+pub struct Piece {
+    /// `None` for pageable memory that SVM has opened to the GPU.
+    pub region: Option<Arc<Region>>,
+    pub address: u64,
+    pub size: u64,
+}
+
+impl Piece {
+    pub fn host(&self) -> u64 {
+        self.region.as_ref().map_or(self.address, |region| region.host_address(self.address))
+    }
+}
+
+impl Device {
+    pub fn flush_registers(&self, gpu: usize) -> [u64; 2] {
+        self.memory.flush_registers[gpu].each_ref().map(|register| register.as_ptr() as u64)
+    }
+
+    /// The region whose pages hold `address`. Locks are not among them.
+    pub fn region_at(&self, address: u64) -> Option<Arc<Region>> {
+        let regions = lock(&self.memory.regions);
+        let (_, region) = regions.range(..=address).next_back()?;
+        (address < region.page_range().end).then(|| region.clone())
+    }
+
+    fn insert_region(&self, region: Region) -> Arc<Region> {
+        let region = Arc::new(region);
+        lock(&self.memory.regions).insert(region.address, region.clone());
+        region
+    }
+
+    /// Takes the region that starts at `address` out of the map, if it has that origin.
+    fn remove_region(&self, address: u64, origin: Origin) -> Option<Arc<Region>> {
+        let mut regions = lock(&self.memory.regions);
+        regions.get(&address).filter(|region| region.origin == origin)?;
+        regions.remove(&address)
+    }
+
+    /// The start of a range as one GPU's page tables see it. `None` is a page fault at `address`.
+    pub(crate) fn translate(&self, gpu: usize, address: u64, size: u64, write: bool) -> Option<Piece> {
+        let region = self.region_at(address).filter(|region| region.allows(gpu, write));
+        let (region, end) = match region.or_else(|| self.lock_for(gpu, address)) {
+            Some(region) => {
+                let end = region.page_range().end;
+                (Some(region), end)
+            }
+            None => (None, self.svm_reach(gpu, address, write)?),
+        };
+        Some(Piece { region, address, size: size.min(end - address) })
+    }
+}

@@ -1,0 +1,189 @@
+//! Sharing memory with other processes. A memory file stands in for a dma-buf.
+
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hsa_sys::*;
+
+use super::pages::Pages;
+use super::region::{Backing, gpu_mask};
+use super::{Grain, Origin, PAGE, Pool, Region};
+use crate::signal::{Bell, Patience};
+use crate::{Agent, Device, Result, lock, os, report, require};
+
+const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
+
+/// Names an open file of the exporting process, which must be alive when it is attached.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct SharedHandle {
+    process: u32,
+    descriptor: u32,
+    /// Tells the file from a later one with the same descriptor.
+    inode: u32,
+    unused: [u32; 5],
+}
+
+impl SharedHandle {
+    pub(crate) fn new(file: &File) -> Result<Self> {
+        let inode = file.metadata().map_err(|_| HSA_STATUS_ERROR)?.ino() as u32;
+        Ok(Self { process: std::process::id(), descriptor: file.as_raw_fd() as u32, inode, unused: [0; 5] })
+    }
+
+    pub(crate) fn open(&self) -> Result<File> {
+        let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
+        // A damaged handle may name any file, and merely opening some of those has effects.
+        let is_same = fs::metadata(&path).is_ok_and(|metadata| metadata.ino() as u32 == self.inode);
+        require(is_same && label_at(&path).is_some(), BAD_ARGUMENT)?;
+        File::options().read(true).write(true).open(path).map_err(|_| BAD_ARGUMENT)
+    }
+}
+
+/// What follows `softgpu-` in the name of one of the device's memory files.
+pub fn file_label(file: &File) -> Option<String> {
+    label_at(&format!("/proc/self/fd/{}", file.as_raw_fd()))
+}
+
+fn label_at(link: &str) -> Option<String> {
+    let target = fs::read_link(link).ok()?;
+    Some(target.to_str()?.strip_prefix("/memfd:softgpu-")?.split(' ').next()?.to_owned())
+}
+
+/// A file whose name tells an importer the pool.
+pub(super) fn file_for(pool: Pool, size: u64) -> Result<File> {
+    let grain = if pool.grain == Grain::Coarse { "coarse" } else { "fine" };
+    os::memory_file(&format!("softgpu-{}-{grain}", pool.owner.node()), size)
+}
+
+pub(super) fn pool_of_file(file: &File) -> Option<Pool> {
+    let label = file_label(file)?;
+    let (node, grain) = label.split_once('-')?;
+    let grain = if grain == "coarse" { Grain::Coarse } else { Grain::Fine };
+    Some(Pool { owner: Agent::from_node(node.parse().ok()?), grain })
+}
+
+/// Counts the kernels and copies that are running, so that an export can hold back new ones and wait.
+#[derive(Default)]
+pub struct Activity {
+    running: AtomicU32,
+    pauses: AtomicU32,
+    bell: Bell,
+    exporting: Mutex<()>,
+}
+
+impl Device {
+    /// An engine's own memory has no file to share.
+    pub fn can_share(&self) -> bool {
+        self.engine.memory().is_none()
+    }
+
+    /// Runs something that touches GPU memory.
+    pub(crate) fn while_active<T>(&self, work: impl FnOnce() -> T) -> T {
+        let Activity { running, pauses, bell, .. } = &self.memory.activity;
+        let leave = || {
+            running.fetch_sub(1, SeqCst);
+            bell.ring();
+        };
+        running.fetch_add(1, SeqCst);
+        while pauses.load(SeqCst) != 0 {
+            leave();
+            bell.wait(Patience::default(), || (pauses.load(SeqCst) == 0).then_some(()));
+            running.fetch_add(1, SeqCst);
+        }
+        let result = work();
+        leave();
+        result
+    }
+
+    /// The file behind an allocation. Allocations are anonymous memory, which is faster, until they need one.
+    fn file_behind<'a>(&self, region: &'a Region) -> Result<&'a File> {
+        let Activity { running, pauses, bell, exporting } = &self.memory.activity;
+        let _one_at_a_time = lock(exporting);
+        if let Some(file) = region.file.get() {
+            return Ok(file);
+        }
+        let (Backing::Pages { pages, .. }, None) = (&region.backing, self.engine.memory()) else {
+            return Err(BAD_ARGUMENT);
+        };
+        let size = region.size.next_multiple_of(PAGE);
+        let file = file_for(region.pool, size)?;
+
+        // A write between the copy and the switch would be lost. A kernel may be waiting for the importer,
+        // though, so the wait has an end.
+        pauses.fetch_add(1, SeqCst);
+        let patience = Patience { timeout: Some(Duration::from_secs(10)), ..Patience::default() };
+        if bell.wait(patience, || (running.load(SeqCst) == 0).then_some(())).is_none() {
+            report(format_args!(
+                "exporting {:#x} under a running kernel, whose writes to it may be lost",
+                region.address
+            ));
+        }
+        // SAFETY: the region keeps these pages mapped.
+        let bytes = unsafe { std::slice::from_raw_parts(region.host as *const u8, size as usize) };
+        let written = file.write_all_at(bytes, 0).map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+        let switched = written.and_then(|()| pages.attach(0, size, &file, self.cpu_may_touch(region.pool)));
+        pauses.fetch_sub(1, SeqCst);
+        bell.ring();
+        switched.map(|()| region.file.get_or_init(|| file))
+    }
+
+    /// Takes an allocation's exact base and length.
+    pub fn export_memory(&self, address: u64, size: u64) -> Result<SharedHandle> {
+        let region = self.region_at(address).filter(|region| region.origin == Origin::Allocated);
+        let region = region.ok_or(BAD_ARGUMENT)?;
+        let is_whole =
+            address == region.address && [region.size, region.size.next_multiple_of(PAGE)].contains(&size);
+        require(is_whole, BAD_ARGUMENT)?;
+        SharedHandle::new(self.file_behind(&region)?)
+    }
+
+    /// The file that holds a range, and the range's offset in it.
+    pub fn export_file(&self, address: u64, size: u64) -> Result<(File, u64)> {
+        let holds = |region: &Arc<Region>| address.saturating_add(size) <= region.page_range().end;
+        let region =
+            self.region_at(address).filter(|region| region.origin == Origin::Allocated).filter(holds);
+        let region = region.ok_or(HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+        require(region.pool.owner != Agent::Cpu, HSA_STATUS_ERROR_INVALID_AGENT)?;
+        let file = self.file_behind(&region)?.try_clone().map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+        Ok((file, address - region.address))
+    }
+
+    /// No agents means all of them.
+    pub fn attach_memory(&self, handle: &SharedHandle, agents: &[Agent]) -> Result<Arc<Region>> {
+        let file = handle.open()?;
+        require(pool_of_file(&file).is_some(), BAD_ARGUMENT)?;
+        self.map_file(&file, agents, Origin::Attached)
+    }
+
+    /// Maps any file that can be mapped, as memory of the first GPU unless it is one of the device's own.
+    pub fn import_file(&self, file: &File, agents: &[Agent]) -> Result<Arc<Region>> {
+        self.map_file(file, agents, Origin::Imported)
+    }
+
+    fn map_file(&self, file: &File, agents: &[Agent], origin: Origin) -> Result<Arc<Region>> {
+        let size = file.metadata().map_err(|_| BAD_ARGUMENT)?.len();
+        require(size > 0 && self.can_share(), BAD_ARGUMENT)?;
+        let pool = self.known_pool(pool_of_file(file).unwrap_or(Pool::coarse(Agent::Gpu(0))));
+        let pages = Pages::reserve(size.next_multiple_of(PAGE), 0, 0, self.is_shadowed())?;
+        pages.attach(0, pages.view.size, file, self.cpu_may_touch(pool))?;
+        let region =
+            Region::new(pages.view.address, size, pool, origin, Backing::Pages { _pin: None, pages });
+        region.set_access(if agents.is_empty() { u8::MAX } else { gpu_mask(agents) });
+        Ok(self.insert_region(region))
+    }
+
+    /// Undoes `attach_memory` or `import_file`.
+    pub fn detach_memory(&self, address: u64, origin: Origin) -> Result<()> {
+        self.remove_region(address, origin).map(drop).ok_or(BAD_ARGUMENT)
+    }
+
+    /// The exporter may have had more GPUs than this process.
+    pub(super) fn known_pool(&self, pool: Pool) -> Pool {
+        if pool.owner.node() as usize > self.gpus { Pool { owner: Agent::Gpu(0), ..pool } } else { pool }
+    }
+}

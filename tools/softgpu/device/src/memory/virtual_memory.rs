@@ -1,0 +1,283 @@
+//! Reservations, physical memory and the mappings between them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use hsa_sys::*;
+use softgpu_engine::DeviceMemory;
+
+use super::pages::Pages;
+use super::region::Backing;
+use super::share::{file_for, pool_of_file};
+use super::{Grain, Origin, PAGE, Pool, Region};
+use crate::os::HUGE_PAGE;
+use crate::{Agent, Device, Result, lock, require, status_of};
+
+const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
+const UNKNOWN: hsa_status_t = HSA_STATUS_ERROR_INVALID_ALLOCATION;
+
+#[derive(Default)]
+pub struct VirtualMemory {
+    reservations: BTreeMap<u64, Arc<Reservation>>,
+    /// By handle, with the number of references that the application holds.
+    handles: HashMap<u64, (Arc<Physical>, u32)>,
+}
+
+pub struct Reservation {
+    address: u64,
+    size: u64,
+    space: Space,
+}
+
+enum Space {
+    Host(Pages),
+    Engine(&'static dyn DeviceMemory),
+}
+
+pub struct Physical {
+    device: &'static Device,
+    pool: Pool,
+    size: u64,
+    pinned: bool,
+    storage: Storage,
+}
+
+enum Storage {
+    File(File),
+    Engine(&'static dyn DeviceMemory, u64),
+}
+
+impl Reservation {
+    pub fn pages(&self) -> Option<&Pages> {
+        match &self.space {
+            Space::Host(pages) => Some(pages),
+            Space::Engine(_) => None,
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        if let Space::Engine(memory) = self.space {
+            memory.unreserve(self.address, self.size.next_multiple_of(memory.granule()));
+        }
+    }
+}
+
+impl Drop for Physical {
+    fn drop(&mut self) {
+        self.device.refund(self.pool, self.size);
+        if let Storage::Engine(memory, handle) = self.storage {
+            memory.release_physical(handle);
+        }
+    }
+}
+
+impl VirtualMemory {
+    fn reservation_holding(&self, address: u64, size: u64) -> Result<&Arc<Reservation>> {
+        let (_, reservation) = self.reservations.range(..=address).next_back().ok_or(BAD_ARGUMENT)?;
+        require(address.saturating_add(size) <= reservation.address + reservation.size, BAD_ARGUMENT)?;
+        Ok(reservation)
+    }
+
+    fn physical(&self, handle: u64) -> Result<&Arc<Physical>> {
+        Ok(&self.handles.get(&handle).ok_or(UNKNOWN)?.0)
+    }
+
+    fn retain(&mut self, physical: Arc<Physical>) -> u64 {
+        let handle = Arc::as_ptr(&physical) as u64;
+        self.handles.entry(handle).or_insert((physical, 0)).1 += 1;
+        handle
+    }
+}
+
+impl Device {
+    pub fn reserve_addresses(&self, size: u64, alignment: u64, hint: u64) -> Result<u64> {
+        let is_valid =
+            size.is_multiple_of(PAGE) && size < 1 << 47 && (alignment == 0 || alignment.is_power_of_two());
+        require(is_valid, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+        let (address, space) = match self.engine.memory() {
+            Some(memory) => {
+                let granule = memory.granule();
+                let reserved = memory.reserve(
+                    size.next_multiple_of(granule),
+                    alignment.max(granule),
+                    hint & !(granule - 1),
+                );
+                (reserved.map_err(status_of)?, Space::Engine(memory))
+            }
+            None => {
+                let reserve = |alignment, hint| Pages::reserve(size, alignment, hint, self.is_shadowed());
+                let wished =
+                    (hint != 0 && hint.is_multiple_of(alignment.max(PAGE))).then(|| reserve(PAGE, hint));
+                let wished = wished.and_then(Result::ok).filter(|pages| pages.view.address == hint);
+                let pages = wished.map_or_else(|| reserve(alignment.max(HUGE_PAGE), 0), Ok)?;
+                (pages.view.address, Space::Host(pages))
+            }
+        };
+        lock(&self.memory.virtual_memory)
+            .reservations
+            .insert(address, Arc::new(Reservation { address, size, space }));
+        Ok(address)
+    }
+
+    pub fn free_addresses(&self, address: u64, size: u64) -> Result<()> {
+        let mut state = lock(&self.memory.virtual_memory);
+        require(state.reservations.get(&address).ok_or(UNKNOWN)?.size == size, BAD_ARGUMENT)?;
+        require(!self.has_regions_in(address, size), HSA_STATUS_ERROR_RESOURCE_FREE)?;
+        state.reservations.remove(&address);
+        Ok(())
+    }
+
+    fn has_regions_in(&self, address: u64, size: u64) -> bool {
+        self.region_at(address).is_some()
+            || lock(&self.memory.regions).range(address..address + size).next().is_some()
+    }
+
+    pub fn create_physical(&'static self, pool: Pool, size: u64, pinned: bool) -> Result<u64> {
+        require(size.is_multiple_of(self.granule(pool)), BAD_ARGUMENT)?;
+        require(pool.grain != Grain::Group && size <= self.pool_size(pool), UNKNOWN)?;
+        self.add_physical(pool, size, pinned, || match self.engine.memory() {
+            Some(memory) if pool.owner != Agent::Cpu => {
+                Ok(Storage::Engine(memory, memory.create_physical(size).map_err(status_of)?))
+            }
+            _ => file_for(pool, size).map(Storage::File),
+        })
+    }
+
+    fn add_physical(
+        &'static self,
+        pool: Pool,
+        size: u64,
+        pinned: bool,
+        storage: impl FnOnce() -> Result<Storage>,
+    ) -> Result<u64> {
+        self.charge(pool, size)?;
+        let storage = storage().inspect_err(|_| self.refund(pool, size))?;
+        Ok(lock(&self.memory.virtual_memory).retain(Arc::new(Physical {
+            device: self,
+            pool,
+            size,
+            pinned,
+            storage,
+        })))
+    }
+
+    /// The memory stays for as long as it is mapped.
+    pub fn release_physical(&self, handle: u64) -> Result<()> {
+        let handles = &mut lock(&self.memory.virtual_memory).handles;
+        let (_, references) = handles.get_mut(&handle).ok_or(UNKNOWN)?;
+        *references -= 1;
+        if *references == 0 {
+            handles.remove(&handle);
+        }
+        Ok(())
+    }
+
+    /// A new reference to the memory that is mapped at exactly `address`.
+    pub fn retain_physical(&self, address: u64) -> Result<u64> {
+        let region = self.mapping_from(address)?;
+        let Backing::Virtual(_, physical) = &region.backing else { return Err(UNKNOWN) };
+        Ok(lock(&self.memory.virtual_memory).retain(physical.clone()))
+    }
+
+    /// Its pool, and whether it is pinned.
+    pub fn physical_properties(&self, handle: u64) -> Result<(Pool, bool)> {
+        lock(&self.memory.virtual_memory).physical(handle).map(|physical| (physical.pool, physical.pinned))
+    }
+
+    pub fn export_physical(&self, handle: u64) -> Result<File> {
+        match &lock(&self.memory.virtual_memory).physical(handle)?.storage {
+            Storage::File(file) => file.try_clone().map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES),
+            Storage::Engine(..) => Err(HSA_STATUS_ERROR_OUT_OF_RESOURCES),
+        }
+    }
+
+    pub fn import_physical(&'static self, file: File) -> Result<u64> {
+        let pool = pool_of_file(&file).filter(|_| self.can_share());
+        let pool = self.known_pool(pool.ok_or(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?);
+        let metadata = file.metadata().map_err(|_| HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?;
+        let mut state = lock(&self.memory.virtual_memory);
+        let is_same = |physical: &Physical| matches!(&physical.storage, Storage::File(own) if own.metadata().is_ok_and(|it| it.ino() == metadata.ino()));
+        if let Some((physical, _)) = state.handles.values().find(|(physical, _)| is_same(physical)).cloned() {
+            return Ok(state.retain(physical));
+        }
+        drop(state);
+        self.add_physical(pool, metadata.len(), true, || Ok(Storage::File(file)))
+    }
+
+    /// Maps the start of physical memory. Nobody may touch the mapping yet.
+    pub fn map_physical(&self, address: u64, size: u64, handle: u64) -> Result<()> {
+        let state = lock(&self.memory.virtual_memory);
+        let reservation = state.reservation_holding(address, size)?;
+        require(!self.has_regions_in(address, size), BAD_ARGUMENT)?;
+        let physical = state.physical(handle).map_err(|_| BAD_ARGUMENT)?;
+        require(physical.pool.owner != Agent::Cpu, HSA_STATUS_ERROR_INVALID_AGENT)?;
+        require(
+            size <= physical.size && (address | size).is_multiple_of(self.granule(physical.pool)),
+            BAD_ARGUMENT,
+        )?;
+        match (&reservation.space, &physical.storage) {
+            (Space::Host(pages), Storage::File(file)) => {
+                pages.attach(address - reservation.address, size, file, false)?
+            }
+            (_, Storage::Engine(memory, handle)) => memory.map(address, size, *handle).map_err(status_of)?,
+            (Space::Engine(_), Storage::File(_)) => return Err(BAD_ARGUMENT),
+        }
+        let backing = Backing::Virtual(reservation.clone(), physical.clone());
+        self.insert_region(Region::new(address, size, physical.pool, Origin::Mapped, backing)).set_access(0);
+        Ok(())
+    }
+
+    fn mapping_from(&self, address: u64) -> Result<Arc<Region>> {
+        self.region_at(address)
+            .filter(|it| it.origin == Origin::Mapped && it.address == address)
+            .ok_or(UNKNOWN)
+    }
+
+    /// Takes exactly one mapping.
+    pub fn unmap_physical(&self, address: u64, size: u64) -> Result<()> {
+        let state = lock(&self.memory.virtual_memory);
+        require(self.mapping_from(address)?.size == size, BAD_ARGUMENT)?;
+        let reservation = state.reservation_holding(address, size)?;
+        let _region = self.remove_region(address, Origin::Mapped);
+        match &reservation.space {
+            Space::Host(pages) => pages.detach(address - reservation.address, size)?,
+            Space::Engine(memory) => memory.unmap(address, size),
+        }
+        Ok(())
+    }
+
+    /// Changes whole mappings: every one that starts in the range.
+    pub fn set_mapping_access(
+        &self,
+        address: u64,
+        size: u64,
+        grants: &[(Agent, hsa_access_permission_t)],
+    ) -> Result<()> {
+        lock(&self.memory.virtual_memory).reservation_holding(address, size)?;
+        let (mut mappings, mut next) = (Vec::new(), address);
+        while next < address + size {
+            let mapping = self.mapping_from(next)?;
+            next += mapping.size;
+            mappings.push(mapping);
+        }
+        for mapping in mappings {
+            grants.iter().for_each(|&(agent, permission)| self.grant(&mapping, agent, permission));
+        }
+        Ok(())
+    }
+
+    pub(super) fn grant(&self, mapping: &Region, agent: Agent, permission: hsa_access_permission_t) {
+        let (read, write) =
+            (permission & HSA_ACCESS_PERMISSION_RO != 0, permission & HSA_ACCESS_PERMISSION_WO != 0);
+        match agent {
+            Agent::Gpu(gpu) => mapping.set_gpu_access(gpu, read, write),
+            Agent::Cpu => {
+                mapping.set_cpu_access(mapping.range(), (read || write) && self.cpu_may_touch(mapping.pool))
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Address ranges, shared files, futexes and threads.
+
+use std::ffi::{CString, c_int};
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::AtomicU32;
+use std::thread::JoinHandle;
+use std::time::Duration;
+use std::{ptr, thread};
+
+use hsa_sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES as EXHAUSTED;
+
+use crate::{PAGE, Result, require};
+
+pub const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+pub const HUGE_PAGE: u64 = 2 << 20;
+const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+/// A range of addresses that this process owns. Rust code holds no references into one that is remapped.
+pub struct Mapping {
+    pub address: u64,
+    pub size: u64,
+}
+
+impl Mapping {
+    /// Zeros, committed as they are touched. `hint` is 0 or a wish for the address.
+    pub fn new(size: u64, alignment: u64, protection: c_int, hint: u64) -> Result<Self> {
+        let slack = alignment.max(PAGE) - PAGE;
+        let length = size.checked_add(slack).ok_or(EXHAUSTED)?;
+        // SAFETY: without MAP_FIXED the call replaces nothing.
+        let start = unsafe { libc::mmap(hint as _, length as usize, protection, ANONYMOUS, -1, 0) };
+        require(start != libc::MAP_FAILED, EXHAUSTED)?;
+        let start = start as u64;
+        let address = start.next_multiple_of(slack + PAGE);
+        drop(Self { address: start, size: address - start });
+        drop(Self { address: address + size, size: start + slack - address });
+        Ok(Self { address, size })
+    }
+
+    fn part(&self, offset: u64, size: u64) -> (*mut libc::c_void, usize) {
+        assert!(offset + size <= self.size);
+        ((self.address + offset) as _, size as usize)
+    }
+
+    /// Replaces a part with the start of `file`, or with fresh zeros.
+    pub fn replace(&self, offset: u64, size: u64, protection: c_int, file: Option<&File>) -> Result<()> {
+        let (address, size) = self.part(offset, size);
+        let (flags, descriptor) = file.map_or((ANONYMOUS, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
+        // SAFETY: the range is ours.
+        let result = unsafe { libc::mmap(address, size, protection, flags | libc::MAP_FIXED, descriptor, 0) };
+        require(result != libc::MAP_FAILED, EXHAUSTED)
+    }
+
+    pub fn protect(&self, offset: u64, size: u64, protection: c_int) {
+        let (address, size) = self.part(offset, size);
+        // SAFETY: the range is ours.
+        unsafe { libc::mprotect(address, size, protection) };
+    }
+
+    /// Takes advice that leaves the contents alone.
+    pub fn advise(&self, advice: c_int) {
+        let (address, size) = self.part(0, self.size);
+        // SAFETY: the range is ours.
+        unsafe { libc::madvise(address, size, advice) };
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if self.size > 0 {
+            // SAFETY: the range is ours, and nothing refers to it any more.
+            unsafe { libc::munmap(self.address as _, self.size as usize) };
+        }
+    }
+}
+
+/// Whether the process has every page of the range mapped.
+pub fn is_mapped(address: u64, size: u64) -> bool {
+    let start = address & !(PAGE - 1);
+    // SAFETY: an asynchronous msync only looks the range up.
+    address
+        .checked_add(size)
+        .is_some_and(|end| unsafe { libc::msync(start as _, (end - start) as usize, libc::MS_ASYNC) == 0 })
+}
+
+pub fn memory_file(name: &str, size: u64) -> Result<File> {
+    let name = CString::new(name).map_err(|_| EXHAUSTED)?;
+    // SAFETY: `name` is a C string.
+    let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+    require(descriptor >= 0, EXHAUSTED)?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    let file = unsafe { File::from_raw_fd(descriptor) };
+    file.set_len(size).map_err(|_| EXHAUSTED)?;
+    Ok(file)
+}
+
+pub fn physical_memory() -> u64 {
+    static BYTES: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
+    // SAFETY: sysconf has no preconditions.
+    *BYTES.get_or_init(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * PAGE)
+}
+
+/// Sleeps while `word` holds `expected`, but may return early. The word may be shared between processes.
+pub fn futex_wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
+    let timeout = timeout.map(|timeout| libc::timespec {
+        tv_sec: timeout.as_secs() as _,
+        tv_nsec: timeout.subsec_nanos().into(),
+    });
+    let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: both pointers outlive the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, timeout) };
+}
+
+pub fn futex_wake_all(word: &AtomicU32) {
+    // SAFETY: the word outlives the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+/// Starts one of the device's threads. They run compilers and user callbacks, so they get a main thread's stack.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    thread::Builder::new()
+        .name(format!("softgpu-{name}"))
+        .stack_size(8 << 20)
+        .spawn(body)
+        .map_err(|_| EXHAUSTED)
+}

@@ -1,0 +1,84 @@
+use std::str::FromStr;
+
+/// The ways in which the machine differs from a well-equipped desktop with a Radeon card.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Profile {
+    /// The CPU cannot touch VRAM.
+    pub small_bar: bool,
+    /// The link to the host has no atomics.
+    pub no_atomics: bool,
+    /// Copies run as kernels, on one queue, and rect copies fail.
+    pub no_sdma: bool,
+    /// The driver has no SVM, so the GPU sees locked memory at another address.
+    pub moved_locks: bool,
+    /// VRAM has only the coarse-grained pool, and allocations are aligned to no more than a page.
+    pub plain_vram: bool,
+    /// VRAM also has the fine-grained pool.
+    pub fine_vram: bool,
+    pub no_images: bool,
+    pub no_peers: bool,
+    /// The agent reports 64-lane waves.
+    pub wave64: bool,
+    /// Few queues, with rings of 64 packets.
+    pub few_queues: bool,
+    /// System timestamps do not count nanoseconds.
+    pub slow_clock: bool,
+}
+
+/// Everything that makes a runtime's work harder, and takes nothing away from programs.
+const HARSH: &str = "small-bar,no-sdma,moved-locks,plain-vram,few-queues,slow-clock";
+
+impl Profile {
+    pub fn max_queues(&self) -> u32 {
+        if self.few_queues { 8 } else { 128 }
+    }
+
+    pub fn max_ring_size(&self) -> u32 {
+        if self.few_queues { 64 } else { 128 << 10 }
+    }
+
+    pub fn wave_size(&self) -> u32 {
+        if self.wave64 { 64 } else { 32 }
+    }
+
+    fn traits(&mut self) -> [(&'static str, &mut bool); 11] {
+        [
+            ("small-bar", &mut self.small_bar),
+            ("no-atomics", &mut self.no_atomics),
+            ("no-sdma", &mut self.no_sdma),
+            ("moved-locks", &mut self.moved_locks),
+            ("plain-vram", &mut self.plain_vram),
+            ("fine-vram", &mut self.fine_vram),
+            ("no-images", &mut self.no_images),
+            ("no-peers", &mut self.no_peers),
+            ("wave64", &mut self.wave64),
+            ("few-queues", &mut self.few_queues),
+            ("slow-clock", &mut self.slow_clock),
+        ]
+    }
+
+    fn add(&mut self, name: &str) -> Result<(), String> {
+        match name {
+            "default" => Ok(()),
+            "harsh" => HARSH.split(',').try_for_each(|name| self.add(name)),
+            _ => {
+                let known = self.traits().map(|(name, _)| name).join(", ");
+                let found = self.traits().into_iter().find(|(known, _)| *known == name);
+                *found.ok_or(format!("no profile is named {name:?}; there are default, harsh, {known}"))?.1 =
+                    true;
+                Ok(())
+            }
+        }
+    }
+}
+
+impl FromStr for Profile {
+    type Err = String;
+
+    /// Takes names joined by commas.
+    fn from_str(names: &str) -> Result<Self, String> {
+        let mut profile = Self::default();
+        names.split(',').try_for_each(|name| profile.add(name.trim()))?;
+        Ok(profile)
+    }
+}

@@ -1,0 +1,200 @@
+//! AQL queues. A thread serves each, except on the null device, where the doorbell does.
+
+mod instant;
+mod interrupts;
+pub mod packet;
+mod processor;
+mod ring;
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use hsa_sys::*;
+
+use crate::signal::Bell;
+use crate::{Device, Origin, Result, lock, report, require};
+use packet::Rejection;
+use ring::Ring;
+
+pub const MIN_RING_SIZE: u32 = 64;
+
+/// Takes the status and the queue's handle.
+pub type ErrorCallback = Box<dyn Fn(hsa_status_t, u64) + Send + Sync>;
+
+#[derive(Default)]
+pub struct Queues {
+    /// Each with the number of times it was handed out, which exceeds one only for a cooperative queue.
+    live: Mutex<Vec<(Arc<Queue>, u32)>>,
+    next_id: AtomicU64,
+    /// The kernels of instant queues that have been destroyed.
+    past_dispatches: AtomicU64,
+    stalled: instant::Stalled,
+    poller: interrupts::Poller,
+}
+
+pub struct Queue {
+    device: &'static Device,
+    pub gpu: usize,
+    pub id: u64,
+    pub cooperative: bool,
+    /// One bit for each compute unit. It is kept for queries: engines use all that they have.
+    pub compute_unit_mask: Mutex<Option<Vec<u32>>>,
+    pub(crate) ring: Ring,
+    /// One more than the highest index that the doorbell has named.
+    pub(crate) rung: AtomicU64,
+    bell: Bell,
+    /// Set when it has failed or is being destroyed. It then takes no more packets.
+    pub(crate) stopped: Arc<AtomicBool>,
+    on_error: Option<ErrorCallback>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+    /// Held while an instant queue's packets are completed.
+    consuming: AtomicBool,
+    /// How many kernels an instant queue has completed.
+    dispatches: AtomicU64,
+}
+
+impl Queue {
+    /// The address of its `amd_queue_t`.
+    pub fn handle(&self) -> u64 {
+        self.ring.address
+    }
+
+    pub fn set_profiling(&self, enable: bool) {
+        self.ring.set_profiling(enable);
+    }
+
+    /// Abandons its packets.
+    pub fn stop(&self) {
+        self.stopped.store(true, SeqCst);
+        self.bell.ring();
+    }
+
+    /// Stops the queue for good and tells its owner. Its signals never fire.
+    fn fail(&self, index: u64, (status, cause): Rejection) {
+        if self.stopped.swap(true, SeqCst) {
+            return;
+        }
+        report(format_args!("GPU {}, queue {}, packet {index}: {cause}", self.gpu, self.id));
+        if self.on_error.is_none() {
+            report("the queue has no error callback, so the process ends as under ROCr");
+            std::process::abort();
+        }
+        let (device, handle, id) = (self.device, self.handle(), self.id);
+        let _ = device.run_on_handler_thread(move || {
+            if let Some(queue) = device.queue(handle).ok().filter(|queue| queue.id == id) {
+                queue.on_error.iter().for_each(|callback| callback(status, handle));
+            }
+        });
+    }
+}
+
+impl Device {
+    pub fn create_queue(
+        &'static self,
+        gpu: usize,
+        size: u32,
+        on_error: Option<ErrorCallback>,
+    ) -> Result<Arc<Queue>> {
+        require(size.is_power_of_two() && size >= MIN_RING_SIZE, HSA_STATUS_ERROR_INVALID_ARGUMENT)?;
+        require(size <= self.profile.max_ring_size(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+        self.add_queue(&mut lock(&self.queues.live), gpu, size, false, on_error)
+    }
+
+    /// A GPU has one, whoever asks. It has no error callback.
+    pub fn cooperative_queue(&'static self, gpu: usize) -> Result<Arc<Queue>> {
+        let mut live = lock(&self.queues.live);
+        if let Some((queue, uses)) = live.iter_mut().find(|(queue, _)| queue.cooperative && queue.gpu == gpu)
+        {
+            *uses += 1;
+            return Ok(queue.clone());
+        }
+        self.add_queue(&mut live, gpu, MIN_RING_SIZE, true, None)
+    }
+
+    fn add_queue(
+        &'static self,
+        live: &mut Vec<(Arc<Queue>, u32)>,
+        gpu: usize,
+        size: u32,
+        cooperative: bool,
+        on_error: Option<ErrorCallback>,
+    ) -> Result<Arc<Queue>> {
+        let count = live.iter().filter(|(queue, _)| queue.gpu == gpu && !queue.cooperative).count();
+        require(
+            cooperative || count < self.profile.max_queues() as usize,
+            HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+        )?;
+        let id = self.queues.next_id.fetch_add(1, Relaxed);
+        let queue = Arc::new(Queue {
+            device: self,
+            gpu,
+            id,
+            cooperative,
+            compute_unit_mask: Mutex::default(),
+            ring: Ring::new(self, size, id)?,
+            rung: AtomicU64::new(0),
+            bell: Bell::default(),
+            stopped: Arc::default(),
+            on_error,
+            thread: Mutex::default(),
+            consuming: AtomicBool::new(false),
+            dispatches: AtomicU64::new(0),
+        });
+        queue.ring.doorbell().become_doorbell(&queue);
+        if !self.instant {
+            *lock(&queue.thread) = Some(processor::start(queue.clone())?);
+        }
+        live.push((queue.clone(), 1));
+        Ok(queue)
+    }
+
+    pub fn queue(&self, handle: u64) -> Result<Arc<Queue>> {
+        let live = lock(&self.queues.live);
+        let found = live.iter().find(|(queue, _)| queue.handle() == handle);
+        found.map(|(queue, _)| queue.clone()).ok_or(HSA_STATUS_ERROR_INVALID_QUEUE)
+    }
+
+    pub fn destroy_queue(&self, handle: u64) -> Result<()> {
+        let mut live = lock(&self.queues.live);
+        let index = live
+            .iter()
+            .position(|(queue, _)| queue.handle() == handle)
+            .ok_or(HSA_STATUS_ERROR_INVALID_QUEUE)?;
+        live[index].1 -= 1;
+        if live[index].1 > 0 {
+            return Ok(());
+        }
+        let (queue, _) = live.remove(index);
+        drop(live);
+        queue.stop();
+        self.queues.past_dispatches.fetch_add(queue.dispatches.load(Relaxed), Relaxed);
+        let thread = lock(&queue.thread).take();
+        // A page fault handler runs on the queue's own thread.
+        if let Some(thread) = thread.filter(|thread| thread.thread().id() != thread::current().id()) {
+            let _ = thread.join();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn instant_dispatches(&self) -> u64 {
+        let live: u64 = lock(&self.queues.live).iter().map(|(queue, _)| queue.dispatches.load(Relaxed)).sum();
+        live + self.queues.past_dispatches.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn ring_doorbell(&self, queue: &Queue, index: u64) {
+        if self.instant {
+            return self.complete_packets(queue);
+        }
+        queue.rung.fetch_max(index.wrapping_add(1), SeqCst);
+        queue.bell.ring();
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.device.release(self.handle(), Origin::Internal);
+    }
+}

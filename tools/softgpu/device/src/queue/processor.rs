@@ -1,0 +1,216 @@
+//! The packet processor: a thread that takes a queue's packets in order and hands kernels to the engine.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread::JoinHandle;
+
+use hsa_sys::*;
+use softgpu_engine::{Dispatch, DispatchPacket, Fault, FaultKind, QueueContext};
+
+use super::Queue;
+use super::packet::{Body, Packet, Rejection, check_dispatch};
+use crate::loader::KernelRef;
+use crate::signal::Patience;
+use crate::{Device, Result, Signal, clock, os, status_of};
+
+struct Processor {
+    device: &'static Device,
+    queue: Arc<Queue>,
+    engine: Box<dyn softgpu_engine::Queue>,
+    /// The packet being processed.
+    index: u64,
+    /// The latest kernel, until the engine has been drained.
+    running: Option<KernelRef>,
+    kernargs: Vec<u8>,
+}
+
+/// Why the queue takes no more packets.
+enum Halt {
+    Stopped,
+    Rejected(Rejection),
+    Fault(Fault),
+    /// The packet processor itself touched memory that is not mapped.
+    Unmapped(&'static str, u64),
+}
+
+pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
+    let device = queue.device;
+    let context = QueueContext {
+        address: queue.handle(),
+        interrupt: Arc::new(|m0| device.deliver_interrupt(Some(m0 as u8))),
+        cancelled: queue.stopped.clone(),
+    };
+    let engine = device.engine.create_queue(context).map_err(status_of)?;
+    let mut processor = Processor { device, queue, engine, index: 0, running: None, kernargs: Vec::new() };
+    os::spawn("queue", move || {
+        let outcome = catch_unwind(AssertUnwindSafe(|| processor.run()));
+        processor.halt(
+            outcome.unwrap_or_else(|_| Halt::Fault(Fault::new(FaultKind::Engine, "the executor panicked"))),
+        );
+    })
+}
+
+impl Processor {
+    fn run(&mut self) -> Halt {
+        loop {
+            if let Err(halt) = self.next_packet().and_then(|packet| self.process(&packet)) {
+                return halt;
+            }
+            self.index += 1;
+        }
+    }
+
+    fn next_packet(&mut self) -> Result<Packet, Halt> {
+        let spin = self.device.spin;
+        // Draining holds up later packets, so it is put off until none has come for a while.
+        if let Some(packet) = self.await_packet(Patience { spin, poll: None, timeout: Some(spin) }) {
+            return packet;
+        }
+        self.drain()?;
+        self.await_packet(Patience::default()).unwrap_or(Err(Halt::Stopped))
+    }
+
+    fn await_packet(&self, patience: Patience) -> Option<Result<Packet, Halt>> {
+        let queue = &*self.queue;
+        queue.bell.wait(patience, || {
+            if queue.stopped.load(SeqCst) {
+                return Some(Err(Halt::Stopped));
+            }
+            // Reading the doorbell first orders this look after the packet that it was rung for.
+            let _rung = queue.rung.load(SeqCst);
+            queue.ring.packet(self.index).map(Ok)
+        })
+    }
+
+    fn process(&mut self, packet: &Packet) -> Result<(), Halt> {
+        let body = packet.body().ok_or_else(|| Halt::Rejected(packet.bad_type()))?;
+        let completion = Some(packet.completion_signal()).filter(|&handle| handle != 0);
+        let completion = completion.map(|handle| self.signal("completion signal", handle)).transpose()?;
+        let timed = completion.filter(|_| self.queue.ring.is_profiling());
+        if timed.is_some() {
+            self.drain()?;
+        }
+        let start = timed.map(|_| clock::gpu_ticks());
+        match &body {
+            Body::Dispatch(dispatch) => self.dispatch(packet, dispatch)?,
+            barrier => self.await_barrier(packet, barrier)?,
+        }
+        if completion.is_some() {
+            self.drain()?;
+        }
+        if let (Some(signal), Some(start)) = (timed, start) {
+            signal.stamp(start, clock::gpu_ticks());
+        }
+        self.queue.ring.release(self.index);
+        if let Some(signal) = completion {
+            signal.decrement();
+            self.device.announce(signal);
+        }
+        Ok(())
+    }
+
+    fn signal(&self, role: &'static str, handle: u64) -> Result<&'static Signal, Halt> {
+        self.device.signal_memory(handle).ok_or(Halt::Unmapped(role, handle))
+    }
+
+    fn await_barrier(&mut self, packet: &Packet, barrier: &Body) -> Result<(), Halt> {
+        if let Some(log) = &self.device.log {
+            log.barrier(&self.queue, self.index, packet, barrier);
+        }
+        let waits =
+            barrier.waits().map(|(handle, condition)| Ok((self.signal("dependency", handle)?, condition)));
+        let waits = waits.collect::<Result<Vec<_>, _>>()?;
+        let wait = |any_of: &[_]| self.device.await_dependency(any_of, &self.queue.stopped);
+        let met = if barrier.waits_for_any() { wait(&waits) } else { waits.chunks(1).all(wait) };
+        if met { Ok(()) } else { Err(Halt::Stopped) }
+    }
+
+    fn dispatch(&mut self, raw: &Packet, packet: &DispatchPacket) -> Result<(), Halt> {
+        let (device, gpu) = (self.device, self.queue.gpu);
+        let kernel = device.kernel_at(packet.kernel_object).ok_or_else(|| {
+            let cause = format!("{:#x} is not the descriptor of a loaded kernel", packet.kernel_object);
+            Halt::Rejected((HSA_STATUS_ERROR_INVALID_CODE_OBJECT, cause))
+        })?;
+        if kernel.code.gpu != gpu {
+            return Err(Halt::Unmapped("kernel object", packet.kernel_object));
+        }
+        check_dispatch(packet, kernel.wave_size().into()).map_err(|(status, cause)| {
+            Halt::Rejected((status, format!("{cause}, in kernel {}", kernel.name())))
+        })?;
+        self.kernargs.resize(kernel.kernarg_size as usize, 0);
+        let read = device.read_as(gpu, packet.kernarg_address, &mut self.kernargs);
+        read.map_err(|address| Halt::Unmapped("kernel arguments", address))?;
+        if let Some(log) = &device.log {
+            log.dispatch(&self.queue, self.index, raw, packet, &kernel, &self.kernargs);
+        }
+
+        if self.running.is_none() {
+            device.set_queue_busy(true);
+        }
+        let kernel = self.running.insert(kernel);
+        let dispatch = Dispatch {
+            packet,
+            packet_address: self.queue.handle() + self.queue.ring.slot_offset(self.index),
+            id: self.index,
+            image: kernel.image(),
+            kernel: kernel.function(),
+            descriptor: &kernel.descriptor,
+            kernargs: &self.kernargs,
+            cooperative: self.queue.cooperative,
+            observer: None,
+        };
+        device.while_active(|| self.engine.dispatch(&dispatch)).map_err(Halt::Fault)?;
+        // A kernel that was cut short must not signal completion.
+        if self.queue.stopped.load(SeqCst) { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    fn drain(&mut self) -> Result<(), Halt> {
+        if self.running.is_some() {
+            self.engine.drain().map_err(Halt::Fault)?;
+            self.running = None;
+            self.device.set_queue_busy(false);
+        }
+        Ok(())
+    }
+
+    fn halt(&mut self, halt: Halt) {
+        let (device, queue, index) = (self.device, &*self.queue, self.index);
+        let latest = self.running.take().inspect(|_| device.set_queue_busy(false));
+        let page_fault = |address, cause: &dyn std::fmt::Display| {
+            queue.stop();
+            device.raise_page_fault(
+                queue.gpu,
+                address,
+                format_args!("queue {}, packet {index}: {cause}", queue.id),
+            );
+        };
+        match halt {
+            _ if queue.stopped.load(SeqCst) => {}
+            Halt::Stopped => {}
+            Halt::Rejected(rejection) => queue.fail(index, rejection),
+            Halt::Unmapped(what, address) => {
+                page_fault(address, &format_args!("memory fault at {address:#x}, its {what}"))
+            }
+            Halt::Fault(mut fault) => {
+                if let (true, Some(kernel)) = (fault.kernel.is_empty(), latest) {
+                    fault.kernel = kernel.name().into();
+                }
+                let status = match fault.kind {
+                    // Addresses have 48 bits, and the rest of the space is no page at all.
+                    FaultKind::Memory { address, .. } if address < 1 << 47 => {
+                        return page_fault(address, &fault);
+                    }
+                    FaultKind::Memory { .. }
+                    | FaultKind::LdsOverrun { .. }
+                    | FaultKind::ScratchOverrun { .. } => HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION,
+                    FaultKind::IllegalInstruction => HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION,
+                    FaultKind::Trap { .. } => HSA_STATUS_ERROR_EXCEPTION,
+                    FaultKind::OutOfResources => HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+                    FaultKind::Engine => HSA_STATUS_ERROR,
+                };
+                queue.fail(index, (status, fault.to_string()));
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The memory that a queue shares with its producers: an `amd_queue_t`, the doorbell, then the packets.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use hsa_sys::*;
+use softgpu_engine::{PRIVATE_APERTURE_HIGH, SHARED_APERTURE_HIGH};
+
+use super::packet::Packet;
+use crate::{Device, PAGE, Region, Result, Signal, WAVES_PER_COMPUTE_UNIT};
+
+const DOORBELL: u64 = size_of::<amd_queue_v2_t>().next_multiple_of(128) as u64;
+const PACKETS: u64 = PAGE;
+
+pub struct Ring {
+    _memory: Arc<Region>,
+    pub address: u64,
+    pub size: u64,
+}
+
+impl Ring {
+    pub fn new(device: &Device, size: u32, id: u64) -> Result<Self> {
+        let memory = device.allocate_internal(PACKETS + u64::from(size) * 64)?;
+        let address = memory.address;
+        let description = amd_queue_t {
+            hsa_queue: hsa_queue_t {
+                type_: HSA_QUEUE_TYPE_MULTI,
+                features: HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
+                base_address: (address + PACKETS) as _,
+                doorbell_signal: hsa_signal_t { handle: address + DOORBELL },
+                size,
+                reserved1: 0,
+                id,
+            },
+            group_segment_aperture_base_hi: SHARED_APERTURE_HIGH,
+            private_segment_aperture_base_hi: PRIVATE_APERTURE_HIGH,
+            max_cu_id: device.properties.compute_units - 1,
+            max_wave_id: WAVES_PER_COMPUTE_UNIT - 1,
+            read_dispatch_id_field_base_byte_offset: offset_of!(amd_queue_t, read_dispatch_id) as u32,
+            queue_properties: AMD_QUEUE_PROPERTIES_IS_PTR64 as u32,
+            ..Default::default()
+        };
+        // SAFETY: the memory is new, aligned and large enough.
+        unsafe { (address as *mut amd_queue_t).write(description) };
+        let ring = Self { _memory: memory, address, size: size.into() };
+        (0..ring.size).for_each(|index| ring.invalidate(index));
+        Ok(ring)
+    }
+
+    /// `T` is made of atomics, for which any bits are valid.
+    #[inline]
+    fn field<T: Sync>(&self, offset: u64) -> &T {
+        // SAFETY: every caller passes an aligned offset inside the memory, which `self` keeps mapped.
+        unsafe { &*((self.address + offset) as *const T) }
+    }
+
+    #[inline]
+    pub fn read_index(&self) -> &AtomicU64 {
+        self.field(offset_of!(amd_queue_t, read_dispatch_id) as u64)
+    }
+
+    pub fn doorbell(&self) -> &Signal {
+        self.field(DOORBELL)
+    }
+
+    #[inline]
+    fn properties(&self) -> &AtomicU32 {
+        self.field(offset_of!(amd_queue_t, queue_properties) as u64)
+    }
+
+    #[inline]
+    pub fn is_profiling(&self) -> bool {
+        self.properties().load(Relaxed) & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING as u32 != 0
+    }
+
+    pub fn set_profiling(&self, enable: bool) {
+        let bit = AMD_QUEUE_PROPERTIES_ENABLE_PROFILING as u32;
+        if enable {
+            self.properties().fetch_or(bit, Relaxed)
+        } else {
+            self.properties().fetch_and(!bit, Relaxed)
+        };
+    }
+
+    #[inline]
+    pub fn slot_offset(&self, index: u64) -> u64 {
+        PACKETS + (index & (self.size - 1)) * 64
+    }
+
+    #[inline]
+    fn header(&self, index: u64) -> &AtomicU32 {
+        self.field(self.slot_offset(index))
+    }
+
+    /// The type of the packet in a slot.
+    #[inline]
+    pub fn kind(&self, index: u64) -> hsa_packet_type_t {
+        self.header(index).load(Acquire) & 0xff
+    }
+
+    #[inline]
+    pub fn word(&self, index: u64, word: usize) -> u64 {
+        self.field::<[AtomicU64; 8]>(self.slot_offset(index))[word].load(Relaxed)
+    }
+
+    /// The packet in a slot, once it has been published.
+    #[inline]
+    pub fn packet(&self, index: u64) -> Option<Packet> {
+        (self.kind(index) != HSA_PACKET_TYPE_INVALID)
+            .then(|| Packet(std::array::from_fn(|word| self.word(index, word))))
+    }
+
+    #[inline]
+    pub fn invalidate(&self, index: u64) {
+        self.header(index).store(HSA_PACKET_TYPE_INVALID, Relaxed);
+    }
+
+    /// Hands a slot back to the producers.
+    #[inline]
+    pub fn release(&self, index: u64) {
+        self.invalidate(index);
+        self.read_index().store(index + 1, Release);
+    }
+}

@@ -1,0 +1,248 @@
+//! Signals, and waiting on them.
+
+mod bell;
+mod handlers;
+mod table;
+
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use hsa_sys::*;
+
+pub use bell::{Bell, Patience};
+pub use handlers::Handlers;
+pub use table::{SignalKind, Signals};
+
+use crate::{Device, Queue, clock};
+
+/// How often to look at a signal that kernels or other processes change without an interrupt.
+const POLL: Duration = Duration::from_millis(1);
+
+/// An `amd_signal_t`, which kernels and runtimes read through the handle, and then the device's own state.
+#[derive(Default)]
+#[repr(C, align(64))]
+pub struct Signal {
+    kind: AtomicI64,
+    value: AtomicI64,
+    mailbox: AtomicU64,
+    event_id: AtomicU64,
+    start_ticks: AtomicU64,
+    end_ticks: AtomicU64,
+    amd_queue: AtomicU64,
+    reserved: AtomicU64,
+
+    /// Wakes those who wait on this signal alone.
+    bell: Bell,
+    /// How many wait on it among others, at the device's bell.
+    watchers: AtomicU32,
+    /// How many instant queues it holds up.
+    pub(crate) stalls: AtomicU32,
+    interrupts: AtomicBool,
+    shared: AtomicBool,
+    /// Whether a copy has ever written its timestamps.
+    timed_copy: AtomicBool,
+    /// The queue whose doorbell this is.
+    queue: AtomicPtr<Queue>,
+}
+
+/// What a signal is awaited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition {
+    pub comparison: hsa_signal_condition_t,
+    pub value: i64,
+    /// The bits of the signal that count.
+    pub mask: i64,
+}
+
+impl Condition {
+    pub const ZERO: Self = Self::new(HSA_SIGNAL_CONDITION_EQ, 0);
+
+    pub const fn new(comparison: hsa_signal_condition_t, value: i64) -> Self {
+        Self { comparison, value, mask: -1 }
+    }
+
+    /// An unknown comparison holds at once, as in ROCr.
+    #[inline]
+    pub fn holds(self, value: i64) -> bool {
+        let value = value & self.mask;
+        match self.comparison {
+            HSA_SIGNAL_CONDITION_EQ => value == self.value,
+            HSA_SIGNAL_CONDITION_NE => value != self.value,
+            HSA_SIGNAL_CONDITION_LT => value < self.value,
+            HSA_SIGNAL_CONDITION_GTE => value >= self.value,
+            _ => true,
+        }
+    }
+}
+
+impl Signal {
+    pub fn handle(&self) -> u64 {
+        std::ptr::from_ref(self) as u64
+    }
+
+    #[inline]
+    pub fn value(&self) -> i64 {
+        self.value.load(SeqCst)
+    }
+
+    pub fn value_address(&self) -> u64 {
+        self.value.as_ptr() as u64
+    }
+
+    /// Whether it was created as an interrupt signal, even if no event was left for it.
+    pub fn interrupts(&self) -> bool {
+        self.interrupts.load(Relaxed)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.load(Relaxed)
+    }
+
+    /// Start and end in GPU ticks.
+    pub(crate) fn timestamps(&self) -> [u64; 2] {
+        [self.start_ticks.load(Relaxed), self.end_ticks.load(Relaxed)]
+    }
+
+    pub fn has_timed_copy(&self) -> bool {
+        self.timed_copy.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn satisfying(&self, condition: Condition) -> Option<i64> {
+        Some(self.value()).filter(|&value| condition.holds(value))
+    }
+
+    fn poll(&self) -> Option<Duration> {
+        (self.mailbox.load(Relaxed) == 0).then_some(POLL)
+    }
+
+    #[inline]
+    pub(crate) fn stamp(&self, start: u64, end: u64) {
+        self.start_ticks.store(start, Relaxed);
+        self.end_ticks.store(end, Relaxed);
+    }
+
+    pub(crate) fn stamp_copy(&self, start: u64) {
+        self.timed_copy.store(true, Relaxed);
+        self.stamp(start, clock::gpu_ticks());
+    }
+
+    /// The caller must announce the change.
+    #[inline]
+    pub(crate) fn decrement(&self) {
+        self.value.fetch_sub(1, SeqCst);
+    }
+
+    pub(crate) fn become_doorbell(&self, queue: &Queue) {
+        self.kind.store(AMD_SIGNAL_KIND_DOORBELL.into(), Relaxed);
+        self.amd_queue.store(queue.handle(), Relaxed);
+        self.queue.store(std::ptr::from_ref(queue).cast_mut(), Release);
+    }
+}
+
+impl Device {
+    /// Sets a signal, or rings a doorbell.
+    #[inline]
+    pub fn store_signal(&self, signal: &Signal, value: i64) {
+        // SAFETY: a doorbell lies in its queue's memory, so the queue is alive while the signal is.
+        match unsafe { signal.queue.load(Relaxed).as_ref() } {
+            Some(queue) => self.ring_doorbell(queue, value as u64),
+            None => {
+                self.update_signal(signal, |cell| cell.swap(value, SeqCst));
+            }
+        }
+    }
+
+    /// Sets a signal and wakes nobody.
+    #[inline]
+    pub fn store_signal_silently(&self, signal: &Signal, value: i64) {
+        signal.value.store(value, Release);
+    }
+
+    #[inline]
+    pub fn load_signal(&self, signal: &Signal) -> i64 {
+        signal.value()
+    }
+
+    /// Applies a sequentially consistent read-modify-write, and passes on its result.
+    #[inline]
+    pub fn update_signal(&self, signal: &Signal, update: impl FnOnce(&AtomicI64) -> i64) -> i64 {
+        let old = update(&signal.value);
+        self.announce(signal);
+        old
+    }
+
+    /// Tells everyone who waits on a signal that it has changed.
+    #[inline]
+    pub(crate) fn announce(&self, signal: &Signal) {
+        if self.wake(signal) {
+            self.resume_stalled_queues();
+        }
+    }
+
+    /// Wakes the threads that wait on a signal, and says whether it also holds up an instant queue.
+    #[inline]
+    pub(crate) fn wake(&self, signal: &Signal) -> bool {
+        signal.bell.ring();
+        if signal.watchers.load(SeqCst) != 0 {
+            self.signals.bell.ring();
+        }
+        signal.stalls.load(SeqCst) != 0
+    }
+
+    /// A host thread's wait. Returns the last value seen, which after a timeout need not satisfy the condition.
+    #[inline]
+    pub fn wait_signal(&self, signal: &Signal, condition: Condition, timeout_ticks: u64) -> i64 {
+        signal.satisfying(condition).unwrap_or_else(|| {
+            let patience = Patience { poll: signal.poll(), ..self.patience(timeout_ticks) };
+            signal.bell.wait(patience, || signal.satisfying(condition)).unwrap_or_else(|| signal.value())
+        })
+    }
+
+    /// Waits for the first of several conditions, and returns its index and the value. `None` is a timeout.
+    pub fn wait_any_signal(
+        &self,
+        awaited: &[(&Signal, Condition)],
+        timeout_ticks: u64,
+    ) -> Option<(usize, i64)> {
+        let poll = awaited.iter().find_map(|(signal, _)| signal.poll());
+        self.watch(awaited, Patience { poll, ..self.patience(timeout_ticks) })
+    }
+
+    fn patience(&self, timeout_ticks: u64) -> Patience {
+        let timeout = (timeout_ticks != u64::MAX).then(|| self.duration_of(timeout_ticks));
+        Patience { spin: self.spin, poll: None, timeout }
+    }
+
+    fn watch(&self, awaited: &[(&Signal, Condition)], patience: Patience) -> Option<(usize, i64)> {
+        awaited.iter().for_each(|(signal, _)| _ = signal.watchers.fetch_add(1, SeqCst));
+        let found = self.signals.bell.wait(patience, || {
+            let mut each = awaited.iter().enumerate();
+            each.find_map(|(index, (signal, condition))| Some((index, signal.satisfying(*condition)?)))
+        });
+        awaited.iter().for_each(|(signal, _)| _ = signal.watchers.fetch_sub(1, SeqCst));
+        found
+    }
+
+    /// Holds up a queue or a copy engine until one of the conditions holds. False if it was cancelled first.
+    ///
+    /// Hardware polls, so it also sees changes that nobody announces.
+    pub(crate) fn await_dependency(&self, any_of: &[(&Signal, Condition)], cancelled: &AtomicBool) -> bool {
+        let period = any_of.iter().find_map(|(signal, _)| signal.poll()).unwrap_or(20 * POLL);
+        let mut patience = Patience { spin: self.spin, poll: None, timeout: Some(period) };
+        while !cancelled.load(Relaxed) {
+            let met = match any_of {
+                [(signal, condition)] => {
+                    signal.bell.wait(patience, || signal.satisfying(*condition)).is_some()
+                }
+                _ => self.watch(any_of, patience).is_some(),
+            };
+            if met {
+                return true;
+            }
+            patience.spin = Duration::ZERO;
+        }
+        false
+    }
+}

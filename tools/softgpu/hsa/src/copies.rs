@@ -1,0 +1,186 @@
+use hsa_sys::*;
+use softgpu_device::{Agent, Copy, Lane, Result, SDMA_ENGINES, Surface, require};
+
+use crate::abi::*;
+use crate::runtime::{Runtime, entry};
+
+pub extern "C" fn hsa_memory_copy(to: Address, from: Address, size: u64) -> Status {
+    entry(|runtime| {
+        require(to != 0 && from != 0, BAD_ARGUMENT)?;
+        // SAFETY: the caller passes two ranges of that size.
+        unsafe { runtime.copy_now(Surface::linear(to), Surface::linear(from), [size, 1, 1]) }
+    })
+}
+
+pub extern "C" fn hsa_amd_memory_fill(pointer: Address, value: u32, count: u64) -> Status {
+    entry(|runtime| {
+        require(pointer != 0 && pointer.is_multiple_of(4), BAD_ARGUMENT)?;
+        if count == 0 { Ok(()) } else { runtime.fill_now(pointer, value, count) }
+    })
+}
+
+/// The signals that order an asynchronous operation, as C passes them.
+pub struct Ordering {
+    pub count: u32,
+    pub dependencies: In<hsa_signal_t>,
+    pub completion: u64,
+}
+
+impl Runtime {
+    /// Hands the device a copy.
+    pub fn submit(
+        &self,
+        engine: Option<(usize, Lane)>,
+        sides: [Surface; 2],
+        extent: [u64; 3],
+        ordering: Ordering,
+    ) -> Result<()> {
+        let dependencies = self.signal_list(ordering.dependencies.exact_slice(ordering.count as usize)?)?;
+        let ([to, from], completion) = (sides, self.signal(ordering.completion)?);
+        let copy = Copy { engine, to, from, extent, dependencies, completion };
+        // SAFETY: the caller keeps both sides valid until the signal fires.
+        unsafe { self.device.submit_copy(copy) }
+    }
+
+    fn copy_linear(
+        &self,
+        to: (Address, hsa_agent_t),
+        from: (Address, hsa_agent_t),
+        size: u64,
+        lane: impl FnOnce(Agent, Agent) -> Result<Lane>,
+        ordering: Ordering,
+    ) -> Result<()> {
+        require(to.0 != 0 && from.0 != 0, BAD_ARGUMENT)?;
+        let (target, source) = (self.agent(to.1)?, self.agent(from.1)?);
+        let lane = lane(target, source)?;
+        let engine = source.gpu().or(target.gpu()).map(|gpu| (gpu, lane));
+        self.submit(engine, [to.0, from.0].map(Surface::linear), [size, 1, 1], ordering)
+    }
+}
+
+pub extern "C" fn hsa_amd_memory_async_copy(
+    to: Address,
+    target: hsa_agent_t,
+    from: Address,
+    source: hsa_agent_t,
+    size: u64,
+    count: u32,
+    dependencies: In<hsa_signal_t>,
+    completion: u64,
+) -> Status {
+    let lane = |target, source| {
+        Ok(if target == source { Lane::Blit } else { Lane::Sdma((source != Agent::Cpu).into()) })
+    };
+    entry(|runtime| {
+        runtime.copy_linear(
+            (to, target),
+            (from, source),
+            size,
+            lane,
+            Ordering { count, dependencies, completion },
+        )
+    })
+}
+
+pub extern "C" fn hsa_amd_memory_async_copy_on_engine(
+    to: Address,
+    target: hsa_agent_t,
+    from: Address,
+    source: hsa_agent_t,
+    size: u64,
+    count: u32,
+    dependencies: In<hsa_signal_t>,
+    completion: u64,
+    engine: hsa_amd_sdma_engine_id_t,
+    force_sdma: bool,
+) -> Status {
+    entry(|runtime| {
+        let lane = |target, source| {
+            require(engine.is_power_of_two() && engine.ilog2() < SDMA_ENGINES, BAD_ARGUMENT)?;
+            require((target, source) != (Agent::Cpu, Agent::Cpu), HSA_STATUS_ERROR)?;
+            Ok(if target == source && !force_sdma { Lane::Blit } else { Lane::Sdma(engine.ilog2()) })
+        };
+        runtime.copy_linear(
+            (to, target),
+            (from, source),
+            size,
+            lane,
+            Ordering { count, dependencies, completion },
+        )
+    })
+}
+
+/// Lists the engines that are idle at this moment, and fails if none is.
+pub extern "C" fn hsa_amd_memory_copy_engine_status(
+    target: hsa_agent_t,
+    source: hsa_agent_t,
+    mask: Out<u32>,
+) -> Status {
+    entry(|runtime| {
+        let (target, source) = (runtime.agent(target)?, runtime.agent(source)?);
+        let gpu = source
+            .gpu()
+            .or(target.gpu())
+            .filter(|_| target != source)
+            .ok_or(HSA_STATUS_ERROR_INVALID_AGENT)?;
+        let idle = (0..SDMA_ENGINES).filter(|&index| runtime.is_copy_engine_idle(gpu, Lane::Sdma(index)));
+        let idle = idle.fold(0, |mask, index| mask | 1 << index);
+        mask.write(idle).and(require(idle != 0, HSA_STATUS_ERROR_OUT_OF_RESOURCES))
+    })
+}
+
+/// One side of a rect copy, if the engine can address it.
+fn rect_side(side: hsa_pitched_ptr_t, offset: hsa_dim3_t, range: hsa_dim3_t) -> Option<Surface> {
+    let whole = Surface { address: side.base as u64, pitch: side.pitch as u64, slice: side.slice as u64 };
+    let end = |offset: u32, range: u32| u64::from(offset) + u64::from(range);
+    // The engine counts in the largest elements, up to 16 bytes, that the pitches are multiples of.
+    let element = (whole.pitch | if range.z > 1 { whole.slice } else { 0 } | 16).trailing_zeros();
+    let is_valid = (whole.address | whole.pitch | whole.slice).is_multiple_of(4)
+        && end(offset.x, range.x) <= whole.pitch
+        && if whole.slice == 0 {
+            range.z <= 1
+        } else {
+            end(offset.y, range.y) <= whole.slice / whole.pitch.max(1)
+        }
+        && (range.y <= 1 || whole.pitch >> element <= 1 << 19)
+        && (range.z <= 1 || whole.slice >> element <= 1 << 28);
+    is_valid.then(|| Surface {
+        address: whole.row(offset.y.into(), offset.z.into()) + u64::from(offset.x),
+        ..whole
+    })
+}
+
+pub extern "C" fn hsa_amd_memory_async_copy_rect(
+    to: In<hsa_pitched_ptr_t>,
+    to_offset: In<hsa_dim3_t>,
+    from: In<hsa_pitched_ptr_t>,
+    from_offset: In<hsa_dim3_t>,
+    range: In<hsa_dim3_t>,
+    agent: hsa_agent_t,
+    direction: hsa_amd_copy_direction_t,
+    count: u32,
+    dependencies: In<hsa_signal_t>,
+    completion: u64,
+) -> Status {
+    entry(|runtime| {
+        let range = range.read()?;
+        let sides = rect_side(to.read()?, to_offset.read()?, range).zip(rect_side(
+            from.read()?,
+            from_offset.read()?,
+            range,
+        ));
+        require(direction != hsaHostToHost, BAD_ARGUMENT)?;
+        let engine = (runtime.gpu(agent)?, Lane::Sdma((direction != hsaHostToDevice).into()));
+        let extent = [range.x, range.y, range.z].map(u64::from);
+        if !extent.contains(&0) {
+            require(!runtime.profile.no_sdma, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+            require(sides.is_some(), BAD_ARGUMENT)?;
+        }
+        runtime.submit(
+            Some(engine),
+            sides.unwrap_or_default().into(),
+            extent,
+            Ordering { count, dependencies, completion },
+        )
+    })
+}

@@ -1,0 +1,157 @@
+//! Starting and stopping, and the state that only the HSA interface has.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+
+use hsa_sys::*;
+use softgpu_device::{Config, Device, MAX_GPUS, Result, lock, report};
+
+use crate::abi::Status;
+use crate::{executables, images, memory};
+
+pub struct Runtime {
+    pub device: &'static Device,
+    config: Config,
+    pub readers: Mutex<BTreeMap<u64, executables::Reader>>,
+    pub executables: Mutex<BTreeMap<u64, executables::Entry>>,
+    pub images: Mutex<images::Images>,
+    pub free_callbacks: Mutex<Vec<memory::FreeCallback>>,
+    pub coherency: [AtomicU32; MAX_GPUS],
+    next_handle: AtomicU64,
+}
+
+impl Deref for Runtime {
+    type Target = Device;
+
+    fn deref(&self) -> &Device {
+        self.device
+    }
+}
+
+impl Runtime {
+    /// A number that has named nothing before.
+    pub fn new_handle(&self) -> u64 {
+        self.next_handle.fetch_add(1, Relaxed)
+    }
+}
+
+/// Made by the first `hsa_init` and never taken down: threads may call in while the process exits.
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+/// The runtime between `hsa_init` and the matching `hsa_shut_down`, and null otherwise.
+static OPEN: AtomicPtr<Runtime> = AtomicPtr::new(std::ptr::null_mut());
+static USERS: Mutex<u32> = Mutex::new(0);
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+#[inline]
+pub fn open_runtime() -> Option<&'static Runtime> {
+    // SAFETY: the pointer is null or points into `RUNTIME`.
+    unsafe { OPEN.load(Acquire).as_ref() }
+}
+
+/// The runtime for a function that has no status to return. ROCr does not check either.
+#[inline]
+pub fn any_runtime() -> &'static Runtime {
+    open_runtime().unwrap_or_else(|| {
+        note_closed_call();
+        RUNTIME.get().unwrap_or_else(|| {
+            report("a signal or queue was used before hsa_init");
+            std::process::abort()
+        })
+    })
+}
+
+#[cold]
+fn note_closed_call() {}
+
+/// Runs an entry point that needs no runtime.
+#[inline]
+pub fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(HSA_STATUS_ERROR)).err().unwrap_or(HSA_STATUS_SUCCESS)
+}
+
+/// Runs an entry point.
+#[inline]
+pub fn entry(body: impl FnOnce(&'static Runtime) -> Result<()>) -> Status {
+    guarded(|| match open_runtime() {
+        Some(runtime) => body(runtime),
+        None => {
+            note_closed_call();
+            Err(HSA_STATUS_ERROR_NOT_INITIALIZED)
+        }
+    })
+}
+
+pub extern "C" fn hsa_init() -> Status {
+    // ROCr claims success in a forked child, although nothing works there.
+    if FORKED.load(Relaxed) {
+        note_closed_call();
+        return HSA_STATUS_SUCCESS;
+    }
+    guarded(|| {
+        let mut users = lock(&USERS);
+        let runtime = match RUNTIME.get() {
+            Some(runtime) => runtime,
+            None => {
+                let runtime = start().map_err(report).map_err(|()| HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+                RUNTIME.get_or_init(|| runtime)
+            }
+        };
+        *users = users.checked_add(1).ok_or(HSA_STATUS_ERROR_REFCOUNT_OVERFLOW)?;
+        OPEN.store(std::ptr::from_ref(runtime).cast_mut(), Release);
+        Ok(())
+    })
+}
+
+fn start() -> Result<Runtime, String> {
+    let config = Config::from_environment()?;
+    let device = Device::open(&config)?;
+    // SAFETY: the library is never unloaded, so both functions stay callable.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(close_in_child));
+        if config.statistics.is_some() {
+            libc::atexit(write_statistics);
+        }
+    }
+    Ok(Runtime {
+        device,
+        config,
+        readers: Mutex::default(),
+        executables: Mutex::default(),
+        images: Mutex::default(),
+        free_callbacks: Mutex::default(),
+        coherency: Default::default(),
+        next_handle: AtomicU64::new(1),
+    })
+}
+
+pub extern "C" fn hsa_shut_down() -> Status {
+    entry(|_| {
+        let mut users = lock(&USERS);
+        *users = users.checked_sub(1).ok_or(HSA_STATUS_ERROR_NOT_INITIALIZED)?;
+        if *users == 0 {
+            OPEN.store(std::ptr::null_mut(), Release);
+        }
+        Ok(())
+    })
+}
+
+extern "C" fn close_in_child() {
+    FORKED.store(true, Relaxed);
+    OPEN.store(std::ptr::null_mut(), Release);
+}
+
+extern "C" fn write_statistics() {
+    let Some(runtime) = RUNTIME.get().filter(|_| !FORKED.load(Relaxed)) else { return };
+    let Some(path) = &runtime.config.statistics else { return };
+    let lines: String =
+        runtime.statistics().iter().map(|(name, count)| format!("{name}\t{count}\n")).collect();
+    let file = std::fs::File::options().create(true).append(true).open(path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(lines.as_bytes())) {
+        report(format_args!("cannot write the statistics to {}: {error}", path.display()));
+    }
+}

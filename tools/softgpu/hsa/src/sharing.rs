@@ -1,0 +1,96 @@
+//! Memory and signals that other processes, or other APIs, also have.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::{BorrowedFd, IntoRawFd};
+
+use hsa_sys::*;
+use softgpu_device::{Origin, Result, SharedHandle, require};
+
+use crate::abi::*;
+use crate::runtime::entry;
+
+/// The caller keeps its descriptor.
+pub fn duplicate(descriptor: c_int, status: Status) -> Result<File> {
+    require(descriptor >= 0, status)?;
+    // SAFETY: it is borrowed only to be duplicated, which fails if it is not open.
+    unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().map(File::from).map_err(|_| status)
+}
+
+pub extern "C" fn hsa_amd_ipc_memory_create(
+    pointer: Address,
+    size: u64,
+    handle: Out<SharedHandle>,
+) -> Status {
+    entry(|runtime| handle.check()?.write(runtime.export_memory(pointer, size)?))
+}
+
+pub extern "C" fn hsa_amd_ipc_memory_attach(
+    handle: In<SharedHandle>,
+    _size: u64,
+    count: u32,
+    agents: In<hsa_agent_t>,
+    pointer: Out<Address>,
+) -> Status {
+    entry(|runtime| {
+        let agents = runtime.agent_list(agents.slice(count as usize)?)?;
+        pointer.check()?.write(runtime.attach_memory(&handle.read()?, &agents)?.address)
+    })
+}
+
+pub extern "C" fn hsa_amd_ipc_memory_detach(pointer: Address) -> Status {
+    entry(|runtime| runtime.detach_memory(pointer, Origin::Attached))
+}
+
+pub extern "C" fn hsa_amd_ipc_signal_create(signal: u64, handle: Out<SharedHandle>) -> Status {
+    entry(|runtime| handle.check()?.write(runtime.export_signal(runtime.signal(signal)?)?))
+}
+
+pub extern "C" fn hsa_amd_ipc_signal_attach(handle: In<SharedHandle>, signal: Out<u64>) -> Status {
+    entry(|runtime| signal.check()?.write(runtime.import_signal(&handle.read()?)?.handle()))
+}
+
+pub extern "C" fn hsa_amd_portable_export_dmabuf(
+    pointer: Address,
+    size: u64,
+    descriptor: Out<c_int>,
+    offset: Out<u64>,
+) -> Status {
+    entry(|runtime| {
+        require(pointer != 0 && size > 0 && !descriptor.is_null() && !offset.is_null(), BAD_ARGUMENT)?;
+        let (file, start) = runtime.export_file(pointer, size)?;
+        descriptor.write(file.into_raw_fd()).and(offset.write(start))
+    })
+}
+
+pub extern "C" fn hsa_amd_portable_close_dmabuf(descriptor: c_int) -> Status {
+    // SAFETY: the caller gives the descriptor up.
+    entry(|_| require(unsafe { libc::close(descriptor) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE))
+}
+
+pub extern "C" fn hsa_amd_interop_map_buffer(
+    count: u32,
+    agents: In<hsa_agent_t>,
+    descriptor: c_int,
+    flags: u32,
+    size: Out<u64>,
+    pointer: Out<Address>,
+    metadata_size: Out<usize>,
+    metadata: Out<Address>,
+) -> Status {
+    entry(|runtime| {
+        require(count > 0 && flags == 0 && !size.is_null() && !pointer.is_null(), BAD_ARGUMENT)?;
+        let agents = runtime.agent_list(agents.slice(count as usize)?)?;
+        let region = runtime
+            .import_file(&duplicate(descriptor, HSA_STATUS_ERROR)?, &agents)
+            .map_err(|_| HSA_STATUS_ERROR)?;
+        metadata_size.offer(0);
+        metadata.offer(0);
+        size.write(region.size).and(pointer.write(region.address))
+    })
+}
+
+/// ROCr ignores a pointer that it does not know.
+pub extern "C" fn hsa_amd_interop_unmap_buffer(pointer: Address) -> Status {
+    entry(|runtime| runtime.detach_memory(pointer, Origin::Imported).or(Ok(())))
+}
