@@ -107,7 +107,7 @@ impl Library {
     ) -> Result<Arc<Unit>, Located> {
         let (code, options) = (&image.code, Options { group_size: bounds.group_size, native_floats: false });
         let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
-        let lift = || Ok(self.unit(no_lifter(&code.bytes, entry, options)?, code.address, bounds));
+        let lift = || Ok(self.unit(softgpu_ir::lift(&code.bytes, entry, options)?, code.address, bounds));
         let unit = lifted.get_or_init(lift).clone().map_err(|error| {
             let (offset, detail) = match error {
                 LiftError::OutsideImage { offset } => (offset, "outside the code object".into()),
@@ -149,12 +149,4 @@ impl Library {
         let entry = Entry::Resume { offset: address - image.code.address, wave_size, mode };
         self.lift(&image, entry, Bounds::default(), dispatch)
     }
-}
-
-fn no_lifter(_: &[u8], _: Entry, _: Options) -> Result<Function, LiftError> {
-    Err(LiftError::Unsupported {
-        offset: 0,
-        instruction: "machine code".into(),
-        reason: "there is no lifter",
-    })
 }
