@@ -2,10 +2,13 @@
 
 use softgpu_isa::{Buffer, Kind, Opcode, ScalarMemory};
 
+use super::format::Format;
 use super::memory::{Place, Transfer, access};
 use super::{Lifted, Lifter};
 use crate::build::Val;
 use crate::*;
+
+const IDENTITY_SELECTORS: u64 = 0o7654;
 
 struct Descriptor<'b> {
     base: Val<'b>,
@@ -119,8 +122,24 @@ impl<'b> Lifter<'b> {
             unchecked: self.operand(fields.scalar_offset, Kind::B32),
             descriptor,
         };
-        if stem.contains("format") {
-            return Err("formats are not supported");
+        if let Some((verb, channels)) = stem.split_once("_format_") {
+            let controls = position.descriptor.controls;
+            let format = match fields.format {
+                Some(code) => {
+                    Format::new(self.ir.word(u64::from(code)), self.ir.word(IDENTITY_SELECTORS), self.options)
+                }
+                None => Format::new(controls.bits(12, 6), controls, self.options),
+            };
+            let (address, lanes) = (position.address(0), self.exec() & position.holds(1));
+            let first_half = verb.contains("d16").then_some(verb.ends_with("_hi").into());
+            if verb.starts_with("load") {
+                let colours = self.read_texel(&format, address, lanes);
+                self.set_colours(&format, fields.data, first_half, &colours[..channels.len()]);
+            } else {
+                let colours = self.colours(&format, fields.data, first_half, (1 << channels.len()) - 1);
+                self.write_texel(&format, address, lanes, colours);
+            }
+            return Ok(());
         }
         let kind = opcode.named[1];
         let places = position.places(self.exec(), u64::from(kind.bits() / 8), fields.glc);

@@ -9,6 +9,8 @@ mod compare;
 mod division;
 mod float;
 mod flow;
+mod format;
+mod image;
 mod integer;
 mod join;
 mod lanes;
@@ -77,7 +79,7 @@ impl<'b> Lifter<'b> {
             Fields::Shared(fields) => self.shared(opcode, fields),
             Fields::Flat(fields) => self.flat(opcode, fields),
             Fields::Buffer(fields) => self.buffer(opcode, fields),
-            Fields::Image(_) => Err("images are not supported"),
+            Fields::Image(fields) => self.image(opcode, fields),
         }
     }
 

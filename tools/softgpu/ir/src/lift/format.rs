@@ -1,0 +1,255 @@
+//! Texel formats, which images and typed buffers share. The format is a run-time value.
+
+use super::math::{function, look_up};
+use super::memory::{Place, access};
+use super::{Lifter, float};
+use crate::build::Val;
+use crate::*;
+
+#[derive(Clone, Copy)]
+enum Number {
+    Unorm,
+    Snorm,
+    Uscaled,
+    Sscaled,
+    Uint,
+    Sint,
+    Float,
+    Srgb,
+}
+
+use Number::*;
+
+const FIXED: &[Number] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint];
+const ALL: &[Number] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Float];
+const PLAIN: &[Number] = &[Uint, Sint, Float];
+
+/// The first format's number, its channels' widths from the lowest bits up, and the formats that follow.
+const FAMILIES: [(u64, [u8; 4], &[Number]); 21] = [
+    (1, [8, 0, 0, 0], FIXED),
+    (7, [16, 0, 0, 0], ALL),
+    (14, [8, 8, 0, 0], FIXED),
+    (20, [32, 0, 0, 0], PLAIN),
+    (23, [16, 16, 0, 0], ALL),
+    (30, [11, 11, 10, 0], &[Float]),
+    (31, [10, 11, 11, 0], &[Float]),
+    (32, [2, 10, 10, 10], &[Unorm, Snorm, Uint, Sint]),
+    (36, [10, 10, 10, 2], FIXED),
+    (42, [8, 8, 8, 8], FIXED),
+    (48, [32, 32, 0, 0], PLAIN),
+    (51, [16, 16, 16, 16], ALL),
+    (58, [32, 32, 32, 0], PLAIN),
+    (61, [32, 32, 32, 32], PLAIN),
+    (64, [8, 0, 0, 0], &[Srgb]),
+    (65, [8, 8, 0, 0], &[Srgb]),
+    (66, [8, 8, 8, 8], &[Srgb]),
+    (68, [5, 6, 5, 0], &[Unorm]),
+    (69, [5, 5, 5, 1], &[Unorm]),
+    (70, [1, 5, 5, 5], &[Unorm]),
+    (71, [4, 4, 4, 4], &[Unorm]),
+];
+
+const TEXEL_SIZES: [usize; 6] = [1, 2, 4, 8, 12, 16];
+/// A channel selector's value for the constant one, and for the first stored channel.
+const SELECT_ONE: u64 = 1;
+const SELECT_X: u64 = 4;
+
+pub struct Format<'b> {
+    widths: [Val<'b>; 4],
+    number: Val<'b>,
+    /// Three bits for each of red, green, blue and alpha.
+    selectors: Val<'b>,
+    native_floats: bool,
+}
+
+impl<'b> Format<'b> {
+    /// An unknown format has no bytes.
+    pub fn new(code: Val<'b>, selectors: Val<'b>, options: Options) -> Self {
+        let (mut widths, mut number) = (code.like(0), code.like(0));
+        for (first, bits, numbers) in FAMILIES {
+            let member = (code - first).ult(numbers.len() as u64);
+            let listed = numbers.iter().rev().fold(0, |list, &number| list << 4 | number as u64);
+            widths = widths.unless(member, u64::from(u32::from_le_bytes(bits)));
+            number = number.unless(member, code.like(listed) >> ((code - first) << 2));
+        }
+        let widths = [0, 8, 16, 24].map(|start| widths.bits(start, 8));
+        Self { widths, number: number & 15, selectors, native_floats: options.native_floats }
+    }
+
+    fn is(&self, numbers: &[Number]) -> Val<'b> {
+        let set = numbers.iter().fold(0, |set, &number| set | 1 << number as u64);
+        (self.number.like(set) >> self.number).bit(0)
+    }
+
+    /// Where a channel starts, in bits.
+    fn start(&self, channel: usize) -> Val<'b> {
+        self.widths[..channel].iter().fold(self.number.like(0), |sum, &width| sum + width)
+    }
+
+    pub fn bytes(&self) -> Val<'b> {
+        self.start(4) >> 3
+    }
+
+    fn selector(&self, colour: usize) -> Val<'b> {
+        self.selectors.bits(3 * colour as u32, 3)
+    }
+
+    /// A channel's largest integer.
+    fn most(&self, channel: usize) -> Val<'b> {
+        self.number.like(u64::MAX)
+            >> (self.number.like(32) - self.widths[channel] + self.is_signed().to_word())
+    }
+
+    fn is_signed(&self) -> Val<'b> {
+        self.is(&[Snorm, Sscaled, Sint])
+    }
+
+    /// Floats of 10 and 11 bits are halves without a sign and the lowest bits.
+    fn missing_half_bits(&self, channel: usize) -> Val<'b> {
+        (self.number.like(15) - self.widths[channel]).smax(0)
+    }
+
+    fn power(&self, x: Val<'b>, exponent: f64) -> Val<'b> {
+        function("exp", function("log", x, self.native_floats).fmul(exponent), self.native_floats)
+    }
+
+    fn decode(&self, words: &[Val<'b>], channel: usize) -> Val<'b> {
+        let (start, width) = (self.start(channel), self.widths[channel]);
+        let spare = width.like(32) - width;
+        let raised = look_up(start >> 5, Width::B32, words.iter().copied()) << (spare - start);
+        let integer = self.is_signed().select(raised.ashr(spare), raised >> spare);
+        let scaled = integer.convert(Convert::I32ToF32);
+        let mut normal = scaled.fdiv(self.most(channel).convert(Convert::I32ToF32)).fmax(-1.0);
+        if channel < 3 {
+            let curve = self.power(normal.fma(1.0 / 1.055, 0.055 / 1.055).fmin(1.0), 2.4);
+            normal =
+                normal.unless(self.is(&[Srgb]), normal.fle(0.04045).select(normal.fmul(1.0 / 12.92), curve));
+        }
+        integer
+            .unless(self.is(&[Unorm, Snorm, Srgb]), normal)
+            .unless(self.is(&[Uscaled, Sscaled]), scaled)
+            .unless(
+                self.is(&[Float]) & width.ult(32),
+                (integer << self.missing_half_bits(channel)).convert(Convert::F16ToF32),
+            )
+            .unless(width.equals(0), if channel == 3 { self.one() } else { width.like(0) })
+    }
+
+    /// The channel's bits, at the bottom of a word.
+    fn encode(&self, value: Val<'b>, channel: usize) -> Val<'b> {
+        let (width, most) = (self.widths[channel], self.most(channel));
+        let mut normal = value.unless(value.is_nan(), 0).fmax(-1.0).fmin(1.0);
+        if channel < 3 {
+            let curve = self.power(normal, 1.0 / 2.4).fma(1.055, -0.055);
+            normal = normal.unless(self.is(&[Srgb]), normal.fle(0.0031308).select(normal.fmul(12.92), curve));
+        }
+        let number =
+            value.unless(self.is(&[Unorm, Snorm, Srgb]), normal.fmul(most.convert(Convert::I32ToF32)));
+        let integer =
+            number.unary(Unary::FRoundEven).convert(Convert::F32ToI32).unless(self.is(&[Sint]), value);
+        let unsigned_half = float::to_half(value.unless(width.ult(16) & value.fle(0.0), 0), None)
+            >> self.missing_half_bits(channel);
+        let bits = integer
+            .smax(self.is_signed().select(!most, 0))
+            .smin(most)
+            .unless(self.is(&[Uint]), value.umin(most))
+            .unless(self.is(&[Float]), width.ult(32).select(unsigned_half, value));
+        bits & (width.like(u64::MAX) >> (width.like(32) - width)).unless(width.equals(0), 0)
+    }
+
+    fn one(&self) -> Val<'b> {
+        self.is(&[Uint, Sint]).select(self.number.like(1), 1.0)
+    }
+
+    /// A colour as the 16 bits that the D16 instructions keep it in, and back.
+    fn narrow(&self, value: Val<'b>) -> Val<'b> {
+        self.is(&[Uint, Sint]).select(value & 0xffff, float::to_half(value, None))
+    }
+
+    fn widen(&self, half: Val<'b>) -> Val<'b> {
+        half.convert(Convert::F16ToF32)
+            .unless(self.is(&[Uint]), half & 0xffff)
+            .unless(self.is(&[Sint]), half.field(0, 16, true))
+    }
+
+    /// One access for each size that a texel may have; only the format's own has active lanes.
+    fn places(&self, address: Val<'b>, lanes: Val<'b>) -> [(usize, [Place; 1]); 6] {
+        TEXEL_SIZES.map(|size| {
+            let access = access(Space::Global, address, lanes & self.bytes().equals(size as u64), false);
+            (size, [Place { access, words: 0..size.div_ceil(4) }])
+        })
+    }
+}
+
+impl<'b> Lifter<'b> {
+    /// Red, green, blue and alpha. Outside `lanes` the texel's bits are zero.
+    pub(super) fn read_texel(&self, format: &Format<'b>, address: Val<'b>, lanes: Val<'b>) -> [Val<'b>; 4] {
+        let mut words = [self.ir.word(0); 4];
+        for (size, place) in format.places(address, lanes) {
+            words.iter_mut().zip(self.load(&place, size)).for_each(|(word, loaded)| *word = *word | loaded);
+        }
+        let channels = [0, 1, 2, 3].map(|channel| format.decode(&words, channel));
+        [0, 1, 2, 3].map(|colour| {
+            let selector = format.selector(colour);
+            look_up(selector - SELECT_X, Width::B32, channels)
+                .unless(selector.equals(SELECT_ONE), format.one())
+        })
+    }
+
+    pub(super) fn write_texel(
+        &self,
+        format: &Format<'b>,
+        address: Val<'b>,
+        lanes: Val<'b>,
+        colours: [Val<'b>; 4],
+    ) {
+        let mut words = [self.ir.word(0); 4];
+        for channel in 0..4 {
+            let feeds = |colour| format.selector(colour).equals(SELECT_X + channel as u64);
+            let value = (0..4)
+                .rev()
+                .fold(self.ir.word(0), |value, colour| value.unless(feeds(colour), colours[colour]));
+            let start = format.start(channel);
+            let bits = format.encode(value, channel) << start;
+            for (index, word) in (0..).zip(&mut words) {
+                *word = *word | (start >> 5).equals(index).select(bits, 0);
+            }
+        }
+        format.places(address, lanes).iter().for_each(|(size, place)| self.store(place, *size, &words));
+    }
+
+    /// Puts colours in registers: one in each, or from half number `first_half` on, one in each half.
+    pub(super) fn set_colours(
+        &mut self,
+        format: &Format<'b>,
+        first: u8,
+        first_half: Option<u8>,
+        colours: &[Val<'b>],
+    ) {
+        let Some(first_half) = first_half else {
+            return self.set_vgprs(first, colours.iter().copied());
+        };
+        for (half, &colour) in (first_half..).zip(colours) {
+            let register = first.wrapping_add(half / 2);
+            self.set_vgpr(register, self.with_half(register, half % 2 == 1, format.narrow(colour)));
+        }
+    }
+
+    /// The colours that a store supplies for the bits of `channels`; the others are zero.
+    pub(super) fn colours(
+        &self,
+        format: &Format<'b>,
+        first: u8,
+        first_half: Option<u8>,
+        channels: u8,
+    ) -> [Val<'b>; 4] {
+        [0, 1, 2, 3].map(|colour| {
+            let position = (channels & ((1 << colour) - 1)).count_ones() as usize;
+            match first_half.map(|half| usize::from(half) + position) {
+                _ if channels >> colour & 1 == 0 => self.ir.word(0),
+                Some(half) => format.widen(self.vgpr_word(first, half / 2) >> (16 * (half as u64 % 2))),
+                None => self.vgpr_word(first, position),
+            }
+        })
+    }
+}

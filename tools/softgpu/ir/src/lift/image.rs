@@ -1,0 +1,210 @@
+//! Images and samplers. Images are linear, with one mipmap level and one sample.
+
+use softgpu_isa::{Image, Kind, Opcode};
+
+use super::format::Format;
+use super::memory::{Place, Transfer, access, word_count};
+use super::{Lifted, Lifter};
+use crate::build::Val;
+use crate::*;
+
+/// Descriptor types from this one on keep a depth or a layer count where the others keep a pitch.
+const TYPE_3D: u64 = 10;
+const ROW_ALIGNMENT: u64 = 256;
+/// Samplers place coordinates to this many bits after the point.
+const SUBTEXEL_BITS: u64 = 8;
+
+struct Surface<'b> {
+    base: Val<'b>,
+    format: Format<'b>,
+    /// The third is the depth or the number of layers.
+    size: [Val<'b>; 3],
+    row_bytes: Val<'b>,
+}
+
+impl<'b> Surface<'b> {
+    fn address(&self, [x, y, z]: [Val<'b>; 3]) -> Val<'b> {
+        let row = (z * self.size[1] + y).extend(false) * self.row_bytes.extend(false);
+        self.base + row + (x * self.format.bytes()).extend(false)
+    }
+
+    fn holds(&self, position: [Val<'b>; 3]) -> Val<'b> {
+        position[0].ult(self.size[0]) & position[1].ult(self.size[1]) & position[2].ult(self.size[2])
+    }
+}
+
+/// How many coordinates are filtered, and whether a layer follows them.
+#[derive(Clone, Copy)]
+struct Shape {
+    axes: usize,
+    layered: bool,
+}
+
+/// Applies a sampler's addressing mode to a texel's index. Border texels stay out of range.
+fn wrap<'b>(index: Val<'b>, size: Val<'b>, mode: Val<'b>) -> Val<'b> {
+    let modulo = |period: Val<'b>| {
+        let turns = index.convert(Convert::I32ToF32).fadd(0.5).fdiv(period.convert(Convert::I32ToF32));
+        index - turns.unary(Unary::FFloor).convert(Convert::F32ToI32) * period
+    };
+    let doubled = modulo(size << 1);
+    let repeated = mode.bit(0).select(doubled.umin((size << 1) - 1 - doubled), modulo(size));
+    let mirrored_once = mode.bit(0).select(index.smax(!index), index);
+    mode.ult(2).select(repeated, mode.bit(2).select(mirrored_once, mirrored_once.smax(0).smin(size - 1)))
+}
+
+/// The two texels that a coordinate lies between, and the second one's weight.
+struct Span<'b> {
+    ends: [Val<'b>; 2],
+    weight: Val<'b>,
+}
+
+impl<'b> Lifter<'b> {
+    fn surface(&self, first: u8) -> Surface<'b> {
+        let word = |step| self.sgpr(first + step, Width::B32);
+        let format = Format::new(word(1).bits(20, 8), word(3), self.options);
+        let width = ((word(1) >> 30) | (word(2).bits(0, 12) << 2)) + 1;
+        let (is_flat, last) = ((word(3) >> 28).ult(TYPE_3D), word(4).bits(0, 14) + 1);
+        let aligned = (width * format.bytes() + (ROW_ALIGNMENT - 1)) & !(ROW_ALIGNMENT - 1);
+        Surface {
+            base: word(0).pack(word(1) & 0xff) << 8,
+            size: [width, word(2).bits(14, 14) + 1, last.unless(is_flat, 1)],
+            row_bytes: aligned.unless(is_flat & width.ule(last), last * format.bytes()),
+            format,
+        }
+    }
+
+    /// Coordinate `index` of those that follow `skipped` other address words.
+    fn coordinate(&self, fields: &Image, skipped: usize, index: usize, narrow: Kind) -> Val<'b> {
+        let at = skipped + if fields.a16 { index / 2 } else { index };
+        // The last address register starts a run that holds all the rest.
+        let word = self.vgpr_word(fields.address[at.min(4)], at.saturating_sub(4));
+        if fields.a16 { self.number(word, narrow, index % 2 == 1, false, false) } else { word }
+    }
+
+    fn texel_position(&self, fields: &Image, shape: Shape) -> [Val<'b>; 3] {
+        let coordinate = |index| self.coordinate(fields, 0, index, Kind::Unsigned(16));
+        [0, 1, 2].map(|axis| match axis {
+            _ if axis < shape.axes => coordinate(axis),
+            2 if shape.layered => coordinate(shape.axes),
+            _ => self.ir.word(0),
+        })
+    }
+
+    pub(super) fn image(&mut self, opcode: &Opcode, fields: &Image) -> Lifted {
+        let shape = match fields.dimension {
+            _ if fields.tfe => return Err("there are no partly resident resources"),
+            dimension @ 0..=2 => Shape { axes: usize::from(dimension) + 1, layered: false },
+            dimension @ 4..=5 => Shape { axes: usize::from(dimension) - 3, layered: true },
+            _ => return Err("there are no cube or multisampled images"),
+        };
+        let (surface, halves) = (self.surface(fields.resource), fields.d16.then_some(0));
+        let position = self.texel_position(fields, shape);
+        let (address, lanes) = (surface.address(position), self.exec() & surface.holds(position));
+        let colours = match opcode.stem.as_str() {
+            "load" | "load_mip" => self.read_texel(&surface.format, address, lanes),
+            "store" | "store_mip" => {
+                let colours = self.colours(&surface.format, fields.data, halves, fields.channels);
+                self.write_texel(&surface.format, address, lanes, colours);
+                return Ok(());
+            }
+            "get_resinfo" => {
+                let [width, height, depth] = surface.size;
+                [width, if shape.axes == 1 && shape.layered { depth } else { height }, depth, self.ir.word(1)]
+            }
+            "sample" | "sample_l" | "sample_lz" => self.sample(&surface, fields, shape, 0),
+            "sample_b" => self.sample(&surface, fields, shape, 1),
+            "sample_d" => self.sample(&surface, fields, shape, 2 * shape.axes),
+            "gather4" | "gather4_l" | "gather4_lz" => {
+                let [x, y, z] =
+                    self.spans(&surface, fields, shape, 0, self.ir.truth(true)).map(|span| span.ends);
+                let colour = (fields.channels.trailing_zeros() & 3) as usize;
+                let corners = [(0, 1), (1, 1), (1, 0), (0, 0)]
+                    .map(|(i, j)| self.texel(&surface, [x[i], y[j], z[0]], self.exec())[colour]);
+                self.set_colours(&surface.format, fields.data, halves, &corners);
+                return Ok(());
+            }
+            stem => {
+                let name = stem
+                    .strip_prefix("atomic_")
+                    .ok_or("only graphics code compares, offsets or skips formats")?;
+                let words = fields.channels.count_ones() / if name == "cmpswap" { 2 } else { 1 };
+                let kind = if words == 2 { Kind::B64 } else { Kind::B32 };
+                let place =
+                    Place { access: access(Space::Global, address, lanes, true), words: 0..word_count(kind) };
+                let registers = Transfer {
+                    data: fields.data,
+                    expected: None,
+                    destination: fields.data,
+                    returns: fields.glc,
+                };
+                return self.atomic(name, kind, &[place], &registers);
+            }
+        };
+        let wanted: Vec<_> = (0..4)
+            .filter(|colour| fields.channels >> colour & 1 != 0)
+            .map(|colour| colours[colour])
+            .collect();
+        self.set_colours(&surface.format, fields.data, halves, &wanted);
+        Ok(())
+    }
+
+    fn texel(&self, surface: &Surface<'b>, position: [Val<'b>; 3], lanes: Val<'b>) -> [Val<'b>; 4] {
+        self.read_texel(&surface.format, surface.address(position), lanes & surface.holds(position))
+    }
+
+    fn spans(
+        &self,
+        surface: &Surface<'b>,
+        fields: &Image,
+        shape: Shape,
+        skipped: usize,
+        linear: Val<'b>,
+    ) -> [Span<'b>; 3] {
+        let controls = self.sgpr(fields.sampler, Width::B32);
+        let in_texels = controls.bit(15) | self.ir.truth(fields.unnormalized);
+        let nearest_integer = |x: Val<'b>| x.unary(Unary::FRoundEven).convert(Convert::F32ToI32);
+        [0, 1, 2].map(|axis| {
+            let (size, zero) = (surface.size[axis], self.ir.word(0));
+            let coordinate = self.coordinate(fields, skipped, axis.min(shape.axes), Kind::F16);
+            if axis >= shape.axes {
+                let layer = if axis == 2 && shape.layered {
+                    nearest_integer(coordinate).smax(0).smin(size - 1)
+                } else {
+                    zero
+                };
+                return Span { ends: [layer; 2], weight: zero };
+            }
+            let steps = f64::from(1 << SUBTEXEL_BITS);
+            let scale = size.convert(Convert::I32ToF32).unless(in_texels, 1.0).fmul(steps);
+            let fixed = nearest_integer(coordinate.fmul(scale)).clamp(-1 << 30, 1 << 30)
+                - linear.select(zero.like(1 << (SUBTEXEL_BITS - 1)), 0);
+            let ends = [0, 1]
+                .map(|step| wrap(fixed.ashr(SUBTEXEL_BITS) + step, size, controls.bits(3 * axis as u32, 3)));
+            Span {
+                ends,
+                weight: fixed.bits(0, SUBTEXEL_BITS as u32).convert(Convert::I32ToF32).fmul(steps.recip()),
+            }
+        })
+    }
+
+    fn sample(&self, surface: &Surface<'b>, fields: &Image, shape: Shape, skipped: usize) -> [Val<'b>; 4] {
+        let linear = self.sgpr(fields.sampler + 2, Width::B32).bit(20);
+        let spans = self.spans(surface, fields, shape, skipped, linear);
+        let corner = |corner: usize| {
+            let position = [0, 1, 2].map(|axis| spans[axis].ends[corner >> axis & 1]);
+            self.texel(surface, position, if corner == 0 { self.exec() } else { self.exec() & linear })
+        };
+        let mut texels: Vec<_> = (0..1 << shape.axes).map(corner).collect();
+        for Span { weight, .. } in &spans[..shape.axes] {
+            let blends = linear & weight.differs(0);
+            let blend = |near: Val<'b>, far: Val<'b>| {
+                near.unless(blends, far.fma(*weight, near.fmul(weight.like(1.0).fsub(*weight))))
+            };
+            texels = texels
+                .chunks(2)
+                .map(|pair| [0, 1, 2, 3].map(|colour| blend(pair[0][colour], pair[1][colour])))
+                .collect();
+        }
+        texels[0]
+    }
+}
