@@ -1,0 +1,103 @@
+// Built without HIP's headers or device libraries, which would take most of the tests' time.
+#define KERNEL extern "C" __attribute__((global)) void
+#define DEVICE extern "C" __attribute__((device, used, noinline, visibility("protected")))
+#define SHARED __attribute__((shared))
+#define LOCAL __builtin_amdgcn_workitem_id_x()
+#define GROUP __builtin_amdgcn_workgroup_id_x()
+#define BARRIER                                          \
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"); \
+  __builtin_amdgcn_s_barrier();                          \
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup")
+#define READ(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define ADD(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
+typedef unsigned word;
+
+KERNEL copy(word* to, const word* from) { to[GROUP * 64 + LOCAL] = from[GROUP * 64 + LOCAL]; }
+
+// Groups are 8 x 3 x 2, and the grid is at most 32 x 32 wide.
+KERNEL count_items(word* counts) {
+  word x = GROUP * 8 + LOCAL, y = __builtin_amdgcn_workgroup_id_y() * 3 + __builtin_amdgcn_workitem_id_y();
+  word z = __builtin_amdgcn_workgroup_id_z() * 2 + __builtin_amdgcn_workitem_id_z();
+  ADD(&counts[(z * 32 + y) * 32 + x], 1);
+}
+
+// Wave n leaves after n rounds. In each round, every wave that is left takes its right neighbour's value.
+KERNEL leave_early(word* out) {
+  SHARED word ring[256];
+  word value = LOCAL, wave = __builtin_amdgcn_readfirstlane(LOCAL / 32);
+  for (word round = 0; round < wave; round++) {
+    ring[LOCAL] = value;
+    BARRIER;
+    if (wave % 2) __builtin_amdgcn_s_sleep(1);
+    value += wave == 7 ? 1 : ring[LOCAL + 32];
+    BARRIER;
+  }
+  out[GROUP * 256 + LOCAL] = value;
+}
+
+// The waves go in reverse order, with no barrier between their turns.
+KERNEL take_turns(word* order) {
+  SHARED volatile word turn;
+  turn = 3;
+  BARRIER;
+  word wave = __builtin_amdgcn_readfirstlane(LOCAL / 32);
+  while (turn != wave) {}
+  if (LOCAL % 32 == 0) order[wave] = ADD(&order[4], 1), turn = wave - 1;
+}
+
+KERNEL meet(word* arrived, word* seen, word groups, word sleep) {
+  if (LOCAL == 0) {
+    ADD(arrived, 1);
+    while (READ(arrived) < groups)
+      if (sleep) __builtin_amdgcn_s_sleep(1);
+  }
+  BARRIER;
+  seen[GROUP] = READ(arrived);
+}
+
+KERNEL answer(word* mine, word* theirs) {
+  ADD(mine, 1);
+  while (!READ(theirs)) {}
+}
+
+KERNEL forever(word* started) {
+  ADD(started, 1);
+  for (;;) asm volatile("s_nop 0");
+}
+
+DEVICE word fibonacci(word n) {
+  volatile word kept[2] = {n, 0};
+  return n < 2 ? n : fibonacci(n - 1) + fibonacci(kept[0] - 2) + kept[1];
+}
+
+KERNEL call(word* out, word (*function)(word)) { out[LOCAL] = function(LOCAL % 12); }
+
+KERNEL through_flat(word* out) {
+  SHARED word shared[64];
+  word own[4] = {}, *places[] = {&shared[LOCAL], &own[LOCAL % 4], &out[64 + LOCAL]};
+  word* volatile place = places[LOCAL % 3];
+  shared[LOCAL] = 0;
+  *place = 7;
+  out[LOCAL] = shared[LOCAL] * 100 + own[LOCAL % 4] * 10 + out[64 + LOCAL];
+}
+
+KERNEL read_lds(word* out, word index) {
+  extern SHARED word dynamic[];
+  dynamic[LOCAL] = LOCAL + 1;
+  BARRIER;
+  out[LOCAL] = dynamic[index + LOCAL];
+}
+
+KERNEL trap(word* out) {
+  if (GROUP == 3 && LOCAL == 40) __builtin_trap();
+  BARRIER;
+  out[0] = 1;
+}
+
+KERNEL illegal() { asm volatile("s_nop 0\n.long 0xffffffff"); }
+
+KERNEL churn(word* out, word turns) {
+  word state = GROUP * 64 + LOCAL;
+  for (word turn = 0; turn < turns; turn++) state = (state ^ state >> 7) * 2654435761u + turn;
+  out[GROUP * 64 + LOCAL] = state;
+}

@@ -1,0 +1,60 @@
+//! When code is compiled, and when it is not.
+
+use softgpu_cpu::standalone::{Gpu, Launch, Module};
+use softgpu_cpu::{Executor, Settings};
+use softgpu_engine::{Fault, FaultKind};
+
+use crate::{KERNELS, launch, passes_in_a_child};
+
+fn churn(module: &Module, groups: u32, turns: u32) -> Result<(), Fault> {
+    let mut out = vec![0u32; 64 * groups as usize];
+    launch(
+        module,
+        "churn",
+        &Launch::new(groups, 64).pointer(out.as_mut_ptr()).argument(&turns.to_le_bytes()),
+    )?;
+    let step = |state: u32, turn| (state ^ state >> 7).wrapping_mul(2654435761).wrapping_add(turn);
+    assert!((0..).zip(out).step_by(61).all(|(item, result)| result == (0..turns).fold(item, step)));
+    Ok(())
+}
+
+fn counts(gpu: &Gpu) -> [u64; 2] {
+    ["jit_compilations", "jit_cache_hits"].map(|name| gpu.statistic(name).unwrap())
+}
+
+#[test]
+fn a_hot_kernel_is_compiled_once_for_all_who_share_the_cache() {
+    let cache = tempfile::tempdir().unwrap();
+    for expected in [[1, 0], [0, 1]] {
+        let gpu = Gpu::new(Settings { cache: Some(cache.path().into()), ..Executor::Auto.into() });
+        let module = gpu.load(&KERNELS).unwrap();
+        churn(&module, 1, 10).unwrap();
+        assert_eq!((gpu.statistic("interpreter"), counts(&gpu)), (Some(1), [0, 0]));
+        while gpu.statistic("jit") == Some(0) {
+            churn(&module, 16, 1000).unwrap();
+        }
+        assert_eq!(counts(&gpu), expected);
+    }
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_costs_only_time() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let gpu = Gpu::new(Settings { cache: Some(file.path().into()), ..Executor::Jit.into() });
+    churn(&gpu.load(&KERNELS).unwrap(), 2, 10).unwrap();
+    assert_eq!(counts(&gpu), [1, 0]);
+}
+
+#[test]
+fn without_llvm_only_the_jit_executor_fails() {
+    passes_in_a_child(&[("SOFTGPU_LLVM", "/nowhere/libLLVM.so")], || {
+        let [auto, jit] = [Executor::Auto, Executor::Jit].map(Gpu::new);
+        let module = auto.load(&KERNELS).unwrap();
+        churn(&module, 64, 2000).unwrap();
+        let fault = churn(&jit.load(&KERNELS).unwrap(), 1, 1).unwrap_err();
+        assert_eq!(fault.kind, FaultKind::Engine);
+        assert!(fault.detail.contains("/nowhere/libLLVM.so"), "{fault}");
+        churn(&module, 1, 10).unwrap();
+        assert_eq!(auto.statistic("jit"), Some(0));
+    });
+}
