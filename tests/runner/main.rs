@@ -26,13 +26,18 @@ const PENDING: &str = "tests/pending.txt";
 #[derive(Parser)]
 struct Cli {
     /// Configurations to run in, by name, or quick or full
-    #[arg(long, value_delimiter = ',', default_value = "quick", value_name = "NAMES")]
+    #[arg(long, value_delimiter = ',', default_value = default_configurations(), value_name = "NAMES")]
     on: Vec<String>,
     /// Run nothing: compile the programs into this bundle
     #[arg(long, hide = true)]
     prebuild: Option<PathBuf>,
     #[command(flatten)]
     harness: Arguments,
+}
+
+/// `cargo test` would hand a flag to every test program, so xtask sets a variable.
+fn default_configurations() -> &'static str {
+    std::env::var("CLR_TEST_ON").map_or("quick", |names| names.leak())
 }
 
 /// What the tests of one run share.

@@ -1,11 +1,11 @@
 //! Compiles programs with the stock compilers, and keeps them by the hash of what went in.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -29,7 +29,7 @@ pub fn compile(source: impl AsRef<Path>, flags: &[&str]) -> Result<PathBuf> {
 
     let mut hasher = DefaultHasher::new();
     (&texts, compiler.get_args().collect::<Vec<_>>(), hipcc_version()?).hash(&mut hasher);
-    let directory = cache()?.join(format!("{:016x}", hasher.finish()));
+    let directory = crate::cache()?.join(format!("test-programs-1/{:016x}", hasher.finish()));
     let program = directory.join(source.file_stem().context("a source file needs a name")?);
     if !program.exists() {
         fs::create_dir_all(&directory)?;
@@ -92,10 +92,4 @@ fn hipcc_version() -> Result<&'static [u8]> {
     static VERSION: OnceLock<Option<Vec<u8>>> = OnceLock::new();
     let ask = || Some(Command::new("hipcc").arg("--version").output().ok()?.stdout);
     VERSION.get_or_init(ask).as_deref().context("there is no hipcc here: start this through `cargo xtask`")
-}
-
-fn cache() -> Result<PathBuf> {
-    let base =
-        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(base.context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs/test-programs-1"))
 }

@@ -31,6 +31,13 @@ pub fn dist() -> Result<PathBuf> {
     dist.context("this needs the built libraries: start it through `cargo xtask`")
 }
 
+/// clr-rs's part of the user's cache directory.
+pub fn cache() -> Result<PathBuf> {
+    let base =
+        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(base.context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs"))
+}
+
 pub fn clr() -> Result<Command> {
     Ok(Command::new(dist()?.join("bin/clr")))
 }

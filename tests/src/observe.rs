@@ -5,6 +5,9 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
@@ -22,7 +25,6 @@ pub struct Sandbox {
     /// Takes the program's further arguments and variables.
     pub command: Command,
     directory: TempDir,
-    seconds: u32,
 }
 
 impl Sandbox {
@@ -34,7 +36,7 @@ impl Sandbox {
         command.current_dir(&directory).stdin(Stdio::null());
         command.env("SOFTGPU_STATS", directory.path().join("stats"));
         command.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", directory.path().join("loader"));
-        Ok(Self { command, directory, seconds })
+        Ok(Self { command, directory })
     }
 
     /// Puts empty files in the loader's way to the installed runtime, and to comgr unless it is `needed`.
@@ -52,16 +54,28 @@ impl Sandbox {
         Ok(())
     }
 
-    pub fn run(mut self) -> Result<Observed> {
+    pub fn run(self) -> Result<Observed> {
+        self.run_watched(|_| {})
+    }
+
+    /// Calls `watch` now and then with the file that receives stdout.
+    pub fn run_watched(mut self, mut watch: impl FnMut(&Path) + Send) -> Result<Observed> {
         let file = |name| self.directory.path().join(name);
         let read = |path: PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
         // Files, since a pipe would stay open for as long as any stray child lives.
         self.command.stdout(File::create(file("stdout"))?).stderr(File::create(file("stderr"))?);
-        let status = self.command.status()?;
+        let (running, ended) = mpsc::channel::<()>();
+        let stdout = file("stdout");
+        let status = thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+                    watch(&stdout);
+                }
+            });
+            let _running = running;
+            self.command.status()
+        })?;
         let (stdout, stderr) = (read(file("stdout")), read(file("stderr")));
-        if status.code() == Some(TIMED_OUT) {
-            bail!("still running after {} s\n{stderr}", self.seconds);
-        }
 
         let mut dispatches = BTreeMap::new();
         for (name, count) in read(file("stats")).lines().filter_map(|line| line.split_once('\t')) {
@@ -96,10 +110,24 @@ pub struct Observed {
 }
 
 impl Observed {
+    pub fn describe_status(&self) -> String {
+        if self.status.code() == Some(TIMED_OUT) {
+            "ran out of time".to_owned()
+        } else {
+            self.status.to_string()
+        }
+    }
+
     pub fn expect_success(&self) -> Result<()> {
         let tail: Vec<_> = self.stdout.lines().rev().take(20).collect();
         let tail: Vec<_> = tail.into_iter().rev().collect();
-        ensure!(self.status.success(), "{}\n{}\n{}", self.status, tail.join("\n"), self.stderr.trim_end());
+        ensure!(
+            self.status.success(),
+            "{}\n{}\n{}",
+            self.describe_status(),
+            tail.join("\n"),
+            self.stderr.trim_end()
+        );
         Ok(())
     }
 

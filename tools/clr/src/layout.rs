@@ -1,9 +1,12 @@
 //! Where the libraries are, relative to this program.
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+
+/// The tree without `bin`, in a `clr` that `cargo install` built. Otherwise it is empty.
+static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libraries.tar"));
 
 /// The tree that `cargo xtask dist` builds, wherever it has been moved to.
 pub struct Layout {
@@ -11,15 +14,29 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub fn at(root: &Path) -> Option<Self> {
+        Some(Self { root: root.to_owned() }).filter(|layout| layout.auditor().exists())
+    }
+
     pub fn find() -> Result<Self> {
         let this = env::current_exe().context("cannot find the clr program itself")?;
-        let layout = Self { root: this.ancestors().nth(2).unwrap_or(&this).to_owned() };
+        let root = this.ancestors().nth(2).unwrap_or(&this);
+        if let Some(layout) = Self::at(root) {
+            return Ok(layout);
+        }
         ensure!(
-            layout.auditor().exists(),
-            "clr-rs's libraries are not in {}; `cargo xtask dist` builds a complete tree",
-            layout.runtime().display()
+            !EMBEDDED.is_empty(),
+            "clr-rs's libraries are not in {}; use the clr that `cargo xtask dist` builds",
+            root.join("lib").display()
         );
-        Ok(layout)
+        let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache =
+            configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("HOME is not set")?;
+        let root = cache.join(concat!("clr-rs/libraries-", env!("LIBRARIES_HASH")));
+        if !root.exists() {
+            unpack(&root).with_context(|| format!("cannot unpack the libraries into {}", root.display()))?;
+        }
+        Self::at(&root).with_context(|| format!("{} is incomplete: delete it", root.display()))
     }
 
     /// The directory of the HIP, hipRTC and OpenCL libraries.
@@ -38,5 +55,17 @@ impl Layout {
 
     pub fn opencl_vendors(&self) -> PathBuf {
         self.root.join("etc/OpenCL/vendors")
+    }
+}
+
+/// Unpacks aside and renames, as several `clr run` may start at once.
+fn unpack(root: &Path) -> Result<()> {
+    let parent = root.with_file_name("");
+    fs::create_dir_all(&parent)?;
+    let aside = tempfile::tempdir_in(parent)?;
+    tar::Archive::new(EMBEDDED).unpack(aside.path().join("tree"))?;
+    match fs::rename(aside.path().join("tree"), root) {
+        Err(_) if root.exists() => Ok(()),
+        result => Ok(result?),
     }
 }

@@ -1,27 +1,88 @@
 //! The `clr` command.
 
 mod hardware;
+mod info;
+mod inspect;
+mod install;
 mod layout;
 mod run;
 
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
-/// Runs unmodified HIP and OpenCL programs on clr-rs.
+/// Runs unmodified HIP and OpenCL programs on clr-rs, and explains them.
 #[derive(Parser)]
-#[command(name = "clr", version)]
+#[command(
+    name = "clr",
+    version,
+    after_help = "\
+Examples:
+  clr info                           See what this machine can run on
+  clr run -- ./app                   Run on an AMD GPU, else an NVIDIA GPU, else the CPU
+  clr inspect ./app                  List its targets and kernels
+  clr install --prefix ~/.local      Install, without touching AMD's files"
+)]
 enum Clr {
     /// Run a program on an AMD GPU, an NVIDIA GPU or the CPU
+    #[command(after_help = "\
+Examples:
+  clr run -- ./app --size 100
+  clr run --device cpu --gpus 2 --strict -- ctest     GPU tests on a machine with no GPU
+  clr run --device cpu --runtime amd -- ./app         Is it the runtime? Try AMD's on the same device")]
     Run(run::Run),
+    /// Show the devices and libraries found, and what to do about those that are not
+    Info(info::Info),
+    /// List the targets and kernels in a program, library or code object
+    #[command(after_help = "\
+Examples:
+  clr inspect ./app
+  clr inspect librocblas.so --target gfx90a --kernel gemv
+  clr inspect ./app --extract objects")]
+    Inspect(inspect::Inspect),
+    /// Install clr and its libraries, beside AMD's and never over them
+    #[command(after_help = "Example:\n  clr install --prefix ~/.local")]
+    Install(install::Prefix),
+    /// Undo `clr install`
+    Uninstall(install::Prefix),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(clr completions bash)")]
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
-    let result = match Clr::parse() {
-        Clr::Run(run) => run.perform(),
-    };
-    result.unwrap_or_else(|error| {
+    // SAFETY: no other thread exists yet. Like any filter, clr should end quietly when its reader has gone.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    perform(Clr::parse()).unwrap_or_else(|error| {
         eprintln!("clr: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn perform(command: Clr) -> Result<ExitCode> {
+    let out = &mut BufWriter::new(io::stdout());
+    match command {
+        Clr::Run(run) => return run.perform(),
+        Clr::Info(info) => info.perform(out)?,
+        Clr::Inspect(inspect) => inspect.perform(out)?,
+        Clr::Install(prefix) => prefix.install(out)?,
+        Clr::Uninstall(prefix) => prefix.uninstall(out)?,
+        Clr::Completions { shell } => out.write_all(&completions(shell))?,
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Clr::command(), "clr", &mut script);
+    script
+}
+
+fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    Ok(writeln!(out)?)
 }

@@ -145,8 +145,8 @@ impl Platform {
                     Some(flag) => {
                         (Device::Cpu, format!("the CPU, as a software gfx1100 (because of {flag})"))
                     }
-                    None if hardware::amd_gpu().is_ok() => (Device::Amd, "the AMD GPU".into()),
-                    None if hardware::nvidia_gpu().is_ok() => {
+                    None if hardware::check_amd_driver().is_ok() => (Device::Amd, "the AMD GPU".into()),
+                    None if hardware::nvidia_gpus().is_ok() => {
                         (Device::Nvidia, "the NVIDIA GPU, as a software gfx1100".into())
                     }
                     None => (Device::Cpu, "the CPU, as a software gfx1100 (`clr info` says why)".into()),
@@ -158,7 +158,7 @@ impl Platform {
                 if let Some(flag) = software_flag {
                     bail!("{flag} applies to the software GPU, not to --device amd");
                 }
-                hardware::amd_gpu().context("no AMD GPU")?;
+                hardware::check_amd_driver().context("no AMD GPU")?;
             }
             // Starting the driver takes long, and the software GPU is about to do so and report on it.
             Device::Nvidia => ensure!(self.executor.is_none(), "--executor applies to --device cpu"),

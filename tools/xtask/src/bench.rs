@@ -14,8 +14,7 @@ use crate::{dist, test, workspace};
 fn driver() -> Result<Command> {
     let rocm = Rocm::get()?;
     let dist = dist::build()?;
-    workspace::cargo(&["build", "--release", "--package", "clr-bench"]).run()?;
-    let mut command = rocm.command(workspace::target()?.join("release/clr-bench"))?;
+    let mut command = rocm.command(workspace::build_tool("bench")?)?;
     command.env("CLR_DIST", dist);
     Ok(command)
 }

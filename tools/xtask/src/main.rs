@@ -1,7 +1,9 @@
 //! `cargo xtask`: sets up, builds, tests and benchmarks clr-rs.
 
 mod bench;
+mod clients;
 mod dist;
+mod package;
 mod process;
 mod rocm;
 mod run;
@@ -39,8 +41,16 @@ enum Task {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<OsString>,
     },
+    /// Install real clients, such as llama.cpp and rocPRIM, and run their own test suites.
+    #[command(disable_help_flag = true)]
+    Clients {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Build target/bundle, which runs the black-box programs and benchmarks without Rust or ROCm.
     Bundle,
+    /// Build a tarball and a .deb into target/package.
+    Package,
     /// Run a command where hipcc and ROCm's libraries are.
     Rocm {
         #[arg(required = true, trailing_var_arg = true)]
@@ -65,6 +75,12 @@ fn perform(task: Task) -> Result<()> {
         Task::Programs { arguments } => test::programs(&arguments),
         Task::Bench { arguments } => bench::measure(&arguments),
         Task::Bundle => bench::bundle().map(|bundle| println!("{}", bundle.display())),
+        Task::Package => {
+            let [tarball, deb] = package::build(&dist::build()?)?;
+            println!("{}\n{}", tarball.display(), deb.display());
+            Ok(())
+        }
+        Task::Clients { arguments } => clients::run(&arguments),
         Task::Dist => dist::build().map(|dist| println!("{}", dist.display())),
         Task::Rocm { command } => Rocm::get()?.command(&command[0])?.args(&command[1..]).replace_process(),
     }

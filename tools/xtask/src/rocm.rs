@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::process::Run;
+use crate::process::{Run, step};
 use crate::sysroot::{self, Sysroot};
 use crate::workspace;
 
@@ -22,12 +22,26 @@ pub enum Rocm {
 impl Rocm {
     /// Sets up whatever is missing.
     pub fn get() -> Result<Self> {
+        Self::with_tools(&[])
+    }
+
+    /// `tools` are packages, each with a program that an installed ROCm's machine must have to be used.
+    pub fn with_tools(tools: &[(&str, &str)]) -> Result<Self> {
         if env::var_os("CLR_SYSROOT").is_none()
             && let Some(directories) = installed()
         {
-            return Ok(Self::Installed(directories));
+            let path: Vec<_> = directories.iter().cloned().chain(search_path()).collect();
+            match tools
+                .iter()
+                .find(|(_, program)| !path.iter().any(|directory| directory.join(program).is_file()))
+            {
+                Some((_, program)) => {
+                    step(format!("ROCm is installed, but {program} is not: using a sysroot"))
+                }
+                None => return Ok(Self::Installed(directories)),
+            }
         }
-        Self::sysroot(&[])
+        Self::sysroot(&tools.iter().map(|(package, _)| *package).collect::<Vec<_>>())
     }
 
     /// The sysroot, even where ROCm is installed, with `extra` packages.

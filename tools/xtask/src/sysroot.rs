@@ -16,10 +16,9 @@ use crate::workspace;
 
 const SUITE: &str = "forky";
 
-/// What building and testing need. An addition is installed into existing sysroots at their next use.
+/// What compiling and running programs needs. An addition is installed into existing sysroots at their next use.
 pub const PACKAGES: &[&str] = &[
     "clinfo",
-    "cmake",
     "g++",
     "hipcc",
     "libamd-comgr-dev",
@@ -27,14 +26,24 @@ pub const PACKAGES: &[&str] = &[
     "libhsa-runtime-dev",
     "lld-21",
     "llvm-21",
-    "make",
     "ocl-icd-opencl-dev",
     "pocl-opencl-icd",
     "rocminfo",
 ];
 
+/// What the tests need besides, each with a program that it provides. A pinned version is PyPI's.
+pub const TEST_PACKAGES: &[(&str, &str)] = &[
+    ("bubblewrap", "bwrap"),
+    ("cmake", "cmake"),
+    ("llvm-21", "llvm-mc"),
+    ("make", "make"),
+    ("nvidia-cuda-nvcc-cu12==12.9.86", "ptxas"),
+];
+
+const PYPI_DIRECTORY: &str = "/opt/pypi";
+
 /// LLVM's tools come first, so that `clang` and `llvm-mc` need no version in their names.
-const PATH: &str = "/usr/lib/llvm-21/bin:/usr/sbin:/usr/bin";
+const PATH: &str = "/usr/lib/llvm-21/bin:/usr/sbin:/usr/bin:/opt/pypi/nvidia/cuda_nvcc/bin";
 
 /// The top-level directories that are the sysroot's own. The host's others are visible inside.
 const SYSTEM_DIRECTORIES: &[&str] =
@@ -51,6 +60,9 @@ const HOST_TOOLS: &[(&str, &str)] = &[
 /// The host's apt settings that the sysroot needs to reach the same mirror, which may be a dated snapshot.
 const APT_SETTINGS: &[&str] =
     &["Acquire::Check-Valid-Until", "Acquire::Check-Date", "Acquire::http::Proxy", "Acquire::https::Proxy"];
+
+/// The host's users, and its certificates and settings for downloads.
+const HOST_FILES: &[&str] = &["/etc/passwd", "/etc/group", "/etc/ssl/certs", "/etc/pip.conf"];
 
 pub struct Sysroot {
     tree: PathBuf,
@@ -73,12 +85,17 @@ impl Sysroot {
         Ok(sysroot)
     }
 
+    pub fn directory(&self) -> PathBuf {
+        self.tree.with_file_name("")
+    }
+
     /// Prepares to run `program` inside, in the current directory.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let mut command = self.bubblewrap();
         for directory in shared_directories()? {
             command.arg("--bind-try").arg(&directory).arg(&directory);
         }
+        command.args(HOST_FILES.iter().flat_map(|path| ["--ro-bind-try", path, path]));
         command.arg("--").arg(program);
         Ok(command)
     }
@@ -112,7 +129,7 @@ impl Sysroot {
     /// Makes a minimal tree under another name, so that an interrupted attempt is never taken for a sysroot.
     fn bootstrap(&self) -> Result<()> {
         step(format!(
-            "No ROCm 6.2 or later is in use: making a Debian {SUITE} sysroot in {} (about 2 GB, once)",
+            "Making a Debian {SUITE} sysroot with ROCm in {} (about 2 GB, once)",
             self.tree.display()
         ));
         let partial = self.tree.with_extension("partial");
@@ -151,8 +168,23 @@ impl Sysroot {
             step("Repairing an interrupted installation");
         }
         self.administer(&["apt-get", "install", "--yes", "--no-install-recommends", "--fix-broken"])?;
-        self.administer(&[&["apt-get", "install", "--yes", "--no-install-recommends"], packages].concat())?;
+        let (wheels, mut debs): (Vec<_>, Vec<_>) =
+            packages.iter().partition(|package| package.contains("=="));
+        debs.extend((!wheels.is_empty()).then_some("python3-pip"));
+        self.administer(&[&["apt-get", "install", "--yes", "--no-install-recommends"], &debs[..]].concat())?;
         self.administer(&["apt-get", "clean"])?;
+        if !wheels.is_empty() {
+            let mut pip = self.command("pip")?;
+            pip.args([
+                "install",
+                "--no-deps",
+                "--upgrade",
+                "--root-user-action=ignore",
+                "--target",
+                PYPI_DIRECTORY,
+            ]);
+            pip.args(wheels).stdout(io::stderr()).read().context("`pip install` in the sysroot")?;
+        }
         let record = self.recorded() + &packages.join("\n") + "\n";
         Ok(fs::write(self.record(), record)?)
     }
@@ -160,7 +192,8 @@ impl Sysroot {
     /// Runs a package tool inside, as a pretended root whose files stay the user's.
     fn administer(&self, arguments: &[&str]) -> Result<()> {
         let mut command = self.bubblewrap();
-        command.args(["--chdir", "/", "--", "fakeroot", arguments[0]]);
+        // Process ids of its own make fakeroot's daemon end with it, however that happens.
+        command.args(["--unshare-pid", "--chdir", "/", "--", "fakeroot", arguments[0]]);
         if arguments[0] == "apt-get" {
             command.args(["-o", "APT::Sandbox::User=root"]);
         }

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 
 use crate::process::{Run, step};
 use crate::rocm::Rocm;
-use crate::{dist, workspace};
+use crate::sysroot::TEST_PACKAGES;
+use crate::{dist, package, workspace};
 
 /// The package of the black-box tests. Those that depend on it need the built libraries too.
 pub const BLACK_BOX: &str = "clr-tests";
@@ -19,6 +20,9 @@ pub struct Test {
     /// Run only this package's tests, without formatting and lints
     #[arg(short, long)]
     package: Option<String>,
+    /// Add the slow tests: every configuration of the CPU, and `cargo install --git`
+    #[arg(long)]
+    full: bool,
     /// For `cargo test`, such as a filter
     #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
     arguments: Vec<OsString>,
@@ -26,18 +30,36 @@ pub struct Test {
 
 impl Test {
     pub fn perform(self) -> Result<()> {
-        Rocm::get()?;
+        let cargo = cargo_test(&Rocm::with_tools(TEST_PACKAGES)?)?;
         let Some(package) = &self.package else {
-            return self.everything();
+            return self.everything(cargo);
         };
         let tree = ["tree", "--depth=1", "--prefix=none", "--package", package];
         if workspace::cargo(&tree).read()?.lines().any(|line| line.starts_with(BLACK_BOX)) {
             dist::build()?;
         }
-        cargo_test()?.args(["--package", package]).args(&self.arguments).run()
+        self.run_tests(cargo, &["--package", package])
     }
 
-    fn everything(&self) -> Result<()> {
+    fn run_tests(&self, mut cargo: Command, selection: &[&str]) -> Result<()> {
+        let black_box = self.package.as_ref().is_none_or(|package| package == BLACK_BOX);
+        cargo.args(selection).args(&self.arguments);
+        if black_box {
+            package::build(&dist::directory()?)?;
+            if self.full {
+                package::install_from_git()?;
+                cargo.env("CLR_TEST_ON", "full");
+            } else {
+                // It needs a second build of everything.
+                let separator = (!self.arguments.contains(&"--".into())).then_some("--");
+                cargo.args(separator).args(["--skip", "installed_from_git"]);
+            }
+        }
+        step("Tests");
+        cargo.run()
+    }
+
+    fn everything(&self, cargo: Command) -> Result<()> {
         step("Formatting");
         workspace::cargo(&["fmt", "--all", "--check"]).run()?;
         step("Lints");
@@ -48,24 +70,26 @@ impl Test {
         step("Building clr-rs and its tests");
         workspace::cargo(&["build", "--release", "--workspace", "--lib", "--bins", "--tests"]).run()?;
         dist::assemble()?;
-        step("Tests");
-        cargo_test()?.args(["--workspace", "--no-fail-fast"]).args(&self.arguments).run()
+        self.run_tests(cargo, &["--workspace", "--no-fail-fast"])
     }
 }
 
 /// Runs the black-box programs alone.
 pub fn programs(arguments: &[OsString]) -> Result<()> {
-    Rocm::get()?;
+    let mut cargo = cargo_test(&Rocm::get()?)?;
     dist::build()?;
-    cargo_test()?.args(["--package", BLACK_BOX, "--test", "programs", "--"]).args(arguments).run()
+    cargo.args(["--package", BLACK_BOX, "--test", "programs", "--"]).args(arguments).run()
 }
 
 /// `cargo test`, with each test binary started through `xtask rocm`.
-fn cargo_test() -> Result<Command> {
+fn cargo_test(rocm: &Rocm) -> Result<Command> {
     let runner =
         format!("target.'cfg(unix)'.runner = [{}, 'rocm', '--']", toml_string(&env::current_exe()?)?);
     let mut command = workspace::cargo(&["test", "--release", "--config", &runner]);
     command.env("CLR_DIST", dist::directory()?);
+    if let Rocm::Sysroot(sysroot) = rocm {
+        command.env("CLR_SYSROOT", sysroot.directory());
+    }
     Ok(command)
 }
 

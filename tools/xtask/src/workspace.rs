@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use crate::process::Run;
+
 pub fn root() -> PathBuf {
     // Cargo sets this at run time too, which keeps a checkout working after it has been moved.
     let manifest = env::var_os("CARGO_MANIFEST_DIR").map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from);
@@ -13,10 +15,10 @@ pub fn root() -> PathBuf {
     manifest.ancestors().find(is_root).unwrap_or(&manifest).to_owned()
 }
 
-/// Cargo's target directory, wherever it is configured to be: this program is `TARGET/release/xtask`.
+/// Cargo's target directory, wherever it is configured to be: this program is `TARGET/release/examples/xtask`.
 pub fn target() -> Result<PathBuf> {
     let this = env::current_exe()?;
-    Ok(this.ancestors().nth(2).context("xtask must be started as `cargo xtask`")?.to_owned())
+    Ok(this.ancestors().nth(3).context("xtask must be started as `cargo xtask`")?.to_owned())
 }
 
 pub fn cache() -> Result<PathBuf> {
@@ -44,4 +46,10 @@ pub fn recreate(directory: &Path) -> Result<()> {
         fs::remove_dir_all(directory).with_context(|| format!("cannot remove {}", directory.display()))?;
     }
     fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))
+}
+
+/// Builds the program of the package `clr-NAME`, and returns it.
+pub fn build_tool(name: &str) -> Result<PathBuf> {
+    cargo(&["build", "--release", "--package", &format!("clr-{name}"), "--example", name]).run()?;
+    Ok(target()?.join("release/examples").join(name))
 }

@@ -1,0 +1,108 @@
+//! `cargo xtask clients`: programs that nobody here wrote, run unmodified under `clr run`.
+
+mod catalog;
+mod tally;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use clr_tests::Sandbox;
+
+use crate::catalog::{CLIENTS, Client, Suite};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask clients", about = "Runs real clients' own test suites on clr-rs")]
+struct Cli {
+    /// All, unless some are named
+    #[arg(value_parser = clap::builder::PossibleValuesParser::new(CLIENTS.iter().map(|client| client.name)))]
+    names: Vec<String>,
+    /// Run only the suites whose names contain this text
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    suite: String,
+    /// As for `clr run`
+    #[arg(long, default_value = "cpu")]
+    device: String,
+    /// `amd` tells a fault of the runtime from a fault of the device
+    #[arg(long, default_value = "clr", value_parser = ["clr", "amd"])]
+    runtime: String,
+    /// The time limit of each suite
+    #[arg(long, default_value_t = 4 * 3600)]
+    seconds: u32,
+    /// Run nothing: write the Debian packages that the clients need into this file
+    #[arg(long, hide = true)]
+    packages: Option<PathBuf>,
+}
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(30);
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    let is_chosen =
+        |client: &&Client| cli.names.is_empty() || cli.names.iter().any(|name| name == client.name);
+    let clients = CLIENTS.iter().filter(is_chosen);
+    if let Some(file) = &cli.packages {
+        return Ok(fs::write(file, clients.map(|client| client.packages).collect::<Vec<_>>().join(" "))?);
+    }
+
+    let (mut count, mut failed) = (0, Vec::new());
+    for client in clients {
+        let directory = clr_tests::cache()?.join("clients").join(client.name);
+        fs::create_dir_all(&directory)?;
+        let suites =
+            (client.prepare)(&directory).with_context(|| format!("cannot set up {}", client.name))?;
+        for suite in suites.iter().filter(|suite| suite.name.contains(&cli.suite)) {
+            let name = format!("{}/{}", client.name, suite.name);
+            let log = directory.join(format!("{}.{}.log", suite.name, cli.runtime));
+            count += 1;
+            if let Err(error) = cli.run(&name, suite, &log) {
+                println!("{name}: FAILED: {error:#}; see {}", log.display());
+                failed.push(name);
+            }
+        }
+    }
+    ensure!(count > 0, "no suite's name contains {}", cli.suite);
+    ensure!(failed.is_empty(), "{} of {count} suites failed: {}", failed.len(), failed.join(", "));
+    Ok(())
+}
+
+impl Cli {
+    fn run(&self, name: &str, suite: &Suite, log: &Path) -> Result<()> {
+        let flags = ["--device", &self.device, "--runtime", &self.runtime];
+        let mut sandbox = Sandbox::new(&flags, &suite.command[0], self.seconds)?;
+        sandbox.command.args(&suite.command[1..]).envs(suite.variables.iter().cloned());
+        let (start, mut reported) = (Instant::now(), Instant::now());
+        let observed = sandbox.run_watched(|stdout| {
+            if reported.elapsed() >= PROGRESS_INTERVAL {
+                reported = Instant::now();
+                let printed = fs::read(stdout).unwrap_or_default();
+                let last: String = String::from_utf8_lossy(&printed)
+                    .lines()
+                    .last()
+                    .unwrap_or("")
+                    .chars()
+                    .take(100)
+                    .collect();
+                eprintln!("{name}: {} s: {last}", start.elapsed().as_secs());
+            }
+        })?;
+        fs::write(log, format!("{}\n{}", observed.stdout, observed.stderr))?;
+
+        let tally = suite.format.tally(&observed.stdout);
+        let kernels: u64 = observed.dispatches.values().sum();
+        println!("{name}: {tally}; {kernels} kernels ran; {:.0} s", start.elapsed().as_secs_f64());
+        ensure!(observed.status.success(), "{}", observed.describe_status());
+        ensure!(
+            tally.failed == 0 && tally.passed == suite.passes,
+            "expected {} to pass and none to fail",
+            suite.passes
+        );
+        observed.expect_runtime(self.runtime == "clr")?;
+        let on_software_gpu = self.device != "amd";
+        observed.expect_hsa(on_software_gpu)?;
+        ensure!(kernels > 0 || !suite.runs_kernels || !on_software_gpu, "no kernel ran");
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Reads the images of a file on all cores. Only the listed target's metadata is touched, which is what
+//! keeps a library of a gigabyte quick.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use code_object::{CodeObject, Error, Image, KernelKind, Target};
+use rayon::prelude::*;
+
+use super::report::{DeviceRow, KernelRow, Report, TargetRow};
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+const UNKNOWN_FORMAT: &str = "not an ELF file or an offload bundle";
+
+/// A host file holds an image for each source file. Anything else is one image, or several end to end.
+pub fn find_images(file: &[u8]) -> Result<Vec<&[u8]>> {
+    const AMDGPU_MACHINE: &[u8] = &224u16.to_le_bytes();
+    ensure!(!file.is_empty(), "the file is empty");
+    ensure!(file.len() >= ELF_MAGIC.len(), UNKNOWN_FORMAT);
+    if file.starts_with(ELF_MAGIC) && file.get(18..20) == Some(AMDGPU_MACHINE) {
+        return Ok(vec![file]);
+    }
+    let mut section = file;
+    if file.starts_with(ELF_MAGIC) {
+        section = code_object::fat_binary_section(file)?
+            .context("no device code: it has no .hip_fatbin section")?;
+    }
+    match code_object::images(section).collect::<Result<Vec<_>, _>>() {
+        Ok(images) if !images.is_empty() => Ok(images),
+        Ok(_) | Err(Error::UnknownFormat) if section.len() == file.len() => {
+            bail!(UNKNOWN_FORMAT)
+        }
+        Ok(_) => bail!("no device code: its .hip_fatbin section is empty"),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub struct Scan<'a> {
+    /// This machine's, each with its name, best first.
+    pub devices: &'a [(String, Target)],
+    pub wanted: Option<&'a Target>,
+    pub name_filter: &'a str,
+    /// The directory, and how the files' names begin.
+    pub extract: Option<(&'a Path, &'a OsStr)>,
+}
+
+/// What one image adds to the report.
+struct Findings {
+    /// Each entry's label and size.
+    entries: Vec<(String, usize)>,
+    /// For each device, whether the image has code for it.
+    runs: Vec<bool>,
+    kernels: Vec<KernelRow>,
+    extracted: Vec<String>,
+}
+
+impl Scan<'_> {
+    pub fn report(&self, file: String, images: &[&[u8]]) -> Result<Report> {
+        if let Some((directory, _)) = self.extract {
+            fs::create_dir_all(directory)
+                .with_context(|| format!("cannot create {}", directory.display()))?;
+        }
+        let read = |(index, bytes): (usize, &&[u8])| self.read_image(index, bytes);
+        let findings: Vec<_> = images.par_iter().enumerate().map(read).collect::<Result<_>>()?;
+
+        let mut targets = BTreeMap::new();
+        for (label, size) in findings.iter().flat_map(|found| &found.entries) {
+            let row = targets.entry(label).or_insert(TargetRow {
+                target: label.clone(),
+                code_objects: 0,
+                bytes: 0,
+            });
+            row.code_objects += 1;
+            row.bytes += size;
+        }
+        ensure!(!targets.is_empty(), "no device code: its bundles hold only host code");
+        if let Some(wanted) = self.wanted {
+            let held: Vec<_> = targets.keys().map(|label| label.as_str()).collect();
+            let found = held.iter().any(|label| label.parse().is_ok_and(|target| is_wanted(&target, wanted)));
+            ensure!(found, "no code for {wanted}; it holds {}", held.join(", "));
+        }
+        let devices = self.devices.iter().enumerate().map(|(index, (name, target))| {
+            let lacking = findings.iter().filter(|found| !found.runs[index]).count();
+            DeviceRow {
+                name: name.clone(),
+                target: target.to_string(),
+                runs: lacking == 0,
+                images_without_code: lacking,
+            }
+        });
+        let (targets, devices) = (targets.into_values().collect(), devices.collect());
+        let extracted = findings.iter().flat_map(|found| found.extracted.clone()).collect();
+        let kernels = findings.into_iter().flat_map(|found| found.kernels).collect();
+        Ok(Report { file, images: images.len(), targets, devices, kernels, extracted })
+    }
+
+    fn read_image(&self, index: usize, bytes: &[u8]) -> Result<Findings> {
+        let image = Image::parse(bytes)?;
+        let entries: Vec<_> = image.entries().collect();
+        let best_for = |device: &Target| {
+            let fits = entries
+                .iter()
+                .filter_map(|(entry, _)| Some((entry.target.as_ref()?.fit(device)?, entry.label())));
+            fits.min().map(|(_, label)| label)
+        };
+        let best: Vec<_> = self.devices.iter().map(|(_, device)| best_for(device)).collect();
+        let default =
+            best.iter().flatten().next().cloned().or(entries.first().map(|(entry, _)| entry.label()));
+
+        let (mut kernels, mut extracted) = (Vec::new(), Vec::new());
+        for (entry, code) in &entries {
+            let label = entry.label();
+            let named = self
+                .wanted
+                .map(|wanted| entry.target.as_ref().is_some_and(|target| is_wanted(target, wanted)));
+            // Bitcode and SPIR-V have no registers yet.
+            if named.unwrap_or(default.as_ref() == Some(&label)) && code.starts_with(ELF_MAGIC) {
+                self.list_kernels(code, &mut kernels)
+                    .with_context(|| format!("image {index} for {label}"))?;
+            }
+            if let Some((directory, stem)) = self.extract.filter(|_| named != Some(false)) {
+                // The label comes from the file, and must not steer the path.
+                let label = label.replace(|c: char| !c.is_ascii_alphanumeric() && !"+-".contains(c), "_");
+                let extension = if code.starts_with(ELF_MAGIC) { "hsaco" } else { "bin" };
+                let mut name = stem.to_owned();
+                name.push(format!(".{index}.{label}.{extension}"));
+                let path = directory.join(name);
+                let written = File::create(&path).and_then(|mut file| file.write_all(code));
+                written.with_context(|| format!("cannot write {}", path.display()))?;
+                extracted.push(path.display().to_string());
+            }
+        }
+        let entries = entries.iter().map(|(entry, code)| (entry.label(), code.len())).collect();
+        Ok(Findings { entries, runs: best.iter().map(Option::is_some).collect(), kernels, extracted })
+    }
+
+    fn list_kernels(&self, code: &[u8], rows: &mut Vec<KernelRow>) -> Result<()> {
+        let object = CodeObject::parse(code)?;
+        for kernel in
+            object.metadata()?.kernels.into_iter().filter(|kernel| kernel.kind == KernelKind::Normal)
+        {
+            let name = demangle(&kernel.name).unwrap_or_else(|| kernel.name.clone());
+            if name.contains(self.name_filter) || kernel.name.contains(self.name_filter) {
+                rows.push(KernelRow::new(name, object.target(), kernel));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `--target gfx90a` takes in `gfx90a:xnack+` and `gfx90a:xnack-`.
+fn is_wanted(target: &Target, wanted: &Target) -> bool {
+    target.processor == wanted.processor && wanted.fit(target).is_some()
+}
+
+fn demangle(symbol: &str) -> Option<String> {
+    // Without the prefix, a C name such as `f` would be read as a type.
+    symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
+}

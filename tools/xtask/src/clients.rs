@@ -1,0 +1,26 @@
+//! Installs real clients into the sysroot, and runs their test suites there.
+
+use std::ffi::OsString;
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::process::Run;
+use crate::rocm::Rocm;
+use crate::{dist, workspace};
+
+pub fn run(arguments: &[OsString]) -> Result<()> {
+    let driver = workspace::build_tool("clients")?;
+    let list = driver.with_extension("packages");
+    fs::write(&list, "")?;
+    Command::new(&driver).arg("--packages").arg(&list).args(arguments).run()?;
+    let packages = fs::read_to_string(list)?;
+    // The driver has printed its help instead.
+    if packages.is_empty() {
+        return Ok(());
+    }
+    // The clients are Debian's builds, so an installed ROCm will not do.
+    let sysroot = Rocm::sysroot(&packages.split(' ').collect::<Vec<_>>())?;
+    sysroot.command(driver)?.env("CLR_DIST", dist::build()?).args(arguments).replace_process()
+}
