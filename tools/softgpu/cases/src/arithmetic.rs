@@ -141,8 +141,19 @@ impl Builder {
 
     fn across_lanes(&mut self, mask: Value) -> Op {
         let (word, other) = (self.pick(Width::B32), self.pick(Width::B32));
-        match self.random.below(5) {
-            0 => Op::Pack(word, other),
+        match self.random.below(6) {
+            0 | 5 => {
+                // A 64-bit operation between two pairs of registers.
+                let (pair, third, count) =
+                    (self.node(Op::Pack(word, other)), self.pick(Width::B64), self.random.below(64));
+                let shift = self.random.among(&[Binary::Shl, Binary::LShr, Binary::AShr]);
+                let shifted = self.with(shift, pair, count);
+                Op::Binary(
+                    self.random.among(&[Binary::Add, Binary::Sub, Binary::Mul, Binary::Xor]),
+                    shifted,
+                    third,
+                )
+            }
             1 => {
                 let bits = self.node(Op::Ballot(mask));
                 Op::LaneBit(self.with(Binary::Mul, bits, 0x0301_0507))

@@ -37,6 +37,8 @@ pub struct Builder {
     /// A digest of all results so far.
     pub checksum: Value,
     pub input: Value,
+    /// The lanes that are still in the innermost loop, if it is divergent.
+    pub exec: Option<Value>,
     /// This wave's part of the output.
     pub output: Value,
 }
@@ -54,6 +56,7 @@ impl Builder {
             indices,
             checksum: unset,
             input: unset,
+            exec: None,
             output: unset,
         };
         builder.begin_block();

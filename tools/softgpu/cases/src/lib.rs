@@ -67,7 +67,7 @@ impl Case {
 
 impl Builder {
     fn statement(&mut self, depth: u32) {
-        match self.random.below(if depth < 2 { 16 } else { 14 }) {
+        match self.random.below(if depth < 2 { 18 } else { 14 }) {
             0..6 => (0..3).for_each(|_| self.arithmetic()),
             6..14 => self.access(depth == 0),
             14 => self.choice(depth),
@@ -80,8 +80,13 @@ impl Builder {
         let visible = (self.values.len(), self.indices.len());
         (0..1 + self.random.below(3)).for_each(|_| self.statement(depth + 1));
         let step = if self.random.below(4) == 0 { self.index() } else { self.small_uniform() };
-        let index = self.binary(Binary::Add, index, step);
-        let results = vec![index, self.pick(Width::B32), self.pick(Width::Bool), self.checksum];
+        let (mut stepped, mut mask) = (self.binary(Binary::Add, index, step), self.pick(Width::Bool));
+        // As under EXEC, lanes that have left may keep their index, and may stay out.
+        if let Some(exec) = self.exec.filter(|_| self.random.below(4) != 0) {
+            stepped = self.node(Op::Select(exec, stepped, index));
+            mask = if self.random.below(4) == 0 { mask } else { self.binary(Binary::And, exec, mask) };
+        }
+        let results = vec![stepped, self.pick(Width::B32), mask, self.checksum];
         self.values.truncate(visible.0);
         self.indices.truncate(visible.1);
         results
@@ -119,8 +124,10 @@ impl Builder {
         let (before, parameters) = (self.current(), self.receive());
         let (head, turn) = (self.current(), self.parameter(Type::uniform(Width::B32)));
         self.function[before].terminator = Terminator::Goto(Edge { target: head, arguments: first });
-        self.indices.push(turn);
+        self.indices.extend([turn, parameters[0], parameters[0], parameters[0]]);
+        let outer = std::mem::replace(&mut self.exec, (self.random.below(3) != 0).then_some(parameters[2]));
         let mut arguments = self.region(depth, parameters[0]);
+        self.exec = outer;
         // Parameters that feed each other must be assigned all at once.
         if self.random.below(3) == 0 {
             arguments[1] = parameters[0];

@@ -111,8 +111,9 @@ impl Builder {
         self.function[BlockId::ENTRY].body = entry;
     }
 
-    /// An access to element `index` of an array in the region. Lanes that would leave it are inactive.
-    fn element(&mut self, region: Region, mut index: Value, bytes: u8, checked: bool) -> Access {
+    /// An access to element `index` of an array in the region. Lanes that would leave it are inactive, or
+    /// get another index, which is also returned.
+    fn element(&mut self, region: Region, mut index: Value, bytes: u8, checked: bool) -> (Access, Value) {
         let alignment = if self.features.unaligned {
             self.random.among(&[1, 4, 4, 4])
         } else {
@@ -123,6 +124,9 @@ impl Builder {
         let count = (region.size - constant - u32::from(bytes)) / stride + 1;
         let mut mask =
             if self.random.below(2) == 0 { self.pick(Width::Bool) } else { self.constant(Width::Bool, 1) };
+        if let Some(exec) = self.exec {
+            mask = self.binary(Binary::And, exec, mask);
+        }
         if checked && self.random.below(2) == 0 {
             index = self.with(Binary::And, index, (1 << count.ilog2()) - 1);
         } else if checked {
@@ -137,7 +141,12 @@ impl Builder {
                 self.random.among(&[(Convert::ZeroExtend, 0), (Convert::SignExtend, 1u32 << 31)]);
             let bias = self.random.among(&[0, ends, ends.wrapping_sub(count)]);
             let biased = self.with(Binary::Add, index, bias.into());
-            offset = self.node(Op::Convert(extend, biased));
+            offset = if extend == Convert::SignExtend && self.random.below(3) == 0 {
+                let sign = self.with(Binary::AShr, biased, 31);
+                self.node(Op::Pack(biased, sign))
+            } else {
+                self.node(Op::Convert(extend, biased))
+            };
             let bias = softgpu_ir::eval::convert(extend, bias.into());
             base = self.with(Binary::Sub, base, bias.wrapping_mul(stride.into()));
         }
@@ -149,8 +158,14 @@ impl Builder {
         if !per_lane {
             base = self.binary(Binary::Add, base, offset);
         }
+        if region.space == Space::Global && per_lane && self.random.below(4) == 0 {
+            // Machine code often holds a whole pointer in two registers.
+            let pointer = self.binary(Binary::Add, base, offset);
+            let [low, high] = [Convert::Low, Convert::High].map(|half| self.node(Op::Convert(half, pointer)));
+            (base, offset) = (self.constant(Width::B64, 0), self.node(Op::Pack(low, high)));
+        }
         let (offset, coherent) = (per_lane.then_some(offset), self.random.below(8) == 0);
-        Access { space: region.space, base, offset, constant: constant as i32, mask, coherent }
+        (Access { space: region.space, base, offset, constant: constant as i32, mask, coherent }, index)
     }
 
     /// What inactive lanes get is unspecified.
@@ -161,17 +176,13 @@ impl Builder {
     }
 
     fn read(&mut self, region: Region, index: Value, bytes: u8, checked: bool) {
-        let access = self.element(region, index, bytes, checked);
+        let (access, _) = self.element(region, index, bytes, checked);
         self.load(access, bytes).into_iter().for_each(|word| self.keep_active(&access, word));
     }
 
     fn write(&mut self, region: Region, index: Value, bytes: u8) {
-        let (access, salt) = (self.element(region, index, bytes, true), self.random.next());
-        let place = match access.offset {
-            _ if region.space == Space::Scratch => self.checksum,
-            Some(offset) if region.space == Space::Global => self.node(Op::Convert(Convert::Low, offset)),
-            offset => offset.unwrap_or(index),
-        };
+        let ((access, index), salt) = (self.element(region, index, bytes, true), self.random.next());
+        let place = if region.space == Space::Scratch { self.checksum } else { index };
         let place = self.with(Binary::Mul, place, 0x0101_0101 | salt);
         let mut data = [self.with(Binary::LShr, place, 7); 4];
         for part in 1..usize::from(bytes / 4) {

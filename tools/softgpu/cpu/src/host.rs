@@ -11,17 +11,29 @@ pub enum Vectors {
     Avx512,
 }
 
+macro_rules! has {
+    ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+}
+
 impl Vectors {
     pub fn best() -> Self {
-        macro_rules! has {
-            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
-        }
         if !has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt") {
             Self::Sse2
         } else if !has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
             Self::Avx2
         } else {
             Self::Avx512
+        }
+    }
+
+    /// A processor's name and further features, as LLVM spells them.
+    pub(crate) fn llvm_target(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Avx512 if has!("avx512vbmi", "avx512vbmi2", "avx512vnni", "avx512vpopcntdq") => {
+                ("x86-64-v4", "+avx512vbmi,+avx512vbmi2,+avx512vnni,+avx512vpopcntdq")
+            }
+            Self::Avx512 => ("x86-64-v4", ""),
+            _ => ("x86-64-v3", ""),
         }
     }
 }

@@ -62,13 +62,17 @@ macro_rules! by_size {
 }
 
 impl Wave {
+    #[inline(always)]
+    fn locate_global(&self, address: u64, size: u64, access: Access) -> *mut u8 {
+        if self.inputs().observed { self.observe(address, size, access) } else { address as *mut u8 }
+    }
+
     /// Where bytes of global memory or LDS lie. `None` is beyond the LDS.
     #[inline(always)]
     fn locate(&self, space: Space, address: u64, size: u64, access: Access) -> Option<*mut u8> {
         let inputs = self.inputs();
         match space {
-            Space::Global if !inputs.observed => Some(address as *mut u8),
-            Space::Global => Some(self.observe(address, size, access)),
+            Space::Global => Some(self.locate_global(address, size, access)),
             _ if address + size <= inputs.lds_size.into() => Some(inputs.lds.wrapping_add(address as usize)),
             _ => None,
         }
@@ -230,40 +234,56 @@ impl Wave {
         to: *mut u8,
     ) {
         macro_rules! update {
-            ($word:ty, $atomic:ty) => {
+            ($word:ty, $atomic:ty, $op:expr) => {{
+                let size = size_of::<$word>() as u64;
+                let apply = |old: $word, lane: usize| {
+                    // SAFETY: the caller vouches for the three arrays.
+                    let [data, extra] = unsafe {
+                        to.cast::<$word>().add(lane).write(old);
+                        [
+                            operands[0].cast::<$word>().add(lane).read(),
+                            operands[1].cast::<$word>().add(lane).read(),
+                        ]
+                    };
+                    eval::atomic(
+                        $op,
+                        if size == 4 { Width::B32 } else { Width::B64 },
+                        old.into(),
+                        data.into(),
+                        extra.into(),
+                    ) as $word
+                };
+                // Hardware ignores an address's low bits.
+                let address = |lane: usize| lanes.addresses[lane] & !(size - 1);
+                if lanes.space == Space::Shared {
+                    let (lds, end) = (self.inputs().lds, u64::from(self.inputs().lds_size));
+                    for lane in ones(lanes.mask) {
+                        if address(lane) + size > end {
+                            self.lds_words(address(lane), 0, |_, _| {});
+                            apply(0, lane);
+                            continue;
+                        }
+                        // SAFETY: the place is aligned and inside the LDS, which only this thread uses.
+                        let place = unsafe { &mut *lds.add(address(lane) as usize).cast::<$word>() };
+                        *place = apply(*place, lane);
+                    }
+                    return;
+                }
                 // Neighbours that share an address, as with a counter, are applied in one exchange.
                 for run in lanes.runs(0) {
-                    let (address, size) = (lanes.addresses[run.start], size_of::<$word>() as u64);
-                    let apply = |old: $word| {
-                        run.clone().fold(old, |old, lane| {
-                            // SAFETY: the caller vouches for the three arrays.
-                            let [data, extra] = unsafe {
-                                to.cast::<$word>().add(lane).write(old);
-                                operands.map(|operand| operand.cast::<$word>().add(lane).read().into())
-                            };
-                            eval::atomic(op, width, old.into(), data, extra) as $word
-                        })
-                    };
-                    // Hardware ignores the low bits.
-                    let place = self.locate(lanes.space, address & !(size - 1), size, Access::Atomic);
-                    // SAFETY: the place is aligned, and checked or else caught if it is wild. A group's waves
-                    // share one thread, so LDS needs no lock.
-                    unsafe {
-                        match place.map(|place| place.cast::<$word>()) {
-                            Some(place) if lanes.space == Space::Shared => place.write(apply(place.read())),
-                            Some(place) => drop(<$atomic>::from_ptr(place).update(SeqCst, SeqCst, apply)),
-                            None => {
-                                self.lds_words(address, 0, |_, _| {});
-                                to.cast::<$word>().add(run.start).write_bytes(0, run.len());
-                            }
-                        }
-                    }
+                    let place = self.locate_global(address(run.start), size, Access::Atomic);
+                    // SAFETY: the place is aligned, and caught if it is wild.
+                    let place = unsafe { <$atomic>::from_ptr(place.cast()) };
+                    place.update(SeqCst, SeqCst, |old| run.clone().fold(old, apply));
                 }
-            };
+            }};
         }
-        match width {
-            Width::B32 => update!(u32, AtomicU32),
-            _ => update!(u64, AtomicU64),
+        // Counting and summing are most of all atomics, and get loops of their own.
+        match (width, op) {
+            (Width::B32, Atomic::Add) => update!(u32, AtomicU32, Atomic::Add),
+            (Width::B32, Atomic::FAdd) => update!(u32, AtomicU32, Atomic::FAdd),
+            (Width::B32, _) => update!(u32, AtomicU32, op),
+            _ => update!(u64, AtomicU64, op),
         }
     }
 }

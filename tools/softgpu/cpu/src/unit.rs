@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 
-use softgpu_ir::{Function, Op, Space};
+use softgpu_ir::{Function, Op, Space, Terminator};
 
 use crate::host::Vectors;
 use crate::interpreter::{self, Program};
@@ -36,6 +36,8 @@ pub struct Unit {
     pub kernarg_extent: usize,
     /// Whether it has a loop that may wait for another group.
     pub polls: bool,
+    /// Whether no wave can wait for another of its group, so that they may run one after the other.
+    pub independent: bool,
     /// Nanoseconds that a group took in the latest dispatch.
     pub group_time: AtomicU64,
     pub promotion: Promotion,
@@ -79,14 +81,28 @@ impl Unit {
             }
             _ => None,
         });
-        let polling = polling_blocks(&function);
-        let polls = function.block_ids().any(|id| {
-            let body = |head: usize| polling.get(head..=id.index()).unwrap_or_default();
-            function[id].terminator.edges().any(|edge| body(edge.target.index()).contains(&true))
-        });
+        let in_a_loop = |marked: Vec<bool>| {
+            function.block_ids().any(|id| {
+                let body = |head: usize| marked.get(head..=id.index()).unwrap_or_default();
+                function[id].terminator.edges().any(|edge| body(edge.target.index()).contains(&true))
+            })
+        };
+        let blocks_with = |wanted: fn(Op) -> bool| -> Vec<bool> {
+            function
+                .blocks
+                .iter()
+                .map(|block| block.body.iter().any(|&value| wanted(function[value].op)))
+                .collect()
+        };
+        let polls = in_a_loop(polling_blocks(&function));
+        let independent = !polls
+            && !in_a_loop(blocks_with(|op| op.access().is_some_and(|access| access.space == Space::Shared)))
+            && !blocks_with(|op| matches!(op, Op::Barrier | Op::Sleep)).contains(&true)
+            && !function.blocks.iter().any(|block| matches!(block.terminator, Terminator::Jump { .. }));
         Self {
             kernarg_extent: kernarg_ends.max().unwrap_or(0),
             polls,
+            independent,
             function,
             image_base,
             bounds,

@@ -2,9 +2,12 @@
 
 mod cache;
 mod compiler;
+mod demand;
 mod emit;
+mod heat;
 mod llvm;
 mod loader;
+mod logic;
 mod runtime;
 mod shape;
 

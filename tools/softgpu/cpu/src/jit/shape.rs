@@ -14,16 +14,22 @@ pub struct Shape {
     pub pattern: Rc<[u64]>,
     /// The bits that may be set in a base.
     pub base_bits: u64,
-    /// The shape holds only if certain extensions to 64 bits do not wrap, which must be tested at run time.
+    /// The shape holds only if certain 32-bit values do not wrap, which must be tested at run time.
     pub guarded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Unsigned,
+    Signed,
 }
 
 pub struct Shapes {
     pub segment: usize,
     /// `None` for a value whose lanes are unrelated.
     shapes: Vec<Option<Shape>>,
-    /// Extensions that keep their shape only if the operand does not wrap within a segment.
-    may_wrap: Vec<bool>,
+    /// The ends of the 32-bit range that a value's first operand must not pass within a segment.
+    ends: Vec<&'static [End]>,
     flat: Rc<[u64]>,
 }
 
@@ -111,12 +117,8 @@ impl Shapes {
     /// `waves` is the most waves that a group has.
     pub fn new(function: &Function, segment: usize, waves: u32) -> Self {
         let (lanes, nodes) = (function.wave_size.lanes() as usize, function.nodes.len());
-        let mut this = Self {
-            segment,
-            shapes: vec![None; nodes],
-            may_wrap: vec![false; nodes],
-            flat: vec![0; lanes].into(),
-        };
+        let mut this =
+            Self { segment, shapes: vec![None; nodes], ends: vec![&[]; nodes], flat: vec![0; lanes].into() };
         // Parameters start from their first argument, and only ever lose knowledge.
         let mut seen = vec![false; nodes];
         let (mut changed, mut round) = (true, 0);
@@ -158,8 +160,8 @@ impl Shapes {
         self.shapes[value.index()].as_ref()
     }
 
-    pub fn may_wrap(&self, value: Value) -> bool {
-        self.may_wrap[value.index()]
+    pub fn ends(&self, value: Value) -> &'static [End] {
+        self.ends[value.index()]
     }
 
     /// The same unknown value in all lanes of a segment.
@@ -194,6 +196,11 @@ impl Shapes {
             | Op::Pack(..) => {}
             _ => return None,
         }
+        if let Op::Select(_, a, b) = op
+            && a == b
+        {
+            return self.get(a).cloned();
+        }
         let mut operands = Vec::new();
         op.for_each_operand(|operand| operands.push(self.get(operand).cloned()));
         let operands: Vec<Shape> = operands.into_iter().collect::<Option<_>>()?;
@@ -211,9 +218,18 @@ impl Shapes {
                 }
             });
         }
+        self.ends[value.index()] = &[];
         let shape = match (op, &operands[..]) {
             _ if ty.width == Width::Bool => None,
+            (Op::Binary(Binary::AShr, ..), [a, b]) if ty.width == Width::B32 && b.constant() == Some(31) => {
+                self.binary(Binary::AShr, a, b)
+                    .or_else(|| self.flat_unless_past(value, a, &[End::Unsigned, End::Signed]))
+            }
             (Op::Binary(op, ..), [a, b]) => self.binary(op, a, b),
+
+            (Op::Convert(Convert::High, _), [a]) if !a.is_flat(self.segment) => {
+                self.flat_unless_past(value, a, &[End::Unsigned])
+            }
             (Op::Select(..), [choice, a, b]) if choice.is_flat(self.segment) => a.join(b, self.segment),
             (Op::Convert(Convert::Low, _), [a]) => {
                 Some(Shape { width: ty.width, ..a.clone() }.map(a.base_bits, |_, bits| bits))
@@ -233,10 +249,17 @@ impl Shapes {
         (ty.per_lane || !guarded).then_some(Shape { guarded, ..shape })
     }
 
+    /// The shape of a sign or of a high half, which changes only where the low half passes an end.
+    fn flat_unless_past(&mut self, value: Value, a: &Shape, ends: &'static [End]) -> Option<Shape> {
+        self.ends[value.index()] = ends;
+        let near = a.deltas(self.segment).iter().all(|delta| delta.unsigned_abs() < 1 << 30);
+        near.then(|| Shape { guarded: true, ..self.flat(Width::B32, u64::MAX) })
+    }
+
     fn extend(&mut self, value: Value, a: &Shape, signed: bool) -> Shape {
         let limit = if signed { i32::MAX as u64 } else { u32::MAX.into() };
         let wide = |shape: &Shape| Shape { width: Width::B64, ..shape.clone() };
-        self.may_wrap[value.index()] = false;
+
         if a.pattern.iter().all(|lane| lane + a.base_bits <= limit) {
             return wide(a);
         }
@@ -247,7 +270,7 @@ impl Shapes {
         if let Some(apart) = a.disjoint(self.segment).filter(|apart| apart.pattern_bits() <= limit) {
             return Shape { base_bits: apart.base_bits | high, ..wide(&apart) };
         }
-        self.may_wrap[value.index()] = true;
+        self.ends[value.index()] = if signed { &[End::Signed] } else { &[End::Unsigned] };
         let deltas = a.deltas(self.segment);
         let firsts = a.pattern.iter().step_by(self.segment).fold(a.base_bits, |bits, first| bits | first);
         let base_bits = span(firsts, None, Width::B32) | high;

@@ -15,8 +15,8 @@ use crate::memory::ones;
 use crate::unit::Unit;
 
 pub const MAX_WAVES: usize = 32;
-/// Compiled code may read, and then ignore, this many bytes past the end of the LDS.
-const LDS_MARGIN: usize = 3;
+/// Bytes on either side of the LDS. Compiled code reads them and ignores them, and lets inactive lanes write there.
+pub const LDS_MARGIN: usize = 64;
 
 /// What a group's waves are told. Compiled code reaches the fields by their offsets.
 #[derive(Clone, Copy, Default)]
@@ -93,7 +93,7 @@ impl Group {
     /// The group must not move, and must run only while `shift` lives.
     pub unsafe fn join(&self, shift: &Shift) -> io::Result<()> {
         let mut inputs = shift.job.inputs();
-        inputs.lds = at_least(&self.lds, inputs.lds_size as usize + LDS_MARGIN)?;
+        inputs.lds = at_least(&self.lds, inputs.lds_size as usize + 2 * LDS_MARGIN)?.wrapping_add(LDS_MARGIN);
         let wave_scratch = inputs.scratch_size as usize * inputs.lanes as usize;
         let scratch = at_least(&self.scratch, wave_scratch * inputs.wave_count as usize)?;
         for (index, place) in self.waves[..inputs.wave_count as usize].iter().enumerate() {
@@ -113,12 +113,12 @@ impl Group {
         // SAFETY: no wave is running.
         let inputs = unsafe { &mut *self.inputs.get() };
         inputs.group_id = id;
-        if inputs.group_size != size {
+        if let Some(size) = size {
             inputs.group_size = size;
             inputs.wave_count = size.iter().product::<u32>().div_ceil(inputs.lanes);
         }
         self.unit.set(unit);
-        self.unfinished.set(u32::MAX >> (32 - inputs.wave_count));
+        self.unfinished.set(if unit.independent { 1 } else { u32::MAX >> (32 - inputs.wave_count) });
         self.form_ring();
     }
 

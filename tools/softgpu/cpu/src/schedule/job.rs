@@ -153,15 +153,15 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// A group's code and size.
+    /// A group's code, and its size if not all have the same.
     #[inline(always)]
-    pub(super) fn group(&self, id: [u32; 3]) -> (&Unit, [u32; 3]) {
+    pub(super) fn group(&self, id: [u32; 3]) -> (&Unit, Option<[u32; 3]>) {
+        let Some(partial) = &self.partial else { return (&self.whole, None) };
         let packet = self.dispatch.packet;
         let whole = packet.workgroup_size.map(u32::from);
-        let Some(partial) = &self.partial else { return (&self.whole, whole) };
         let size =
             std::array::from_fn(|axis| whole[axis].min(packet.grid_size[axis] - id[axis] * whole[axis]));
-        (if size == whole { &self.whole } else { partial }, size)
+        (if size == whole { &self.whole } else { partial }, Some(size))
     }
 
     /// The numbers of some groups that nobody has started. Claims shrink toward the end, so that all threads

@@ -10,7 +10,7 @@ mod signals;
 mod wave;
 mod worker;
 
-pub use group::{Inputs, MAX_WAVES};
+pub use group::{Inputs, LDS_MARGIN, MAX_WAVES};
 pub use job::Job;
 pub use pool::cores;
 pub use signals::spawn_quiet;

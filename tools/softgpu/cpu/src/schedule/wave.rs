@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::io;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use softgpu_engine::{Access, Fault, FaultKind, WALL_CLOCK_HZ};
@@ -41,7 +42,7 @@ pub struct Wave {
     pub context: UnsafeCell<Context>,
     /// Who runs when this wave meets a barrier.
     pub successor: Cell<*mut Context>,
-    pub index: u32,
+    pub index: Cell<u32>,
     /// The offset in its code object of the latest instruction that could fault.
     pub instruction: Cell<u32>,
     pub scratch: Cell<*mut u8>,
@@ -49,6 +50,8 @@ pub struct Wave {
     pub registers: *mut u32,
     pub(super) image_base: Cell<u64>,
     group: *const Group,
+    /// The fiber's number in the group. One fiber runs all waves if they are independent.
+    fiber: u32,
     frame: UnsafeCell<Frame>,
     pub(super) stack: Stack,
     _register_file: Mapping,
@@ -69,7 +72,7 @@ unsafe extern "C" fn fiber_main(context: *mut Context) -> ! {
     let _ = catch_unwind(AssertUnwindSafe(|| {
         loop {
             wave.run();
-            wave.switch(wave.group().retire(wave.index));
+            wave.switch(wave.group().retire(wave.fiber));
         }
     }));
     wave.fail(FaultKind::Engine)
@@ -82,7 +85,8 @@ impl Wave {
         let wave = Box::new(Self {
             context: UnsafeCell::default(),
             successor: Cell::default(),
-            index,
+            index: Cell::new(index),
+            fiber: index,
             instruction: Cell::new(0),
             scratch: Cell::default(),
             registers: register_file.start().cast(),
@@ -121,30 +125,33 @@ impl Wave {
 
     #[inline(always)]
     fn run(&self) {
-        let exit = self.enter(self.group().unit());
-        if matches!(exit, Exit::Jump { .. }) {
-            self.follow(exit);
+        let unit = self.group().unit();
+        let waves = if unit.independent { 0..self.inputs().wave_count } else { self.fiber..self.fiber + 1 };
+        self.follow(self.enter(unit, waves));
+    }
+
+    /// Runs waves one after the other, and says how the last one left.
+    #[inline(always)]
+    fn enter(&self, unit: &Unit, waves: Range<u32>) -> Exit {
+        let (shift, image_base) = (self.group().shift(), unit.image_base);
+        self.image_base.set(image_base);
+        let waves = waves.map(|index| self.index.set(index));
+        match unit.compiled().filter(|_| !self.inputs().observed) {
+            Some(code) => {
+                shift.ran_compiled.set(true);
+                waves.fold(Exit::End, |_, ()| code.run(self, image_base))
+            }
+            None => waves
+                .fold(Exit::End, |_, ()| unit.interpret(self, |steps| shift.count_interpreted(unit, steps))),
         }
     }
 
     #[inline(always)]
-    fn enter(&self, unit: &Unit) -> Exit {
-        self.image_base.set(unit.image_base);
-        match unit.compiled().filter(|_| !self.inputs().observed) {
-            Some(code) => {
-                self.group().shift().ran_compiled.set(true);
-                code.run(self, unit.image_base)
-            }
-            None => unit.interpret(self, |steps| self.group().shift().count_interpreted(unit, steps)),
-        }
-    }
-
-    #[cold]
     fn follow(&self, mut exit: Exit) {
         let mut jumps = 0;
         while let Exit::Jump { address, mode } = exit {
             match self.group().shift().unit_at(address, mode) {
-                Ok(unit) => exit = self.enter(unit),
+                Ok(unit) => exit = self.enter(unit, self.fiber..self.fiber + 1),
                 Err(fault) => self.stop(fault),
             }
             jumps = (jumps + 1) % JUMPS_IN_A_SLICE;
@@ -159,7 +166,7 @@ impl Wave {
     }
 
     pub fn pause(&self, why: Pause) {
-        self.switch(self.group().pause(self.index, why));
+        self.switch(self.group().pause(self.fiber, why));
     }
 
     /// Ends the dispatch. The fiber is abandoned, so callers hold nothing that needs dropping.
@@ -173,7 +180,7 @@ impl Wave {
     pub(super) fn fault_here(&self, kind: FaultKind, detail: &str) -> Fault {
         let address = self.image_base.get() + u64::from(self.instruction.get());
         let [x, y, z] = self.inputs().group_id;
-        let detail = format!("{detail}wave {} of group ({x}, {y}, {z})", self.index);
+        let detail = format!("{detail}wave {} of group ({x}, {y}, {z})", self.index.get());
         self.group().shift().job.fault_at(Some(address), Fault::new(kind, detail))
     }
 
@@ -225,11 +232,12 @@ impl Wave {
 
     pub fn live_lanes(&self) -> u64 {
         let items: u32 = self.inputs().group_size.iter().product();
-        !u64::MAX.unbounded_shl((items - self.index * self.inputs().lanes).min(self.inputs().lanes))
+        !u64::MAX.unbounded_shl((items - self.index.get() * self.inputs().lanes).min(self.inputs().lanes))
     }
 
     pub fn local_ids(&self) -> impl Iterator<Item = [u32; 3]> {
-        let (first, [width, height, depth]) = (self.index * self.inputs().lanes, self.inputs().group_size);
+        let (first, [width, height, depth]) =
+            (self.index.get() * self.inputs().lanes, self.inputs().group_size);
         let start = [first % width, first / width % height, first / (width * height)];
         let next = move |&[x, y, z]: &[u32; 3]| match (x + 1 == width, y + 1 == height) {
             (false, _) => Some([x + 1, y, z]),
@@ -248,7 +256,7 @@ impl Wave {
             Input::DispatchId => inputs.dispatch_id,
             Input::ScratchSize => inputs.scratch_size.into(),
             Input::GroupId(axis) => inputs.group_id[usize::from(axis)].into(),
-            Input::WaveIndex => self.index.into(),
+            Input::WaveIndex => self.index.get().into(),
             Input::WaveCount => inputs.wave_count.into(),
             Input::ImageBase | Input::LocalId(_) | Input::LaneId | Input::LiveLanes => {
                 unreachable!("the executors answer {input:?}")

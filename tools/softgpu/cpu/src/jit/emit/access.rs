@@ -7,6 +7,7 @@ use softgpu_ir::{Access, Op, Space, Value};
 use super::text::{I32, I64, PTR, Paths, Term, Ty};
 use super::window::Placement;
 use super::{SEGMENTS, Translator, pointer};
+use crate::jit::heat::Heat;
 use crate::jit::runtime::Call;
 use crate::schedule::Wave;
 
@@ -48,7 +49,7 @@ impl Translator<'_> {
             op => unreachable!("{op:?} is no access"),
         };
         let shaped = |offset| (0..=SEGMENTS.len()).find(|&level| self.shapes(level).get(offset).is_some());
-        let level = access.offset.and_then(shaped);
+        let level = access.offset.filter(|_| self.heat != Heat::Cold).and_then(shaped);
         let mask = (self.function.constant(access.mask) != Some(1)).then(|| self.wide(access.mask));
         let transfer = Transfer { access, bytes: bytes.into(), mask, data, level, instruction: node.offset };
         if access.space == Space::Global {
@@ -218,6 +219,9 @@ impl Translator<'_> {
     }
 
     fn per_lane(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
+        if self.heat == Heat::Cold {
+            return self.lane_by_lane(transfer);
+        }
         let mut paths = Paths::default();
         match transfer.level {
             Some(level) => {
@@ -230,14 +234,16 @@ impl Translator<'_> {
             }
             // Indices that come from division, clamping or memory are often consecutive or equal all the same.
             None => {
-                for stride in
-                    [transfer.bytes as i64, 0].into_iter().take(if transfer.is_load() { 2 } else { 1 })
-                {
+                let strides = [transfer.bytes as i64, 0];
+                for &stride in &strides[..if transfer.is_load() && self.heat == Heat::Hot { 2 } else { 1 }] {
                     if let Some(placement) = self.test_stride(transfer, offset, stride) {
                         self.through_windows(&mut paths, transfer, &placement);
                     }
                 }
             }
+        }
+        if self.heat == Heat::Hot && (transfer.level.is_none() || paths.is_empty()) {
+            self.unrolled(&mut paths, transfer, offset);
         }
         self.path(&mut paths, None, false, |this| this.gather_or_scatter(transfer, offset));
         self.text.merge(paths)

@@ -3,9 +3,10 @@
 use softgpu_ir::{Binary, Convert, Op, Space, Value, Width};
 
 use super::access::Transfer;
-use super::text::{I32, PTR, Term};
+use super::text::{I32, PTR, Paths, Term};
 use super::{Translator, pointer};
 use crate::host::Vectors;
+use crate::schedule::LDS_MARGIN;
 
 /// A 64-bit offset that is a 32-bit index, extended and shifted left. A gather takes twice as many of those.
 #[derive(Clone, Copy)]
@@ -30,6 +31,62 @@ impl Translator<'_> {
             return None;
         };
         Some(NarrowIndex { index, signed: how == Convert::SignExtend, scale: scale as u32 })
+    }
+
+    /// One plain load or store for each lane. That is much code, but up to three times as fast as a gather.
+    pub(super) fn unrolled(&mut self, paths: &mut Paths, transfer: &Transfer, offset: Value) {
+        let inside = self.needs_lds_check(transfer).then(|| {
+            let addresses = self.addresses(transfer);
+            let (inside, active) = (self.inside_lds(&addresses, transfer.bytes), self.active(transfer));
+            let harmless = self.text.compare("icmp uge", &inside, &active);
+            self.text.every_lane(&harmless)
+        });
+        self.path(paths, inside, true, |this| {
+            let places = this.places(transfer, offset);
+            this.each_lane(transfer, &places)
+        });
+    }
+
+    /// A pointer for each lane. Those of inactive lanes lead to memory that is there to be spoilt.
+    fn places(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
+        let (space, exchange) = (transfer.access.space, pointer("exchange"));
+        let (base, mut indices, scale, signed) =
+            match self.narrow_index(offset).filter(|_| transfer.mask.is_none()) {
+                Some(NarrowIndex { index, signed, scale }) => {
+                    let base = self.address(&transfer.access, None);
+                    (Some(self.place(space, &base)), self.recompute(index, transfer.level), scale, signed)
+                }
+                None if space == Space::Global => (None, self.addresses(transfer), 0, true),
+                None => (Some(pointer("lds")), self.addresses(transfer), 0, true),
+            };
+        if let Some(mask) = &transfer.mask {
+            let spare = match space {
+                Space::Global => {
+                    let row = self.text.offset(&exchange, Self::row(0));
+                    self.text.cast("ptrtoint", &row, indices.ty.times(0))
+                }
+                _ => I32.of(-(LDS_MARGIN as i64)),
+            };
+            let spare = self.text.splat(&spare, self.lanes);
+            indices = self.text.select(mask, &indices, &spare);
+        }
+        // Lanes are cheaper to load than to extract, and LLVM would extract them if the store were not volatile.
+        self.text.line(format_args!("store volatile {indices}, {exchange}, align 64"));
+        let place = |lane: i64| {
+            let index =
+                self.text.load(indices.ty.times(0), &exchange, lane * i64::from(indices.ty.bits() / 8));
+            let Some(base) = &base else { return self.text.cast("inttoptr", &index, PTR) };
+            let index = if signed { index } else { self.text.resize(&index, 64) };
+            self.text.indexed(base, &index, scale)
+        };
+        (0..self.lanes as i64).map(place).collect()
+    }
+
+    /// Which lanes have `bytes` of LDS at their address.
+    fn inside_lds(&mut self, addresses: &Term, bytes: usize) -> Term {
+        let limit = self.text.intrinsic("usub.sat", &[&I32.named("%lds_size"), &I32.of(bytes as i64 - 1)]);
+        let limit = self.text.splat(&limit, self.lanes);
+        self.text.compare("icmp ult", addresses, &limit)
     }
 
     pub(super) fn gather_or_scatter(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
@@ -110,12 +167,9 @@ impl Translator<'_> {
     fn spread_lds(&mut self, transfer: &Transfer) -> Vec<Term> {
         let (active, addresses, mut parts) = (self.active(transfer), self.addresses(transfer), Vec::new());
         for part in 0..transfer.parts() {
-            let inside = self.needs_lds_check(transfer).then(|| {
-                let short = I32.of((4 * part + transfer.bytes.min(4) - 1) as i64);
-                let limit = self.text.intrinsic("usub.sat", &[&I32.named("%lds_size"), &short]);
-                let limit = self.text.splat(&limit, self.lanes);
-                self.text.compare("icmp ult", &addresses, &limit)
-            });
+            let inside = self
+                .needs_lds_check(transfer)
+                .then(|| self.inside_lds(&addresses, 4 * part + transfer.bytes.min(4)));
             let mask = inside.map_or(active.clone(), |inside| self.text.binary("and", &active, &inside));
             let base = self.text.offset(&pointer("lds"), 4 * part as i64);
             let places = self.text.indexed(&base, &addresses, 0);

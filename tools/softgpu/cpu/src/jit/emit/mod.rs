@@ -3,6 +3,7 @@
 mod access;
 mod control;
 mod gather;
+mod halves;
 mod pure;
 mod scalar;
 mod scratch;
@@ -13,8 +14,10 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::mem::{offset_of, take};
 
-use softgpu_ir::{Binary, Fence, Function, Input, Op, Register, Space, Type, Value, Width};
+use softgpu_ir::{Binary, Convert, Fence, Function, Input, Op, Register, Space, Type, Value, Width};
 
+use super::demand::drop_dead_selects;
+use super::heat::{self, Heat};
 use super::runtime::{Call, ENTRY, Exchange, input_offset};
 use super::shape::{Shape, Shapes};
 use crate::host::Vectors;
@@ -35,7 +38,7 @@ struct Translator<'a> {
     text: Text,
     /// For the whole wave and then for each of [`SEGMENTS`], found when first needed.
     shapes: &'a [OnceCell<Shapes>; 3],
-    /// Each value's terms: one, or the parts of a load.
+    /// Each value's terms: one, which its halves may follow, or the parts of a load.
     terms: Vec<Vec<Term>>,
     /// The instructions of each value, followed by those of its scalar forms, which are added on demand.
     code: Vec<String>,
@@ -44,6 +47,8 @@ struct Translator<'a> {
     /// For each block, the edges that lead to it.
     arrivals: Vec<Vec<Arrival<'a>>>,
     polling: Vec<bool>,
+    /// Of the block being written.
+    heat: Heat,
     /// Whether a release must order earlier stores before later loads, which x86 does not do by itself.
     needs_full_fences: bool,
 }
@@ -53,7 +58,7 @@ fn pointer(name: &str) -> Term {
 }
 
 pub fn translate(unit: &Unit) -> String {
-    let (function, shapes) = (&unit.function, Default::default());
+    let (function, shapes) = (&drop_dead_selects(&unit.function), Default::default());
     let nodes = || function.blocks.iter().flat_map(|block| &block.body).map(|&value| function[value].op);
     let mut translator = Translator {
         unit,
@@ -67,6 +72,7 @@ pub fn translate(unit: &Unit) -> String {
         phis: Vec::new(),
         arrivals: vec![Vec::new(); function.blocks.len()],
         polling: crate::unit::polling_blocks(function),
+        heat: Heat::Hot,
         needs_full_fences: nodes().any(|op| match op {
             Op::Load { access, .. } => access.coherent && access.space == Space::Global,
             op => matches!(op, Op::WriteRegister(..) | Op::ReadRegister(_)),
@@ -74,8 +80,8 @@ pub fn translate(unit: &Unit) -> String {
     };
     let prologue = translator.prologue();
     let mut terminators = Vec::new();
-    for id in function.block_ids() {
-        translator.text.block = format!("b{}", id.0);
+    for (id, heat) in function.block_ids().zip(heat::of_blocks(function)) {
+        (translator.text.block, translator.heat) = (format!("b{}", id.0), heat);
         for &value in function[id].parameters.iter().chain(&function[id].body) {
             translator.terms[value.index()] = translator.node(value);
             translator.code[value.index()] = take(&mut translator.text.out);
@@ -98,10 +104,12 @@ pub fn translate(unit: &Unit) -> String {
     }
     module += "}\n!0 = !{!\"branch_weights\", i32 2000, i32 1}\n";
     module.extend(translator.text.declarations);
-    let cpu = if unit.vectors == Vectors::Avx512 { "x86-64-v4" } else { "x86-64-v3" };
+    let (cpu, features) = unit.vectors.llvm_target();
     module +=
-        &format!("attributes #0 = {{ nounwind \"target-cpu\"=\"{cpu}\" \"tune-cpu\"=\"icelake-server\" ");
-    module + "\"prefer-vector-width\"=\"512\" \"min-legal-vector-width\"=\"512\" \"no-builtins\" }\n"
+        &format!("attributes #0 = {{ nounwind \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\" ");
+    // The tuning makes LLVM keep gathers whole, which is far less code.
+    module
+        + "\"tune-cpu\"=\"icelake-server\" \"prefer-vector-width\"=\"512\" \"min-legal-vector-width\"=\"512\" }\n"
 }
 
 impl<'a> Translator<'a> {
@@ -207,13 +215,24 @@ impl<'a> Translator<'a> {
             Op::Undefined => ty.of(0),
             Op::Parameter => self.phi(value, None, ty),
             Op::Input(input) => self.input(input, ty),
+            Op::Convert(half @ (Convert::Low | Convert::High), whole)
+                if self.terms[whole.index()].len() == 3 =>
+            {
+                self.terms[whole.index()][if half == Convert::Low { 1 } else { 2 }].clone()
+            }
             Op::Unary(..)
             | Op::Binary(..)
             | Op::Fma(..)
             | Op::Compare(..)
             | Op::Select(..)
             | Op::Convert(..)
-            | Op::Pack(..) => self.compute(value, |this, operand| this.term(operand)),
+            | Op::Pack(..) => {
+                let whole = self.compute(value, |this, operand| this.term(operand));
+                return [self.text.splat(&whole, ty.lanes)]
+                    .into_iter()
+                    .chain(self.compute_halves(value).into_iter().flatten())
+                    .collect();
+            }
             Op::Directed(op, rounding, operands) => {
                 for (row, operand) in operands.into_iter().enumerate() {
                     let operand = self.text.splat(&self.term(operand), ty.lanes);

@@ -52,7 +52,7 @@ impl Text {
         self.intrinsic(name, &[&a])
     }
 
-    fn arithmetic(&mut self, op: Binary, a: &Term, b: &Term) -> Term {
+    pub fn arithmetic(&mut self, op: Binary, a: &Term, b: &Term) -> Term {
         // LLVM's names are the primitives' own, in lower case.
         let name = format!("{op:?}").to_lowercase();
         match op {
@@ -104,7 +104,7 @@ impl Text {
         self.compare(predicate, &a, &b)
     }
 
-    fn convert(&mut self, op: Convert, a: &Term) -> Term {
+    pub fn convert(&mut self, op: Convert, a: &Term) -> Term {
         let bits = op.widths().1.bits();
         let between_floats = |text: &mut Self, how, a: &Term, bits| {
             let a = text.float(a);

@@ -5,10 +5,11 @@
 
 use std::mem::{replace, take};
 
-use softgpu_ir::{Convert, Op, Value};
+use softgpu_ir::{Op, Value};
 
 use super::Translator;
 use super::text::{I1, Term, Ty};
+use crate::jit::shape::End;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Form {
@@ -85,7 +86,7 @@ impl Translator<'_> {
             return ty.times(0).of(lanes[lane] as i64);
         }
         self.form(value, Form::Lane(lane), ty.times(0), |this| match this.function[value].op {
-            Op::LaneBit(_) => this.text.extract(&this.term(value), &super::text::I32.of(lane as i64)),
+            Op::Select(_, a, b) if a == b => this.lane(a, lane),
             _ => this.compute(value, |this, operand| this.lane(operand, lane)),
         })
     }
@@ -98,11 +99,12 @@ impl Translator<'_> {
             let (op, mut conditions, mut operands) = (this.function[value].op, Vec::new(), Vec::new());
             op.for_each_operand(|operand| operands.push(operand));
             conditions.extend(operands.iter().map(|&operand| this.guard(operand, level)));
-            if let Some(narrow) = shapes.get(operands[0]).filter(|_| shapes.may_wrap(value)) {
-                let signed = matches!(op, Op::Convert(Convert::SignExtend, _));
-                for (index, deltas) in narrow.deltas(shapes.segment).chunks(shapes.segment).enumerate() {
+            for &end in shapes.ends(value) {
+                let deltas = shapes.get(operands[0]).expect("a guard needs a shape").deltas(shapes.segment);
+                for (index, deltas) in deltas.chunks(shapes.segment).enumerate() {
                     let first = this.lane(operands[0], index * shapes.segment);
-                    conditions.push(Some(this.stays_unwrapped(&first, deltas, signed)));
+                    let first = this.text.resize(&first, 32);
+                    conditions.push(Some(this.stays_unwrapped(&first, deltas, end == End::Signed)));
                 }
             }
             this.text.all(conditions).unwrap_or(I1.of(1))
@@ -137,7 +139,9 @@ impl Translator<'_> {
                 self.text.binary("add", &firsts, &firsts.ty.each(shape.deltas(shapes.segment)))
             }
             Some(_) if depth > 0 && node.op != Op::Parameter => {
-                self.compute(value, |this, operand| this.recompute_within(operand, level, depth - 1))
+                let term =
+                    self.compute(value, |this, operand| this.recompute_within(operand, level, depth - 1));
+                self.text.splat(&term, self.lanes)
             }
             _ => self.term(value),
         }

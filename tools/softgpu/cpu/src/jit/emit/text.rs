@@ -122,6 +122,12 @@ pub struct Paths {
     pub complete: bool,
 }
 
+impl Paths {
+    pub fn is_empty(&self) -> bool {
+        self.results.is_empty()
+    }
+}
+
 impl Text {
     pub fn line(&mut self, line: fmt::Arguments) {
         writeln!(self.out, "{line}").expect("a string takes any text");

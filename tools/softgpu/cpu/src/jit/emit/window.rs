@@ -6,11 +6,15 @@ use softgpu_ir::Space;
 
 use super::Translator;
 use super::access::Transfer;
-use super::text::{I1, Paths, Term};
+use super::text::{I1, Paths, Term, Ty};
 use crate::host::Vectors;
+use crate::jit::heat::Heat;
+use crate::mapping::PAGE;
 
 /// The bytes between a window's lanes are read too. They cannot hold a whole page, so that never faults.
 const LARGEST_WINDOW: i64 = 512;
+/// Outside hot blocks, an access that needs more windows becomes a gather.
+const FEW_WINDOWS: usize = 8;
 
 /// Where the lanes lie.
 pub struct Placement {
@@ -23,49 +27,45 @@ pub struct Placement {
     pub likely: bool,
 }
 
-/// Neighbouring lanes, and the memory from the lowest to the highest of them.
+/// Neighbouring lanes, and the memory from the lowest to the highest of them, seen as a vector of grains.
 struct Window {
     lanes: Range<usize>,
     /// Bytes from the first lane of the segment.
     start: i64,
-    /// In elements, as is the length.
+    /// The bytes of a grain, and the grains of a lane.
+    grain: usize,
+    per_lane: usize,
     positions: Vec<usize>,
     length: usize,
 }
 
 impl Window {
-    fn new(transfer: &Transfer, deltas: &[i64], lanes: Range<usize>) -> Option<Self> {
-        let (deltas, size) = (&deltas[lanes.clone()], transfer.bytes.min(4) as i64);
+    fn new(transfer: &Transfer, deltas: &[i64], lanes: Range<usize>, grain: usize) -> Option<Self> {
+        let (deltas, per_lane) = (&deltas[lanes.clone()], transfer.bytes / grain);
         let start = *deltas.iter().min()?;
         let position = |delta: &i64| {
-            let distance = delta
-                .checked_sub(start)
-                .filter(|&distance| distance < LARGEST_WINDOW && distance % size == 0);
-            Some((distance? / size) as usize)
+            let distance = delta.checked_sub(start).filter(|&distance| distance < LARGEST_WINDOW)? as usize;
+            distance.is_multiple_of(grain).then_some(distance / grain)
         };
         let positions: Vec<_> = deltas.iter().map(position).collect::<Option<_>>()?;
-        Some(Self { lanes, start, length: positions.iter().max()? + transfer.parts(), positions })
+        Some(Self { lanes, start, grain, per_lane, length: positions.iter().max()? + per_lane, positions })
     }
 
-    fn is_one_address(&self) -> bool {
-        self.positions.iter().all(|&position| position == 0)
+    fn ty(&self, length: usize) -> Ty {
+        Ty::int(8 * self.grain as u32, length)
     }
 
-    /// For each element, the lane in the window and the part that it holds. Later lanes win.
-    fn owners(&self, parts: usize) -> Vec<Option<(usize, usize)>> {
+    /// For each grain, the lane in the window that it belongs to, and its place there. Later lanes win.
+    fn owners(&self) -> Vec<Option<(usize, usize)>> {
         let mut owners = vec![None; self.length];
         for (lane, position) in self.positions.iter().enumerate() {
-            (0..parts).for_each(|part| owners[position + part] = Some((lane, part)));
+            (0..self.per_lane).for_each(|place| owners[position + place] = Some((lane, place)));
         }
         owners
     }
 
-    fn has_overlap(&self, parts: usize) -> bool {
-        self.owners(parts).iter().flatten().count() != self.lanes.len() * parts
-    }
-
-    fn has_gaps(&self, parts: usize) -> bool {
-        self.owners(parts).contains(&None)
+    fn has_overlap(&self) -> bool {
+        self.owners().iter().flatten().count() != self.lanes.len() * self.per_lane
     }
 }
 
@@ -76,30 +76,31 @@ impl Translator<'_> {
     }
 
     /// Masked loads and stores of bytes and half words need AVX-512.
-    fn can_mask(&self, transfer: &Transfer) -> bool {
-        transfer.bytes >= 4 || self.unit.vectors == Vectors::Avx512
+    fn can_mask(&self, window: &Window) -> bool {
+        window.grain == 4 || self.unit.vectors == Vectors::Avx512
     }
 
-    /// The cheapest windows of equal numbers of lanes, if they beat a gather. Costs count instructions.
+    /// The cheapest windows of equal numbers of lanes. Costs count instructions, roughly.
     fn plan(&self, transfer: &Transfer, placement: &Placement) -> Option<Vec<Window>> {
         let most_lanes = (self.lanes / placement.firsts.len()).min(self.register_lanes());
         let windows_of = |lanes: usize| {
-            let ranges = (0..self.lanes).step_by(lanes).map(|first| first..first + lanes);
             let windows: Vec<_> =
-                ranges.map(|lanes| Window::new(transfer, &placement.deltas, lanes)).collect::<Option<_>>()?;
-            let writable = |window: &Window| self.can_mask(transfer) || !window.has_gaps(transfer.parts());
+                [4, 2, 1].into_iter().filter(|&grain| grain <= transfer.bytes).find_map(|grain| {
+                    let ranges = (0..self.lanes).step_by(lanes).map(|first| first..first + lanes);
+                    ranges.map(|lanes| Window::new(transfer, &placement.deltas, lanes, grain)).collect()
+                })?;
+            let writable = |window: &Window| self.can_mask(window) || !window.owners().contains(&None);
             (transfer.is_load() || windows.iter().all(writable)).then_some(windows)
         };
         let cost = |windows: &Vec<Window>| {
-            let bytes =
-                windows.iter().map(|window| window.length.next_power_of_two() * transfer.bytes.min(4));
+            let bytes = windows.iter().map(|window| window.length.next_power_of_two() * window.grain);
             let registers = bytes.sum::<usize>().div_ceil(4 * self.register_lanes());
-            2 * windows.len() + registers * (1 + transfer.parts())
+            let shuffle = if windows[0].grain == 4 { 1 } else { 2 };
+            2 * windows.len() + registers * (1 + shuffle * transfer.parts())
         };
-        // A gather of words is about as fast as a load for each lane, and far less code.
-        let limit = if transfer.is_load() && transfer.bytes == 4 { self.lanes * 3 / 2 } else { usize::MAX };
         let sizes = (0..=most_lanes.ilog2()).rev().map(|power| 1 << power);
-        sizes.filter_map(windows_of).min_by_key(cost).filter(|windows| cost(windows) <= limit)
+        let best = sizes.filter_map(windows_of).min_by_key(cost);
+        best.filter(|windows| self.heat == Heat::Hot || windows.len() <= FEW_WINDOWS)
     }
 
     pub(super) fn through_windows(&mut self, paths: &mut Paths, transfer: &Transfer, placement: &Placement) {
@@ -110,32 +111,34 @@ impl Translator<'_> {
         let (mut conditions, mut origins) = (vec![placement.holds.clone()], Vec::new());
         for (first, deltas) in placement.firsts.iter().zip(placement.deltas.chunks(segment)) {
             let least = deltas.iter().fold(0, |least, &delta| delta.min(least));
-            let extent = deltas.iter().fold(0, |most, &delta| delta.max(most)).wrapping_sub(least);
+            let span = deltas.iter().fold(0, |most, &delta| delta.max(most)).saturating_sub(least);
+            let extent = span.saturating_add(transfer.bytes as i64);
             let address = self.address(&transfer.access, Some(first));
             let lowest = self.text.binary_with("add", &address, least);
             if self.needs_lds_check(transfer) {
-                conditions.push(Some(self.fits(&lowest, extent + transfer.bytes as i64, "lds_size")));
+                conditions.push(Some(self.fits(&lowest, extent, "lds_size")));
             }
-            origins.push((self.place(space, &lowest), least));
+            origins.push((self.place(space, &lowest), least, lowest, extent));
         }
-        let places: Vec<_> = windows
-            .iter()
-            .map(|window| {
-                let (origin, least) = &origins[window.lanes.start / segment];
-                self.text.offset(origin, window.start.wrapping_sub(*least))
-            })
-            .collect();
-        let valid = self.text.all(conditions);
+        let place = |window: &Window| {
+            let (origin, least, ..) = &origins[window.lanes.start / segment];
+            self.text.offset(origin, window.start.wrapping_sub(*least))
+        };
+        let (places, valid): (Vec<_>, _) = (windows.iter().map(place).collect(), self.text.all(conditions));
 
         // Inactive lanes may read the LDS freely. Elsewhere, plain accesses are faster than masked ones.
         let mask = transfer.mask.as_ref().filter(|_| space != Space::Shared || !transfer.is_load());
-        let full = mask.map(|mask| self.text.every_lane(mask));
         let maskable = |window: &Window| {
-            !window.has_overlap(transfer.parts()) && (transfer.parts() == 1 || !transfer.is_load())
+            self.can_mask(window) && !window.has_overlap() && (window.per_lane == 1 || !transfer.is_load())
         };
-        let partial =
-            mask.filter(|_| self.can_mask(transfer) && windows.len() <= 8 && windows.iter().all(maskable));
-        let condition = self.text.all([valid.clone(), full]);
+        let partial = mask.filter(|_| windows.len() <= FEW_WINDOWS && windows.iter().all(maskable));
+        let plain = mask.map(|mask| match &origins[..] {
+            [(.., lowest, extent)] if partial.is_none() && transfer.is_load() && *extent < PAGE as i64 => {
+                self.all_readable(mask, lowest, *extent)
+            }
+            _ => self.text.every_lane(mask),
+        });
+        let condition = self.text.all([valid.clone(), plain]);
         let likely = placement.likely && partial.is_none();
         self.path(paths, condition, likely, |this| this.transfer_windows(transfer, &windows, &places, None));
         if partial.is_some() {
@@ -145,6 +148,21 @@ impl Translator<'_> {
         }
     }
 
+    /// Inactive lanes may also read a page that an active lane reads.
+    fn all_readable(&mut self, mask: &Term, lowest: &Term, extent: i64) -> Term {
+        let within_page = self.text.binary_with("and", lowest, PAGE as i64 - 1);
+        let one_page = self.text.compare_with("icmp ule", &within_page, PAGE as i64 - extent);
+        let (any, every) = (self.text.any_lane(mask), self.text.every_lane(mask));
+        self.text.select(&one_page, &any, &every)
+    }
+
+    /// An access with one place for each lane.
+    pub(super) fn each_lane(&mut self, transfer: &Transfer, places: &[Term]) -> Vec<Term> {
+        let deltas = vec![0; self.lanes];
+        let window = |lane| Window::new(transfer, &deltas, lane..lane + 1, transfer.bytes.min(4));
+        self.transfer_windows(transfer, &(0..self.lanes).filter_map(window).collect::<Vec<_>>(), places, None)
+    }
+
     fn transfer_windows(
         &mut self,
         transfer: &Transfer,
@@ -152,29 +170,43 @@ impl Translator<'_> {
         places: &[Term],
         mask: Option<&Term>,
     ) -> Vec<Term> {
+        let per_register = self.register_lanes() / windows[0].lanes.len();
+        let registers = windows.chunks(per_register).zip(places.chunks(per_register));
         if !transfer.is_load() {
             let data: Vec<_> = transfer.data.iter().map(|&part| self.wide(part)).collect();
-            windows
-                .iter()
-                .zip(places)
-                .for_each(|(window, place)| self.store_window(transfer, &data, window, place, mask));
+            registers
+                .for_each(|(windows, places)| self.store_register(transfer, &data, windows, places, mask));
             return Vec::new();
         }
-        let per_register = self.register_lanes() / windows[0].lanes.len();
-        let registers: Vec<_> = (windows.chunks(per_register).zip(places.chunks(per_register)))
-            .map(|(windows, places)| self.load_register(transfer, windows, places, mask))
-            .collect();
+        let registers: Vec<_> =
+            registers.map(|(windows, places)| self.load_register(transfer, windows, places, mask)).collect();
         let pieces = |part: usize| registers.iter().map(|parts| parts[part].clone()).collect::<Vec<_>>();
         (0..transfer.parts()).map(|part| self.text.concatenate(&pieces(part))).collect()
     }
 
-    /// Which of a window's elements belong to active lanes.
-    fn element_mask(&mut self, transfer: &Transfer, window: &Window, mask: Option<&Term>) -> Term {
-        let owners = window.owners(transfer.parts());
+    /// Which of `length` grains belong to the window's active lanes.
+    fn grain_mask(&mut self, window: &Window, length: usize, mask: Option<&Term>) -> Term {
+        let mut owners = window.owners();
+        owners.resize(length, None);
         let Some(mask) = mask else { return I1.each(owners.iter().map(|owner| owner.is_some().into())) };
         let picks =
             owners.iter().map(|owner| Some(owner.map_or(self.lanes, |(lane, _)| window.lanes.start + lane)));
         self.text.shuffle_two(mask, &mask.ty.of(0), picks.collect::<Vec<_>>())
+    }
+
+    /// The window's grains, in a vector whose length is a power of two.
+    fn load_window(&mut self, window: &Window, place: &Term, mask: Option<&Term>) -> Term {
+        let padded = window.length.next_power_of_two();
+        // LLVM takes an odd length apart into many small loads.
+        if mask.is_some() || padded != window.length && window.lanes.len() > 1 && self.can_mask(window) {
+            let mask = match mask {
+                Some(_) => self.grain_mask(window, padded, mask),
+                None => I1.each((0..padded).map(|grain| (grain < window.length).into())),
+            };
+            return self.text.load_masked(window.ty(padded), place, &mask);
+        }
+        let grains = self.text.load(window.ty(window.length), place, 0);
+        self.text.pad(&grains, padded)
     }
 
     /// The parts of one machine register's lanes.
@@ -185,58 +217,62 @@ impl Translator<'_> {
         places: &[Term],
         mask: Option<&Term>,
     ) -> Vec<Term> {
+        let ty = transfer.element().times(self.register_lanes());
         if let ([window], [place]) = (windows, places)
-            && window.is_one_address()
+            && window.length == window.per_lane
         {
             let words = self.load_words(transfer, place);
-            return words.iter().map(|word| self.text.splat(word, window.lanes.len())).collect();
+            return words.iter().map(|word| self.text.splat(word, ty.lanes)).collect();
         }
         let stride = windows.iter().map(|window| window.length.next_power_of_two()).max().unwrap_or(1);
         let mut loaded = Vec::new();
         for (window, place) in windows.iter().zip(places) {
-            let ty = transfer.element().times(window.length);
-            let elements = match mask {
-                Some(_) => {
-                    let mask = self.element_mask(transfer, window, mask);
-                    self.text.load_masked(ty, place, &mask)
-                }
-                None => self.text.load(ty, place, 0),
-            };
-            loaded.push(self.text.pad(&elements, stride));
+            let grains = self.load_window(window, place, mask);
+            loaded.push(self.text.pad(&grains, stride));
         }
-        let loaded = self.text.concatenate(&loaded);
+        let (loaded, per_part) = (self.text.concatenate(&loaded), windows[0].per_lane / transfer.parts());
         let part = |part: usize| {
-            let picks = windows.iter().zip((part..).step_by(stride));
-            let picks = picks
+            let starts = windows.iter().zip((part * per_part..).step_by(stride));
+            let starts = starts
                 .flat_map(|(window, start)| window.positions.iter().map(move |position| start + position));
-            let picked = self.text.shuffle(&loaded, picks);
+            let picked = self.text.shuffle(&loaded, starts.flat_map(|start| start..start + per_part));
+            let picked = self.text.cast("bitcast", &picked, ty);
             self.text.resize(&picked, 32)
         };
         (0..transfer.parts()).map(part).collect()
     }
 
-    fn store_window(
+    fn store_register(
         &mut self,
         transfer: &Transfer,
         data: &[Term],
-        window: &Window,
-        place: &Term,
+        windows: &[Window],
+        places: &[Term],
         mask: Option<&Term>,
     ) {
-        // Lanes are cut out a register at a time, which neighbouring windows then share.
-        let width = self.register_lanes();
-        let (register, skipped) = (window.lanes.start / width * width, window.lanes.start % width);
-        let parts: Vec<_> =
-            data.iter().map(|part| self.text.shuffle(part, register..register + width)).collect();
+        let (width, first, per_lane) = (self.register_lanes(), windows[0].lanes.start, windows[0].per_lane);
+        let parts: Vec<_> = data.iter().map(|part| self.text.shuffle(part, first..first + width)).collect();
         let parts = self.text.concatenate(&parts);
-        let parts = self.text.resize(&parts, transfer.element().bits());
-        let owners = window.owners(transfer.parts());
-        let picks = owners.iter().map(|owner| owner.map(|(lane, part)| part * width + skipped + lane));
-        let elements = self.text.shuffle_two(&parts, &parts.ty.named("poison"), picks);
-        if mask.is_none() && !owners.contains(&None) {
-            return self.text.store(&elements, place, 0);
+        // Each lane's parts side by side, as they lie in memory.
+        let records = self
+            .text
+            .shuffle(&parts, (0..parts.ty.lanes).map(|word| word % data.len() * width + word / data.len()));
+        let records = self.text.resize(&records, transfer.element().bits());
+        let records = self.text.cast("bitcast", &records, windows[0].ty(width * per_lane));
+        for (window, place) in windows.iter().zip(places) {
+            let mut owners = window.owners();
+            let plain = mask.is_none() && !owners.contains(&None);
+            owners.resize(if plain { window.length } else { window.length.next_power_of_two() }, None);
+            let picks = owners.iter().map(|owner| {
+                owner.map(|(lane, place)| (window.lanes.start - first + lane) * per_lane + place)
+            });
+            let grains = self.text.shuffle_two(&records, &records.ty.named("poison"), picks);
+            if plain {
+                self.text.store(&grains, place, 0);
+            } else {
+                let mask = self.grain_mask(window, owners.len(), mask);
+                self.text.store_masked(&grains, place, &mask);
+            }
         }
-        let mask = self.element_mask(transfer, window, mask);
-        self.text.store_masked(&elements, place, &mask);
     }
 }
