@@ -8,6 +8,7 @@ use softgpu_engine::{CodeImage, Dispatch, Engine, Fault, Properties, Queue, Queu
 pub fn open(name: &str) -> Result<Box<dyn Engine>, String> {
     let opened: Result<Box<dyn Engine>> = match name {
         "cpu" => softgpu_cpu::open(),
+        "nvidia" => softgpu_nvidia::open(),
         "null" => Ok(Box::<Null>::default()),
         _ => return Err(format!("SOFTGPU_DEVICE is {name:?}, but must be cpu, nvidia or null")),
     };

@@ -1,0 +1,41 @@
+// Kernels built for waves of 64 lanes.
+// test-flags: -mwavefrontsize64
+
+// HIP's headers refuse this size on RDNA, so the kernel uses none of their cross-lane functions.
+#undef __AMDGCN_WAVEFRONT_SIZE
+#undef __AMDGCN_WAVEFRONT_SIZE__
+#define __AMDGCN_WAVEFRONT_SIZE 32
+#define __AMDGCN_WAVEFRONT_SIZE__ 32
+#include "cases.h"
+#include "tangles.h"
+
+__global__ void survey(unsigned long long* votes, unsigned* values) {
+  __shared__ unsigned mirror[150];
+  unsigned id = threadIdx.x;
+  mirror[149 - id] = tangled<5>(id, blockDim.x, values + 300 + id);
+  __syncthreads();
+  votes[id] = __builtin_amdgcn_ballot_w64(id % 3 == 0);
+  values[id] = mirror[id];
+  values[150 + id] = __builtin_amdgcn_readlane(id * 7, 5) + (id < 128 ? __builtin_amdgcn_readlane(id, 45) : 0);
+  if (id % 5 == 0) atomicAdd(votes + 150, id);
+}
+
+CASE(votes_reads_and_branches_span_both_halves) {
+  unsigned long long* device_votes = device_zeros<unsigned long long>(151);
+  unsigned* device_values = device_zeros<unsigned>(450);
+  survey<<<1, 150>>>(device_votes, device_values);
+  FINISH();
+  std::vector<unsigned long long> votes = download(device_votes, 151);
+  std::vector<unsigned> values = download(device_values, 450);
+  for (unsigned id = 0; id < 150; id++) {
+    unsigned first = id / 64 * 64, log = 0;
+    unsigned long long vote = 0;
+    for (unsigned other = first; other < first + 64 && other < 150; other++)
+      vote |= (unsigned long long)(other % 3 == 0) << (other - first);
+    EXPECT_EQ(votes[id], vote);
+    EXPECT_EQ(values[149 - id], tangled<5>(id, 150, &log));
+    EXPECT_EQ(values[300 + id], log);
+    EXPECT_EQ(values[150 + id], (first + 5) * 7 + (id < 128 ? first + 45 : 0));
+  }
+  EXPECT_EQ(votes[150], 5 * 29 * 30 / 2);
+}

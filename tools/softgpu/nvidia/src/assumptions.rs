@@ -1,0 +1,71 @@
+//! What compiled code takes for granted about a dispatch, and checks no more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use softgpu_engine::Dispatch;
+
+use crate::bounds::MAX_ALIGNMENT;
+
+/// After so many compilations of a kernel, the next assumes no alignment.
+const PATIENCE: usize = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assumptions {
+    /// What the kernarg words at these offsets are multiples of.
+    pub alignments: BTreeMap<u32, u32>,
+    /// The group has at least this much.
+    pub lds_bytes: u32,
+    /// And no more.
+    pub lds_is_exact: bool,
+    /// A lane needs at most this much.
+    pub scratch_bytes: u32,
+}
+
+impl Assumptions {
+    /// All that is true of this dispatch, whose kernarg words at `pointers` go into addresses.
+    pub fn of(dispatch: &Dispatch, pointers: &BTreeSet<u32>) -> Self {
+        Self {
+            alignments: pointers
+                .iter()
+                .map(|&offset| (offset, alignment(dispatch.kernargs, offset)))
+                .collect(),
+            lds_bytes: lds_bytes(dispatch),
+            lds_is_exact: true,
+            scratch_bytes: dispatch.packet.private_segment_size.next_multiple_of(MAX_ALIGNMENT),
+        }
+    }
+
+    pub fn hold_for(&self, dispatch: &Dispatch) -> bool {
+        (self.lds_bytes == lds_bytes(dispatch)
+            || (self.lds_bytes < lds_bytes(dispatch) && !self.lds_is_exact))
+            && self.scratch_bytes >= dispatch.packet.private_segment_size
+            && self
+                .alignments
+                .iter()
+                .all(|(&offset, &assumed)| assumed <= alignment(dispatch.kernargs, offset))
+    }
+
+    /// Gives way to `earlier` by more than is needed, so that a kernel is compiled only a few times.
+    pub fn weaken(&mut self, earlier: &Self, compilations: usize) {
+        for (assumed, before) in self.alignments.values_mut().zip(earlier.alignments.values()) {
+            *assumed = if compilations < PATIENCE { (*assumed).min(*before) } else { 1 };
+        }
+        self.lds_is_exact = earlier.lds_is_exact && self.lds_bytes == earlier.lds_bytes;
+        self.lds_bytes = if self.lds_bytes < earlier.lds_bytes { 0 } else { earlier.lds_bytes };
+        self.scratch_bytes = match self.scratch_bytes {
+            more if more > earlier.scratch_bytes => more.next_power_of_two(),
+            _ => earlier.scratch_bytes,
+        };
+    }
+}
+
+/// Rounded up, since the compiler may widen an aligned load past the last variable.
+pub fn lds_bytes(dispatch: &Dispatch) -> u32 {
+    dispatch.packet.group_segment_size.next_multiple_of(MAX_ALIGNMENT)
+}
+
+fn alignment(kernargs: &[u8], offset: u32) -> u32 {
+    kernargs
+        .get(offset as usize)
+        .map_or(1, |&lowest| 1 << (u32::from(lowest) | MAX_ALIGNMENT).trailing_zeros())
+}

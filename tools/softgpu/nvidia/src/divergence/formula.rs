@@ -1,0 +1,146 @@
+//! Boolean formulas as reduced ordered decision diagrams, so that equal formulas are equal handles.
+
+use std::collections::HashMap;
+
+use softgpu_ir::Value;
+
+/// Formulas above this many nodes are given up on, which bounds the cost of each operation.
+const MAX_NODES: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Formula(u32);
+
+impl Formula {
+    pub const FALSE: Self = Self(0);
+    pub const TRUE: Self = Self(1);
+
+    pub fn constant(truth: bool) -> Self {
+        Self(truth.into())
+    }
+}
+
+/// `if atom { set } else { clear }`. Later values lie nearer the root, so extending a formula is cheap.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Decision {
+    atom: Option<Value>,
+    set: Formula,
+    clear: Formula,
+}
+
+pub struct Formulas {
+    decisions: Vec<Decision>,
+    unique: HashMap<Decision, Formula>,
+    selections: HashMap<[Formula; 3], Formula>,
+}
+
+impl Formulas {
+    pub fn new() -> Self {
+        let leaves =
+            [Formula::FALSE, Formula::TRUE].map(|leaf| Decision { atom: None, set: leaf, clear: leaf });
+        Self { decisions: leaves.to_vec(), unique: HashMap::new(), selections: HashMap::new() }
+    }
+
+    pub fn atom(&mut self, value: Value) -> Formula {
+        self.intern(Decision { atom: Some(value), set: Formula::TRUE, clear: Formula::FALSE })
+    }
+
+    pub fn select(&mut self, condition: Formula, set: Formula, clear: Formula) -> Formula {
+        match (condition, set, clear) {
+            (Formula::TRUE, ..) => return set,
+            (Formula::FALSE, ..) => return clear,
+            (_, Formula::TRUE, Formula::FALSE) => return condition,
+            _ if set == clear => return set,
+            _ => {}
+        }
+        let operands = [condition, set, clear];
+        if let Some(&known) = self.selections.get(&operands) {
+            return known;
+        }
+        let atom = operands.iter().map(|&operand| self.root(operand).atom).max().flatten();
+        let [set, clear] = [true, false].map(|truth| {
+            let [condition, set, clear] = operands.map(|operand| match self.root(operand) {
+                root if root.atom != atom => operand,
+                root if truth => root.set,
+                root => root.clear,
+            });
+            self.select(condition, set, clear)
+        });
+        let result = self.intern(Decision { atom, set, clear });
+        self.selections.insert(operands, result);
+        result
+    }
+
+    pub fn not(&mut self, a: Formula) -> Formula {
+        self.select(a, Formula::FALSE, Formula::TRUE)
+    }
+
+    pub fn and(&mut self, a: Formula, b: Formula) -> Formula {
+        self.select(a, b, Formula::FALSE)
+    }
+
+    pub fn or(&mut self, a: Formula, b: Formula) -> Formula {
+        self.select(a, Formula::TRUE, b)
+    }
+
+    pub fn xor(&mut self, a: Formula, b: Formula) -> Formula {
+        let inverse = self.not(b);
+        self.select(a, inverse, b)
+    }
+
+    pub fn agree(&mut self, given: Formula, a: Formula, b: Formula) -> bool {
+        self.and(given, a) == self.and(given, b)
+    }
+
+    /// The formula's truth, if `given` settles it.
+    pub fn decide(&mut self, given: Formula, formula: Formula) -> Option<bool> {
+        [true, false].into_iter().find(|&truth| self.agree(given, formula, Formula::constant(truth)))
+    }
+
+    /// True wherever some choice of the atoms that are `free` makes `formula` true.
+    pub fn exists(&mut self, formula: Formula, free: &impl Fn(Value) -> bool) -> Formula {
+        let mut results = HashMap::from([Formula::FALSE, Formula::TRUE].map(|leaf| (leaf, leaf)));
+        let mut nodes = self.nodes(formula, usize::MAX);
+        nodes.sort_by_key(|node| node.0);
+        for node in nodes {
+            let Decision { atom, set, clear } = self.root(node);
+            let (set, clear) = (results[&set], results[&clear]);
+            let is_free = atom.is_some_and(free);
+            results.insert(
+                node,
+                if is_free { self.or(set, clear) } else { self.intern(Decision { atom, set, clear }) },
+            );
+        }
+        results[&formula]
+    }
+
+    pub fn if_small(&self, formula: Formula) -> Option<Formula> {
+        (self.nodes(formula, MAX_NODES + 1).len() <= MAX_NODES).then_some(formula)
+    }
+
+    /// The inner nodes under `formula`, or at least `enough` of them.
+    fn nodes(&self, formula: Formula, enough: usize) -> Vec<Formula> {
+        let (mut found, mut pending) = (Vec::new(), vec![formula]);
+        while let Some(node) = pending.pop().filter(|_| found.len() < enough) {
+            let root = self.root(node);
+            if root.atom.is_some() && !found.contains(&node) {
+                found.push(node);
+                pending.extend([root.set, root.clear]);
+            }
+        }
+        found
+    }
+
+    fn root(&self, formula: Formula) -> Decision {
+        self.decisions[formula.0 as usize]
+    }
+
+    fn intern(&mut self, decision: Decision) -> Formula {
+        if decision.set == decision.clear {
+            return decision.set;
+        }
+        *self.unique.entry(decision).or_insert_with(|| {
+            self.decisions.push(decision);
+            Formula(self.decisions.len() as u32 - 1)
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! Turns EXEC handling back into the branches that it was compiled from.
+//!
+//! The IR runs a whole wave through every block, with idle lanes masked off. On the card that costs a vote at
+//! each branch and a select at each write. Wherever it provably changes no result, each thread branches by
+//! its own bit instead. It then knows that its bit is set, and the masks and selects fold away.
+
+mod conditions;
+mod formula;
+mod halves;
+mod idle;
+mod masks;
+
+use softgpu_ir::{BlockId, Function, Node, Op, Space, Terminator, Type, Value, WaveSize, Width};
+
+use self::conditions::{append, gather_votes};
+use self::formula::{Formula, Formulas};
+use self::halves::split_pairs;
+use self::idle::Skip;
+use self::masks::Masks;
+use crate::graph::{Graph, remove_dead_code};
+
+/// A function as one thread runs it: a branch's condition may differ among the threads of a warp.
+pub struct Threaded {
+    pub function: Function,
+    /// Whether the whole warp is in a block whenever any of it is.
+    pub converged: Vec<bool>,
+}
+
+pub fn thread(mut wave: Function) -> Threaded {
+    split_pairs(&mut wave);
+    gather_votes(&mut wave);
+    remove_dead_code(&mut wave);
+    let truths = [0, 1].map(|bits| append(&mut wave, BlockId::ENTRY, Op::Constant(bits), Type::BOOL));
+    wave[BlockId::ENTRY].body.rotate_right(truths.len());
+    let (graph, mut logic) = (Graph::new(&wave), Formulas::new());
+    let masks = Masks::new(&wave, &graph, &mut logic);
+    let mut pass = Pass { wave: &wave, graph: &graph, masks: &masks, logic, truths };
+
+    // A thread of a 64-lane wave holds two lanes, which may want to part.
+    let mut refused = vec![wave.wave_size == WaveSize::W64; wave.blocks.len()];
+    loop {
+        let (function, skips) = pass.skip_all_but(&refused);
+        let unworkable = unworkable(&function, &skips);
+        if unworkable.is_empty() {
+            let mut converged = vec![true; function.blocks.len()];
+            skips.iter().flat_map(|skip| &skip.region).for_each(|member| converged[member.index()] = false);
+            return Threaded { function, converged };
+        }
+        // Proofs for inner branches may rest on these, so all is done again.
+        unworkable.into_iter().for_each(|block| refused[block.index()] = true);
+    }
+}
+
+/// The branches whose regions turn out to need the whole wave.
+fn unworkable(function: &Function, skips: &[Skip]) -> Vec<BlockId> {
+    let votes = blocks_with(function, |node| needs_vote(function, node));
+    let in_lds = |node: &Node| node.op.access().is_some_and(|access| access.space == Space::Shared);
+    let writes = blocks_with(function, |node| in_lds(node) && !matches!(node.op, Op::Load { .. }));
+    let reads = blocks_with(function, |node| in_lds(node) && !matches!(node.op, Op::Store { .. }));
+    let is_unworkable = |skip: &&Skip| {
+        let has = |blocks: &[bool]| skip.region.iter().any(|member| blocks[member.index()]);
+        // Lanes that talk through LDS count on moving in step, and nothing brings together the threads
+        // that part a second time inside a region.
+        let is_inner = |other: &Skip| other.block != skip.block && skip.region.contains(&other.block);
+        has(&votes) || (has(&writes) && has(&reads) && skips.iter().any(is_inner))
+    };
+    skips.iter().filter(is_unworkable).map(|skip| skip.block).collect()
+}
+
+fn needs_wave(node: &Node) -> bool {
+    use Op::*;
+    matches!(node.op, Ballot(_) | Shuffle(..) | Fence(_) | Barrier | Sleep | Clock(_) | Interrupt(_))
+}
+
+fn needs_vote(function: &Function, node: &Node) -> bool {
+    match node.op {
+        Op::Load { access, .. } => !node.ty.per_lane && function.constant(access.mask).is_none(),
+        op => matches!(op, Op::Any(_)),
+    }
+}
+
+fn blocks_with(function: &Function, wanted: impl Fn(&Node) -> bool) -> Vec<bool> {
+    function.blocks.iter().map(|block| block.body.iter().any(|&value| wanted(&function[value]))).collect()
+}
+
+struct Pass<'a> {
+    wave: &'a Function,
+    graph: &'a Graph,
+    /// Of `wave`, so they hold for every lane.
+    masks: &'a Masks,
+    logic: Formulas,
+    /// The constants `false` and `true`.
+    truths: [Value; 2],
+}
+
+impl Pass<'_> {
+    /// Takes every skip that can be proved. Each makes more known inside its region, and so may allow others.
+    fn skip_all_but(&mut self, refused: &[bool]) -> (Function, Vec<Skip>) {
+        let mut skips: Vec<Skip> = Vec::new();
+        loop {
+            let function = self.fold(&skips);
+            let mut needs_wave = blocks_with(&function, needs_wave);
+            for (block, needs_wave) in function.blocks.iter().zip(&mut needs_wave) {
+                *needs_wave |= matches!(block.terminator, Terminator::Jump { .. });
+            }
+            let open = function.block_ids().filter(|block| !refused[block.index()]);
+            let mut found: Vec<Skip> =
+                open.filter_map(|block| Skip::find(&function, block, &needs_wave)).collect();
+            if !found.is_empty() {
+                let graph = Graph::new(&function);
+                let masks = Masks::new(&function, &graph, &mut self.logic);
+                found.retain(|skip| skip.is_sound(&function, &graph, &masks, &mut self.logic));
+            }
+            if found.is_empty() {
+                return (function, skips);
+            }
+            skips.append(&mut found);
+        }
+    }
+
+    /// Whether the thread's bit of `mask` equals `Any(mask)`: the bit can be clear only for a reason that
+    /// all lanes share. Compilers test uniform conditions this way, as `EXEC & condition`.
+    fn speaks_for_wave(&mut self, own: &Masks, block: BlockId, mask: Value) -> bool {
+        let possible = self.logic.exists(self.masks.of(mask), &|atom| self.wave[atom].ty.per_lane);
+        let given = self.logic.and(own.within(block), possible);
+        self.logic.agree(given, own.of(mask), Formula::TRUE)
+    }
+
+    /// The function with `skips` taken thread by thread, less all that this makes needless.
+    fn fold(&mut self, skips: &[Skip]) -> Function {
+        let mut function = self.wave.clone();
+        for skip in skips {
+            if let Terminator::Branch { condition, .. } = &mut function[skip.block].terminator
+                && let Op::Any(mask) = self.wave[*condition].op
+            {
+                *condition = mask;
+            }
+        }
+        let own = Masks::new(&function, self.graph, &mut self.logic);
+        let wave = self.wave;
+        let mut votes = vec![None; wave.nodes.len()];
+        for block in wave.block_ids() {
+            for &value in &wave[block].body {
+                let mut op = wave[value].op;
+                if let Op::Any(mask) = op
+                    && self.speaks_for_wave(&own, block, mask)
+                {
+                    votes[value.index()] = Some(mask);
+                }
+                // Only lanes under its mask give a memory operation their operands.
+                let mut given = own.within(block);
+                let mask = op.access().map(|access| access.mask);
+                op.for_each_operand_mut(|operand| *operand = self.simplest(&own, &votes, given, *operand));
+                if let Some(mask) = mask {
+                    given = self.logic.and(given, own.of(mask));
+                    op.for_each_operand_mut(|operand| {
+                        if wave[*operand].ty.width != Width::Bool && wave[*operand].ty.per_lane {
+                            *operand = self.simplest(&own, &votes, given, *operand);
+                        }
+                    });
+                }
+                function[value].op = op;
+            }
+            let mut terminator = function[block].terminator.clone();
+            for edge in terminator.edges_mut() {
+                let given = own.along(&function, &mut self.logic, block, edge);
+                edge.arguments
+                    .iter_mut()
+                    .for_each(|value| *value = self.simplest(&own, &votes, given, *value));
+            }
+            if let Terminator::Branch { condition, .. } = &mut terminator {
+                *condition = self.simplest(&own, &votes, own.within(block), *condition);
+            }
+            function[block].terminator = terminator;
+        }
+        remove_dead_code(&mut function);
+        function
+    }
+
+    /// The earliest value that equals `value` wherever `given` holds.
+    fn simplest(&mut self, own: &Masks, votes: &[Option<Value>], given: Formula, mut value: Value) -> Value {
+        loop {
+            let node = self.wave[value];
+            if node.ty.width == Width::Bool
+                && let Some(truth) = self.logic.decide(given, own.of(value))
+            {
+                return self.truths[usize::from(truth)];
+            }
+            value = match (node.op, votes[value.index()]) {
+                (_, Some(mask)) => mask,
+                (Op::Select(condition, a, b), _) => match self.logic.decide(given, own.of(condition)) {
+                    Some(true) => a,
+                    Some(false) => b,
+                    None => return value,
+                },
+                _ => return value,
+            };
+        }
+    }
+}

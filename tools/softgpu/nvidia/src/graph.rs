@@ -1,0 +1,103 @@
+//! How a function's blocks and values refer to each other.
+
+use softgpu_ir::{BlockId, Dominators, Function, Terminator, Value};
+
+pub struct Graph {
+    pub dominators: Dominators,
+    predecessors: Vec<Vec<BlockId>>,
+    homes: Vec<BlockId>,
+    users: Vec<Vec<BlockId>>,
+}
+
+impl Graph {
+    pub fn new(function: &Function) -> Self {
+        let mut graph = Self {
+            dominators: Dominators::new(function),
+            predecessors: vec![Vec::new(); function.blocks.len()],
+            homes: vec![BlockId::ENTRY; function.nodes.len()],
+            users: vec![Vec::new(); function.nodes.len()],
+        };
+        for (id, block) in function.block_ids().zip(&function.blocks) {
+            let mut note_use = |value: Value| {
+                let users = &mut graph.users[value.index()];
+                users.extend(Some(id).filter(|id| users.last() != Some(id)));
+            };
+            for &value in block.parameters.iter().chain(&block.body) {
+                graph.homes[value.index()] = id;
+                function[value].op.for_each_operand(&mut note_use);
+            }
+            block.terminator.operand().into_iter().for_each(&mut note_use);
+            for edge in block.terminator.edges() {
+                graph.predecessors[edge.target.index()].push(id);
+                edge.arguments.iter().copied().for_each(&mut note_use);
+            }
+        }
+        graph
+    }
+
+    pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
+        &self.predecessors[block.index()]
+    }
+
+    /// The nearest branch conditions that a lane must have met, with their truth, to be in `block`.
+    pub fn conditions(&self, function: &Function, block: BlockId) -> Vec<(Value, bool)> {
+        const NEAREST: usize = 32;
+        let above = std::iter::successors(Some(block), |&below| Some(self.dominators.parent(below)));
+        let condition = |entered: BlockId| match self.predecessors(entered) {
+            &[source] => match &function[source].terminator {
+                Terminator::Branch { condition, taken, .. } => Some((*condition, taken.target == entered)),
+                _ => None,
+            },
+            _ => None,
+        };
+        above.take(NEAREST).filter_map(condition).collect()
+    }
+
+    /// The block that defines a value.
+    pub fn home(&self, value: Value) -> BlockId {
+        self.homes[value.index()]
+    }
+
+    pub fn users(&self, value: Value) -> &[BlockId] {
+        &self.users[value.index()]
+    }
+}
+
+/// For each block parameter, the values that edges give it.
+pub fn arguments_by_parameter(function: &Function) -> Vec<Vec<Value>> {
+    let mut arguments = vec![Vec::new(); function.nodes.len()];
+    for edge in function.blocks.iter().flat_map(|block| block.terminator.edges()) {
+        for (parameter, &argument) in function[edge.target].parameters.iter().zip(&edge.arguments) {
+            arguments[parameter.index()].push(argument);
+        }
+    }
+    arguments
+}
+
+pub fn body_values(function: &Function) -> impl Iterator<Item = Value> {
+    function.blocks.iter().flat_map(|block| &block.body).copied()
+}
+
+/// Takes out of the blocks whatever no effect or branch depends on. Values keep their numbers.
+pub fn remove_dead_code(function: &mut Function) {
+    let arguments = arguments_by_parameter(function);
+    let mut live = vec![false; function.nodes.len()];
+    let mut pending: Vec<Value> =
+        body_values(function).filter(|&value| function[value].op.has_effect()).collect();
+    pending.extend(function.blocks.iter().filter_map(|block| block.terminator.operand()));
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut live[value.index()], true) {
+            function[value].op.for_each_operand(|operand| pending.push(operand));
+            pending.extend(&arguments[value.index()]);
+        }
+    }
+    let parameters: Vec<Vec<Value>> = function.blocks.iter().map(|block| block.parameters.clone()).collect();
+    for block in &mut function.blocks {
+        block.parameters.retain(|value| live[value.index()]);
+        block.body.retain(|value| live[value.index()]);
+        for edge in block.terminator.edges_mut() {
+            let mut receivers = parameters[edge.target.index()].iter();
+            edge.arguments.retain(|_| receivers.next().is_some_and(|parameter| live[parameter.index()]));
+        }
+    }
+}

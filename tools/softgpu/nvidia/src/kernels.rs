@@ -1,0 +1,125 @@
+//! The loaded code objects, and what has been compiled from them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, RwLock};
+
+use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind};
+
+use crate::assumptions::Assumptions;
+use crate::card::{Card, Module};
+use crate::program::{GroupShape, Lifter, Program, stored_functions};
+use crate::ptx::{self, Needs, Target};
+
+/// All the LDS that a group can have.
+const LDS_LIMIT: u32 = 64 * 1024;
+
+/// A kernel compiled under some assumptions.
+pub struct Variant {
+    pub module: Module,
+    pub needs: Needs,
+    pub number: u32,
+    assumptions: Assumptions,
+}
+
+/// A kernel, for one shape of group.
+#[derive(Default)]
+struct Compiled {
+    /// From the most demanding to the least. The lock is held while compiling, so that it happens once.
+    variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    image: u64,
+    kernel: u64,
+    shape: GroupShape,
+}
+
+pub struct Kernels {
+    card: Arc<Card>,
+    lifter: Box<Lifter>,
+    images: Mutex<Vec<Arc<CodeImage>>>,
+    compiled: RwLock<HashMap<Key, Arc<Compiled>>>,
+    /// The kernels that hold code from wherever a function pointer may lead.
+    jumping: Mutex<Vec<Key>>,
+    /// Each variant's kernel and its offset, by number.
+    names: Mutex<Vec<(String, u64)>>,
+}
+
+impl Kernels {
+    pub fn new(card: &Arc<Card>, lifter: Box<Lifter>) -> Self {
+        let (images, compiled, jumping, names) = Default::default();
+        Self { card: card.clone(), lifter, images, compiled, jumping, names }
+    }
+
+    pub fn load(&self, image: &Arc<CodeImage>) {
+        self.images.lock().unwrap().push(image.clone());
+        self.forget_jumps_if_reaching(image);
+    }
+
+    pub fn unload(&self, image: &CodeImage) {
+        self.images.lock().unwrap().retain(|loaded| loaded.address != image.address);
+        self.forget_jumps_if_reaching(image);
+        self.forget(|key| key.image == image.address);
+    }
+
+    fn forget_jumps_if_reaching(&self, image: &CodeImage) {
+        let jumping = &mut *self.jumping.lock().unwrap();
+        if !jumping.is_empty() && stored_functions(image).next().is_some() {
+            let stale = std::mem::take(jumping);
+            self.forget(|key| stale.contains(key));
+        }
+    }
+
+    fn forget(&self, is_stale: impl Fn(&Key) -> bool) {
+        // Unloading a module can be slow, so it happens after the lock is released.
+        let stale: Vec<_> = self.compiled.write().unwrap().extract_if(|key, _| is_stale(key)).collect();
+        drop(stale);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.names.lock().unwrap().len() as u64
+    }
+
+    pub fn name_and_offset(&self, number: u32) -> Option<(String, u64)> {
+        self.names.lock().unwrap().get(number as usize).cloned()
+    }
+
+    /// Code that can run this dispatch, compiled now if need be.
+    pub fn variant(&self, dispatch: &Dispatch) -> Result<Arc<Variant>, Fault> {
+        let shape = GroupShape::of(dispatch.packet);
+        let key = Key { image: dispatch.image.address, kernel: dispatch.packet.kernel_object, shape };
+        let known = self.compiled.read().unwrap().get(&key).cloned();
+        let compiled =
+            known.unwrap_or_else(|| self.compiled.write().unwrap().entry(key).or_default().clone());
+        let variants = &mut *compiled.variants.lock().unwrap();
+        if let Some(variant) = variants.iter().find(|variant| variant.assumptions.hold_for(dispatch)) {
+            return Ok(variant.clone());
+        }
+        let variant = Arc::new(self.compile(dispatch, key, variants).map_err(|fault| Fault {
+            kernel: dispatch.kernel.name.clone(),
+            offset: fault.offset.map(|in_image| in_image - dispatch.kernel.offset as i64),
+            ..fault
+        })?);
+        variants.push(variant.clone());
+        Ok(variant)
+    }
+
+    fn compile(&self, dispatch: &Dispatch, key: Key, earlier: &[Arc<Variant>]) -> Result<Variant, Fault> {
+        let images = self.images.lock().unwrap().clone();
+        let program =
+            Program::lift(&self.lifter, dispatch.image, key.kernel - key.image, key.shape, &images)?;
+        self.jumping.lock().unwrap().extend(program.jumps().then_some(key));
+        let mut assumptions = Assumptions::of(dispatch, &program.pointers);
+        if let Some(latest) = earlier.last() {
+            assumptions.weaken(&latest.assumptions, earlier.len());
+        }
+        let target = Target { native_host_atomics: self.card.native_host_atomics };
+        let ptx::Kernel { ptx, needs } = ptx::write(&program, &assumptions, target);
+        let module = Module::compile(&self.card, &ptx, ptx::ENTRY, LDS_LIMIT)
+            .map_err(|error| Fault::new(FaultKind::Engine, error.to_string()))?;
+        let names = &mut *self.names.lock().unwrap();
+        names.push((dispatch.kernel.name.clone(), dispatch.kernel.offset));
+        Ok(Variant { module, needs, number: names.len() as u32 - 1, assumptions })
+    }
+}

@@ -1,0 +1,307 @@
+//! Device memory, pinned host memory and copies.
+//!
+//! Allocations come from one arena of reserved addresses, through the driver's virtual memory calls. Those
+//! do not wait for running kernels as `cuMemFree` does, and a kernel can tell the arena by one comparison.
+
+mod pins;
+mod ranges;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, RwLock};
+
+use softgpu_engine::{DeviceMemory, Error, Result};
+
+use self::pins::Pins;
+use self::ranges::FreeRanges;
+use crate::card::{Card, Stream};
+use crate::driver::{
+    AccessGrant, AllocationProperties, Driver, DriverError, Handle, Location, RowCopy, Rows, call,
+};
+
+/// How many times larger than the card's memory the arena is, so that holes in it do not matter.
+const ARENA_SLACK: u64 = 4;
+/// The driver's bound on the pitch of a two-dimensional copy.
+const MAX_PITCH: u64 = i32::MAX as u64;
+
+#[derive(Default)]
+struct Heap {
+    /// Unmapped granules of the arena.
+    addresses: FreeRanges,
+    /// Mapped granules that small allocations share, by address.
+    shared: BTreeMap<u64, FreeRanges>,
+}
+
+pub struct Memory {
+    card: Arc<Card>,
+    granule: u64,
+    pub arena: Range<u64>,
+    heap: Mutex<Heap>,
+    /// Never held across a call to the driver, since the mailbox reads it while kernels wait.
+    pins: RwLock<Pins>,
+    /// Registrations that no pin needs. Ending one waits for all kernels, so that is put off while any
+    /// runs. This lock comes before `pins`, and covers every change to the registrations.
+    retired: Mutex<Vec<Range<u64>>>,
+    /// Idle streams for copies, so that copies on different threads overlap.
+    streams: Mutex<Vec<Stream>>,
+}
+
+impl Memory {
+    pub fn new(card: &Arc<Card>) -> Result<Self> {
+        let mut memory = Self {
+            card: card.clone(),
+            granule: 0,
+            arena: 0..0,
+            heap: Mutex::default(),
+            pins: RwLock::default(),
+            retired: Mutex::default(),
+            streams: Mutex::default(),
+        };
+        let properties = memory.allocation_properties();
+        // SAFETY: both pointers are to live values of the right types.
+        unsafe { call!(card.enter(), cuMemGetAllocationGranularity(&mut memory.granule, &properties, 0)) }?;
+        let size = (memory.capacity().0 * ARENA_SLACK).next_multiple_of(memory.granule);
+        let start = memory.reserve(size, memory.granule, 0)?;
+        memory.arena = start..start + size;
+        memory.heap.lock().unwrap().addresses.give(start, size);
+        Ok(memory)
+    }
+
+    /// Runs `access` if `address` is pinned host memory, which stays pinned meanwhile.
+    pub fn if_pinned<T>(&self, address: u64, access: impl FnOnce() -> T) -> Option<T> {
+        let pins = self.pins.read().unwrap();
+        pins.holder(address).map(|_| access())
+    }
+
+    fn allocation_properties(&self) -> AllocationProperties {
+        AllocationProperties::resident_in(Location::device(self.card.device))
+    }
+
+    fn map_granules(&self, heap: &mut Heap, size: u64) -> Result<u64> {
+        let size = size.checked_next_multiple_of(self.granule).ok_or(Error::OutOfMemory)?;
+        let address = heap.addresses.take(size).ok_or(Error::OutOfMemory)?;
+        let mapped = self.create_physical(size).and_then(|physical| {
+            let mapped = self.map(address, size, physical);
+            // The mapping keeps the memory alive.
+            self.release_physical(physical);
+            mapped
+        });
+        mapped.map(|()| address).inspect_err(|_| heap.addresses.give(address, size))
+    }
+
+    fn unmap_granules(&self, heap: &mut Heap, address: u64, size: u64) {
+        let size = size.next_multiple_of(self.granule);
+        self.unmap(address, size);
+        heap.addresses.give(address, size);
+    }
+
+    /// Lets `enqueue` put work on a stream of its own, and waits for it.
+    fn transfer(&self, enqueue: impl FnOnce(&Driver, Handle) -> Result<(), DriverError>) -> Result<()> {
+        let idle = self.streams.lock().unwrap().pop();
+        let stream = idle.map_or_else(|| Stream::new(&self.card), Ok)?;
+        let outcome = enqueue(self.card.enter(), stream.handle).and(stream.synchronize());
+        self.streams.lock().unwrap().push(stream);
+        Ok(outcome?)
+    }
+
+    /// The offsets at which a copy must be cut, since the driver takes each side to be of one kind throughout.
+    fn cuts(&self, sides: [Range<u64>; 2]) -> Vec<u64> {
+        let mut cuts = vec![0];
+        for side in sides {
+            cuts.extend(self.pieces(side.clone()).iter().map(|(piece, _)| piece.end - side.start));
+        }
+        cuts.sort_unstable();
+        cuts.dedup();
+        cuts
+    }
+
+    /// See [`Pins::pieces`].
+    fn pieces(&self, range: Range<u64>) -> Vec<(Range<u64>, Option<u64>)> {
+        self.unregister(&mut self.retired.lock().unwrap(), &range);
+        self.pins.read().unwrap().pieces(range)
+    }
+
+    /// Ends the retired registrations that touch `range`. Other pages may have been mapped there since.
+    fn unregister(&self, retired: &mut Vec<Range<u64>>, range: &Range<u64>) {
+        for stale in retired.extract_if(.., |stale| stale.start < range.end && range.start < stale.end) {
+            // SAFETY: a registration begins there, and no pin needs it any more.
+            let _ = unsafe { (self.card.enter().cuMemHostUnregister)(stale.start) };
+        }
+    }
+
+    /// Ends the retired registrations, if that need not wait.
+    pub fn tidy(&self) {
+        if let Ok(mut retired) = self.retired.try_lock()
+            && self.card.busy_queues.load(Ordering::Relaxed) == 0
+        {
+            self.unregister(&mut retired, &(0..u64::MAX));
+        }
+    }
+}
+
+impl DeviceMemory for Memory {
+    fn capacity(&self) -> (u64, u64) {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: both are writable. A context that a fault has ended has no memory to offer.
+        let _ = unsafe { (self.card.enter().cuMemGetInfo_v2)(&mut free, &mut total) };
+        (total, free)
+    }
+
+    fn allocate(&self, size: u64) -> Result<u64> {
+        let heap = &mut *self.heap.lock().unwrap();
+        if size >= self.granule {
+            return self.map_granules(heap, size);
+        }
+        if let Some(address) = heap.shared.values_mut().rev().find_map(|free| free.take(size)) {
+            return Ok(address);
+        }
+        let address = self.map_granules(heap, self.granule)?;
+        heap.shared.entry(address).or_default().give(address + size, self.granule - size);
+        Ok(address)
+    }
+
+    fn free(&self, address: u64, size: u64) {
+        let heap = &mut *self.heap.lock().unwrap();
+        let granule = address - address % self.granule;
+        let Some(free) = heap.shared.get_mut(&granule) else {
+            return self.unmap_granules(heap, address, size);
+        };
+        free.give(address, size);
+        if free.length_at(granule) == self.granule {
+            heap.shared.remove(&granule);
+            self.unmap_granules(heap, granule, self.granule);
+        }
+    }
+
+    fn pin(&self, host: u64, size: u64) -> Result<u64> {
+        const DEVICE_MAP: u32 = 2;
+        let (pin, retired) = (host..host + size, &mut *self.retired.lock().unwrap());
+        self.unregister(retired, &pin);
+        let gaps = self.pins.read().unwrap().gaps(pin.clone());
+        for (done, gap) in gaps.iter().enumerate() {
+            // SAFETY: the driver refuses a range that is not mapped.
+            unsafe {
+                call!(self.card.enter(), cuMemHostRegister_v2(gap.start, gap.end - gap.start, DEVICE_MAP))
+            }
+            .inspect_err(|_| retired.extend_from_slice(&gaps[..done]))?;
+        }
+        self.pins.write().unwrap().add(pin);
+        Ok(host)
+    }
+
+    fn unpin(&self, host: u64, size: u64) {
+        let mut retired = self.retired.lock().unwrap();
+        retired.extend(self.pins.write().unwrap().remove(host..host + size));
+        drop(retired);
+        self.tidy();
+    }
+
+    unsafe fn copy(&self, destination: u64, source: u64, size: u64) -> Result<()> {
+        let cuts = self.cuts([destination..destination + size, source..source + size]);
+        self.transfer(|driver, stream| {
+            // SAFETY: the caller vouches for host ranges, and `transfer` waits for the copy.
+            cuts.array_windows().try_for_each(|&[from, to]| unsafe {
+                call!(driver, cuMemcpyAsync(destination + from, source + from, to - from, stream))
+            })
+        })
+    }
+
+    unsafe fn copy_rows(
+        &self,
+        destination: (u64, u64),
+        source: (u64, u64),
+        width: u64,
+        rows: u64,
+    ) -> Result<()> {
+        let is_plain = |(address, pitch): (u64, u64)| {
+            let span = address..address + pitch * rows.saturating_sub(1) + width;
+            (width..=MAX_PITCH).contains(&pitch) && self.pieces(span).len() == 1
+        };
+        if is_plain(destination) && is_plain(source) {
+            let copy = RowCopy { source: Rows::at(source), destination: Rows::at(destination), width, rows };
+            // SAFETY: the caller vouches for host ranges, and `transfer` waits for the copy.
+            return self
+                .transfer(|driver, stream| unsafe { call!(driver, cuMemcpy2DAsync_v2(&copy, stream)) });
+        }
+        // SAFETY: the caller vouches for every row.
+        (0..rows).try_for_each(|row| unsafe {
+            self.copy(destination.0 + row * destination.1, source.0 + row * source.1, width)
+        })
+    }
+
+    fn fill(&self, address: u64, value: u32, count: u64) -> Result<()> {
+        // SAFETY: the driver checks device ranges.
+        self.transfer(|driver, stream| unsafe {
+            call!(driver, cuMemsetD32Async(address, value, count, stream))
+        })
+    }
+
+    fn granule(&self) -> u64 {
+        self.granule
+    }
+
+    fn reserve(&self, size: u64, alignment: u64, hint: u64) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: `address` is writable.
+        unsafe { call!(self.card.enter(), cuMemAddressReserve(&mut address, size, alignment, hint, 0)) }?;
+        Ok(address)
+    }
+
+    fn unreserve(&self, address: u64, size: u64) {
+        // SAFETY: the driver refuses a range that it did not reserve.
+        let _ = unsafe { (self.card.enter().cuMemAddressFree)(address, size) };
+    }
+
+    fn create_physical(&self, size: u64) -> Result<u64> {
+        let mut handle = 0;
+        // SAFETY: both pointers are to live values of the right types.
+        unsafe {
+            call!(self.card.enter(), cuMemCreate(&mut handle, size, &self.allocation_properties(), 0))
+        }?;
+        Ok(handle)
+    }
+
+    fn release_physical(&self, handle: u64) {
+        // SAFETY: the device passes only handles from `create_physical`, each once.
+        let _ = unsafe { (self.card.enter().cuMemRelease)(handle) };
+    }
+
+    fn map(&self, address: u64, size: u64, handle: u64) -> Result<()> {
+        let (driver, grant) =
+            (self.card.enter(), AccessGrant::read_write(Location::device(self.card.device)));
+        // SAFETY: the range is reserved, so no host memory lies there, and there is one grant.
+        unsafe {
+            call!(driver, cuMemMap(address, size, 0, handle, 0))?;
+            Ok(call!(driver, cuMemSetAccess(address, size, &grant, 1))
+                .inspect_err(|_| self.unmap(address, size))?)
+        }
+    }
+
+    fn unmap(&self, address: u64, size: u64) {
+        // SAFETY: the driver refuses a range that it did not map.
+        let _ = unsafe { (self.card.enter().cuMemUnmap)(address, size) };
+    }
+}
+
+/// Device memory that the engine keeps for itself.
+pub struct Allocation {
+    memory: Arc<Memory>,
+    pub address: u64,
+    pub size: u64,
+}
+
+impl Allocation {
+    pub fn zeroed(memory: &Arc<Memory>, size: u64) -> Result<Self> {
+        let size = size.next_multiple_of(4096);
+        let allocation = Self { memory: memory.clone(), address: memory.allocate(size)?, size };
+        memory.fill(allocation.address, 0, size / 4)?;
+        Ok(allocation)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.memory.free(self.address, self.size);
+    }
+}

@@ -1,0 +1,212 @@
+//! Blocks, edges and the registers that hold values.
+
+use std::collections::HashMap;
+
+use softgpu_ir::Width::{B32, B64};
+use softgpu_ir::{BlockId, Edge, FloatMode, Function, Input, Op, Space, Terminator, Value};
+
+use super::memory::{Direction, packet_offset};
+use super::support::stop;
+use super::text::{Label, Register, Text, define, emit, parameter};
+use super::{Needs, Target};
+use crate::assumptions::Assumptions;
+use crate::bounds::Bounds;
+use crate::graph::{Graph, body_values};
+use crate::parameters::Stop;
+use crate::program::{GroupShape, Piece};
+
+/// What the pieces of a program share.
+#[derive(Default)]
+pub struct Linkage {
+    /// The wave's register file, a register for each half.
+    file: HashMap<(softgpu_ir::Register, usize), Register>,
+    /// Where to go with `%target` set, by the mode that the wave is in.
+    pub dispatchers: Vec<(FloatMode, Label)>,
+}
+
+/// Writes one piece of a program.
+pub struct Emitter<'a> {
+    pub text: &'a mut Text,
+    pub needs: &'a mut Needs,
+    pub linkage: &'a mut Linkage,
+    pub target: Target,
+    pub shape: GroupShape,
+    pub assumptions: &'a Assumptions,
+    pub piece: &'a Piece,
+    pub function: &'a Function,
+    pub bounds: Bounds<'a>,
+    /// How many lanes a thread holds.
+    pub halves: usize,
+    pub registers: Vec<Option<[Register; 2]>>,
+    pub loads: HashMap<(Value, usize), Vec<Register>>,
+    /// Whether the whole warp runs the current block.
+    pub is_converged: bool,
+    /// The branch conditions whose truth is known in the current block.
+    pub conditions: Vec<(Value, bool)>,
+    /// By [`Direction`]: whether there may be an access to global memory that nothing has ordered yet.
+    pub unordered: [bool; 2],
+}
+
+impl Emitter<'_> {
+    pub fn get(&self, value: Value, half: usize) -> Register {
+        self.registers[value.index()].expect("a definition comes before its uses")[half]
+    }
+
+    pub fn image_base(&mut self) -> Register {
+        match self.piece.foreign_image {
+            Some(address) => define!(self.text, B64, "mov.b64", "{address:#x}"),
+            None => parameter!(self.text, B64, image),
+        }
+    }
+
+    pub fn blocks(&mut self) {
+        let (function, converged) = (self.function, &self.piece.code.converged);
+        let graph = Graph::new(function);
+        let labels: Vec<Label> = function.blocks.iter().map(|_| self.text.label()).collect();
+        for &parameter in function.blocks.iter().flat_map(|block| &block.parameters) {
+            self.assign(parameter, |emitter, _| emitter.text.register(function[parameter].ty.width));
+        }
+        let mut endings: Vec<[bool; 2]> = Vec::new();
+        for (id, block) in function.block_ids().zip(&function.blocks) {
+            self.text.place(labels[id.index()]);
+            self.is_converged = converged[id.index()];
+            let sources = graph.predecessors(id);
+            let left_by = |source: &BlockId| {
+                let left = endings.get(source.index()).copied();
+                left.unwrap_or_else(|| global_accesses(function, id, *source))
+            };
+            self.unordered = [0, 1].map(|direction| sources.iter().any(|source| left_by(source)[direction]));
+            self.conditions = graph.conditions(function, id);
+            let is_empty_end = block.body.is_empty() && block.terminator == Terminator::End;
+            if sources.iter().any(|source| !converged[source.index()]) && !is_empty_end {
+                self.rejoin();
+            }
+            (0..block.body.len()).for_each(|position| self.instruction(&block.body, position));
+            endings.push(self.unordered);
+            self.terminator(id, &labels);
+        }
+    }
+
+    /// Gives a value its registers: one for each half if it is per-lane.
+    fn assign(&mut self, value: Value, mut make: impl FnMut(&mut Self, usize) -> Register) {
+        let low = make(self, 0);
+        let high = if self.halves_of(value) == 2 { make(self, 1) } else { low };
+        self.registers[value.index()] = Some([low, high]);
+    }
+
+    fn halves_of(&self, value: Value) -> usize {
+        if self.function[value].ty.per_lane { self.halves } else { 1 }
+    }
+
+    fn instruction(&mut self, body: &[Value], position: usize) {
+        let value = body[position];
+        match self.function[value].op {
+            Op::Input(Input::PacketAddress) if self.is_only_read_in_place(value) => {}
+            Op::Load { access, bytes } => {
+                (0..self.halves_of(value)).for_each(|half| self.load(value, access, bytes.into(), half));
+            }
+            Op::Part(load, index) => {
+                self.assign(value, |emitter, half| emitter.part(value, load, index, half))
+            }
+            Op::Store { access, bytes, data } => {
+                (0..self.halves).for_each(|half| self.store(value, access, bytes.into(), data, half));
+            }
+            Op::Atomic { op, access, data, extra } => {
+                self.assign(value, |emitter, half| emitter.atomic(value, op, access, [data, extra], half));
+            }
+            Op::Fence(fence) => self.fence(fence, &body[..position], &body[position + 1..]),
+            Op::Barrier => {
+                self.unordered = [false; 2];
+                emit!(self.text, "bar.sync 0");
+            }
+            Op::Sleep => self.sleep(),
+            Op::Interrupt(message) => self.interrupt(message),
+            Op::ReadRegister(register) => self.assign(value, |emitter, half| {
+                define!(emitter.text, B32, "mov.b32", "{}", emitter.file(register, half))
+            }),
+            Op::WriteRegister(register, source) => {
+                let halves =
+                    if matches!(register, softgpu_ir::Register::Vector(_)) { self.halves } else { 1 };
+                for half in 0..halves {
+                    let (to, from) = (self.file(register, half), self.get(source, half));
+                    self.text.copy(to, from);
+                }
+            }
+            op => self.assign(value, |emitter, half| {
+                let result = emitter.arithmetic(value, half).or_else(|| emitter.across_lanes(value, half));
+                result.unwrap_or_else(|| unreachable!("{op:?} is in no block's body"))
+            }),
+        }
+    }
+
+    /// Whether the parameter block serves every use of the packet's address.
+    fn is_only_read_in_place(&self, packet: Value) -> bool {
+        let function = self.function;
+        let mut escapes = function.blocks.iter().any(|block| {
+            block.terminator.operand() == Some(packet)
+                || block.terminator.edges().any(|edge| edge.arguments.contains(&packet))
+        });
+        for user in body_values(function).filter(|&user| packet_offset(function, user).is_none()) {
+            function[user].op.for_each_operand(|operand| escapes |= operand == packet);
+        }
+        !escapes
+    }
+
+    fn file(&mut self, register: softgpu_ir::Register, half: usize) -> Register {
+        *self.linkage.file.entry((register, half)).or_insert_with(|| self.text.register(B32))
+    }
+
+    fn terminator(&mut self, block: BlockId, labels: &[Label]) {
+        let terminator = &self.function[block].terminator;
+        let stays_converged = terminator.edges().all(|edge| self.piece.code.converged[edge.target.index()]);
+        match terminator {
+            Terminator::Goto(edge) => self.edge(edge, labels),
+            Terminator::Branch { condition, taken, not_taken } => {
+                let (condition, other) = (self.get(*condition, 0), self.text.label());
+                // The assembler does not unroll a loop whose branch is marked.
+                let repeats = taken.target <= block || not_taken.target <= block;
+                let uniform = if self.is_converged && stays_converged && !repeats { ".uni" } else { "" };
+                emit!(self.text, "@!{condition} bra{uniform} {other}");
+                self.edge(taken, labels);
+                self.text.place(other);
+                self.edge(not_taken, labels);
+            }
+            Terminator::End => emit!(self.text, "exit"),
+            Terminator::Jump { address, mode } => {
+                let dispatchers = &mut self.linkage.dispatchers;
+                let known = dispatchers.iter().find(|(known, _)| known == mode).map(|&(_, label)| label);
+                let label = known.unwrap_or_else(|| self.text.label());
+                dispatchers.extend(known.is_none().then_some((*mode, label)));
+                emit!(self.text, "mov.b64 %target, {}", self.get(*address, 0));
+                emit!(self.text, "bra.uni {label}");
+            }
+            Terminator::Fault { fault, offset } => stop(self.text, Stop::Fault(*fault), *offset, 0),
+        }
+    }
+
+    /// Parameters are assigned all at once, so the arguments go through fresh registers.
+    fn edge(&mut self, edge: &Edge, labels: &[Label]) {
+        let mut moves = Vec::new();
+        for (&parameter, &argument) in self.function[edge.target].parameters.iter().zip(&edge.arguments) {
+            for half in 0..self.halves_of(parameter) {
+                let (to, from) = (self.get(parameter, half), self.get(argument, half));
+                let held = self.text.register(to.width);
+                self.text.copy(held, from);
+                moves.push((to, held));
+            }
+        }
+        moves.into_iter().for_each(|(to, held)| self.text.copy(to, held));
+        emit!(self.text, "bra {}", labels[edge.target.index()]);
+    }
+}
+
+/// By [`Direction`]: whether any of these blocks accesses global memory.
+fn global_accesses(function: &Function, first: BlockId, last: BlockId) -> [bool; 2] {
+    let mut found = [false; 2];
+    for &value in function.blocks[first.index()..=last.index()].iter().flat_map(|block| &block.body) {
+        let op = function[value].op;
+        let direction = if matches!(op, Op::Load { .. }) { Direction::Load } else { Direction::Store };
+        found[direction as usize] |= op.access().is_some_and(|access| access.space == Space::Global);
+    }
+    found
+}

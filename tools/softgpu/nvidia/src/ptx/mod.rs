@@ -1,0 +1,132 @@
+//! Writes a [`Program`] as one PTX kernel.
+
+mod arithmetic;
+mod atomic;
+mod function;
+mod memory;
+mod support;
+mod text;
+mod wave;
+
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+use softgpu_ir::Width::{B64, Bool};
+
+use self::function::{Emitter, Linkage};
+use self::text::{Label, Text, define, emit, parameter};
+use self::wave::WARP;
+use crate::assumptions::Assumptions;
+use crate::bounds::{Bounds, MAX_ALIGNMENT};
+use crate::parameters::{Parameters, Stop};
+use crate::program::Program;
+
+pub const ENTRY: &str = "kernel";
+
+/// What the card can do.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub native_host_atomics: bool,
+}
+
+/// What a kernel needs at its launch.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    pub threads: u32,
+    /// How much of [`Parameters::kernargs`] it declares.
+    pub kernarg_bytes: usize,
+    /// Whether it reads [`Parameters::spill`].
+    pub spill: bool,
+    /// Whether it may wait for an answer from the host.
+    pub host: bool,
+    scratch: bool,
+}
+
+pub struct Kernel {
+    pub ptx: String,
+    pub needs: Needs,
+}
+
+pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Kernel {
+    let lanes = program.pieces[0].code.function.wave_size.lanes();
+    let waves = program.shape.size.iter().map(|&size| u32::from(size)).product::<u32>().div_ceil(lanes);
+    let (mut text, mut linkage) = (Text::default(), Linkage::default());
+    let mut needs = Needs { threads: waves * WARP, ..Needs::default() };
+    let mut entries = Vec::new();
+    for piece in &program.pieces {
+        let (function, entry) = (&piece.code.function, text.label());
+        text.place(entry);
+        entries.push(entry);
+        let mut emitter = Emitter {
+            text: &mut text,
+            needs: &mut needs,
+            linkage: &mut linkage,
+            target,
+            shape: program.shape,
+            assumptions,
+            piece,
+            function,
+            bounds: Bounds::new(function, waves, &assumptions.alignments),
+            halves: (lanes / WARP) as usize,
+            registers: vec![None; function.nodes.len()],
+            loads: HashMap::new(),
+            is_converged: true,
+            conditions: Vec::new(),
+            unordered: [false; 2],
+        };
+        if piece.resumes.is_none() && program.shape.has_partial_groups {
+            emitter.drop_absent_waves();
+        }
+        emitter.blocks();
+    }
+    dispatch_jumps(&mut text, program, &linkage, &entries);
+
+    let support = if needs.host { support::ask_host_function() } else { String::new() };
+    let (threads, parameter_bytes) = (needs.threads, offset_of!(Parameters, kernargs) + needs.kernarg_bytes);
+    let (scratch_bytes, body) = (assumptions.scratch_bytes.max(MAX_ALIGNMENT), text.finish());
+    let scratch = match needs.scratch {
+        true => format!(
+            "\t.local .align {MAX_ALIGNMENT} .b8 scratch[{scratch_bytes}];\n\tmov.u32 %scratch, scratch;\n"
+        ),
+        false => String::new(),
+    };
+    // The oldest version and target that have all that is used; the driver compiles for the card it finds.
+    let ptx = format!(
+        "\
+.version 6.4
+.target sm_70
+.address_size 64
+.extern .shared .align {MAX_ALIGNMENT} .b8 lds[];
+{support}.visible .entry {ENTRY}(.param .align 16 .b8 parameters[{parameter_bytes}])
+.reqntid {threads}, 1, 1
+{{
+	.reg .b32 %thread, %own_bit, %lds, %scratch;
+	.reg .b64 %target;
+	mov.u32 %thread, %tid.x;
+	mov.u32 %own_bit, %lanemask_eq;
+	mov.u32 %lds, lds;
+{scratch}{body}}}
+"
+    );
+    Kernel { ptx, needs }
+}
+
+/// Sends a wave that has jumped to `%target` on to the piece that was lifted from there.
+fn dispatch_jumps(text: &mut Text, program: &Program, linkage: &Linkage, entries: &[Label]) {
+    for &(mode, dispatcher) in &linkage.dispatchers {
+        text.place(dispatcher);
+        let image = parameter!(text, B64, image);
+        let within_image = define!(text, B64, "sub.s64", "%target, {image}");
+        for (piece, entry) in program.pieces.iter().zip(entries) {
+            let Some((offset, _)) = piece.resumes.filter(|&(_, lifted_for)| lifted_for == mode) else {
+                continue;
+            };
+            let is_there = match piece.foreign_image {
+                Some(address) => define!(text, Bool, "setp.eq.b64", "%target, {:#x}", address + offset),
+                None => define!(text, Bool, "setp.eq.b64", "{within_image}, {offset:#x}"),
+            };
+            emit!(text, "@{is_there} bra.uni {entry}");
+        }
+        support::stop(text, Stop::UntranslatedTarget, 0, 0);
+    }
+}

@@ -1,0 +1,183 @@
+//! Operations that involve the whole wave, and what a wave is told when it starts.
+//!
+//! A wave is a warp. In a wave of 64, thread `t` holds lanes `t` and `t + 32`, its two halves.
+
+use softgpu_engine::{DispatchPacket, WALL_CLOCK_HZ};
+use softgpu_ir::Width::{B32, B64, Bool};
+use softgpu_ir::{Binary, Clock, Input, Op, Value};
+
+use super::arithmetic::{binary, select};
+use super::function::Emitter;
+use super::support::ask_host;
+use super::text::{Guard, Register, define, emit, parameter};
+use crate::parameters::state;
+
+pub const WARP: u32 = 32;
+
+impl Emitter<'_> {
+    /// `None` if the operation is not one of these.
+    pub fn across_lanes(&mut self, value: Value, half: usize) -> Option<Register> {
+        Some(match self.function[value].op {
+            Op::Input(input) => self.input(input, half),
+            Op::Ballot(mask) => {
+                let [low, high] = [0, 1].map(|half| self.get(mask, half));
+                let low = define!(self.text, B32, "vote.sync.ballot.b32", "{low}, -1");
+                if self.halves == 1 {
+                    return Some(low);
+                }
+                let high = define!(self.text, B32, "vote.sync.ballot.b32", "{high}, -1");
+                define!(self.text, B64, "mov.b64", "{{{low}, {high}}}")
+            }
+            Op::LaneBit(bits) => {
+                let mut word = self.get(bits, 0);
+                if word.width == B64 {
+                    let shifted = define!(self.text, B64, "shr.u64", "{word}, {}", half as u32 * WARP);
+                    word = define!(self.text, B32, "cvt.u32.u64", "{shifted}");
+                }
+                let own = define!(self.text, B32, "and.b32", "{word}, %own_bit");
+                define!(self.text, Bool, "setp.ne.b32", "{own}, 0")
+            }
+            Op::Any(mask) => self.any(mask),
+            Op::Shuffle(source, _) if !self.function[source].ty.per_lane => self.get(source, 0),
+            Op::Shuffle(source, lane) => {
+                let lane = self.get(lane, half);
+                let [low, high] = [0, 1].map(|half| self.get(source, half));
+                let low = define!(self.text, B32, "shfl.sync.idx.b32", "{low}, {lane}, 31, -1");
+                if self.halves == 1 {
+                    return Some(low);
+                }
+                let high = define!(self.text, B32, "shfl.sync.idx.b32", "{high}, {lane}, 31, -1");
+                let is_low = define!(self.text, Bool, "setp.lt.u32", "{lane}, {WARP}");
+                select(self.text, is_low, low, high)
+            }
+            Op::Clock(Clock::Cycles) => define!(self.text, B64, "mov.u64", "%clock64"),
+            Op::Clock(Clock::RealTime) => {
+                let nanoseconds = define!(self.text, B64, "mov.u64", "%globaltimer");
+                define!(self.text, B64, "div.u64", "{nanoseconds}, {}", 1_000_000_000 / WALL_CLOCK_HZ)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether `a + b` is how the lifter spells the work-item's number.
+    pub fn is_thread_id(&self, a: Value, b: Value) -> bool {
+        let Op::Binary(Binary::Shl, wave, count) = self.function[a].op else { return false };
+        let inputs = [wave, b].map(|value| self.function[value].op);
+        inputs == [Input::WaveIndex, Input::LaneId].map(Op::Input)
+            && self.function.constant(count) == Some(WARP.ilog2().into())
+            && self.halves == 1
+    }
+
+    pub fn any(&mut self, mask: Value) -> Register {
+        let [low, high] = [0, 1].map(|half| self.get(mask, half));
+        let either = if low == high { low } else { binary(self.text, Binary::Or, low, high) };
+        define!(self.text, Bool, "vote.sync.any.pred", "{either}, -1")
+    }
+
+    /// Brings the warp's threads back in step, and orders their accesses to memory.
+    pub fn rejoin(&mut self) {
+        if self.is_converged {
+            self.unordered = [false; 2];
+            emit!(self.text, "bar.warp.sync -1");
+        }
+    }
+
+    pub fn sleep(&mut self) {
+        emit!(self.text, "nanosleep.u32 40");
+        let address = parameter!(self.text, B64, cancelled);
+        let word = define!(self.text, B32, "ld.relaxed.gpu.global.b32", "[{address}]");
+        let own = define!(self.text, Bool, "setp.ne.b32", "{word}, 0");
+        let cancelled = define!(self.text, Bool, "vote.sync.any.pred", "{own}, -1");
+        emit!(self.text, "@{cancelled} exit");
+    }
+
+    pub fn interrupt(&mut self, message: Value) {
+        self.needs.host = true;
+        let message = self.get(message, 0);
+        let is_first = define!(self.text, Bool, "setp.eq.u32", "%own_bit, 1");
+        self.text.rarely(Guard(Some(is_first)), |text| {
+            let queue = parameter!(text, B64, queue);
+            ask_host(text, state::INTERRUPT, queue, message, message);
+        });
+        self.rejoin();
+    }
+
+    /// Ends the waves that a partial group at the edge of the grid does not have.
+    pub fn drop_absent_waves(&mut self) {
+        let [index, count] = [Input::WaveIndex, Input::WaveCount].map(|input| self.input(input, 0));
+        let is_absent = define!(self.text, Bool, "setp.ge.u32", "{index}, {count}");
+        emit!(self.text, "@{is_absent} exit");
+    }
+
+    fn input(&mut self, input: Input, half: usize) -> Register {
+        let lanes = self.function.wave_size.lanes();
+        match input {
+            Input::ImageBase => self.image_base(),
+            Input::KernargAddress => {
+                let packet = self.input(Input::PacketAddress, 0);
+                define!(self.text, B64, "add.s64", "{packet}, {}", size_of::<DispatchPacket>())
+            }
+            Input::PacketAddress => {
+                self.needs.spill = true;
+                parameter!(self.text, B64, spill)
+            }
+            Input::QueueAddress => parameter!(self.text, B64, queue),
+            Input::DispatchId => parameter!(self.text, B64, dispatch_id),
+            Input::ScratchSize => parameter!(self.text, B32, packet.private_segment_size),
+            Input::GroupId(axis) => {
+                let index =
+                    define!(self.text, B32, "mov.u32", "%ctaid.{}", ["x", "y", "z"][usize::from(axis)]);
+                if !self.shape.needs_several_launches {
+                    return index;
+                }
+                let first = parameter!(self.text, B32, first_group, 4 * usize::from(axis));
+                binary(self.text, Binary::Add, first, index)
+            }
+            Input::WaveIndex => define!(self.text, B32, "shr.u32", "%thread, {}", WARP.ilog2()),
+            Input::WaveCount => {
+                let items = self.group_items();
+                let rounded = define!(self.text, B32, "add.s32", "{items}, {}", lanes - 1);
+                define!(self.text, B32, "shr.u32", "{rounded}, {}", lanes.ilog2())
+            }
+            Input::LaneId => {
+                let thread = define!(self.text, B32, "and.b32", "%thread, {}", WARP - 1);
+                define!(self.text, B32, "or.b32", "{thread}, {}", half as u32 * WARP)
+            }
+            Input::LiveLanes => {
+                let (item, items) = (self.item(half), self.group_items());
+                define!(self.text, Bool, "setp.lt.u32", "{item}, {items}")
+            }
+            Input::LocalId(axis) => {
+                let mut rest = self.item(half);
+                for lower in 0..axis {
+                    rest = define!(self.text, B32, "div.u32", "{rest}, {}", self.group_extent(lower));
+                }
+                define!(self.text, B32, "rem.u32", "{rest}, {}", self.group_extent(axis))
+            }
+        }
+    }
+
+    /// The work-item's number in its group.
+    fn item(&mut self, half: usize) -> Register {
+        let [wave, lane] = [Input::WaveIndex, Input::LaneId].map(|input| self.input(input, half));
+        define!(self.text, B32, "mad.lo.s32", "{wave}, {}, {lane}", self.function.wave_size.lanes())
+    }
+
+    fn group_items(&mut self) -> Register {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.group_extent(axis));
+        let area = binary(self.text, Binary::Mul, x, y);
+        binary(self.text, Binary::Mul, area, z)
+    }
+
+    fn group_extent(&mut self, axis: u8) -> Register {
+        let whole = define!(self.text, B32, "mov.u32", "{}", self.shape.size[usize::from(axis)]);
+        if !self.shape.has_partial_groups {
+            return whole;
+        }
+        let group = self.input(Input::GroupId(axis), 0);
+        let grid = parameter!(self.text, B32, packet.grid_size, 4 * usize::from(axis));
+        let before = binary(self.text, Binary::Mul, group, whole);
+        let rest = binary(self.text, Binary::Sub, grid, before);
+        binary(self.text, Binary::UMin, rest, whole)
+    }
+}

@@ -1,0 +1,204 @@
+//! A queue of the device, as a stream of the card.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+use std::{ptr, slice, thread};
+
+use softgpu_engine::{DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, QueueContext, Result};
+
+use crate::Shared;
+use crate::assumptions::lds_bytes;
+use crate::card::{Grid, Stream};
+use crate::driver::{DriverError, Status};
+use crate::kernels::Variant;
+use crate::mailbox::{Listening, Report};
+use crate::memory::Allocation;
+use crate::parameters::{INLINE_KERNARG_BYTES, Parameters, Stop};
+use crate::program::MAX_BLOCKS;
+
+/// A wait spins this long, so that napping afterwards adds about a hundredth at most.
+const SPIN: Duration = Duration::from_millis(10);
+const NAP: Duration = Duration::from_micros(50);
+/// How long kernels get to notice that their queue is being destroyed.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Queue {
+    shared: Arc<Shared>,
+    context: QueueContext,
+    stream: Stream,
+    parameters: Box<Parameters>,
+    cancelled: Allocation,
+    /// The stream orders each copy behind the kernel before it, so one buffer serves all kernels.
+    spill: Option<Allocation>,
+    /// The code that may be running, by number.
+    running: Vec<Arc<Variant>>,
+    listening: Option<Listening>,
+}
+
+impl Queue {
+    pub fn new(shared: &Arc<Shared>, context: QueueContext) -> Result<Self> {
+        let (stream, cancelled) = (Stream::new(&shared.card)?, Allocation::zeroed(&shared.memory, 4)?);
+        let parameters = Box::new(Parameters {
+            image: 0,
+            queue: context.address,
+            dispatch_id: 0,
+            cancelled: cancelled.address,
+            spill: 0,
+            mailbox: shared.post_office.address(),
+            slot_locks: shared.post_office.slot_locks.address,
+            arena_start: shared.memory.arena.start,
+            arena_size: shared.memory.arena.end - shared.memory.arena.start,
+            first_group: [0; 3],
+            kernel_number: 0,
+            lds_bytes: 0,
+            packet: DispatchPacket::default(),
+            kernargs: [0; INLINE_KERNARG_BYTES],
+        });
+        shared.post_office.set_handler(context.address, Some(context.interrupt.clone()));
+        let (shared, running) = (shared.clone(), Vec::new());
+        Ok(Self { shared, context, stream, parameters, cancelled, spill: None, running, listening: None })
+    }
+
+    /// Copies the packet and the kernargs to device memory. Every wave would read the host's over the bus.
+    fn spill(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
+        // SAFETY: the packet is integers without padding.
+        let packet = unsafe {
+            slice::from_raw_parts(ptr::from_ref(dispatch.packet).cast(), size_of::<DispatchPacket>())
+        };
+        let bytes = [packet, dispatch.kernargs].concat();
+        // The compiler may widen a load past the last argument.
+        let size = bytes.len() as u64 + 64;
+        if self.spill.as_ref().is_none_or(|spill| spill.size < size) {
+            softgpu_engine::Queue::drain(self)?;
+            let spill = Allocation::zeroed(&self.shared.memory, size)
+                .map_err(|error| Fault::new(FaultKind::OutOfResources, error.to_string()))?;
+            self.parameters.spill = self.spill.insert(spill).address;
+        }
+        self.stream.write(self.parameters.spill, &bytes).map_err(|error| self.explain(&error))
+    }
+
+    fn launch(&mut self, variant: &Variant, dispatch: &Dispatch) -> Result<(), DriverError> {
+        let groups = dispatch.packet.group_count();
+        let starts = |axis: usize| (0..groups[axis]).step_by(MAX_BLOCKS[axis] as usize);
+        let firsts = starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
+        for first in firsts {
+            self.parameters.first_group = first;
+            let grid = Grid {
+                blocks: std::array::from_fn(|axis| (groups[axis] - first[axis]).min(MAX_BLOCKS[axis])),
+                threads: variant.needs.threads,
+                shared_bytes: self.parameters.lds_bytes,
+                cooperative: dispatch.cooperative,
+            };
+            // SAFETY: the kernel declares a prefix of the parameters, and `running` holds it until it has ended.
+            unsafe { self.stream.launch(&variant.module, &grid, &raw const *self.parameters as *const u8) }?;
+        }
+        Ok(())
+    }
+
+    fn explain(&self, error: &DriverError) -> Fault {
+        if let Some(report) = self.shared.post_office.report() {
+            return self.explain_stop(&report);
+        }
+        let kind = match error.status {
+            Status::ILLEGAL_ADDRESS | Status::MISALIGNED_ADDRESS | Status::INVALID_ADDRESS_SPACE => {
+                FaultKind::Memory { address: 0, write: false }
+            }
+            Status::OUT_OF_MEMORY
+            | Status::LAUNCH_OUT_OF_RESOURCES
+            | Status::COOPERATIVE_LAUNCH_TOO_LARGE => FaultKind::OutOfResources,
+            _ => FaultKind::Engine,
+        };
+        Fault::new(kind, error.to_string())
+    }
+
+    fn explain_stop(&self, report: &Report) -> Fault {
+        use softgpu_ir::Fault::{Halt, IllegalInstruction, Trap};
+        let (kind, detail) = match report.stop {
+            Stop::Fault(Trap(id)) => (FaultKind::Trap { id }, ""),
+            Stop::Fault(Halt) => (FaultKind::IllegalInstruction, "the wave halted itself"),
+            Stop::Fault(IllegalInstruction) => (FaultKind::IllegalInstruction, ""),
+            Stop::ScratchOverrun => (FaultKind::ScratchOverrun { offset: report.detail.into() }, ""),
+            Stop::UntranslatedTarget => {
+                (FaultKind::IllegalInstruction, "a jump to where the NVIDIA executor found no function")
+            }
+        };
+        let (kernel, entry) = self.shared.kernels.name_and_offset(report.kernel_number).unwrap_or_default();
+        let offset =
+            (report.stop != Stop::UntranslatedTarget).then(|| i64::from(report.offset) - entry as i64);
+        Fault { kind, kernel, offset, detail: detail.to_owned() }
+    }
+}
+
+impl softgpu_engine::Queue for Queue {
+    fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
+        let variant = self.shared.kernels.variant(dispatch)?;
+        if variant.needs.spill {
+            self.spill(dispatch)?;
+        }
+        if self.running.is_empty() {
+            self.shared.card.busy_queues.fetch_add(1, Relaxed);
+        }
+        if let Err(position) = self.running.binary_search_by_key(&variant.number, |running| running.number) {
+            self.running.insert(position, variant.clone());
+        }
+        let parameters = &mut *self.parameters;
+        parameters.image = dispatch.image.address;
+        parameters.dispatch_id = dispatch.id;
+        parameters.kernel_number = variant.number;
+        parameters.lds_bytes = lds_bytes(dispatch);
+        parameters.packet = *dispatch.packet;
+        let inline = dispatch.kernargs.len().min(variant.needs.kernarg_bytes);
+        parameters.kernargs[..inline].copy_from_slice(&dispatch.kernargs[..inline]);
+
+        let launched = self.launch(&variant, dispatch);
+        if variant.needs.host && self.listening.is_none() {
+            self.listening = Some(self.shared.post_office.listen());
+        }
+        launched.map_err(|error| self.explain(&error))?;
+        self.shared.dispatches.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<(), Fault> {
+        if self.running.is_empty() {
+            return Ok(());
+        }
+        let (start, mut cancelled_at) = (Instant::now(), None);
+        while !self.stream.is_idle().map_err(|error| self.explain(&error))? {
+            if self.context.cancelled.load(Relaxed) && cancelled_at.is_none() {
+                // If this fails, the next query says why.
+                let _ = self.shared.memory.fill(self.cancelled.address, 1, 1);
+                cancelled_at = Some(Instant::now());
+            }
+            if cancelled_at.is_some_and(|at| at.elapsed() > GRACE) {
+                return Err(Fault::new(
+                    FaultKind::Engine,
+                    "it was still running when its queue was destroyed",
+                ));
+            }
+            if start.elapsed() > SPIN {
+                thread::sleep(NAP);
+            }
+        }
+        self.running.clear();
+        self.listening = None;
+        self.shared.card.busy_queues.fetch_sub(1, Relaxed);
+        self.shared.memory.tidy();
+        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if softgpu_engine::Queue::drain(self).is_err() {
+            // The card cannot stop one kernel, so what it may still use has to stay.
+            std::mem::forget((std::mem::take(&mut self.running), self.spill.take(), self.shared.clone()));
+        }
+        self.shared.post_office.set_handler(self.context.address, None);
+    }
+}
+
+const _: () =
+    assert!(offset_of!(Parameters, kernargs) == offset_of!(Parameters, packet) + size_of::<DispatchPacket>());
