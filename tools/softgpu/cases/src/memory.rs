@@ -201,10 +201,15 @@ impl Builder {
         // Lanes share an address only if their order cannot show.
         let shared =
             matches!(op, Add | And | Or | Xor | UMin | UMax | SMin | SMax) && self.random.below(2) == 0;
-        let access = Access {
+        let mut access = Access {
             mask: self.pick(Width::Bool),
             ..self.plain(space, base, constant, if shared { 0 } else { 8 })
         };
+        if shared && space == Space::Shared && self.random.below(4) != 0 {
+            let index = self.index();
+            let offset = self.with(Binary::And, index, 0xf8);
+            access.offset = self.function[offset].ty.per_lane.then_some(offset);
+        }
         let data = self.pick(width);
         let extra = if op == CompareSwap { self.constant(width, 0) } else { data };
         let old = self.node(Op::Atomic { op, access, data, extra });

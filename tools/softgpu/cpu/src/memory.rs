@@ -22,6 +22,7 @@ pub struct Lanes<'a> {
 }
 
 /// The positions of the set bits, lowest first.
+#[inline(always)]
 pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);

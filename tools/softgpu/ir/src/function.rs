@@ -55,6 +55,7 @@ pub enum Width {
 }
 
 impl Width {
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -64,10 +65,12 @@ impl Width {
     }
 
     /// The value with every bit set.
+    #[inline]
     pub fn ones(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
+    #[inline]
     pub fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }

@@ -244,6 +244,7 @@ pub enum Convert {
 
 impl Convert {
     /// The widths of the operand and of the result.
+    #[inline]
     pub fn widths(self) -> (Width, Width) {
         use Convert::*;
         match self {
@@ -292,6 +293,7 @@ pub enum Space {
 }
 
 impl Space {
+    #[inline]
     pub fn address_width(self) -> Width {
         if self == Self::Global { Width::B64 } else { Width::B32 }
     }

@@ -212,6 +212,10 @@ pub fn splat(form: Form, width: Width) -> Handler {
 pub fn shuffle(form: Form, mask_width: Width) -> Handler {
     step!(form, mask_width, |slots| {
         let source: [u32; W::BITS as usize] = slots.get(0);
-        slots.set(slots.get::<[u32; N]>(1).map(|lane| source[(lane % W::BITS) as usize]));
+        let mut lanes: [u32; N] = slots.get(1);
+        for lane in &mut lanes {
+            *lane = source[(*lane % W::BITS) as usize];
+        }
+        slots.set(lanes);
     })
 }

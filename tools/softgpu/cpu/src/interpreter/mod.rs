@@ -86,20 +86,24 @@ pub struct Frame {
 struct Slots(*mut u8);
 
 impl Slots {
+    #[inline(always)]
     fn at<T>(self, slot: u32) -> *mut T {
         self.0.wrapping_add(slot as usize).cast()
     }
 
+    #[inline(always)]
     fn get<T: Copy>(self, slot: u32) -> T {
         // SAFETY: the slot is aligned, lies in the frame, and holds integers.
         unsafe { self.at::<T>(slot).read() }
     }
 
+    #[inline(always)]
     fn set<T>(self, slot: u32, value: T) {
         // SAFETY: as in `get`.
         unsafe { self.at::<T>(slot).write(value) }
     }
 
+    #[inline(always)]
     fn lane(self, slot: u32, width: Width, lane: usize) -> u64 {
         match width {
             Width::B32 => self.get::<u32>(slot + 4 * lane as u32).into(),
@@ -107,6 +111,7 @@ impl Slots {
         }
     }
 
+    #[inline(always)]
     fn set_lane(self, slot: u32, width: Width, lane: usize, bits: u64) {
         match width {
             Width::B32 => self.set(slot + 4 * lane as u32, bits as u32),
@@ -114,6 +119,7 @@ impl Slots {
         }
     }
 
+    #[inline(always)]
     fn uniform_address(self, address: &Address) -> u64 {
         let width = address.space.address_width();
         self.lane(address.base, width, 0).wrapping_add_signed(address.constant.into()) & width.ones()

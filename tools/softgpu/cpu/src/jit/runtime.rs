@@ -106,7 +106,8 @@ impl Call {
 
     #[inline(always)]
     fn decode(code: u32) -> Self {
-        let [kind, a, b, c] = code.to_le_bytes().map(usize::from);
+        let byte = |index: usize| usize::from(code.to_le_bytes()[index]);
+        let (kind, a, b, c) = (byte(0), byte(1), byte(2), byte(3));
         match kind {
             0 => Self::LoadUniform(SPACES[a], b as u8),
             1 => Self::Load(SPACES[a], b as u8),
@@ -128,17 +129,15 @@ impl Call {
 unsafe extern "C" fn serve(wave: &Wave, call: u32, integer: u64, exchange: &mut Exchange) -> u64 {
     let lanes = |space| Lanes { space, addresses: &exchange.addresses[..wave.lanes()], mask: integer };
     let first = exchange.rows.as_mut_ptr();
-    let rows = [0, 1, 2, 3].map(|row| first.wrapping_add(row).cast::<u8>());
+    let row = |row| first.wrapping_add(row).cast::<u32>();
     // SAFETY: a row holds a wave's lanes of any width, and the rows together the largest load.
     unsafe {
         match Call::decode(call) {
             Call::LoadUniform(space, bytes) => wave.load_uniform(space, integer, bytes, first.cast()),
             Call::Load(space, bytes) => wave.load(&lanes(space), bytes, first.cast()),
-            Call::Store(space, bytes) => {
-                wave.store(&lanes(space), bytes, rows.map(|row| row.cast_const().cast()))
-            }
+            Call::Store(space, bytes) => wave.store(&lanes(space), bytes, [row(0), row(1), row(2), row(3)]),
             Call::Atomic(space, op, width) => {
-                wave.atomic(&lanes(space), op, width, [rows[1], rows[2]], rows[0])
+                wave.atomic(&lanes(space), op, width, [row(1).cast(), row(2).cast()], first.cast())
             }
             Call::Directed(op, rounding, width) => {
                 for lane in 0..integer as usize {

@@ -108,6 +108,7 @@ impl Group {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn start(&self, id: [u32; 3]) {
         let (unit, size) = self.shift().job.group(id);
         // SAFETY: no wave is running.
@@ -122,6 +123,7 @@ impl Group {
         self.form_ring();
     }
 
+    #[inline(always)]
     fn form_ring(&self) {
         let mut waves = ones(self.unfinished.get().into()).map(|index| self.wave(index));
         let Some(first) = waves.next() else { return };
@@ -156,6 +158,7 @@ impl Group {
     }
 
     /// Runs a wave until control comes back. `None` means that the dispatch has failed.
+    #[inline(always)]
     fn resume(&self, index: usize) -> Option<Option<(u32, Pause)>> {
         let shift = self.shift();
         // SAFETY: the wave is suspended, since the scheduler is running.

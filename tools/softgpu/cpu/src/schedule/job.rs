@@ -206,6 +206,7 @@ impl<'a> Job<'a> {
         self.fault.get().is_some()
     }
 
+    #[inline(always)]
     pub(super) fn should_stop(&self) -> bool {
         self.has_failed() || self.queue.cancelled.load(Relaxed)
     }

@@ -54,7 +54,7 @@ impl Claim {
             self.numbers = job.claim()?;
             let (first, [width, height, _]) = (self.numbers.start, job.group_count.map(u64::from));
             self.next_id =
-                [first % width, first / width % height, first / width / height].map(|id| id as u32);
+                [(first % width) as u32, (first / width % height) as u32, (first / width / height) as u32];
         }
         self.numbers.start += 1;
         let id = self.next_id;
@@ -157,6 +157,7 @@ impl<'a> Shift<'a> {
         unsafe { &raw mut (*self.landing.get()).context }
     }
 
+    #[inline(always)]
     pub(super) fn take_wild_access(&self) -> Option<WildAccess> {
         // SAFETY: the handler writes it only while a wave runs, and the scheduler is running.
         unsafe { (*self.landing.get()).caught.take() }

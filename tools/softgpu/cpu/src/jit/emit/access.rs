@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use softgpu_ir::{Access, Op, Space, Value};
+use softgpu_ir::{Access, Op, Space, Value, Width};
 
 use super::text::{I32, I64, PTR, Paths, Term, Ty};
 use super::window::Placement;
@@ -11,7 +11,7 @@ use crate::jit::heat::Heat;
 use crate::jit::runtime::Call;
 use crate::schedule::Wave;
 
-/// A load or a store.
+/// A load, a store or an atomic.
 pub struct Transfer {
     pub access: Access,
     pub bytes: usize,
@@ -45,7 +45,9 @@ impl Translator<'_> {
         let (access, bytes, data) = match node.op {
             Op::Load { access, bytes } => (access, bytes, Vec::new()),
             Op::Store { access, bytes, data } => (access, bytes, data[..bytes.div_ceil(4).into()].to_vec()),
-            Op::Atomic { access, data, extra, .. } => (access, 0, vec![data, extra]),
+            Op::Atomic { access, data, extra, .. } => {
+                (access, node.ty.width.bits() as u8 / 8, vec![data, extra])
+            }
             op => unreachable!("{op:?} is no access"),
         };
         let shaped = |offset| (0..=SEGMENTS.len()).find(|&level| self.shapes(level).get(offset).is_some());
@@ -56,11 +58,7 @@ impl Translator<'_> {
             self.note_instruction(&transfer);
         }
         match (node.op, access.space, access.offset) {
-            (Op::Atomic { op, .. }, ..) => {
-                self.put_in_rows(&transfer.data, 1);
-                self.serve_access(&transfer, Call::Atomic(access.space, op, node.ty.width));
-                vec![self.text.load(self.ty(node.ty), &pointer("exchange"), Self::row(0))]
-            }
+            (Op::Atomic { op, .. }, ..) => self.atomic(&transfer, op, node.ty.width),
             (_, Space::Scratch, _) => self.scratch(&transfer),
             (_, _, None) => self.uniform(&transfer),
             (_, _, Some(offset)) => self.per_lane(&transfer, offset),
@@ -125,14 +123,14 @@ impl Translator<'_> {
         transfer.access.space == Space::Shared && !self.stays_within(transfer, self.unit.bounds.lds)
     }
 
-    fn put_in_rows(&mut self, values: &[Value], first_row: usize) {
+    pub(super) fn put_in_rows(&mut self, values: &[Value], first_row: usize) {
         for (row, &value) in (first_row..).zip(values) {
             let value = self.wide(value);
             self.text.store(&value, &pointer("exchange"), Self::row(row));
         }
     }
 
-    fn serve_access(&mut self, transfer: &Transfer, call: Call) {
+    pub(super) fn serve_access(&mut self, transfer: &Transfer, call: Call) {
         let (addresses, mask) = (self.addresses(transfer), self.active(transfer));
         let (addresses, mask) = (self.text.resize(&addresses, 64), self.text.mask_bits(&mask));
         self.text.store(&addresses, &pointer("exchange"), 0);
@@ -251,26 +249,45 @@ impl Translator<'_> {
 
     /// The placement that the lanes have if, at run time, they turn out to be `stride` bytes apart.
     fn test_stride(&mut self, transfer: &Transfer, offset: Value, stride: i64) -> Option<Placement> {
+        // An offset that exists as an index or as halves is compared in that form.
         let narrow = self.narrow_index(offset);
-        let (index, scale) = narrow.map_or((offset, 0), |narrow| (narrow.index, narrow.scale));
+        let halves = (self.function[offset].ty.width == Width::B64).then(|| self.halves_of(offset)).flatten();
+        let (index, high, scale) = match (narrow, halves) {
+            (Some(narrow), _) => (self.term(narrow.index), None, narrow.scale),
+            (None, Some([low, high])) => (low, Some(high), 0),
+            (None, None) => (self.term(offset), None, 0),
+        };
         if stride % (1 << scale) != 0 {
             return None;
         }
-        let (index, steps) = (self.term(index), (0..self.lanes as i64).map(|lane| lane * (stride >> scale)));
-        let steps: Vec<_> = steps.collect();
-        let mut first = self.text.extract(&index, &I32.of(0));
-        let expected = self.text.splat(&first, self.lanes);
-        let expected = self.text.binary("add", &expected, &index.ty.each(steps.iter().copied()));
-        let strays = self.text.compare("icmp ne", &index, &expected);
-        let strays = self.text.all([Some(strays), transfer.mask.clone()])?;
-        let strays = self.text.mask_bits(&strays);
-        let mut conditions = vec![Some(self.text.compare_with("icmp eq", &strays, 0))];
-        if let Some(narrow) = narrow {
-            conditions.push((stride != 0).then(|| self.stays_unwrapped(&first, &steps, narrow.signed)));
-            let wide = self.text.cast(if narrow.signed { "sext" } else { "zext" }, &first, I64);
+        let steps: Vec<_> = (0..self.lanes as i64).map(|lane| lane * (stride >> scale)).collect();
+        let (mut first, follows) = self.follows(transfer, &index, &steps);
+        let mut conditions = vec![Some(follows)];
+        if narrow.is_some() || high.is_some() {
+            let signed = narrow.is_some_and(|narrow| narrow.signed);
+            conditions.push((stride != 0).then(|| self.stays_unwrapped(&first, &steps, signed)));
+            let wide = self.text.cast(if signed { "sext" } else { "zext" }, &first, I64);
             first = self.text.binary_with("shl", &wide, scale.into());
+        }
+        if let Some(high) = high {
+            let (high, equal) = self.follows(transfer, &high, &vec![0; self.lanes]);
+            let high = self.text.resize(&high, 64);
+            let high = self.text.binary_with("shl", &high, 32);
+            first = self.text.binary("or", &first, &high);
+            conditions.push(Some(equal));
         }
         let deltas = steps.iter().map(|step| step << scale).collect();
         Some(Placement { firsts: vec![first], deltas, holds: self.text.all(conditions), likely: false })
+    }
+
+    /// A vector's first lane, and whether all active lanes exceed it by their steps.
+    fn follows(&mut self, transfer: &Transfer, lanes: &Term, steps: &[i64]) -> (Term, Term) {
+        let first = self.text.extract(lanes, &I32.of(0));
+        let expected = self.text.splat(&first, self.lanes);
+        let expected = self.text.binary("add", &expected, &lanes.ty.each(steps.iter().copied()));
+        let (strays, active) = (self.text.compare("icmp ne", lanes, &expected), self.active(transfer));
+        let strays = self.text.binary("and", &strays, &active);
+        let strays = self.text.mask_bits(&strays);
+        (first, self.text.compare_with("icmp eq", &strays, 0))
     }
 }

@@ -35,20 +35,25 @@ impl Translator<'_> {
 
     /// One plain load or store for each lane. That is much code, but up to three times as fast as a gather.
     pub(super) fn unrolled(&mut self, paths: &mut Paths, transfer: &Transfer, offset: Value) {
-        let inside = self.needs_lds_check(transfer).then(|| {
-            let addresses = self.addresses(transfer);
-            let (inside, active) = (self.inside_lds(&addresses, transfer.bytes), self.active(transfer));
-            let harmless = self.text.compare("icmp uge", &inside, &active);
-            self.text.every_lane(&harmless)
-        });
+        let inside = self.active_lanes_fit(transfer);
         self.path(paths, inside, true, |this| {
-            let places = this.places(transfer, offset);
+            let places = this.places(transfer, offset, 1);
             this.each_lane(transfer, &places)
         });
     }
 
+    /// Whether all active lanes stay inside the LDS, unless that is certain or no LDS is involved.
+    pub(super) fn active_lanes_fit(&mut self, transfer: &Transfer) -> Option<Term> {
+        self.needs_lds_check(transfer).then(|| {
+            let addresses = self.addresses(transfer);
+            let (inside, active) = (self.inside_lds(&addresses, transfer.bytes), self.active(transfer));
+            let harmless = self.text.compare("icmp uge", &inside, &active);
+            self.text.every_lane(&harmless)
+        })
+    }
+
     /// A pointer for each lane. Those of inactive lanes lead to memory that is there to be spoilt.
-    fn places(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
+    pub(super) fn places(&mut self, transfer: &Transfer, offset: Value, alignment: i64) -> Vec<Term> {
         let (space, exchange) = (transfer.access.space, pointer("exchange"));
         let (base, mut indices, scale, signed) =
             match self.narrow_index(offset).filter(|_| transfer.mask.is_none()) {
@@ -70,6 +75,7 @@ impl Translator<'_> {
             let spare = self.text.splat(&spare, self.lanes);
             indices = self.text.select(mask, &indices, &spare);
         }
+        let indices = self.text.binary_with("and", &indices, -alignment);
         // Lanes are cheaper to load than to extract, and LLVM would extract them if the store were not volatile.
         self.text.line(format_args!("store volatile {indices}, {exchange}, align 64"));
         let place = |lane: i64| {

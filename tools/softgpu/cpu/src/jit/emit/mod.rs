@@ -1,6 +1,7 @@
 //! Translates a function to LLVM assembly: a per-lane value is a vector of the wave's length.
 
 mod access;
+mod atomic;
 mod control;
 mod gather;
 mod halves;
@@ -14,7 +15,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::mem::{offset_of, take};
 
-use softgpu_ir::{Binary, Convert, Fence, Function, Input, Op, Register, Space, Type, Value, Width};
+use softgpu_ir::{Binary, BlockId, Convert, Fence, Function, Input, Op, Register, Space, Type, Value, Width};
 
 use super::demand::drop_dead_selects;
 use super::heat::{self, Heat};
@@ -47,7 +48,8 @@ struct Translator<'a> {
     /// For each block, the edges that lead to it.
     arrivals: Vec<Vec<Arrival<'a>>>,
     polling: Vec<bool>,
-    /// Of the block being written.
+    /// The block being written, and its heat.
+    block: BlockId,
     heat: Heat,
     /// Whether a release must order earlier stores before later loads, which x86 does not do by itself.
     needs_full_fences: bool,
@@ -72,6 +74,7 @@ pub fn translate(unit: &Unit) -> String {
         phis: Vec::new(),
         arrivals: vec![Vec::new(); function.blocks.len()],
         polling: crate::unit::polling_blocks(function),
+        block: BlockId::ENTRY,
         heat: Heat::Hot,
         needs_full_fences: nodes().any(|op| match op {
             Op::Load { access, .. } => access.coherent && access.space == Space::Global,
@@ -81,7 +84,7 @@ pub fn translate(unit: &Unit) -> String {
     let prologue = translator.prologue();
     let mut terminators = Vec::new();
     for (id, heat) in function.block_ids().zip(heat::of_blocks(function)) {
-        (translator.text.block, translator.heat) = (format!("b{}", id.0), heat);
+        (translator.text.block, translator.block, translator.heat) = (format!("b{}", id.0), id, heat);
         for &value in function[id].parameters.iter().chain(&function[id].body) {
             translator.terms[value.index()] = translator.node(value);
             translator.code[value.index()] = take(&mut translator.text.out);
@@ -213,7 +216,7 @@ impl<'a> Translator<'a> {
         let term = match op {
             Op::Constant(bits) => ty.of(bits as i64),
             Op::Undefined => ty.of(0),
-            Op::Parameter => self.phi(value, None, ty),
+            Op::Parameter => return self.parameter(value, ty),
             Op::Input(input) => self.input(input, ty),
             Op::Convert(half @ (Convert::Low | Convert::High), whole)
                 if self.terms[whole.index()].len() == 3 =>

@@ -16,6 +16,8 @@ pub enum Form {
     Lane(usize),
     /// For the shapes of this level.
     Guard(usize),
+    /// Not a scalar: the low or the high words of all lanes.
+    Half(usize),
 }
 
 /// A parameter, or a form of one, whose arguments are written once all edges are known.
@@ -29,7 +31,24 @@ pub struct Phi {
 const REPEAT_DEPTH: u32 = 8;
 
 impl Translator<'_> {
-    pub(super) fn phi(&mut self, parameter: Value, form: Option<Form>, ty: Ty) -> Term {
+    /// A parameter has halves if all its arguments have. Those of a loop are not known yet.
+    pub(super) fn parameter(&mut self, value: Value, ty: Ty) -> Vec<Term> {
+        let (function, block) = (self.function, self.block);
+        let index = function[block].parameters.iter().position(|&parameter| parameter == value);
+        let edges = function.blocks.iter().flat_map(|from| from.terminator.edges());
+        let halved = ty.bits() == 64
+            && ty.lanes != 0
+            && edges
+                .filter(|edge| edge.target == block)
+                .all(|edge| index.is_some_and(|index| self.terms[edge.arguments[index].index()].len() == 3));
+        let mut terms = vec![self.phi(value, None, ty)];
+        terms.extend(
+            (0..2).filter(|_| halved).map(|half| self.phi(value, Some(Form::Half(half)), ty.as_int(32))),
+        );
+        terms
+    }
+
+    fn phi(&mut self, parameter: Value, form: Option<Form>, ty: Ty) -> Term {
         let term = self.text.fresh(ty);
         self.phis.push(Phi { parameter, form, term: term.clone() });
         term
@@ -51,6 +70,7 @@ impl Translator<'_> {
                 let (label, argument) = (label.clone(), values[index]);
                 let argument = match form {
                     None => terms[index].clone(),
+                    Some(Form::Half(half)) => self.terms[argument.index()][1 + half].clone(),
                     Some(Form::Lane(lane)) => self.lane(argument, lane),
                     Some(Form::Guard(level)) => self.guard(argument, level).unwrap_or(I1.of(1)),
                 };
