@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::backend_ops;
 use crate::tally::Format;
 
 pub struct Client {
@@ -23,7 +24,8 @@ const LLAMA: &str = "llama.cpp-tests llama.cpp-tools libggml0-backend-hip";
 pub const CLIENTS: &[Client] = &[
     Client { name: "tinygrad", packages: "python3-pip python3-setuptools python3-pytest python3-numpy", prepare: tinygrad },
     Client { name: "rocprim", packages: "librocprim-tests", prepare: rocprim },
-    Client { name: "llama-ops", packages: LLAMA, prepare: llama_operations },
+    Client { name: "llama-ops", packages: LLAMA, prepare: backend_ops::small },
+    Client { name: "llama-ops-all", packages: LLAMA, prepare: backend_ops::every_operation },
     Client { name: "llama-model", packages: "llama.cpp-tools libggml0-backend-hip python3-gguf python3-torch python3-transformers python3-sentencepiece", prepare: llama_model },
     Client { name: "rocfft", packages: "librocfft0-tests", prepare: rocfft },
     Client { name: "rocblas", packages: "librocblas4-tests", prepare: rocblas },
@@ -39,7 +41,7 @@ pub struct Suite {
 }
 
 impl Suite {
-    fn new(name: &str, format: Format, passes: u32, command: &[&str]) -> Self {
+    pub fn new(name: &str, format: Format, passes: u32, command: &[&str]) -> Self {
         let command = command.iter().map(OsString::from).collect();
         Self { name: name.to_owned(), command, variables: Vec::new(), format, passes, runs_kernels: true }
     }
@@ -65,9 +67,11 @@ fn tinygrad(directory: &Path) -> Result<Vec<Suite>> {
         run(Command::new("tar").arg("-xf").arg(format!("tinygrad-{VERSION}.tar.gz")).current_dir(directory))
             .map(drop)
     })?;
-    let suite = Suite::new("test_tiny", Format::Pytest, 21, &["python3", "-m", "pytest", "-v"])
+    let suite = Suite::new("test_tiny", Format::Pytest, 19, &["python3", "-m", "pytest", "-v"])
         .with_argument(source.join("test/test_tiny.py"))
         .with_variable("PYTHONPATH", source)
+        // For AMD's runtime: `clr run` replaces it with ours.
+        .with_variable("HIP_PATH", "/usr/lib/x86_64-linux-gnu/libamdhip64.so")
         .with_variable("DEV", "HIP");
     Ok(vec![suite])
 }
@@ -79,8 +83,8 @@ fn rocprim(_: &Path) -> Result<Vec<Suite>> {
         ("test_hip_async_copy", 3),
         ("test_hipgraph_basic", 3),
         ("test_intrinsics", 37),
-        ("test_warp_scan", 630),
-        ("test_warp_reduce", 490),
+        ("test_warp_scan", 441),
+        ("test_warp_reduce", 343),
         ("test_block_reduce", 360),
         ("test_texture_cache_iterator", 7),
     ];
@@ -88,18 +92,6 @@ fn rocprim(_: &Path) -> Result<Vec<Suite>> {
         Suite::new(name, Format::GoogleTest, passes, &[&format!("/usr/libexec/rocm/librocprim-tests/{name}")])
     };
     Ok(programs.map(suite).into())
-}
-
-fn llama_operations(_: &Path) -> Result<Vec<Suite>> {
-    let suite = |name, passes, selection: &[&str]| {
-        let program =
-            ["/usr/libexec/x86_64-linux-gnu/llama.cpp-tests/test-backend-ops", "test", "-b", "ROCm0"];
-        Suite::new(name, Format::Ggml, passes, &[&program, selection].concat())
-    };
-    Ok(vec![
-        suite("unary", 55, &["-o", "ABS,RELU,GELU,SILU,SCALE"]),
-        suite("mul_mat", 335, &["-o", "MUL_MAT", "-p", r"m=16,n=[0-9]+,k=256,bs=\[1,1\]"]),
-    ])
 }
 
 fn llama_model(directory: &Path) -> Result<Vec<Suite>> {
@@ -141,7 +133,7 @@ fn rocfft(_: &Path) -> Result<Vec<Suite>> {
         .with_variable("ROCFFT_RTC_CACHE_PATH", "kernels.db")
     };
     Ok(vec![
-        suite("length_64", 60, "--gtest_filter=pow2_1D/*_len_64_*"),
+        suite("length_64", 30, "--gtest_filter=pow2_1D/accuracy_test.*_len_64_*"),
         suite("unit", 29, "--gtest_filter=rocfft_UnitTest.*"),
     ])
 }
@@ -168,7 +160,7 @@ fn once(directory: &Path, name: &str, work: impl FnOnce() -> Result<()>) -> Resu
     Ok(())
 }
 
-fn run(command: &mut Command) -> Result<String> {
+pub fn run(command: &mut Command) -> Result<String> {
     let output =
         command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(

@@ -1,5 +1,6 @@
 //! `cargo xtask clients`: programs that nobody here wrote, run unmodified under `clr run`.
 
+mod backend_ops;
 mod catalog;
 mod tally;
 
@@ -47,7 +48,7 @@ fn main() -> Result<()> {
         return Ok(fs::write(file, clients.map(|client| client.packages).collect::<Vec<_>>().join(" "))?);
     }
 
-    let (mut count, mut failed) = (0, Vec::new());
+    let (mut count, mut passes, mut failed) = (0, 0, Vec::new());
     for client in clients {
         let directory = clr_tests::cache()?.join("clients").join(client.name);
         fs::create_dir_all(&directory)?;
@@ -60,11 +61,14 @@ fn main() -> Result<()> {
             if let Err(error) = cli.run(&name, suite, &log) {
                 println!("{name}: FAILED: {error:#}; see {}", log.display());
                 failed.push(name);
+            } else {
+                passes += suite.passes;
             }
         }
     }
     ensure!(count > 0, "no suite's name contains {}", cli.suite);
-    ensure!(failed.is_empty(), "{} of {count} suites failed: {}", failed.len(), failed.join(", "));
+    println!("{} of {count} suites passed, with {passes} cases", count - failed.len());
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
     Ok(())
 }
 

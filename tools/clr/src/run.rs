@@ -103,9 +103,13 @@ impl Platform {
         let mut directories = Vec::new();
         if self.runtime == Runtime::Clr {
             directories.push(layout.runtime());
-            // tinygrad and Triton look for HIP by themselves. tinygrad's HIP_PATH names a file.
+            // Triton and tinygrad look for HIP by themselves.
             let hip = layout.runtime().join("libamdhip64.so");
-            program.env("HIP_PATH", &hip).env("TRITON_LIBHIP_PATH", &hip);
+            program.env("TRITON_LIBHIP_PATH", &hip);
+            // tinygrad wants a file where hipcc and CMake want a directory, so only it gets this.
+            if asks_tinygrad_for_hip(program) {
+                program.env("HIP_PATH", &hip);
+            }
             program.env("OCL_ICD_VENDORS", layout.opencl_vendors());
         }
         if device != Device::Amd {
@@ -167,6 +171,12 @@ impl Platform {
         }
         Ok(self.device)
     }
+}
+
+/// tinygrad takes HIP only if `DEV` says so, which `env` or a shell on the command line may do too.
+fn asks_tinygrad_for_hip(program: &Command) -> bool {
+    env::var("DEV").is_ok_and(|device| device.contains("HIP"))
+        || program.get_args().any(|word| word.to_string_lossy().contains("DEV=HIP"))
 }
 
 fn name_of(value: impl ValueEnum) -> String {
