@@ -19,9 +19,12 @@ use crate::library::Statistics;
 use crate::schedule::spawn_quiet;
 use crate::unit::Unit;
 
-/// What each step costs, in interpreted steps: a fixed part, and a part for each node of the function.
-const LOOK_UP_COST: (u64, u64) = (20_000, 200);
-const COMPILE_COST: (u64, u64) = (400_000, 4_000);
+/// The interpreted steps after which a function of this many nodes is looked up, and compiled. A step takes about
+/// 5 ns. LLVM takes 100 µs for each node of a small function, and more in a large one.
+fn thresholds(nodes: u64) -> [u64; 2] {
+    [20_000 + 200 * nodes, 400_000 + (3_000 + nodes) * nodes]
+}
+
 /// LLVM would take minutes over a larger function. It is compiled only on demand.
 const LARGEST: usize = 200_000;
 
@@ -45,8 +48,7 @@ pub struct Promotion {
 impl Promotion {
     pub fn new(unit: Weak<Unit>, compiler: Option<Arc<Compiler>>, function: &Function) -> Self {
         let nodes: usize = function.blocks.iter().map(|block| block.body.len()).sum();
-        let [look_up_at, compile_at] =
-            [LOOK_UP_COST, COMPILE_COST].map(|(fixed, each)| fixed + each * nodes as u64);
+        let [look_up_at, compile_at] = thresholds(nodes as u64);
         let compiler = compiler.filter(|_| nodes <= LARGEST);
         Self { unit, compiler, steps: AtomicU64::new(0), look_up_at, compile_at, outcome: OnceLock::new() }
     }

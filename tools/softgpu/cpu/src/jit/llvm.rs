@@ -6,6 +6,7 @@
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::ptr;
 
@@ -13,7 +14,11 @@ use std::ptr;
 const VERSIONS: std::ops::RangeInclusive<u32> = 15..=30;
 const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";
 /// Our own passes have done the large-scale work. Passes that hoist would move slow paths into fast ones.
-const PASSES: &CStr = c"function(mem2reg,early-cse,instcombine,simplifycfg,adce)";
+/// Since version 18, instcombine aborts unless told not to check that it has converged; older ones refuse the option.
+const PASSES: [&CStr; 2] = [
+    c"function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)",
+    c"function(mem2reg,early-cse,instcombine,simplifycfg,adce)",
+];
 
 type Handle = *mut c_void;
 
@@ -21,7 +26,7 @@ macro_rules! api {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
         struct Api {
-            $($name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
+            $($name: unsafe extern "C-unwind" fn($($parameter),*) $(-> $result)?,)*
         }
 
         impl Api {
@@ -32,7 +37,7 @@ macro_rules! api {
                     // SAFETY: the signature is that of LLVM's C API, which is stable across these versions.
                     $name: unsafe {
                         let symbol = libc::dlsym(library, concat!(stringify!($name), "\0").as_ptr().cast());
-                        std::mem::transmute::<Handle, Option<unsafe extern "C" fn($($parameter),*) $(-> $result)?>>(symbol)
+                        std::mem::transmute::<Handle, Option<unsafe extern "C-unwind" fn($($parameter),*) $(-> $result)?>>(symbol)
                     }
                     .ok_or(concat!("libLLVM lacks ", stringify!($name)))?,
                 )*})
@@ -42,6 +47,7 @@ macro_rules! api {
 }
 
 api! {
+    LLVMInstallFatalErrorHandler(unsafe extern "C-unwind" fn(*const c_char));
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -50,7 +56,6 @@ api! {
     LLVMGetTargetFromTriple(*const c_char, *mut Handle, *mut *mut c_char) -> c_int;
     LLVMCreateTargetMachine(Handle, *const c_char, *const c_char, *const c_char, c_int, c_int, c_int) -> Handle;
     LLVMContextCreate() -> Handle;
-    LLVMContextSetDiscardValueNames(Handle, c_int);
     LLVMContextDispose(Handle);
     LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, *const c_char) -> Handle;
     LLVMParseIRInContext(Handle, Handle, *mut Handle, *mut *mut c_char) -> c_int;
@@ -108,12 +113,19 @@ pub fn llvm_path() -> Result<PathBuf, String> {
     }
 }
 
+/// LLVM would abort the process if this returned.
+unsafe extern "C-unwind" fn give_up(reason: *const c_char) {
+    // SAFETY: LLVM passes a C string.
+    resume_unwind(Box::new(format!("LLVM: {}", unsafe { CStr::from_ptr(reason) }.to_string_lossy())));
+}
+
 impl Llvm {
     pub fn load() -> Result<Self, String> {
         let library = open()?;
         // SAFETY: the calls follow LLVM's C API, and every out-parameter is writable.
         unsafe {
             let api = Api::resolve(library)?;
+            (api.LLVMInstallFatalErrorHandler)(give_up);
             (api.LLVMInitializeX86TargetInfo)();
             (api.LLVMInitializeX86Target)();
             (api.LLVMInitializeX86TargetMC)();
@@ -139,13 +151,17 @@ impl Llvm {
     }
 
     pub fn compile(&self, assembly: &str) -> Result<Vec<u8>, String> {
-        // SAFETY: the context outlives everything made in it, and takes the module with it.
-        unsafe {
+        // SAFETY: the context outlives everything made in it, and takes the module with it. After a fatal error
+        // it is in no state to be disposed of.
+        let compiled = catch_unwind(AssertUnwindSafe(|| unsafe {
             let context = (self.api.LLVMContextCreate)();
             let object = self.compile_in(context, assembly);
             (self.api.LLVMContextDispose)(context);
             object
-        }
+        }));
+        compiled.unwrap_or_else(|reason| {
+            Err(reason.downcast().map_or_else(|_| "LLVM failed".into(), |reason| *reason))
+        })
     }
 
     unsafe fn compile_in(&self, context: Handle, assembly: &str) -> Result<Vec<u8>, String> {
@@ -162,11 +178,7 @@ impl Llvm {
             api.check(|message| (api.LLVMParseIRInContext)(context, text, &mut module, message))?;
             // LLVM aborts the process on a module that is not valid.
             api.check(|message| (api.LLVMVerifyModule)(module, return_status, message))?;
-            (api.LLVMContextSetDiscardValueNames)(context, 1);
-            // Since version 18, instcombine aborts unless it is told not to check that it has converged.
-            for passes in
-                [c"function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)", PASSES]
-            {
+            for passes in PASSES {
                 let error = (api.LLVMRunPasses)(module, passes.as_ptr(), self.machine, self.pass_options);
                 if error.is_null() {
                     break;
@@ -205,5 +217,20 @@ impl Api {
             }
         }
         if failed { Err(format!("LLVM: {}", text.trim_end())) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_that_llvm_cannot_compile_is_an_error_and_the_next_one_compiles() {
+        let llvm = Llvm::load().unwrap();
+        assert!(llvm.compile("define nonsense").unwrap_err().contains("expected"));
+        let for_another_target = "declare i32 @llvm.amdgcn.workitem.id.x()
+            define i32 @wave() { %id = call i32 @llvm.amdgcn.workitem.id.x() ret i32 %id }";
+        assert!(llvm.compile(for_another_target).unwrap_err().contains("Cannot select"));
+        assert!(llvm.compile("define void @wave() { ret void }").unwrap().starts_with(b"\x7fELF"));
     }
 }
