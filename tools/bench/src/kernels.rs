@@ -12,7 +12,6 @@ use crate::table::{self, Samples};
 
 pub const HIP_SOURCE: &str = "tools/bench/kernels.hip";
 const OPENCL_SOURCE: &str = "tools/bench/kernels_cl.cpp";
-const KERNELS: &str = "tools/bench/kernels.h";
 
 /// Compilers differ in fused multiply-adds and in the last bits of `exp`, `log` and `rsqrt`.
 const CHECKSUM_TOLERANCE: f64 = 1e-5;
@@ -32,14 +31,25 @@ struct Contender<'a> {
     device: Option<&'static str>,
 }
 
-pub fn measure(device: Device, rounds: u32) -> Result<()> {
+/// Which kernels run.
+pub struct Set {
+    header: &'static str,
+    flags: &'static [&'static str],
+}
+
+pub const KERNELS: Set = Set { header: "kernels.h", flags: &[] };
+pub const SHAPES: Set = Set { header: "shapes.h", flags: &["-DSHAPES"] };
+
+pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let hip = clr_tests::compile(HIP_SOURCE, &[])?;
+    let hip = clr_tests::compile(HIP_SOURCE, set.flags)?;
     let contender = |name, program, arguments, device| Contender { name, program, arguments, device };
     match device {
         Device::Cpu => {
-            let (opencl, kernels) =
-                (clr_tests::compile(OPENCL_SOURCE, &[])?, clr_tests::root().join(KERNELS));
+            let (opencl, kernels) = (
+                clr_tests::compile(OPENCL_SOURCE, set.flags)?,
+                clr_tests::root().join("tools/bench").join(set.header),
+            );
             let mut contenders = vec![
                 contender("PoCL", &opencl, vec!["Portable Computing".as_ref(), kernels.as_ref()], None),
                 contender("HIP", &hip, vec![], Some("cpu")),
@@ -53,7 +63,7 @@ pub fn measure(device: Device, rounds: u32) -> Result<()> {
                     Some("cpu"),
                 ));
             }
-            compare("Kernels on the CPU", &contenders, rounds, scratch.path())
+            compare(&format!("{} on the CPU", set.header), &contenders, rounds, scratch.path())
         }
         Device::Nvidia => {
             let (native, scale) = (compile_with_nvcc(scratch.path())?, vec!["4".as_ref()]);

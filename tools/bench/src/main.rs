@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", about = "Measures clr-rs side by side with its peers")]
 struct Cli {
-    /// Both, unless one is named
+    /// `host` and `kernels`, unless one is named
     #[command(subcommand)]
     benchmark: Option<Benchmark>,
     /// How often each program runs. The median counts.
@@ -35,6 +35,8 @@ enum Benchmark {
         #[arg(long, value_enum, default_value = "cpu")]
         device: kernels::Device,
     },
+    /// Kernels of other shapes on the CPU, against PoCL
+    Shapes,
 }
 
 /// The time limit of each program.
@@ -50,8 +52,13 @@ fn main() -> Result<()> {
     println!("{}", describe_processor()?);
     match cli.benchmark {
         Some(Benchmark::Host { cases }) => host::measure(cases, cli.rounds),
-        Some(Benchmark::Kernels { device }) => kernels::measure(device, cli.rounds),
-        None => host::measure(Vec::new(), cli.rounds).and(kernels::measure(kernels::Device::Cpu, cli.rounds)),
+        Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
+        Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
+        None => host::measure(Vec::new(), cli.rounds).and(kernels::measure(
+            kernels::KERNELS,
+            kernels::Device::Cpu,
+            cli.rounds,
+        )),
     }
 }
 
