@@ -1,29 +1,52 @@
-//! Lifts and verifies the kernels of a code object: `lift FILE [NAME]` also prints those whose name contains NAME.
+//! Lifts and verifies every gfx1100 kernel in a program, a library or a code object.
+//! `lift FILE NAME` prints the IR of those whose name contains NAME, for groups of 256.
 
 use std::error::Error;
 use std::time::Instant;
 
-use code_object::CodeObject;
-use softgpu_ir::{Entry, Options, lift, verify};
+use code_object::{CodeObject, Image, fat_binary_section, images};
+use softgpu_ir::{Entry, Options, Terminator, lift, verify};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let file = std::fs::read(arguments.next().ok_or("usage: lift FILE [NAME]")?)?;
     let shown = arguments.next();
-    let object = CodeObject::parse(&file)?;
+    let parts = match fat_binary_section(&file) {
+        Ok(Some(section)) => images(section).collect::<Result<_, _>>()?,
+        _ => vec![file.as_slice()],
+    };
+    for part in parts {
+        let selected = Image::parse(part)?.select(&"amdgcn-amd-amdhsa--gfx1100".parse()?)?;
+        lift_all(&CodeObject::parse(&selected.code)?, shown.as_deref())?;
+    }
+    Ok(())
+}
+
+fn lift_all(object: &CodeObject, shown: Option<&str>) -> Result<(), Box<dyn Error>> {
     let mut image = vec![0; object.load_size() as usize];
     for segment in object.segments() {
         image[segment.address as usize..][..segment.data.len()].copy_from_slice(segment.data);
     }
-    for symbol in object.dynamic_symbols()?.iter().filter(|symbol| symbol.name.ends_with(".kd")) {
-        let options = Options { group_size: shown.as_ref().map(|_| [256, 1, 1]), native_floats: false };
+    let options = Options { group_size: Some([256, 1, 1]), native_floats: false };
+    for symbol in object.dynamic_symbols()? {
+        let Some(name) = symbol.name.strip_suffix(".kd").filter(|name| name.contains(shown.unwrap_or("")))
+        else {
+            continue;
+        };
         let start = Instant::now();
-        let function = lift(&image, Entry::Kernel { descriptor: symbol.address }, options)?;
-        println!("{}: {} values in {:?}", symbol.name, function.nodes.len(), start.elapsed());
-        if shown.as_ref().is_some_and(|name| symbol.name.contains(name)) {
+        let function = lift(&image, Entry::Kernel { descriptor: symbol.address }, options)
+            .map_err(|error| format!("{name}: {error}"))?;
+        let (values, time) = (function.nodes.len(), start.elapsed().as_micros());
+        let jumps = function
+            .blocks
+            .iter()
+            .filter(|block| matches!(block.terminator, Terminator::Jump { .. }))
+            .count();
+        println!("{values} values, {jumps} jumps, {time} µs: {name}");
+        if shown.is_some() {
             println!("{function}");
         }
-        verify(&function)?;
+        verify(&function).map_err(|error| format!("{name}: {error}"))?;
     }
     Ok(())
 }

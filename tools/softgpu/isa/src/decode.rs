@@ -294,6 +294,9 @@ impl Decoder<'_> {
             _ => (self.lookup(&opcode::VOP3, number)?, if number < 768 { 3 } else { 2 }),
         };
         let mut vector = self.long_operands(if takes_mask(opcode) { 3 } else { count })?;
+        if let (true, Operand::Vector(_)) = (takes_mask(opcode), vector.sources[2]) {
+            return Err(DecodeError::Operand { word: self.bits as u32, code: self.field(50, 9) });
+        }
         vector.output_scale = self.small(59, 2);
         if has_carry(opcode) {
             (vector.mask_destination, vector.absolute) = (Some(self.small(8, 7)), 0);

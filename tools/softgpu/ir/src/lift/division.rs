@@ -67,17 +67,14 @@ impl<'b> Divisions<'b> {
 
     /// `v_div_fmas`: the last step, which undoes the scaling in the lanes of `rescale`.
     pub fn finish(&mut self, [residual, reciprocal, estimate]: [Val<'b>; 3], rescale: Val<'b>) -> Val<'b> {
-        let factor = step(estimate.width());
-        let factor = estimate.fabs().flt(2.0).select(estimate.like(factor.recip()), factor);
-        let rescaled = if estimate.width() == Width::B64 {
-            residual.fma(reciprocal, estimate).fmul(factor)
-        } else {
-            // A denormal quotient must be rounded once.
-            let [a, b, c, factor] =
-                [residual, reciprocal, estimate, factor].map(|x| x.convert(Convert::F32ToF64));
-            a.fma(b, c).fmul(factor).convert(Convert::F64ToF32)
-        };
-        let result = rescale.select(rescaled, residual.fma(reciprocal, estimate));
+        let (up, sum) = (step(estimate.width()), residual.fma(reciprocal, estimate));
+        let shrunk = sum.fmul(up.recip());
+        // A denormal quotient must be rounded once: a tie that the first rounding made is broken by its error.
+        let (lost, error) = (sum.fsub(shrunk.fmul(up)), residual.fma(reciprocal, estimate.fsub(sum)));
+        let half_step = sum.like(1).fmul(up).fmul(0.5);
+        let false_tie = lost.fabs().feq(half_step) & !error.feq(0.0) & !(lost ^ error).is_negative();
+        let shrunk = shrunk.unless(false_tie, sum.fadd(lost).fmul(up.recip()));
+        let result = rescale.select(estimate.fabs().flt(2.0).select(shrunk, sum.fmul(up)), sum);
 
         let origin = |value: Value| self.scaled.get(&unflushed(estimate.ir.val(value)).id).copied();
         if let Op::Fma(negated, _, numerator) = unflushed(residual).op()

@@ -67,6 +67,21 @@ fn polynomial<'b>(x: Val<'b>, coefficients: &[f64]) -> Val<'b> {
     terms.reduce(|sum, term| sum.fma(x, term)).expect("a polynomial has a term")
 }
 
+/// Multiplications alone are faster than a root and a division, whose two roundings also add up to more than a unit.
+fn reciprocal_root(x: Val<'_>) -> Val<'_> {
+    // Halving and negating the exponent, then one tuned Newton step, gives ten bits.
+    let guess = x.like(0x5f1f_fff9) - (x >> 1);
+    let y = guess.fmul(x.fmul(guess).fmul(guess).fma(-0.703952253, 1.681914091));
+    let shortfall = x.fmul(y).fneg().fma(y, 1.0);
+    let root = y.fmul(shortfall).fma(shortfall.fma(0.375, 0.5), y);
+    let least = f64::from(f32::MIN_POSITIVE);
+    let special = x
+        .feq(f64::INFINITY)
+        .select(x.like(0), f64::NAN)
+        .unless(x.fabs().flt(least), (x & (1 << 31)) | f64::INFINITY);
+    (x.like(least).fle(x) & x.flt(f64::INFINITY)).select(root, special)
+}
+
 fn exp2(x: Val<'_>) -> Val<'_> {
     // Interpolates at Chebyshev's nodes on [-1/2, 1/2].
     const SERIES: [f64; 7] = [
@@ -143,6 +158,7 @@ pub fn function<'b>(stem: &str, x: Val<'b>, native: bool) -> Val<'b> {
     let flushed = |x| if single { flush(x) } else { x };
     match approximation {
         Approximate::Reciprocal => flushed(x.like(1.0).fdiv(flushed(x))),
+        Approximate::ReciprocalSqrt if single => reciprocal_root(x),
         Approximate::ReciprocalSqrt => x.like(1.0).fdiv(flushed(x).unary(Unary::FSqrt)),
         Approximate::Sqrt => flushed(x).unary(Unary::FSqrt),
         Approximate::Exp2 => exp2(x),

@@ -179,7 +179,12 @@ impl Rounds<'_> {
         let edge = |index: usize| Edge { target: region.successors[index], arguments: Vec::new() };
         let branch = |condition: Val| match condition.known().filter(|_| self.folds_branches) {
             Some(holds) => Terminator::Goto(edge(usize::from(holds == 0))),
-            None => Terminator::Branch { condition: condition.id, taken: edge(0), not_taken: edge(1) },
+            None => match condition.op() {
+                Op::Unary(Unary::Not, opposite) => {
+                    Terminator::Branch { condition: opposite, taken: edge(1), not_taken: edge(0) }
+                }
+                _ => Terminator::Branch { condition: condition.id, taken: edge(0), not_taken: edge(1) },
+            },
         };
         let jump = |step: &Step| {
             start::save(lifter.ir, &lifter.state);

@@ -160,7 +160,8 @@ pub fn save<'b>(ir: &'b Builder, state: &State<'b>) {
         .collect();
     for (index, word) in words.into_iter().enumerate() {
         let register = register_at(index);
-        if word.op() != Op::Undefined && word.op() != Op::ReadRegister(register) {
+        if index != usize::from(NULL) && word.op() != Op::Undefined && word.op() != Op::ReadRegister(register)
+        {
             ir.add(Op::WriteRegister(register, word.id));
         }
     }

@@ -1,0 +1,71 @@
+//! Every encoding that decodes either lifts to well-formed IR or is refused by name.
+
+use std::collections::BTreeMap;
+
+use softgpu_ir::{Entry, FloatMode, LiftError, Options, WaveSize, lift, verify};
+
+const END: u32 = 0xbfb0_0000;
+const DOCUMENTED: &str = include_str!("../../../../../docs/instruction-set.md");
+
+fn lifted(words: &[u32], wave_size: WaveSize, mode: u32) -> Result<(), LiftError> {
+    let image: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let function =
+        lift(&image, Entry::Resume { offset: 0, wave_size, mode: FloatMode(mode) }, Options::default())?;
+    verify(&function).unwrap_or_else(|error| panic!("{words:x?}: {error}\n{function}"));
+    Ok(())
+}
+
+/// Whether the manual's list of refusals has the name, or a pattern with one `*` that matches it.
+fn is_documented(name: &str) -> bool {
+    let refusals = DOCUMENTED.split("## Refused").nth(1).unwrap().split("\n## ").next().unwrap();
+    refusals.split('`').skip(1).step_by(2).any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+        None => name == pattern,
+    })
+}
+
+#[test]
+fn every_opcode_lifts_or_is_documented_as_refused() {
+    let mut random = fastrand::Rng::with_seed(5);
+    // For each mnemonic, how many encodings were tried and how many lifted.
+    let mut tally: BTreeMap<&str, (u32, u32)> = BTreeMap::new();
+    for _ in 0..6_000_000 {
+        let sparse = random.u32(..) & random.u32(..);
+        let top = [0, 0, 0x7e00_0000, 0xbe80_0000, 0xbf80_0000, 0xc000_0000][random.usize(..6)];
+        let words = [top | random.u32(..) & !(sparse & 0xffff), random.u32(..), random.u32(..)];
+        let Ok(instruction) = softgpu_isa::decode(words.map(u32::to_le_bytes).as_flattened()) else {
+            continue;
+        };
+        let (tried, succeeded) = tally.entry(&instruction.opcode.name).or_default();
+        if *tried < 6 || (*succeeded == 0 && *tried < 60) {
+            // A jump at the end keeps every register alive.
+            let code = [&words[..instruction.size as usize / 4], &[0xbe80_4800, END]].concat();
+            let result =
+                lifted(&code, [WaveSize::W32, WaveSize::W64][*tried as usize % 2], random.u32(..1024));
+            *tried += 1;
+            *succeeded += u32::from(!matches!(result, Err(LiftError::Unsupported { .. })));
+        }
+    }
+    assert!(tally.len() > 1100, "only {} opcodes were tried", tally.len());
+    // These lift only with particular operands, which other tests supply.
+    let particular = |name: &str| name.starts_with("s_sendmsg") || name.contains("etreg");
+    let missing =
+        tally.iter().filter(|&(name, tally)| tally.1 == 0 && !particular(name) && !is_documented(name));
+    assert_eq!(missing.map(|(name, _)| *name).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn errors_name_the_offset_and_the_instruction() {
+    let message = |words: &[u32]| lifted(words, WaveSize::W32, 0x3f0).unwrap_err().to_string();
+    let no_op = 0xbf80_0000;
+    assert_eq!(
+        message(&[no_op, 0xffff_ffff, 0]),
+        "illegal instruction at offset 0x4: 0xffffffff is not a compute instruction"
+    );
+    assert_eq!(message(&[no_op]), "illegal instruction at offset 0x4: the code ends inside an instruction");
+    assert_eq!(message(&[0xbfa0_0100]), "offset 0x404 is outside the code object");
+    assert!(
+        message(&[no_op, 0xbe80_4a00, END])
+            .starts_with("unsupported instruction at offset 0x4: s_rfe_b64 s0")
+    );
+}

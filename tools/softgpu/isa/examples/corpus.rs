@@ -1,0 +1,51 @@
+//! Compares the decoder with `llvm-objdump` on all gfx1100 code in the given programs, libraries and code objects.
+
+#[path = "../tests/objdump/comparison.rs"]
+mod comparison;
+
+use std::error::Error;
+
+use code_object::{CodeObject, Image, fat_binary_section, images};
+use rustc_hash::FxHashSet;
+use softgpu_isa::decode;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let target = "amdgcn-amd-amdhsa--gfx1100".parse()?;
+    let (mut distinct, mut total, mut undecoded) = (FxHashSet::default(), 0u64, 0u64);
+    for path in std::env::args().skip(1) {
+        let file = std::fs::read(&path)?;
+        let parts = match fat_binary_section(&file) {
+            Ok(Some(section)) => images(section).collect::<Result<_, _>>()?,
+            _ => vec![file.as_slice()],
+        };
+        for selected in parts.into_iter().filter_map(|part| Image::parse(part).ok()?.select(&target).ok()) {
+            let mut code =
+                CodeObject::parse(&selected.code)?.section(".text").map_or(&[][..], |text| text.data);
+            while code.len() >= 4 {
+                let decoded = decode(code);
+                let size = decoded.map_or(4, |instruction| instruction.size as usize);
+                let mut encoding: comparison::Encoding =
+                    [0, 0, 0x80, 0xbf].repeat(3).try_into().expect("three no-ops");
+                let kept = if decoded.is_ok() { size } else { code.len().min(encoding.len()) };
+                encoding[..kept].copy_from_slice(&code[..kept]);
+                distinct.insert(encoding);
+                (total, undecoded, code) =
+                    (total + 1, undecoded + u64::from(decoded.is_err()), &code[size..]);
+            }
+        }
+    }
+    let outcome = comparison::compare(&distinct.into_iter().collect::<Vec<_>>());
+    outcome.disagreements.iter().for_each(|line| println!("{line}"));
+    println!("{total} instructions, {undecoded} not decoded");
+    println!(
+        "distinct: {} agree, {} differ, {} unknown to LLVM",
+        outcome.agreed,
+        outcome.disagreements.len(),
+        outcome.rejected
+    );
+    if total == 0 || !outcome.disagreements.is_empty() {
+        Err("the decoder is not confirmed".into())
+    } else {
+        Ok(())
+    }
+}
