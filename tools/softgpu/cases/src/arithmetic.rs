@@ -81,7 +81,7 @@ impl Builder {
         let ([a, b, c], [p, q]) =
             ([width; 3].map(|width| self.pick(width)), [Width::Bool; 2].map(|width| self.pick(width)));
         let random = &mut self.random;
-        let (op, is_float) = match random.below(18) {
+        let (op, is_float) = match random.below(19) {
             0 => (
                 Op::Unary(
                     random.among(&[Not, CountOnes, LeadingZeros, TrailingZeros, ReverseBits, FNeg, FAbs]),
@@ -133,10 +133,34 @@ impl Builder {
                     true,
                 )
             }
+            16 => (self.dot_product(), false),
             _ => (self.across_lanes(p), false),
         };
         let value = if is_float { self.canonical(op) } else { self.node(op) };
         self.keep(value);
+    }
+
+    /// Four products of bytes as the lifter spells them. Now and then one takes the wrong byte.
+    fn dot_product(&mut self) -> Op {
+        let words = [0; 2].map(|_| (self.pick(Width::B32), self.random.below(2) == 0));
+        let mut terms: Vec<_> = (0..self.random.below(2)).map(|_| self.pick(Width::B32)).collect();
+        for index in 0..4 {
+            let [a, b] = words.map(|(word, signed)| {
+                let index = if self.random.below(32) == 0 { 3 - index } else { index };
+                let steps = match signed {
+                    true => [(Binary::Shl, 24 - 8 * index), (Binary::AShr, 24)],
+                    false => [(Binary::LShr, 8 * index), (Binary::And, if index == 3 { 0 } else { 0xff })],
+                };
+                steps
+                    .into_iter()
+                    .filter(|step| step.1 != 0)
+                    .fold(word, |value, (op, bits)| self.with(op, value, bits))
+            });
+            terms.push(self.binary(Binary::Mul, a, b));
+        }
+        let sum =
+            terms[1..terms.len() - 1].iter().fold(terms[0], |sum, &term| self.binary(Binary::Add, sum, term));
+        Op::Binary(Binary::Add, sum, terms[terms.len() - 1])
     }
 
     fn across_lanes(&mut self, mask: Value) -> Op {

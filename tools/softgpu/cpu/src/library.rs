@@ -74,7 +74,7 @@ impl Library {
             Entry::Kernel { descriptor: 0 },
             Options { group_size: bounds.group_size, native_floats: false },
         );
-        let unit = Arc::new(OnceLock::from(Ok(self.unit(function, code.address, bounds))));
+        let unit = Arc::new(OnceLock::from(Ok(self.unit(function, key.0, code.address, bounds))));
         self.images.read().unwrap()[&code.address].units.lock().unwrap().insert(key, unit);
     }
 
@@ -90,11 +90,18 @@ impl Library {
             })
     }
 
-    fn unit(&self, function: Function, image_base: u64, bounds: Bounds) -> Arc<Unit> {
+    fn unit(&self, function: Function, entry: Entry, image_base: u64, bounds: Bounds) -> Arc<Unit> {
         Arc::new_cyclic(|unit| {
             let compiler = (self.settings.executor == Executor::Auto).then(|| self.compiler.clone());
             let promotion = Promotion::new(unit.clone(), compiler, &function);
-            Unit::new(function, image_base, bounds, self.settings.vectors, promotion)
+            Unit::new(
+                function,
+                matches!(entry, Entry::Kernel { .. }),
+                image_base,
+                bounds,
+                self.settings.vectors,
+                promotion,
+            )
         })
     }
 
@@ -107,7 +114,8 @@ impl Library {
     ) -> Result<Arc<Unit>, Located> {
         let (code, options) = (&image.code, Options { group_size: bounds.group_size, native_floats: false });
         let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
-        let lift = || Ok(self.unit(softgpu_ir::lift(&code.bytes, entry, options)?, code.address, bounds));
+        let lift =
+            || Ok(self.unit(softgpu_ir::lift(&code.bytes, entry, options)?, entry, code.address, bounds));
         let unit = lifted.get_or_init(lift).clone().map_err(|error| {
             let (offset, detail) = match error {
                 LiftError::OutsideImage { offset } => (offset, "outside the code object".into()),

@@ -275,7 +275,13 @@ impl Wave {
                     let place = self.locate_global(address(run.start), size, Access::Atomic);
                     // SAFETY: the place is aligned, and caught if it is wild.
                     let place = unsafe { <$atomic>::from_ptr(place.cast()) };
-                    place.update(SeqCst, SeqCst, |old| run.clone().fold(old, apply));
+                    let apply_all = |old| run.clone().fold(old, apply);
+                    if op == Atomic::Add {
+                        // The sum from zero is the total, which never needs a second try.
+                        apply_all(place.fetch_add(apply_all(0), SeqCst));
+                    } else {
+                        place.update(SeqCst, SeqCst, apply_all);
+                    }
                 }
             }};
         }

@@ -69,6 +69,7 @@ pub fn polling_blocks(function: &Function) -> Vec<bool> {
 impl Unit {
     pub fn new(
         function: Function,
+        is_kernel: bool,
         image_base: u64,
         bounds: Bounds,
         vectors: Vectors,
@@ -95,7 +96,8 @@ impl Unit {
                 .collect()
         };
         let polls = in_a_loop(polling_blocks(&function));
-        let independent = !polls
+        let independent = is_kernel
+            && !polls
             && !in_a_loop(blocks_with(|op| op.access().is_some_and(|access| access.space == Space::Shared)))
             && !blocks_with(|op| matches!(op, Op::Barrier | Op::Sleep)).contains(&true)
             && !function.blocks.iter().any(|block| matches!(block.terminator, Terminator::Jump { .. }));

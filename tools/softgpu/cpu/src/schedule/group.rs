@@ -27,6 +27,8 @@ pub struct Inputs {
     pub lds_size: u32,
     pub scratch_size: u32,
     pub group_id: [u32; 3],
+    /// How many neighbours along x run one after the other, from this one on. Only independent waves make it above 1.
+    pub groups: u32,
     /// Of this group, which may be a partial one.
     pub group_size: [u32; 3],
     pub wave_count: u32,
@@ -109,11 +111,11 @@ impl Group {
     }
 
     #[inline(always)]
-    pub fn start(&self, id: [u32; 3]) {
+    pub fn start(&self, id: [u32; 3], groups: u32) {
         let (unit, size) = self.shift().job.group(id);
         // SAFETY: no wave is running.
         let inputs = unsafe { &mut *self.inputs.get() };
-        inputs.group_id = id;
+        (inputs.group_id, inputs.groups) = (id, groups);
         if let Some(size) = size {
             inputs.group_size = size;
             inputs.wave_count = size.iter().product::<u32>().div_ceil(inputs.lanes);

@@ -164,6 +164,13 @@ impl<'a> Job<'a> {
         (if size == whole { &self.whole } else { partial }, Some(size))
     }
 
+    /// How many groups along x, from this one on, one fiber can run with the same inputs.
+    pub(super) fn neighbours(&self, id: [u32; 3]) -> u32 {
+        let packet = self.dispatch.packet;
+        let whole_groups = packet.grid_size[0] / u32::from(packet.workgroup_size[0]);
+        if self.group(id).0.independent { whole_groups.saturating_sub(id[0]).max(1) } else { 1 }
+    }
+
     /// The numbers of some groups that nobody has started. Claims shrink toward the end, so that all threads
     /// finish together. Groups that may wait for their neighbours go out one at a time.
     pub(super) fn claim(&self) -> Option<Range<u64>> {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::io;
-use std::ops::Range;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use softgpu_engine::{Access, Fault, FaultKind, WALL_CLOCK_HZ};
@@ -43,6 +43,8 @@ pub struct Wave {
     /// Who runs when this wave meets a barrier.
     pub successor: Cell<*mut Context>,
     pub index: Cell<u32>,
+    /// How many of [`Inputs::groups`] have ended.
+    pub groups_done: Cell<u32>,
     /// The offset in its code object of the latest instruction that could fault.
     pub instruction: Cell<u32>,
     pub scratch: Cell<*mut u8>,
@@ -86,6 +88,7 @@ impl Wave {
             context: UnsafeCell::default(),
             successor: Cell::default(),
             index: Cell::new(index),
+            groups_done: Cell::new(0),
             fiber: index,
             instruction: Cell::new(0),
             scratch: Cell::default(),
@@ -125,25 +128,38 @@ impl Wave {
 
     #[inline(always)]
     fn run(&self) {
-        let unit = self.group().unit();
-        let waves = if unit.independent { 0..self.inputs().wave_count } else { self.fiber..self.fiber + 1 };
-        self.follow(self.enter(unit, waves));
+        self.follow(self.enter(self.group().unit()));
     }
 
-    /// Runs waves one after the other, and says how the last one left.
+    /// Runs the wave. In a kernel whose waves are independent, that means all the rest of them too.
     #[inline(always)]
-    fn enter(&self, unit: &Unit, waves: Range<u32>) -> Exit {
+    fn enter(&self, unit: &Unit) -> Exit {
         let (shift, image_base) = (self.group().shift(), unit.image_base);
         self.image_base.set(image_base);
-        let waves = waves.map(|index| self.index.set(index));
-        match unit.compiled().filter(|_| !self.inputs().observed) {
-            Some(code) => {
+        loop {
+            if let Some(code) = unit.compiled().filter(|_| !self.inputs().observed) {
                 shift.ran_compiled.set(true);
-                waves.fold(Exit::End, |_, ()| code.run(self, image_base))
+                return code.run(self, image_base);
             }
-            None => waves
-                .fold(Exit::End, |_, ()| unit.interpret(self, |steps| shift.count_interpreted(unit, steps))),
+            let exit = unit.interpret(self, |steps| shift.count_interpreted(unit, steps));
+            if !(unit.independent && self.advance()) {
+                return exit;
+            }
         }
+    }
+
+    /// Becomes the next independent wave, or if there is none the first again.
+    fn advance(&self) -> bool {
+        let counters = [(&self.index, self.inputs().wave_count), (&self.groups_done, self.inputs().groups)];
+        counters.into_iter().any(|(counter, limit)| {
+            counter.set((counter.get() + 1) % limit);
+            counter.get() != 0
+        })
+    }
+
+    fn group_id(&self) -> [u32; 3] {
+        let [x, y, z] = self.inputs().group_id;
+        [x + self.groups_done.get(), y, z]
     }
 
     #[inline(always)]
@@ -151,7 +167,7 @@ impl Wave {
         let mut jumps = 0;
         while let Exit::Jump { address, mode } = exit {
             match self.group().shift().unit_at(address, mode) {
-                Ok(unit) => exit = self.enter(unit, self.fiber..self.fiber + 1),
+                Ok(unit) => exit = self.enter(unit),
                 Err(fault) => self.stop(fault),
             }
             jumps = (jumps + 1) % JUMPS_IN_A_SLICE;
@@ -179,7 +195,7 @@ impl Wave {
 
     pub(super) fn fault_here(&self, kind: FaultKind, detail: &str) -> Fault {
         let address = self.image_base.get() + u64::from(self.instruction.get());
-        let [x, y, z] = self.inputs().group_id;
+        let [x, y, z] = self.group_id();
         let detail = format!("{detail}wave {} of group ({x}, {y}, {z})", self.index.get());
         self.group().shift().job.fault_at(Some(address), Fault::new(kind, detail))
     }
@@ -255,7 +271,7 @@ impl Wave {
             Input::QueueAddress => inputs.queue_address,
             Input::DispatchId => inputs.dispatch_id,
             Input::ScratchSize => inputs.scratch_size.into(),
-            Input::GroupId(axis) => inputs.group_id[usize::from(axis)].into(),
+            Input::GroupId(axis) => self.group_id()[usize::from(axis)].into(),
             Input::WaveIndex => self.index.get().into(),
             Input::WaveCount => inputs.wave_count.into(),
             Input::ImageBase | Input::LocalId(_) | Input::LaneId | Input::LiveLanes => {

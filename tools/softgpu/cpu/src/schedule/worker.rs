@@ -48,7 +48,8 @@ struct Claim {
 }
 
 impl Claim {
-    fn take(&mut self, job: &Job, between_claims: &mut dyn FnMut()) -> Option<[u32; 3]> {
+    /// A group's id, and how many groups along x to run with it.
+    fn take(&mut self, job: &Job, between_claims: &mut dyn FnMut()) -> Option<([u32; 3], u32)> {
         if self.numbers.is_empty() {
             between_claims();
             self.numbers = job.claim()?;
@@ -56,8 +57,10 @@ impl Claim {
             self.next_id =
                 [(first % width) as u32, (first / width % height) as u32, (first / width / height) as u32];
         }
-        self.numbers.start += 1;
         let id = self.next_id;
+        let groups = job.neighbours(id).min((self.numbers.end - self.numbers.start) as u32);
+        self.numbers.start += u64::from(groups);
+        self.next_id[0] += groups - 1;
         for (next, count) in self.next_id.iter_mut().zip(job.group_count) {
             *next += 1;
             if *next < count {
@@ -65,7 +68,7 @@ impl Claim {
             }
             *next = 0;
         }
-        Some(id)
+        Some((id, groups))
     }
 }
 
@@ -114,9 +117,9 @@ impl<'a> Shift<'a> {
             let stuck = waiting_turns > if job.dispatch.cooperative { 0 } else { PATIENCE * paused.len() };
             let admit = paused.is_empty() || stuck && (!claim.numbers.is_empty() || job.admit_another());
             let group = match admit.then(|| claim.take(job, tick)).flatten() {
-                Some(id) => {
+                Some((id, groups)) => {
                     let group = idle.pop().map_or_else(|| self.fresh_group(), Ok)?;
-                    group.start(id);
+                    group.start(id, groups);
                     (waiting_turns, asleep_since) = (0, None);
                     group
                 }

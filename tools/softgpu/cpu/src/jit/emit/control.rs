@@ -8,7 +8,7 @@ use super::text::{I32, I64, PTR, Paths};
 use super::{Translator, pointer};
 use crate::host::Vectors;
 use crate::jit::runtime::{Call, JUMPS};
-use crate::schedule::{Pause, Wave};
+use crate::schedule::{Inputs, Pause, Wave};
 
 /// A wave pauses after this many turns of ordinary loops, or after fewer of a loop that polls memory.
 const TIME_SLICE: i64 = 1 << 16;
@@ -38,6 +38,29 @@ impl<'a> Translator<'a> {
         self.text.line(format_args!(
             "{result} = call {{ptr, ptr}} asm sideeffect \"{switch}\", \"={{rsi}},={{rdi}},0,1{clobbers}\"(ptr %wave, {successor})"
         ));
+    }
+
+    /// Goes on to the next wave if they are independent, as `Wave::advance` does, or else returns.
+    pub(super) fn epilogue(&mut self) {
+        self.text.begin("end");
+        let counters = [
+            (offset_of!(Wave, index), offset_of!(Inputs, wave_count)),
+            (offset_of!(Wave, groups_done), offset_of!(Inputs, groups)),
+        ];
+        for (counter, limit) in counters.into_iter().filter(|_| self.unit.independent) {
+            let count = self.text.load(I32, &pointer("wave"), counter as i64);
+            let (next, limit) = (
+                self.text.binary_with("add", &count, 1),
+                self.text.load(I32, &pointer("inputs"), limit as i64),
+            );
+            let more = self.text.compare("icmp ult", &next, &limit);
+            let otherwise = self.text.open_path(Some(&more), false);
+            self.text.store(&next, &pointer("wave"), counter as i64);
+            self.text.line(format_args!("br label %b0"));
+            self.text.begin(&otherwise.expect("there is a condition"));
+            self.text.store(&I32.of(0), &pointer("wave"), counter as i64);
+        }
+        self.text.line(format_args!("ret {{i64, i64}} zeroinitializer"));
     }
 
     fn spend_time_slice(&mut self, why: Pause) {
@@ -82,7 +105,7 @@ impl<'a> Translator<'a> {
                 self.text.begin(&otherwise.expect("there is a condition"));
                 self.edge(id, not_taken);
             }
-            Terminator::End => self.text.line(format_args!("ret {{i64, i64}} zeroinitializer")),
+            Terminator::End => self.text.line(format_args!("br label %end")),
             Terminator::Jump { address, mode } => {
                 let (address, mode) = (self.term(address), JUMPS | u64::from(mode.0));
                 let pair = self.text.assign(

@@ -3,6 +3,7 @@
 mod access;
 mod atomic;
 mod control;
+mod dot;
 mod gather;
 mod halves;
 mod pure;
@@ -93,6 +94,8 @@ pub fn translate(unit: &Unit) -> String {
         terminators.push(take(&mut translator.text.out));
     }
     translator.complete_phis();
+    translator.epilogue();
+    let epilogue = take(&mut translator.text.out);
 
     let mut module = String::from("target triple = \"x86_64-unknown-linux-gnu\"\n");
     module += "target datalayout = \"e-m:e-i64:64-f80:128-n8:16:32:64-S128\"\n";
@@ -105,6 +108,7 @@ pub fn translate(unit: &Unit) -> String {
         module.extend(values.map(|value| translator.code[value.index()].as_str()));
         module += &terminator;
     }
+    module += &epilogue;
     module += "}\n!0 = !{!\"branch_weights\", i32 2000, i32 1}\n";
     module.extend(translator.text.declarations);
     let (cpu, features) = unit.vectors.llvm_target();
@@ -230,7 +234,9 @@ impl<'a> Translator<'a> {
             | Op::Select(..)
             | Op::Convert(..)
             | Op::Pack(..) => {
-                let whole = self.compute(value, |this, operand| this.term(operand));
+                let whole = self
+                    .dot_product(value)
+                    .unwrap_or_else(|| self.compute(value, |this, operand| this.term(operand)));
                 return [self.text.splat(&whole, ty.lanes)]
                     .into_iter()
                     .chain(self.compute_halves(value).into_iter().flatten())
@@ -286,6 +292,11 @@ impl<'a> Translator<'a> {
 
     fn input(&mut self, input: Input, ty: Ty) -> Term {
         match (input, input_offset(input)) {
+            (Input::GroupId(0), Some(offset)) if self.unit.independent => {
+                let first = self.text.load(ty, &pointer("inputs"), offset as i64);
+                let done = self.text.load(ty, &pointer("wave"), offset_of!(Wave, groups_done) as i64);
+                self.text.binary("add", &first, &done)
+            }
             (_, Some(offset)) => self.text.load(ty, &pointer("inputs"), offset as i64),
             (Input::WaveIndex, _) => self.text.load(ty, &pointer("wave"), offset_of!(Wave, index) as i64),
             (Input::ImageBase, _) => I64.named("%image"),

@@ -71,7 +71,7 @@ impl Window {
 
 impl Translator<'_> {
     /// The 32-bit lanes of a machine register.
-    fn register_lanes(&self) -> usize {
+    pub(super) fn register_lanes(&self) -> usize {
         if self.unit.vectors == Vectors::Avx512 { 16 } else { 8 }
     }
 
