@@ -1,0 +1,162 @@
+//! Owned HSA objects. Each releases itself on drop; none knows whether the GPU still uses it, so the calls that
+//! hand one to the GPU are `unsafe`.
+
+mod agent;
+mod executable;
+mod fault;
+mod memory;
+mod packet;
+mod queue;
+mod signal;
+
+use std::ffi::{CStr, c_void};
+use std::{fmt, ptr};
+
+pub use agent::{Agent, Attribute, attribute};
+pub use executable::Executable;
+pub use fault::Fault;
+pub use hsa_sys as sys;
+use hsa_sys::*;
+pub use memory::{Block, Grain, Link, Lock, Pool, Transfer};
+pub use packet::{Dispatch, Packet, Scope};
+pub use queue::{Priority, Queue};
+pub use signal::Signal;
+
+pub type Result<T> = std::result::Result<T, HsaError>;
+
+/// A failed HSA call.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{call} failed: {description}")]
+pub struct HsaError {
+    pub call: &'static str,
+    pub status: hsa_status_t,
+    pub description: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error(transparent)]
+    Init(#[from] HsaError),
+}
+
+/// Calls a function of the table and turns its status into a [`Result`].
+macro_rules! call {
+    ($hsa:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $hsa.check(stringify!($function), ($hsa.api.$function)($($argument),*))
+    };
+}
+use call;
+
+/// The initialised HSA runtime. It is never shut down: other libraries share it, and calls arrive until the
+/// last static destructor.
+pub struct Hsa {
+    api: Api,
+    ticks_per_second: u64,
+}
+
+impl Hsa {
+    pub fn start() -> std::result::Result<&'static Self, StartError> {
+        let mut hsa = Self { api: Api::open()?, ticks_per_second: 0 };
+        // SAFETY: `hsa_init` has no precondition, and the frequency is a u64.
+        unsafe {
+            call!(hsa, hsa_init())?;
+            hsa.ticks_per_second = hsa.system_info::<u64>(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?.max(1);
+        }
+        Ok(Box::leak(Box::new(hsa)))
+    }
+
+    pub fn agents(&'static self) -> Result<Vec<Agent>> {
+        // SAFETY: `collect` passes a callback and its matching data.
+        let raw = collect(|each, data| unsafe { call!(self, hsa_iterate_agents(each, data)) })?;
+        Ok(raw.into_iter().map(|raw| Agent { hsa: self, raw }).collect())
+    }
+
+    /// Whether anonymous host pages can be made accessible to the GPUs.
+    pub fn has_svm(&self) -> bool {
+        self.flag(HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED)
+    }
+
+    /// Whether every GPU reaches pageable memory unasked.
+    pub fn has_pageable_access(&self) -> bool {
+        self.flag(HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT)
+    }
+
+    pub fn has_virtual_memory(&self) -> bool {
+        self.flag(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED)
+    }
+
+    /// The clock that packets are stamped with, in nanoseconds.
+    pub fn now(&self) -> Result<u64> {
+        // SAFETY: the timestamp is a u64.
+        Ok(self.nanoseconds(unsafe { self.system_info(HSA_SYSTEM_INFO_TIMESTAMP) }?))
+    }
+
+    fn nanoseconds(&self, ticks: u64) -> u64 {
+        (u128::from(ticks) * 1_000_000_000 / u128::from(self.ticks_per_second)) as u64
+    }
+
+    /// A runtime too old to know the flag lacks the feature.
+    fn flag(&self, attribute: hsa_system_info_t) -> bool {
+        // SAFETY: every caller names a one-byte attribute.
+        unsafe { self.system_info::<u8>(attribute) }.is_ok_and(|value| value != 0)
+    }
+
+    /// # Safety
+    /// `T` must be the attribute's type.
+    unsafe fn system_info<T: Default>(&self, attribute: hsa_system_info_t) -> Result<T> {
+        // SAFETY: the caller vouches for the width.
+        read(|value| unsafe { call!(self, hsa_system_get_info(attribute, value)) })
+    }
+
+    #[inline]
+    fn check(&self, call: &'static str, status: hsa_status_t) -> Result<()> {
+        if status == HSA_STATUS_SUCCESS {
+            return Ok(());
+        }
+        Err(HsaError { call, status, description: self.describe(status) })
+    }
+
+    #[cold]
+    fn describe(&self, status: hsa_status_t) -> String {
+        if status == STATUS_FUNCTION_MISSING {
+            return "this HSA runtime lacks the function".into();
+        }
+        let mut text = ptr::null();
+        // SAFETY: `text` is writable, and on success points to a static C string.
+        unsafe {
+            if (self.api.hsa_status_string)(status, &mut text) != HSA_STATUS_SUCCESS {
+                return format!("status {status:#x}");
+            }
+            CStr::from_ptr(text).to_string_lossy().into_owned()
+        }
+    }
+}
+
+impl fmt::Debug for Hsa {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Hsa")
+    }
+}
+
+/// Runs a query that writes one value.
+fn read<T: Default>(query: impl FnOnce(*mut c_void) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    query((&raw mut value).cast())?;
+    Ok(value)
+}
+
+type Visitor<T> = Option<unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t>;
+
+/// Gathers what an `iterate` function visits.
+fn collect<T>(iterate: impl FnOnce(Visitor<T>, *mut c_void) -> Result<()>) -> Result<Vec<T>> {
+    unsafe extern "C" fn push<T>(item: T, items: *mut c_void) -> hsa_status_t {
+        // SAFETY: `items` is the vector below, which outlives the iteration.
+        unsafe { &mut *items.cast::<Vec<T>>() }.push(item);
+        HSA_STATUS_SUCCESS
+    }
+    let mut items = Vec::<T>::new();
+    iterate(Some(push::<T>), (&raw mut items).cast())?;
+    Ok(items)
+}

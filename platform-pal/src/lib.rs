@@ -1,0 +1,4 @@
+//! The platform under the runtime, as owned Rust objects. Nothing here has a policy: that is `rocclr`'s.
+
+pub mod hsa;
+pub mod mapping;

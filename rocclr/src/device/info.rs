@@ -1,0 +1,165 @@
+//! What a GPU is like.
+
+use code_object::Target;
+use platform_pal::hsa::{Agent, attribute, sys};
+
+use super::Pools;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub target: Target,
+    /// Major, minor and stepping: `[9, 0, 10]` for gfx90a.
+    pub version: [u32; 3],
+    pub product_name: String,
+    /// `GPU-` and 16 hexadecimal digits.
+    pub uuid: String,
+    pub chip_id: u32,
+    pub asic_revision: u32,
+    pub pci: PciAddress,
+    /// Compute units, or from gfx10 on their pairs, the work-group processors.
+    pub processors: u32,
+    /// The processors that a cooperative launch may fill.
+    pub cooperative_processors: u32,
+    pub simds_per_processor: u32,
+    pub waves_per_processor: u32,
+    pub wave_size: u32,
+    pub max_group_size: u32,
+    pub clock_mhz: u32,
+    pub wall_clock_hz: u64,
+    pub memory_bytes: usize,
+    pub memory_clock_mhz: u32,
+    pub memory_bus_width: u32,
+    pub lds_bytes: u32,
+    /// L1 and L2.
+    pub cache_bytes: [u32; 2],
+    pub cache_line_bytes: u32,
+    /// The CPU can map all of the GPU's memory.
+    pub large_bar: bool,
+    /// Kernels can use atomics on host memory.
+    pub host_atomics: bool,
+    pub cooperative: bool,
+    /// An APU.
+    pub integrated: bool,
+    /// The GPU walks the CPU's page tables.
+    pub full_profile: bool,
+    pub direct_host_access: bool,
+    pub hdp_flush_registers: [usize; 2],
+    pub images: Option<ImageLimits>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
+}
+
+/// In texels.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImageLimits {
+    pub width_1d: u32,
+    pub width_1d_array: u32,
+    pub width_1d_buffer: u32,
+    pub size_2d: [u32; 2],
+    pub size_2d_array: [u32; 2],
+    pub size_3d: [u32; 3],
+    pub layers: u32,
+}
+
+impl DeviceInfo {
+    pub(super) fn query(agent: Agent, pools: &Pools) -> Result<Self> {
+        let target: Target = agent.isa_name()?.parse()?;
+        let version = version(&target.processor)
+            .ok_or_else(|| Error::new(ErrorKind::NotSupported, format_args!("unknown processor {target}")))?;
+        let units_per_processor = if version[0] >= 10 { 2 } else { 1 };
+        let location = agent.get(attribute::PCI_LOCATION)?;
+        let [l1, l2, ..] = agent.get(attribute::CACHE_SIZES)?;
+        let properties = agent.get(attribute::MEMORY_PROPERTIES).unwrap_or_default();
+        let full_profile = agent.get(attribute::PROFILE)? == sys::HSA_PROFILE_FULL;
+        let host_link = pools.host_fine.link_from(agent).ok().flatten();
+        Ok(Self {
+            target,
+            version,
+            product_name: agent.product_name().unwrap_or_default(),
+            uuid: agent.uuid().unwrap_or_default(),
+            chip_id: agent.get(attribute::CHIP_ID)?,
+            asic_revision: agent.get(attribute::ASIC_REVISION)?,
+            pci: PciAddress {
+                domain: agent.get(attribute::PCI_DOMAIN)?,
+                bus: location >> 8 & 0xff,
+                device: location >> 3 & 0x1f,
+                function: location & 7,
+            },
+            processors: agent.get(attribute::COMPUTE_UNITS)? / units_per_processor,
+            cooperative_processors: agent.get(attribute::COOPERATIVE_COMPUTE_UNITS)? / units_per_processor,
+            simds_per_processor: agent.get(attribute::SIMDS_PER_UNIT)? * units_per_processor,
+            waves_per_processor: agent.get(attribute::WAVES_PER_UNIT)? * units_per_processor,
+            wave_size: agent.get(attribute::WAVE_SIZE)?,
+            max_group_size: agent.get(attribute::MAX_GROUP_SIZE)?.min(1024),
+            clock_mhz: agent.get(attribute::CLOCK_MHZ)?,
+            wall_clock_hz: agent.get(attribute::WALL_CLOCK_HZ).unwrap_or_default(),
+            memory_bytes: pools.coarse.size()?,
+            memory_clock_mhz: agent.get(attribute::MEMORY_CLOCK_MHZ)?,
+            memory_bus_width: agent.get(attribute::MEMORY_BUS_WIDTH)?,
+            lds_bytes: pools.group.size()? as u32,
+            cache_bytes: [l1, l2],
+            cache_line_bytes: agent.get(attribute::CACHE_LINE_SIZE)?.max(64),
+            large_bar: pools.coarse.is_reachable_by(pools.host_fine.owner()),
+            host_atomics: host_link.is_some_and(|link| link.atomics),
+            cooperative: agent.get(attribute::COOPERATIVE_QUEUES)? != 0,
+            integrated: full_profile || properties[0] & 1 << sys::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU != 0,
+            full_profile,
+            direct_host_access: agent.get(attribute::SVM_DIRECT_HOST_ACCESS).is_ok_and(|value| value != 0),
+            hdp_flush_registers: agent.get(attribute::HDP_FLUSH_REGISTERS)?,
+            images: ImageLimits::query(agent)?,
+        })
+    }
+
+    /// The most scratch that one work-item of a kernel can have.
+    pub fn max_scratch_bytes(wave_size: u32) -> u32 {
+        const BYTES_PER_WAVE: u32 = 8_387_584;
+        BYTES_PER_WAVE / wave_size.max(1)
+    }
+}
+
+impl ImageLimits {
+    fn query(agent: Agent) -> Result<Option<Self>> {
+        // gfx94x has no images, yet claims the extension.
+        if agent.get(attribute::IMAGE_WRITABLE_HANDLES).unwrap_or_default() == 0 {
+            return Ok(None);
+        }
+        // The header promises a size_t for each of these. ROCr writes 32 bits.
+        let ([width, height, ..], [array_width, array_height, ..]) =
+            (agent.get(attribute::IMAGE_2D)?, agent.get(attribute::IMAGE_2D_ARRAY)?);
+        let [x, y, z, ..] = agent.get(attribute::IMAGE_3D)?;
+        Ok(Some(Self {
+            width_1d: agent.get(attribute::IMAGE_1D)? as u32,
+            width_1d_array: agent.get(attribute::IMAGE_1D_ARRAY)? as u32,
+            width_1d_buffer: agent.get(attribute::IMAGE_1D_BUFFER)? as u32,
+            size_2d: [width, height],
+            size_2d_array: [array_width, array_height],
+            size_3d: [x, y, z],
+            layers: agent.get(attribute::IMAGE_LAYERS)? as u32,
+        }))
+    }
+}
+
+/// The last two characters of a processor's name are hexadecimal digits.
+fn version(processor: &str) -> Option<[u32; 3]> {
+    let digits = processor.strip_prefix("gfx")?;
+    let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+    let rest = u32::from_str_radix(rest, 16).ok()?;
+    Some([major.parse().ok()?, rest >> 4, rest & 15])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn processor_names_give_their_versions() {
+        assert_eq!(super::version("gfx90a"), Some([9, 0, 10]));
+        assert_eq!(super::version("gfx1151"), Some([11, 5, 1]));
+        assert_eq!(super::version("gfx11-generic"), None);
+    }
+}

@@ -1,0 +1,65 @@
+//! The memory pools that a GPU uses.
+
+use platform_pal::hsa::{Agent, Grain, Pool};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Where a machine lacks a kind of pool, the nearest kind stands in.
+pub struct Pools {
+    pub coarse: Pool,
+    pub fine: Option<Pool>,
+    pub uncached: Option<Pool>,
+    pub group: Pool,
+    pub host_fine: Pool,
+    pub host_coarse: Pool,
+    pub kernarg: Pool,
+}
+
+impl Pools {
+    pub(super) fn find(gpu: Agent, cpus: &[Agent]) -> Result<Self> {
+        let missing = |what| Error::new(ErrorKind::NotSupported, format_args!("it has no pool of {what}"));
+        let own = gpu.pools()?;
+        let mut nodes = Vec::new();
+        for cpu in cpus {
+            let pools = cpu.pools()?;
+            // A NUMA node may have no memory.
+            if let Some(fine) = of_grain(&pools, Grain::Fine) {
+                let distance = fine.link_from(gpu).ok().flatten().map_or(u32::MAX, |link| link.numa_distance);
+                nodes.push((distance, fine, pools));
+            }
+        }
+        let nearest = nodes.into_iter().min_by_key(|(distance, ..)| *distance);
+        let (_, host_fine, host) = nearest.ok_or_else(|| missing("host memory"))?;
+        let host_coarse = of_grain(&host, Grain::Coarse).unwrap_or(host_fine);
+        Ok(Self {
+            coarse: of_grain(&own, Grain::Coarse).unwrap_or(host_coarse),
+            fine: of_grain(&own, Grain::Fine),
+            uncached: of_grain(&own, Grain::Uncached),
+            group: own.iter().copied().find(|pool| pool.is_group()).ok_or_else(|| missing("local memory"))?,
+            host_fine,
+            host_coarse,
+            kernarg: of_grain(&host, Grain::Kernarg).unwrap_or(host_fine),
+        })
+    }
+
+    pub fn device(&self, grain: Grain) -> Pool {
+        match grain {
+            Grain::Coarse => None,
+            Grain::Fine | Grain::Kernarg => self.fine,
+            Grain::Uncached => self.uncached.or(self.fine),
+        }
+        .unwrap_or(self.coarse)
+    }
+
+    pub fn host(&self, grain: Grain) -> Pool {
+        match grain {
+            Grain::Coarse => self.host_coarse,
+            Grain::Fine => self.host_fine,
+            Grain::Uncached | Grain::Kernarg => self.kernarg,
+        }
+    }
+}
+
+fn of_grain(pools: &[Pool], grain: Grain) -> Option<Pool> {
+    pools.iter().copied().find(|pool| pool.grain().is_ok_and(|found| found == Some(grain)))
+}

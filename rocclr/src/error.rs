@@ -1,0 +1,113 @@
+use std::fmt;
+
+use platform_pal::hsa::{Fault, HsaError, sys};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong, in terms that each API translates to its own codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The HSA library is missing or would not start.
+    NoRuntime,
+    NoDevice,
+    /// The runtime was started before this process was forked.
+    Forked,
+    OutOfMemory,
+    InvalidValue,
+    /// The stream has been destroyed.
+    StaleStream,
+    NotFound,
+    NotSupported,
+    AlreadyRegistered,
+    /// Damaged device code, or code that the loader refused.
+    BadImage,
+    NoCodeForDevice,
+    /// An object of one device was used with another.
+    WrongDevice,
+    /// A launch's group has a dimension of 0.
+    EmptyGroup,
+    /// A launch's group is larger than its kernel was compiled for.
+    KernelBounds,
+    /// A launch needs more scratch than the hardware can give.
+    OutOfResources,
+    /// The device is lost: a kernel touched memory that it may not.
+    MemoryFault,
+    /// The device is lost: a kernel trapped or met an illegal instruction, a packet was refused, or the GPU was reset.
+    DeviceFault,
+    Internal,
+}
+
+/// A kind and a message that names the cause. Boxed, so that a `Result<()>` fits a register.
+#[derive(Clone, Debug)]
+pub struct Error(Box<(ErrorKind, String)>);
+
+impl Error {
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new((kind, message.to_string())))
+    }
+
+    #[cold]
+    pub fn invalid(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidValue, message)
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+
+    /// Says what the error is about.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self::new(self.kind(), format_args!("{subject}: {self}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0.1)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<HsaError> for Error {
+    fn from(error: HsaError) -> Self {
+        let kind = match error.status {
+            sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES | sys::HSA_STATUS_ERROR_INVALID_ALLOCATION => {
+                ErrorKind::OutOfMemory
+            }
+            sys::HSA_STATUS_ERROR_INVALID_ARGUMENT => ErrorKind::InvalidValue,
+            sys::HSA_STATUS_ERROR_INVALID_CODE_OBJECT
+            | sys::HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS
+            | sys::HSA_STATUS_ERROR_INVALID_ISA_NAME
+            | sys::HSA_STATUS_ERROR_VARIABLE_UNDEFINED => ErrorKind::BadImage,
+            sys::STATUS_FUNCTION_MISSING => ErrorKind::NotSupported,
+            _ => ErrorKind::Internal,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let kind = match fault {
+            Fault::Memory { .. }
+            | Fault::Queue {
+                status: sys::HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION | sys::HSA_STATUS_ERROR_MEMORY_FAULT,
+                ..
+            } => ErrorKind::MemoryFault,
+            Fault::Queue { status: sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES, .. } => ErrorKind::OutOfResources,
+            Fault::Queue { .. } | Fault::Reset => ErrorKind::DeviceFault,
+        };
+        Self::new(kind, fault)
+    }
+}
+
+impl From<code_object::Error> for Error {
+    fn from(error: code_object::Error) -> Self {
+        match error {
+            code_object::Error::NoCodeForDevice { .. } => Self::new(ErrorKind::NoCodeForDevice, error),
+            _ => Self::new(ErrorKind::BadImage, error),
+        }
+    }
+}

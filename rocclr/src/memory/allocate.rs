@@ -1,0 +1,108 @@
+//! The plain kinds of memory: allocating, registering and freeing them.
+
+use std::sync::Arc;
+
+use platform_pal::hsa::{Agent, Block, Lock, Pool};
+
+use super::{Allocation, Backing, Grain, MemoryKind};
+use crate::{Device, Error, ErrorKind, Result, Runtime};
+
+impl Backing for Block {
+    fn share(&self, agents: &[Agent]) -> Result<bool> {
+        self.allow(agents)?;
+        Ok(true)
+    }
+}
+
+impl Backing for Lock {}
+
+impl Device {
+    /// Allocates device memory. `size` is not 0.
+    pub fn allocate(&'static self, size: usize, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
+        let block = allocate(self.pools.device(grain), size)?;
+        if self.pools.coarse.owner() != self.agent() {
+            // An APU with no memory of its own.
+            block.allow(&[self.agent()])?;
+        }
+        let allocation = Allocation::new(MemoryKind::Device, self, block.address(), size, block);
+        Allocation { grain, flags, ..allocation }.publish()
+    }
+
+    /// Allocates pinned memory near this device, for every device. `size` is not 0.
+    pub fn allocate_pinned(&'static self, size: usize, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
+        let block = self.host_block(size, grain)?;
+        let allocation = Allocation::new(MemoryKind::Pinned, self, block.address(), size, block);
+        Allocation { grain, flags, ..allocation }.publish()
+    }
+
+    /// Pinned memory for the runtime's own use, which the address map does not list.
+    pub fn host_block(&self, size: usize, grain: Grain) -> Result<Block> {
+        let block = allocate(self.pools.host(grain), size)?;
+        block.allow(&Runtime::get()?.agents())?;
+        Ok(block)
+    }
+
+    /// Locks the program's memory for every device. `size` is not 0.
+    ///
+    /// # Safety
+    /// The range must stay mapped until the allocation is freed.
+    pub unsafe fn register(
+        &'static self,
+        address: usize,
+        size: usize,
+        grain: Grain,
+        flags: u32,
+    ) -> Result<Arc<Allocation>> {
+        let runtime = Runtime::get()?;
+        runtime.memory.check_vacant(address, size)?;
+        // SAFETY: the caller vouches for the range.
+        let lock =
+            unsafe { self.pools.host(grain).lock(address, size, &runtime.agents()) }.map_err(|error| {
+                Error::invalid(error).about(format_args!("cannot lock the {size} bytes at {address:#x}"))
+            })?;
+        let device_address = lock.device_address();
+        let allocation = Allocation::new(MemoryKind::Registered, self, address, size, lock);
+        Allocation { grain, flags, device_address, ..allocation }.publish()
+    }
+}
+
+impl Allocation {
+    /// Enters the allocation in the address map, and opens it to the owner's peers.
+    pub fn publish(self) -> Result<Arc<Self>> {
+        let (memory, allocation) = (&Runtime::get()?.memory, Arc::new(self));
+        // Entered first, so that a peer being enabled right now either finds it or is found.
+        memory.insert(&allocation)?;
+        for peer in allocation.device.peers()? {
+            allocation.share_with(peer).inspect_err(|_| _ = memory.remove(&allocation))?;
+        }
+        Ok(allocation)
+    }
+
+    /// Waits for all work that may use the memory, since HSA would not, and then releases it.
+    pub fn free(self: Arc<Self>) -> Result<()> {
+        let runtime = Runtime::get()?;
+        let users = self.users();
+        for device in runtime.devices.iter().filter(|device| users & device.bit() != 0) {
+            match device.synchronize() {
+                // A lost device touches nothing more, and is no reason to keep another's memory.
+                Err(_) if *device != self.device => {}
+                result => result?,
+            }
+        }
+        match runtime.memory.remove(&self) {
+            true => Ok(()),
+            false => Err(Error::invalid(format_args!("{self:?} are already free"))),
+        }
+    }
+}
+
+fn allocate(pool: Pool, size: usize) -> Result<Block> {
+    let refusal = |cause: &dyn std::fmt::Display| {
+        Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {cause}"))
+    };
+    // HSA rounds the size up without checking for overflow.
+    if size > isize::MAX as usize {
+        return Err(refusal(&"no pool is that large"));
+    }
+    pool.allocate(size).map_err(|error| refusal(&error))
+}

@@ -1,0 +1,145 @@
+//! Memory objects: ranges that the GPUs can reach, and the map that finds one from any address inside it.
+
+mod allocate;
+mod map;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use map::AddressMap;
+use platform_pal::hsa::Agent;
+pub use platform_pal::hsa::Grain;
+
+use crate::sync::Mutex;
+use crate::{Device, Result, Runtime};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    Device,
+    /// A code object's global, in device memory.
+    Variable,
+    /// Host memory that the runtime allocated.
+    Pinned,
+    /// The program's own host memory, locked.
+    Registered,
+}
+
+/// What keeps an allocation's memory alive. Dropping it releases the memory.
+pub trait Backing: Any + Send + Sync {
+    /// Opens device memory to exactly these agents. False if this kind of memory cannot be shared on demand.
+    fn share(&self, _agents: &[Agent]) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+pub struct Allocation {
+    pub kind: MemoryKind,
+    pub grain: Grain,
+    /// The owner of device memory. For host memory, the device that it was made for.
+    pub device: &'static Device,
+    /// Where the program knows it.
+    pub address: usize,
+    /// Where the GPUs see it, which for registered memory may be elsewhere.
+    pub device_address: usize,
+    pub size: usize,
+    /// The API's own flags, kept for its queries.
+    pub flags: u32,
+    /// Unique in the life of the process.
+    pub serial: u64,
+    backing: Box<dyn Backing>,
+    /// One bit for each device that device memory is mapped to.
+    mapped_to: Mutex<u64>,
+    /// One bit for each other device whose streams have had an engine copy it.
+    copied_by: AtomicU64,
+}
+
+impl Allocation {
+    pub fn new(
+        kind: MemoryKind,
+        device: &'static Device,
+        address: usize,
+        size: usize,
+        backing: impl Backing,
+    ) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        Self {
+            kind,
+            grain: Grain::Coarse,
+            device,
+            address,
+            device_address: address,
+            size,
+            flags: 0,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            backing: Box::new(backing),
+            mapped_to: Mutex::new(device.bit()),
+            copied_by: AtomicU64::new(0),
+        }
+    }
+
+    /// Host memory is mapped to the CPU and to every GPU.
+    #[inline]
+    pub fn is_on_host(&self) -> bool {
+        !matches!(self.kind, MemoryKind::Device | MemoryKind::Variable)
+    }
+
+    pub fn backing<T: Backing>(&self) -> Option<&T> {
+        (&*self.backing as &dyn Any).downcast_ref()
+    }
+
+    /// How far into the allocation an address of either the CPU's or the GPUs' lies.
+    #[inline]
+    pub fn offset_of(&self, address: usize) -> usize {
+        let offset = address.wrapping_sub(self.address);
+        if offset < self.size { offset } else { address.wrapping_sub(self.device_address) }
+    }
+
+    /// The agent whose memory this is, as the copy engines want to be told.
+    pub fn agent(&self) -> Agent {
+        if self.is_on_host() { self.device.host_agent() } else { self.device.agent() }
+    }
+
+    /// Maps the memory to `device` if need be. False if the hardware or the kind of memory rules that out.
+    #[inline]
+    pub fn share_with(&self, device: &Device) -> Result<bool> {
+        if self.is_on_host() || self.device == device { Ok(true) } else { self.map_to_peer(device) }
+    }
+
+    /// Makes freeing wait for `device` too, though the memory may not be mapped to it.
+    pub(crate) fn note_use_by(&self, device: &Device) {
+        if self.device != device {
+            self.copied_by.fetch_or(device.bit(), Ordering::Relaxed);
+        }
+    }
+
+    /// One bit for each device whose work may touch the memory.
+    fn users(&self) -> u64 {
+        if self.is_on_host() {
+            u64::MAX
+        } else {
+            *self.mapped_to.lock() | self.copied_by.load(Ordering::Relaxed)
+        }
+    }
+
+    fn map_to_peer(&self, peer: &Device) -> Result<bool> {
+        let mut mapped_to = self.mapped_to.lock();
+        if *mapped_to & peer.bit() != 0 {
+            return Ok(true);
+        }
+        let wanted = *mapped_to | peer.bit();
+        let devices = Runtime::get()?.devices.iter().filter(|device| wanted & device.bit() != 0);
+        let agents: Vec<_> = devices.map(|device| device.agent()).collect();
+        let shared = peer.can_reach(self.device) && self.backing.share(&agents)?;
+        if shared {
+            *mapped_to = wanted;
+        }
+        Ok(shared)
+    }
+}
+
+impl fmt::Debug for Allocation {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "the {} bytes at {:#x}", self.size, self.address)
+    }
+}

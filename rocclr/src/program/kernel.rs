@@ -1,0 +1,235 @@
+//! A loaded kernel, and how a launch of it becomes arguments and a packet.
+
+use std::ptr;
+use std::sync::Arc;
+
+use code_object::ValueKind;
+use platform_pal::hsa::Dispatch;
+
+use super::Code;
+use crate::{Arguments, Device, DeviceInfo, Error, ErrorKind, Geometry, Result};
+
+pub struct Kernel {
+    pub metadata: code_object::Kernel,
+    pub(crate) code: Arc<Code>,
+    object: u64,
+    /// The offset and size of each explicit argument.
+    explicit: Box<[(u32, u32)]>,
+    /// Where the block of sizes starts, if the kernel lists it whole and in its standard layout.
+    sizes_at: Option<usize>,
+    /// The hidden arguments outside that block.
+    hidden: Box<[(u32, u32, ValueKind)]>,
+}
+
+/// The addresses that a kernel's hidden arguments may ask for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Environment {
+    pub queue: usize,
+    pub hostcall: usize,
+    pub heap: usize,
+    pub printf: usize,
+    pub grid_sync: usize,
+}
+
+/// The hidden arguments that every launch changes, as code objects v5 and v6 lay them out.
+#[repr(C)]
+struct Sizes {
+    whole_groups: [u32; 3],
+    group: [u16; 3],
+    remainder: [u16; 3],
+    reserved: [u64; 2],
+    offset: [u64; 3],
+    dimensions: u64,
+}
+
+#[rustfmt::skip]
+const SIZES_LAYOUT: [(ValueKind, u32); 13] = {
+    use ValueKind::*;
+    [
+        (HiddenBlockCountX, 0), (HiddenBlockCountY, 4), (HiddenBlockCountZ, 8),
+        (HiddenGroupSizeX, 12), (HiddenGroupSizeY, 14), (HiddenGroupSizeZ, 16),
+        (HiddenRemainderX, 18), (HiddenRemainderY, 20), (HiddenRemainderZ, 22),
+        (HiddenGlobalOffsetX, 40), (HiddenGlobalOffsetY, 48), (HiddenGlobalOffsetZ, 56),
+        (HiddenGridDims, 64),
+    ]
+};
+
+impl Kernel {
+    /// Less than this could share a cache line with the arguments of another launch.
+    const MIN_ALIGNMENT: usize = 128;
+
+    pub(super) fn new(metadata: code_object::Kernel, code: Arc<Code>, object: u64) -> Self {
+        let hidden: Vec<_> =
+            metadata.args.iter().filter(|argument| argument.value_kind.is_hidden()).collect();
+        let start = hidden.first().map_or(0, |first| first.offset);
+        let listed = hidden.iter().map(|argument| (argument.value_kind, argument.offset.wrapping_sub(start)));
+        let standard = listed.take(SIZES_LAYOUT.len()).eq(SIZES_LAYOUT)
+            && start as usize + size_of::<Sizes>() <= metadata.kernarg_segment_size as usize;
+        let others = hidden[if standard { SIZES_LAYOUT.len() } else { 0 }..].iter();
+        Self {
+            explicit: metadata.explicit_args().map(|argument| (argument.offset, argument.size)).collect(),
+            sizes_at: standard.then_some(start as usize),
+            hidden: others
+                .map(|argument| (argument.offset, argument.size.min(8), argument.value_kind))
+                .collect(),
+            metadata,
+            code,
+            object,
+        }
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.code.device
+    }
+
+    /// Whether the kernel lists a hidden argument of this kind.
+    pub fn asks_for(&self, kind: ValueKind) -> bool {
+        self.hidden.iter().any(|hidden| hidden.2 == kind)
+    }
+
+    /// The size and alignment of the kernel's arguments.
+    #[inline]
+    pub fn kernarg_layout(&self) -> (usize, usize) {
+        let alignment = self.metadata.kernarg_segment_align as usize;
+        (self.metadata.kernarg_segment_size as usize, alignment.max(Self::MIN_ALIGNMENT))
+    }
+
+    /// Refuses what the hardware would not notice, or would answer by stopping the queue.
+    #[inline]
+    pub fn check(&self, geometry: &Geometry, arguments: Arguments) -> Result<()> {
+        let (Geometry { grid, group, .. }, kernel, device) = (geometry, &self.metadata, &self.device().info);
+        let group_size = u64::from(group[0]).saturating_mul(u64::from(group[1]) * u64::from(group[2]));
+        let lds = u64::from(kernel.group_segment_fixed_size) + u64::from(geometry.dynamic_lds);
+        let (kind, cause) = if grid.contains(&0) {
+            (ErrorKind::InvalidValue, "the grid is empty")
+        } else if group_size == 0 {
+            (ErrorKind::EmptyGroup, "the group is empty")
+        } else if lds > device.lds_bytes.into() {
+            (ErrorKind::InvalidValue, "the device has less local memory")
+        } else if group_size > device.max_group_size.into() {
+            (ErrorKind::InvalidValue, "the device allows no group that large")
+        } else if arguments.is_absent() && !self.explicit.is_empty() {
+            (ErrorKind::InvalidValue, "no arguments were given")
+        } else if group_size > kernel.max_flat_workgroup_size.into() {
+            (ErrorKind::KernelBounds, "the kernel was compiled for smaller groups")
+        } else if kernel.reqd_workgroup_size.is_some_and(|required| required != *group && required != [0; 3])
+        {
+            (ErrorKind::KernelBounds, "the kernel was compiled for another group size")
+        } else if kernel.uniform_work_group_size && geometry.remainder() != [0; 3] {
+            (ErrorKind::InvalidValue, "the kernel was compiled for whole groups")
+        } else if self.scratch_bytes() != 0
+            && self.scratch_bytes() > DeviceInfo::max_scratch_bytes(kernel.wavefront_size)
+        {
+            (ErrorKind::OutOfResources, "the kernel needs more scratch than a wave can have")
+        } else {
+            return Ok(());
+        };
+        Err(self.refusal(kind, geometry, cause))
+    }
+
+    #[cold]
+    fn refusal(&self, kind: ErrorKind, geometry: &Geometry, cause: &str) -> Error {
+        let (Geometry { grid, group, dynamic_lds, .. }, name) = (geometry, &self.metadata.name);
+        let launch = format_args!(
+            "{grid:?} work-items in groups of {group:?} with {dynamic_lds} bytes of dynamic LDS"
+        );
+        Error::new(kind, format_args!("cannot launch {name} over {launch}: {cause}"))
+    }
+
+    /// With a dynamic stack, the compiler's figure is only a floor.
+    #[inline]
+    fn scratch_bytes(&self) -> u32 {
+        let fixed = self.metadata.private_segment_fixed_size;
+        if self.metadata.uses_dynamic_stack { fixed.max(self.device().stack_bytes()) } else { fixed }
+    }
+
+    /// Writes the arguments of a launch that [`check`](Self::check) has passed, and describes its packet.
+    ///
+    /// # Safety
+    /// `kernargs` must be writable memory of the kernel's [`kernarg_layout`](Self::kernarg_layout).
+    #[inline]
+    pub unsafe fn encode(
+        &self,
+        geometry: &Geometry,
+        arguments: Arguments,
+        environment: &Environment,
+        kernargs: *mut u8,
+    ) -> Dispatch {
+        let group = geometry.group.map(|size| size as u16);
+        // SAFETY: the metadata keeps every argument inside the segment, `new` checked the block of sizes, and
+        // whoever made `arguments` vouched for their sources.
+        unsafe {
+            kernargs.write_bytes(0, self.metadata.kernarg_segment_size as usize);
+            for (index, &(offset, size)) in self.explicit.iter().enumerate() {
+                copy_small(arguments.source(index, offset), kernargs.add(offset as usize), size as usize);
+            }
+            if let Some(start) = self.sizes_at {
+                kernargs.add(start).cast::<Sizes>().write_unaligned(Sizes {
+                    whole_groups: geometry.whole_groups(),
+                    group,
+                    remainder: geometry.remainder().map(|size| size as u16),
+                    reserved: [0; 2],
+                    offset: geometry.offset,
+                    dimensions: geometry.dimensions.into(),
+                });
+            }
+            for &(offset, size, kind) in &self.hidden {
+                let value = hidden_value(kind, geometry, environment).to_le_bytes();
+                copy_small(value.as_ptr(), kernargs.add(offset as usize), size as usize);
+            }
+        }
+        Dispatch {
+            kernel_object: self.object,
+            kernargs: kernargs as usize,
+            dimensions: geometry.dimensions,
+            grid: geometry.grid,
+            group,
+            private_bytes: self.scratch_bytes(),
+            group_bytes: self.metadata.group_segment_fixed_size + geometry.dynamic_lds,
+        }
+    }
+}
+
+fn hidden_value(kind: ValueKind, geometry: &Geometry, environment: &Environment) -> u64 {
+    use ValueKind::*;
+    let axis = |first: ValueKind| kind as usize - first as usize;
+    match kind {
+        HiddenBlockCountX | HiddenBlockCountY | HiddenBlockCountZ => {
+            geometry.whole_groups()[axis(HiddenBlockCountX)].into()
+        }
+        HiddenGroupSizeX | HiddenGroupSizeY | HiddenGroupSizeZ => {
+            geometry.group[axis(HiddenGroupSizeX)].into()
+        }
+        HiddenRemainderX | HiddenRemainderY | HiddenRemainderZ => {
+            geometry.remainder()[axis(HiddenRemainderX)].into()
+        }
+        HiddenGlobalOffsetX | HiddenGlobalOffsetY | HiddenGlobalOffsetZ => {
+            geometry.offset[axis(HiddenGlobalOffsetX)]
+        }
+        HiddenGridDims => geometry.dimensions.into(),
+        HiddenDynamicLdsSize => geometry.dynamic_lds.into(),
+        HiddenQueuePtr => environment.queue as u64,
+        HiddenHostcallBuffer => environment.hostcall as u64,
+        HiddenHeapV1 => environment.heap as u64,
+        HiddenPrintfBuffer => environment.printf as u64,
+        HiddenMultigridSyncArg => environment.grid_sync as u64,
+        // The rest serve device-side enqueue and gfx8.
+        _ => 0,
+    }
+}
+
+/// Spares the usual sizes a call to `memcpy`.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline]
+unsafe fn copy_small(from: *const u8, to: *mut u8, size: usize) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match size {
+            8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
+            4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+            _ => ptr::copy_nonoverlapping(from, to, size),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use code_object::{CodeObject, Image, KernelKind};
+use platform_pal::hsa::Executable;
+
+use super::Kernel;
+use crate::log::{self, Level};
+use crate::memory::{Allocation, Backing, MemoryKind};
+use crate::sync::Mutex;
+use crate::{Arguments, Command, Device, Error, ErrorKind, Geometry, KernelRef, Launch, Result, Runtime};
+
+/// A code object on one device. It stays there while any of its kernels or variables is held.
+pub(crate) struct Code {
+    pub device: &'static Device,
+    executable: Executable,
+    unloaded: AtomicBool,
+}
+
+impl Code {
+    pub fn is_unloaded(&self) -> bool {
+        self.unloaded.load(Ordering::SeqCst)
+    }
+}
+
+impl Backing for Arc<Code> {}
+
+/// A loaded code object, whose kernels and variables are looked up on first use.
+pub struct Module {
+    code: Arc<Code>,
+    described: HashMap<String, code_object::Kernel>,
+    /// The kernels that run global destructors.
+    finalisers: Vec<String>,
+    kernels: Mutex<HashMap<String, Arc<Kernel>>>,
+    variables: Mutex<HashMap<String, Arc<Allocation>>>,
+}
+
+impl Module {
+    /// Loads the device's code from a bundle or an ELF, which need not outlive the call. `prepare` runs before the
+    /// global constructors do.
+    pub fn load(
+        device: &'static Device,
+        image: &[u8],
+        prepare: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Arc<Self>> {
+        let elf = Image::parse(image)?.select(&device.info.target)?.code.into_owned();
+        // Parsed first: ROCr's loader trusts what it is given.
+        let kernels = CodeObject::parse(&elf)?.metadata()?.kernels;
+        let executable = Executable::load(device.agent(), elf)?;
+        crate::stream::note_outside_writes();
+
+        let of_kind = |kind| {
+            kernels
+                .iter()
+                .filter(|kernel| kernel.kind == kind)
+                .map(|kernel| kernel.name.clone())
+                .collect::<Vec<_>>()
+        };
+        let (initialisers, finalisers) = (of_kind(KernelKind::Init), of_kind(KernelKind::Fini));
+        let module = Self {
+            code: Arc::new(Code { device, executable, unloaded: AtomicBool::new(false) }),
+            described: kernels.into_iter().map(|kernel| (kernel.name.clone(), kernel)).collect(),
+            finalisers,
+            kernels: Mutex::default(),
+            variables: Mutex::default(),
+        };
+        prepare(&module).and_then(|()| module.run_once(&initialisers)).inspect_err(|_| module.withdraw())?;
+        Ok(Arc::new(module))
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.code.device
+    }
+
+    /// The code object as it was loaded.
+    pub fn elf(&self) -> &[u8] {
+        self.code.executable.elf()
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Arc<Kernel>> {
+        let mut kernels = self.kernels.lock();
+        if let Some(kernel) = kernels.get(name) {
+            return Ok(kernel.clone());
+        }
+        let missing = || Error::new(ErrorKind::NotFound, format_args!("the module has no kernel {name}"));
+        let metadata = self.described.get(name).ok_or_else(missing)?;
+        let object = self.code.executable.kernel_object(&metadata.symbol)?.ok_or_else(missing)?;
+        let kernel = Arc::new(Kernel::new(metadata.clone(), self.code.clone(), object));
+        kernels.insert(name.into(), kernel.clone());
+        Ok(kernel)
+    }
+
+    /// A global variable. From now on, copies know its address as device memory.
+    pub fn variable(&self, name: &str) -> Result<Arc<Allocation>> {
+        let mut variables = self.variables.lock();
+        if let Some(variable) = variables.get(name) {
+            return Ok(variable.clone());
+        }
+        let missing = || Error::new(ErrorKind::NotFound, format_args!("the module has no variable {name}"));
+        let (address, size) = self.code.executable.variable(name)?.ok_or_else(missing)?;
+        let variable = Allocation::new(MemoryKind::Variable, self.device(), address, size, self.code.clone());
+        // An empty variable may share its address with another, and an alias all of its range.
+        let variable = match size == 0 || Runtime::get()?.memory.find(address).is_some() {
+            true => Arc::new(variable),
+            false => variable.publish()?,
+        };
+        variables.insert(name.into(), variable.clone());
+        Ok(variable)
+    }
+
+    /// Waits for the device, runs the global destructors, and makes streams forget the kernels.
+    pub fn unload(&self) {
+        if let Err(error) = self.device().synchronize().and_then(|()| self.run_once(&self.finalisers)) {
+            log::write(Level::Error, error.about("unloading a module"));
+        }
+        self.withdraw();
+    }
+
+    fn withdraw(&self) {
+        self.code.unloaded.store(true, Ordering::SeqCst);
+        self.device().forget_unloaded_kernels();
+        if let Some(runtime) = Runtime::running() {
+            self.variables.lock().drain().for_each(|(_, variable)| _ = runtime.memory.remove(&variable));
+        }
+    }
+
+    /// Runs each kernel in one work-item, and waits.
+    fn run_once(&self, names: &[String]) -> Result<()> {
+        for name in names {
+            let (stream, kernel) = (self.device().utility_stream()?, self.kernel(name)?);
+            let geometry = Geometry::new([1; 3], [1; 3]);
+            stream.submit(Command::Launch(&Launch::new(
+                KernelRef::Loaded(&kernel),
+                geometry,
+                Arguments::NONE,
+            )))?;
+            stream.synchronize()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Boxes of bytes: rows, grouped into slices, at some pitch.
+
+use std::ptr;
+
+/// The size of a box: bytes in a row, rows in a slice, and slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+}
+
+/// Where a box starts, and how far apart its rows and slices are. A pitch that is not needed is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub address: usize,
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+}
+
+impl Extent {
+    pub fn linear(width: usize) -> Self {
+        Self { width, height: 1, depth: 1 }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.width == 0 || self.height == 0 || self.depth == 0
+    }
+
+    pub fn is_linear(self) -> bool {
+        self.height == 1 && self.depth == 1
+    }
+
+    /// For a box whose [`Place::span`] exists.
+    pub fn bytes(self) -> usize {
+        self.width * self.height * self.depth
+    }
+
+    /// The same bytes as one row, if they follow one another in every one of `places`.
+    pub(super) fn merged(self, places: &[Place]) -> Self {
+        let dense = |place: &Place| place.span(self) == Some(self.bytes());
+        if places.iter().all(dense) { Self::linear(self.bytes()) } else { self }
+    }
+
+    /// Cuts a box that is not empty into boxes of at most `limit` bytes, each with its origin.
+    pub fn pieces(self, limit: usize) -> impl Iterator<Item = ([usize; 3], Self)> {
+        let width = self.width.min(limit);
+        let height = self.height.min(limit / width);
+        let depth = self.depth.min(limit / width / height);
+        self.tiles(Self { width, height, depth })
+    }
+
+    pub(super) fn tiles(self, tile: Self) -> impl Iterator<Item = ([usize; 3], Self)> {
+        let steps = |size: usize, step: usize| {
+            (0..size).step_by(step).map(move |start| (start, step.min(size - start)))
+        };
+        steps(self.depth, tile.depth).flat_map(move |(z, depth)| {
+            steps(self.height, tile.height).flat_map(move |(y, height)| {
+                steps(self.width, tile.width)
+                    .map(move |(x, width)| ([x, y, z], Self { width, height, depth }))
+            })
+        })
+    }
+
+    /// The origin of each row of a box that is not empty.
+    pub(super) fn rows(self) -> impl Iterator<Item = [usize; 3]> {
+        self.tiles(Self::linear(self.width)).map(|(origin, _)| origin)
+    }
+}
+
+impl Place {
+    pub fn linear(address: usize) -> Self {
+        Self { address, row_pitch: 0, slice_pitch: 0 }
+    }
+
+    /// A box with no gaps.
+    pub fn dense(address: usize, extent: Extent) -> Self {
+        Self { address, row_pitch: extent.width, slice_pitch: extent.width * extent.height }
+    }
+
+    /// The place of a box that starts at `origin` within this one. [`span`](Self::span) catches an overflow.
+    pub fn at(self, [x, y, z]: [usize; 3]) -> Self {
+        let offset = x
+            .saturating_add(y.saturating_mul(self.row_pitch))
+            .saturating_add(z.saturating_mul(self.slice_pitch));
+        Self { address: self.address.saturating_add(offset), ..self }
+    }
+
+    /// The bytes from the first of a box that is not empty to its last. `None` if rows or slices overlap, or if the
+    /// box passes the end of the address space.
+    pub fn span(self, extent: Extent) -> Option<usize> {
+        let repeat = |span: usize, count: usize, pitch: usize| match count {
+            1 => Some(span),
+            _ if pitch < span => None,
+            _ => pitch.checked_mul(count - 1)?.checked_add(span),
+        };
+        let span =
+            repeat(repeat(extent.width, extent.height, self.row_pitch)?, extent.depth, self.slice_pitch)?;
+        self.address.checked_add(span).map(|_| span)
+    }
+}
+
+/// Copies a box with the CPU.
+///
+/// # Safety
+/// `from` must be readable and `to` writable, over the whole box.
+pub unsafe fn copy_on_host(to: Place, from: Place, extent: Extent) {
+    for row in extent.rows() {
+        // SAFETY: the row lies in the box.
+        unsafe { ptr::copy(from.at(row).address as *const u8, to.at(row).address as *mut u8, extent.width) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn pieces_cover_each_byte_once(width in 1..20usize, height in 1..9usize, depth in 1..5usize, limit in 1..400usize) {
+            let extent = Extent { width, height, depth };
+            let (place, mut visits) = (Place::dense(0, extent), vec![0; extent.bytes()]);
+            for (origin, piece) in extent.pieces(limit) {
+                prop_assert!(piece.bytes() <= limit);
+                for row in piece.rows() {
+                    visits[place.at(origin).at(row).address..][..piece.width].iter_mut().for_each(|count| *count += 1);
+                }
+            }
+            prop_assert!(visits.iter().all(|&count| count == 1));
+        }
+    }
+
+    #[test]
+    fn a_span_ends_with_the_last_row() {
+        let (place, extent) = (
+            Place { address: 64, row_pitch: 16, slice_pitch: 100 },
+            Extent { width: 10, height: 3, depth: 2 },
+        );
+        assert_eq!(place.span(extent), Some(142));
+        assert_eq!(Place { row_pitch: 9, ..place }.span(extent), None);
+        assert_eq!(Place { slice_pitch: usize::MAX, ..place }.span(extent), None);
+        assert_eq!(place.at([0, usize::MAX, 0]).span(extent), None);
+    }
+}
