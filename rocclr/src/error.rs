@@ -14,8 +14,8 @@ pub enum ErrorKind {
     Forked,
     OutOfMemory,
     InvalidValue,
-    /// The stream has been destroyed.
-    StaleStream,
+    /// An object has been destroyed, or never existed.
+    BadHandle,
     NotFound,
     NotSupported,
     AlreadyRegistered,

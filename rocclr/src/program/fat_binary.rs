@@ -59,8 +59,8 @@ pub unsafe fn image_at<'a>(address: usize) -> Result<(&'a [u8], String)> {
         Some(file) => format!("the device code in {}", file.display()),
         None => format!("the device code at {address:#x}"),
     };
-    // SAFETY: the bytes are mapped and readable, so not at 0, and the caller vouches that they stay so.
     let prefix = |length| {
+        // SAFETY: the bytes are mapped and readable, so not at 0, and the caller vouches that they stay so.
         (readable != 0 && length <= readable)
             .then(|| unsafe { slice::from_raw_parts(address as *const u8, length) })
     };

@@ -276,8 +276,8 @@ impl Encoder {
     /// # Safety
     /// The engine's GPU must reach both ranges, and they must live until the copy completes.
     pub unsafe fn transfer(&mut self, transfer: Transfer) -> Result<Point> {
-        // SAFETY: the caller vouches for the ranges, and the timeline keeps both signals.
         self.external(move |after, done| {
+            // SAFETY: the caller vouches for the ranges, and the timeline keeps both signals.
             Ok(unsafe { transfer.start(after.map(Fence::signal), done.signal()) }?)
         })
     }
@@ -321,5 +321,5 @@ impl Encoder {
 }
 
 pub(super) fn stale() -> Error {
-    Error::new(ErrorKind::StaleStream, "the stream has been destroyed")
+    Error::new(ErrorKind::BadHandle, "the stream has been destroyed")
 }

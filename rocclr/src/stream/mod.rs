@@ -45,7 +45,7 @@ pub enum StreamKind {
 pub struct StreamOptions {
     pub kind: StreamKind,
     pub priority: Priority,
-    /// The compute units to run on, one bit each. Empty means all.
+    /// The processors to run on, one bit each. Empty means all.
     pub unit_mask: Vec<u32>,
 }
 

@@ -93,12 +93,20 @@ impl Lease {
         Self(ring)
     }
 
-    /// A ring for one stream alone, confined to some compute units.
+    /// A ring for one stream alone, confined to some processors.
     pub fn masked(device: &'static Device, priority: Priority, mask: &[u32]) -> Result<Self> {
         let ring = Ring::new(device, priority)?;
-        ring.queue.set_unit_mask(mask)?;
+        // From gfx10 on, a processor is two compute units, which HSA switches on or off together.
+        let units = if device.info.version[0] >= 10 { &doubled(mask) } else { mask };
+        ring.queue.set_unit_mask(units)?;
         Ok(Self::new(Arc::new(ring)))
     }
+}
+
+fn doubled(mask: &[u32]) -> Vec<u32> {
+    let spread =
+        |half: u32| (0..16).filter(|bit| half >> bit & 1 != 0).fold(0, |word, bit| word | 3 << (2 * bit));
+    mask.iter().flat_map(|&word| [spread(word), spread(word >> 16)]).collect()
 }
 
 impl Drop for Lease {

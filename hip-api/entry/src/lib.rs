@@ -1,0 +1,54 @@
+//! The attribute that turns a Rust function into a HIP entry point.
+
+use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+
+/// Turns `pub fn name(hip: &Hip, parameters) -> Result<()>` into `pub extern "C" fn name(parameters) -> Status`,
+/// whose body runs inside `crate::entry::with_runtime`. The `hip` parameter may be left out.
+///
+/// `#[entry(without_runtime)]` is for calls that work with no GPU.
+#[proc_macro_attribute]
+pub fn entry(mode: TokenStream, function: TokenStream) -> TokenStream {
+    expand(mode, function)
+        .unwrap_or_else(|| code(r#"compile_error!("expected `pub fn name(..) -> Result<()> {..}`");"#))
+}
+
+fn expand(mode: TokenStream, function: TokenStream) -> Option<TokenStream> {
+    let tokens: Vec<_> = function.into_iter().collect();
+    let (head, rest) = tokens.split_at(tokens.iter().position(|token| is_word(token, "fn"))?);
+    let [keyword, name, TokenTree::Group(parameters), result_and_body @ ..] = rest else { return None };
+
+    let mut parameters: Vec<_> = parameters.stream().into_iter().collect();
+    let (runner, runtime): (_, TokenStream) = if !mode.is_empty() {
+        (mode, TokenStream::new())
+    } else if parameters.first().is_some_and(|first| is_word(first, "hip")) {
+        let comma =
+            parameters.iter().position(|token| matches!(token, TokenTree::Punct(mark) if *mark == ','));
+        (code("with_runtime"), parameters.drain(..comma.map_or(parameters.len(), |at| at + 1)).collect())
+    } else {
+        (code("with_runtime"), code("_"))
+    };
+
+    let closure =
+        [code(&format!("\"{name}\", move |")), runtime, code("|"), result_and_body.iter().cloned().collect()];
+    let body = [code("crate::entry::"), runner, group(Delimiter::Parenthesis, closure)];
+    let signature = [
+        head.iter().cloned().collect(),
+        code("extern \"C\""),
+        [keyword.clone(), name.clone()].into_iter().collect(),
+        group(Delimiter::Parenthesis, [parameters.into_iter().collect()]),
+        code("-> crate::Status"),
+    ];
+    Some(signature.into_iter().chain([group(Delimiter::Brace, body)]).collect())
+}
+
+fn is_word(token: &TokenTree, word: &str) -> bool {
+    matches!(token, TokenTree::Ident(identifier) if identifier.to_string() == word)
+}
+
+fn code(text: &str) -> TokenStream {
+    text.parse().expect("this crate's own Rust")
+}
+
+fn group(delimiter: Delimiter, parts: impl IntoIterator<Item = TokenStream>) -> TokenStream {
+    TokenTree::Group(Group::new(delimiter, parts.into_iter().collect())).into()
+}

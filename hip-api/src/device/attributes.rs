@@ -1,0 +1,121 @@
+//! A device's properties, one at a time.
+
+use super::properties::{clamped, properties};
+use crate::prelude::*;
+
+#[entry]
+pub fn hipDeviceGetAttribute(
+    hip: &Hip,
+    out: Out<c_int>,
+    attribute: hipDeviceAttribute_t,
+    ordinal: c_int,
+) -> Result<()> {
+    out.required()?;
+    let device = hip.device(ordinal)?;
+    let info = &device.info;
+    let value = match attribute {
+        hipDeviceAttributeHdpMemFlushCntl | hipDeviceAttributeHdpRegFlushCntl => {
+            let register =
+                info.hdp_flush_registers[usize::from(attribute == hipDeviceAttributeHdpRegFlushCntl)];
+            // SAFETY: for these two, HIP's contract makes the result a pointer.
+            return unsafe { out.cast() }.set(register);
+        }
+        hipDeviceAttributeUnifiedAddressing
+        | hipDeviceAttributeCanUseStreamWaitValue
+        | hipDeviceAttributeFineGrainSupport => 1,
+        hipDeviceAttributeWallClockRate => (info.wall_clock_hz / 1000) as c_int,
+        hipDeviceAttributeImageSupport => info.images.is_some().into(),
+        hipDeviceAttributePhysicalMultiProcessorCount => info.processors as c_int,
+        hipDeviceAttributeVirtualMemoryManagementSupported => hip.runtime.hsa.has_virtual_memory().into(),
+        _ => from_properties(&properties(hip, device), attribute).ok_or(hipErrorInvalidValue)?,
+    };
+    out.set(value)
+}
+
+fn from_properties(of: &hipDeviceProp_tR0600, attribute: hipDeviceAttribute_t) -> Option<c_int> {
+    Some(match attribute {
+        hipDeviceAttributeAccessPolicyMaxWindowSize => of.accessPolicyMaxWindowSize,
+        hipDeviceAttributeAsicRevision => of.asicRevision,
+        hipDeviceAttributeAsyncEngineCount => of.asyncEngineCount,
+        hipDeviceAttributeCanMapHostMemory => of.canMapHostMemory,
+        hipDeviceAttributeCanUseHostPointerForRegisteredMem => of.canUseHostPointerForRegisteredMem,
+        hipDeviceAttributeClockRate => of.clockRate,
+        hipDeviceAttributeComputeCapabilityMajor => of.major,
+        hipDeviceAttributeComputeCapabilityMinor => of.minor,
+        hipDeviceAttributeComputeMode => of.computeMode,
+        hipDeviceAttributeComputePreemptionSupported => of.computePreemptionSupported,
+        hipDeviceAttributeConcurrentKernels => of.concurrentKernels,
+        hipDeviceAttributeConcurrentManagedAccess => of.concurrentManagedAccess,
+        hipDeviceAttributeCooperativeLaunch => of.cooperativeLaunch,
+        hipDeviceAttributeCooperativeMultiDeviceLaunch => of.cooperativeMultiDeviceLaunch,
+        hipDeviceAttributeCooperativeMultiDeviceUnmatchedBlockDim => {
+            of.cooperativeMultiDeviceUnmatchedBlockDim
+        }
+        hipDeviceAttributeCooperativeMultiDeviceUnmatchedFunc => of.cooperativeMultiDeviceUnmatchedFunc,
+        hipDeviceAttributeCooperativeMultiDeviceUnmatchedGridDim => of.cooperativeMultiDeviceUnmatchedGridDim,
+        hipDeviceAttributeCooperativeMultiDeviceUnmatchedSharedMem => {
+            of.cooperativeMultiDeviceUnmatchedSharedMem
+        }
+        hipDeviceAttributeDeviceOverlap => of.deviceOverlap,
+        hipDeviceAttributeDirectManagedMemAccessFromHost => of.directManagedMemAccessFromHost,
+        hipDeviceAttributeEccEnabled => of.ECCEnabled,
+        hipDeviceAttributeGlobalL1CacheSupported => of.globalL1CacheSupported,
+        hipDeviceAttributeHostNativeAtomicSupported => of.hostNativeAtomicSupported,
+        hipDeviceAttributeHostRegisterSupported => of.hostRegisterSupported,
+        hipDeviceAttributeIntegrated => of.integrated,
+        hipDeviceAttributeIsLargeBar => of.isLargeBar,
+        hipDeviceAttributeIsMultiGpuBoard => of.isMultiGpuBoard,
+        hipDeviceAttributeKernelExecTimeout => of.kernelExecTimeoutEnabled,
+        hipDeviceAttributeL2CacheSize => of.l2CacheSize,
+        hipDeviceAttributeLocalL1CacheSupported => of.localL1CacheSupported,
+        hipDeviceAttributeLuidDeviceNodeMask => of.luidDeviceNodeMask as c_int,
+        hipDeviceAttributeManagedMemory => of.managedMemory,
+        hipDeviceAttributeMaxBlockDimX => of.maxThreadsDim[0],
+        hipDeviceAttributeMaxBlockDimY => of.maxThreadsDim[1],
+        hipDeviceAttributeMaxBlockDimZ => of.maxThreadsDim[2],
+        hipDeviceAttributeMaxBlocksPerMultiProcessor => of.maxBlocksPerMultiProcessor,
+        hipDeviceAttributeMaxGridDimX => of.maxGridSize[0],
+        hipDeviceAttributeMaxGridDimY => of.maxGridSize[1],
+        hipDeviceAttributeMaxGridDimZ => of.maxGridSize[2],
+        hipDeviceAttributeMaxPitch => clamped(of.memPitch),
+        hipDeviceAttributeMaxRegistersPerBlock => of.regsPerBlock,
+        hipDeviceAttributeMaxRegistersPerMultiprocessor => of.regsPerMultiprocessor,
+        hipDeviceAttributeMaxSharedMemoryPerBlock => clamped(of.sharedMemPerBlock),
+        hipDeviceAttributeMaxSharedMemoryPerMultiprocessor => clamped(of.maxSharedMemoryPerMultiProcessor),
+        hipDeviceAttributeMaxSurface1D => of.maxSurface1D,
+        hipDeviceAttributeMaxTexture1DLinear => of.maxTexture1DLinear,
+        hipDeviceAttributeMaxTexture1DMipmap => of.maxTexture1DMipmap,
+        hipDeviceAttributeMaxTexture1DWidth => of.maxTexture1D,
+        hipDeviceAttributeMaxTexture2DHeight => of.maxTexture2D[1],
+        hipDeviceAttributeMaxTexture2DWidth => of.maxTexture2D[0],
+        hipDeviceAttributeMaxTexture3DDepth => of.maxTexture3D[2],
+        hipDeviceAttributeMaxTexture3DHeight => of.maxTexture3D[1],
+        hipDeviceAttributeMaxTexture3DWidth => of.maxTexture3D[0],
+        hipDeviceAttributeMaxTextureCubemap => of.maxTextureCubemap,
+        hipDeviceAttributeMaxThreadsPerBlock => of.maxThreadsPerBlock,
+        hipDeviceAttributeMaxThreadsPerMultiProcessor => of.maxThreadsPerMultiProcessor,
+        hipDeviceAttributeMemoryBusWidth => of.memoryBusWidth,
+        hipDeviceAttributeMemoryClockRate => of.memoryClockRate,
+        hipDeviceAttributeMemoryPoolSupportedHandleTypes => of.memoryPoolSupportedHandleTypes as c_int,
+        hipDeviceAttributeMemoryPoolsSupported => of.memoryPoolsSupported,
+        hipDeviceAttributeMultiGpuBoardGroupID => of.multiGpuBoardGroupID,
+        hipDeviceAttributeMultiprocessorCount => of.multiProcessorCount,
+        hipDeviceAttributePageableMemoryAccess => of.pageableMemoryAccess,
+        hipDeviceAttributePageableMemoryAccessUsesHostPageTables => of.pageableMemoryAccessUsesHostPageTables,
+        hipDeviceAttributePciBusId => of.pciBusID,
+        hipDeviceAttributePciDeviceId => of.pciDeviceID,
+        hipDeviceAttributePciDomainID => of.pciDomainID,
+        hipDeviceAttributePersistingL2CacheMaxSize => of.persistingL2CacheMaxSize,
+        hipDeviceAttributeReservedSharedMemPerBlock => clamped(of.reservedSharedMemPerBlock),
+        hipDeviceAttributeSharedMemPerBlockOptin => clamped(of.sharedMemPerBlockOptin),
+        hipDeviceAttributeSharedMemPerMultiprocessor => clamped(of.sharedMemPerMultiprocessor),
+        hipDeviceAttributeStreamPrioritiesSupported => of.streamPrioritiesSupported,
+        hipDeviceAttributeSurfaceAlignment => clamped(of.surfaceAlignment),
+        hipDeviceAttributeTextureAlignment => clamped(of.textureAlignment),
+        hipDeviceAttributeTexturePitchAlignment => clamped(of.texturePitchAlignment),
+        hipDeviceAttributeTotalConstantMemory => clamped(of.totalConstMem),
+        hipDeviceAttributeTotalGlobalMem => clamped(of.totalGlobalMem),
+        hipDeviceAttributeWarpSize => of.warpSize,
+        _ => return None,
+    })
+}

@@ -1,0 +1,257 @@
+//! What a device says of itself.
+
+use rocclr::{Device, PciAddress};
+
+use crate::prelude::*;
+
+/// Of pitched allocations and of textures over linear memory.
+pub(crate) const PITCH_ALIGNMENT: usize = 256;
+
+fn text<const N: usize>(text: &str) -> [c_char; N] {
+    std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
+}
+
+/// Sizes that callers keep in an `int`.
+pub(super) fn clamped(size: usize) -> c_int {
+    size.try_into().unwrap_or(c_int::MAX)
+}
+
+fn features() -> hipDeviceArch_t {
+    let mut features = hipDeviceArch_t::default();
+    let present = [
+        hipDeviceArch_t::set_hasGlobalInt32Atomics,
+        hipDeviceArch_t::set_hasGlobalFloatAtomicExch,
+        hipDeviceArch_t::set_hasSharedInt32Atomics,
+        hipDeviceArch_t::set_hasSharedFloatAtomicExch,
+        hipDeviceArch_t::set_hasFloatAtomicAdd,
+        hipDeviceArch_t::set_hasGlobalInt64Atomics,
+        hipDeviceArch_t::set_hasSharedInt64Atomics,
+        hipDeviceArch_t::set_hasDoubles,
+        hipDeviceArch_t::set_hasWarpVote,
+        hipDeviceArch_t::set_hasWarpBallot,
+        hipDeviceArch_t::set_hasWarpShuffle,
+        hipDeviceArch_t::set_hasThreadFenceSystem,
+        hipDeviceArch_t::set_has3dGrid,
+    ];
+    present.into_iter().for_each(|set| set(&mut features, 1));
+    features
+}
+
+pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
+    let (info, hsa) = (&device.info, hip.runtime.hsa);
+    let int = |value: u32| clamped(value as usize);
+    let (lds, images) = (info.lds_bytes as usize, info.images.unwrap_or_default());
+    let (cooperative, managed) = (info.cooperative.into(), hsa.has_svm().into());
+    let threads = info.waves_per_processor * info.wave_size;
+    // AMD counts the 256 addressable registers of each SIMD, 64 lanes wide.
+    let registers = int(256 * 64 * info.simds_per_processor);
+    // The widest texel has 16 bytes.
+    let linear_texture_bytes = clamped(16 * images.width_1d_buffer as usize);
+    let layered_1d = [images.width_1d_array, images.layers].map(int);
+    let layered_2d = [images.size_2d_array[0], images.size_2d_array[1], images.layers].map(int);
+    hipDeviceProp_tR0600 {
+        name: text(&info.product_name),
+        gcnArchName: text(&info.target.to_string()),
+        uuid: hipUUID { bytes: text(info.uuid.trim_start_matches("GPU-")) },
+        major: int(info.version[0]),
+        minor: int(info.version[1]),
+        asicRevision: int(info.asic_revision),
+        arch: features(),
+        pciDomainID: int(info.pci.domain),
+        pciBusID: int(info.pci.bus),
+        pciDeviceID: int(info.pci.device),
+        multiGpuBoardGroupID: int(info.pci.device),
+        integrated: info.integrated.into(),
+
+        multiProcessorCount: int(info.processors),
+        clockRate: int(info.clock_mhz * 1000),
+        clockInstructionRate: 1_000_000,
+        warpSize: int(info.wave_size),
+        maxThreadsPerBlock: int(info.max_group_size),
+        maxThreadsDim: [int(info.max_group_size); 3],
+        maxGridSize: [c_int::MAX, 1 << 16, 1 << 16],
+        maxThreadsPerMultiProcessor: int(threads),
+        maxBlocksPerMultiProcessor: int(threads / info.max_group_size.max(1)),
+        regsPerBlock: registers,
+        regsPerMultiprocessor: registers,
+        sharedMemPerBlock: lds,
+        sharedMemPerBlockOptin: lds,
+        maxSharedMemoryPerMultiProcessor: lds,
+        sharedMemPerMultiprocessor: lds * info.processors as usize,
+        concurrentKernels: 1,
+        deviceOverlap: 1,
+        asyncEngineCount: 8,
+        streamPrioritiesSupported: 1,
+        ipcEventSupported: 1,
+        cooperativeLaunch: cooperative,
+        cooperativeMultiDeviceLaunch: cooperative,
+        cooperativeMultiDeviceUnmatchedFunc: cooperative,
+        cooperativeMultiDeviceUnmatchedGridDim: cooperative,
+        cooperativeMultiDeviceUnmatchedBlockDim: cooperative,
+        cooperativeMultiDeviceUnmatchedSharedMem: cooperative,
+
+        totalGlobalMem: info.memory_bytes,
+        totalConstMem: clamped(info.memory_bytes) as usize,
+        memPitch: clamped(info.memory_bytes) as usize,
+        memoryClockRate: int(info.memory_clock_mhz * 1000),
+        memoryBusWidth: int(info.memory_bus_width),
+        l2CacheSize: int(info.cache_bytes[1]),
+        persistingL2CacheMaxSize: int(info.cache_bytes[1]),
+        globalL1CacheSupported: 1,
+        localL1CacheSupported: 1,
+        isLargeBar: info.large_bar.into(),
+        hdpMemFlushCntl: info.hdp_flush_registers[0] as *mut c_uint,
+        hdpRegFlushCntl: info.hdp_flush_registers[1] as *mut c_uint,
+        canMapHostMemory: 1,
+        hostRegisterSupported: 1,
+        hostNativeAtomicSupported: info.host_atomics.into(),
+        canUseHostPointerForRegisteredMem: info.integrated.into(),
+        managedMemory: managed,
+        concurrentManagedAccess: managed,
+        unifiedAddressing: info.direct_host_access.into(),
+        directManagedMemAccessFromHost: info.direct_host_access.into(),
+        pageableMemoryAccess: hsa.has_pageable_access().into(),
+        pageableMemoryAccessUsesHostPageTables: info.full_profile.into(),
+        memoryPoolsSupported: 1,
+        memoryPoolSupportedHandleTypes: hipMemHandleTypePosixFileDescriptor,
+
+        textureAlignment: PITCH_ALIGNMENT,
+        texturePitchAlignment: PITCH_ALIGNMENT,
+        surfaceAlignment: PITCH_ALIGNMENT,
+        maxTexture1D: int(images.width_1d),
+        maxTexture1DLinear: linear_texture_bytes,
+        maxTexture1DMipmap: linear_texture_bytes,
+        maxTexture1DLayered: layered_1d,
+        maxTexture2D: images.size_2d.map(int),
+        maxTexture2DLayered: layered_2d,
+        maxTexture3D: images.size_3d.map(int),
+        maxSurface1D: int(images.width_1d),
+        maxSurface1DLayered: layered_1d,
+        maxSurface2D: images.size_2d.map(int),
+        maxSurface2DLayered: layered_2d,
+        maxSurface3D: images.size_3d.map(int),
+        ..Default::default()
+    }
+}
+
+/// The layout of before ROCm 6.
+fn old_properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0000 {
+    let (new, [major, minor, stepping]) = (properties(hip, device), device.info.version);
+    macro_rules! unchanged {
+        ($($field:ident)*) => {
+            hipDeviceProp_tR0000 { $($field: new.$field,)* gcnArch: (major * 100 + minor * 10 + stepping) as c_int }
+        };
+    }
+    unchanged! {
+        name totalGlobalMem sharedMemPerBlock regsPerBlock warpSize maxThreadsPerBlock maxThreadsDim
+        maxGridSize clockRate memoryClockRate memoryBusWidth totalConstMem major minor multiProcessorCount
+        l2CacheSize maxThreadsPerMultiProcessor computeMode clockInstructionRate arch concurrentKernels
+        pciDomainID pciBusID pciDeviceID maxSharedMemoryPerMultiProcessor isMultiGpuBoard canMapHostMemory
+        gcnArchName integrated cooperativeLaunch cooperativeMultiDeviceLaunch maxTexture1DLinear
+        maxTexture1D maxTexture2D maxTexture3D hdpMemFlushCntl hdpRegFlushCntl memPitch textureAlignment
+        texturePitchAlignment kernelExecTimeoutEnabled ECCEnabled tccDriver
+        cooperativeMultiDeviceUnmatchedFunc cooperativeMultiDeviceUnmatchedGridDim
+        cooperativeMultiDeviceUnmatchedBlockDim cooperativeMultiDeviceUnmatchedSharedMem isLargeBar
+        asicRevision managedMemory directManagedMemAccessFromHost concurrentManagedAccess
+        pageableMemoryAccess pageableMemoryAccessUsesHostPageTables
+    }
+}
+
+#[entry]
+pub fn hipGetDevicePropertiesR0600(hip: &Hip, out: Out<hipDeviceProp_tR0600>, ordinal: c_int) -> Result<()> {
+    out.required()?;
+    out.set(properties(hip, hip.device(ordinal)?))
+}
+
+#[entry]
+pub fn hipGetDevicePropertiesR0000(hip: &Hip, out: Out<hipDeviceProp_tR0000>, ordinal: c_int) -> Result<()> {
+    out.required()?;
+    out.set(old_properties(hip, hip.device(ordinal)?))
+}
+
+pub use hipGetDevicePropertiesR0000 as hipGetDeviceProperties;
+
+/// Defines a call that picks the first device to have at least what the caller asks for, or else device 0.
+macro_rules! choose_device {
+    ($name:ident, $type:ty, $properties:ident) => {
+        #[entry]
+        pub fn $name(hip: &Hip, out: Out<c_int>, wanted: In<$type>) -> Result<()> {
+            let measures = |of: &$type| {
+                let sizes = [
+                    of.totalGlobalMem,
+                    of.sharedMemPerBlock,
+                    of.totalConstMem,
+                    of.maxSharedMemoryPerMultiProcessor,
+                ];
+                let compute = [of.major, of.minor, of.multiProcessorCount, of.regsPerBlock, of.warpSize];
+                let threads = [of.maxThreadsPerBlock, of.maxThreadsPerMultiProcessor];
+                let memory = [of.memoryClockRate, of.memoryBusWidth, of.l2CacheSize];
+                let counts = compute.into_iter().chain(threads).chain(memory);
+                counts.map(i128::from).chain(sizes.map(|size| size as i128))
+            };
+            let wanted = wanted.get()?;
+            let suffices = |device| {
+                measures(&$properties(hip, device)).zip(measures(wanted)).all(|(has, wants)| has >= wants)
+            };
+            out.set(hip.devices.iter().position(|state| suffices(state.device)).unwrap_or(0) as c_int)
+        }
+    };
+}
+
+choose_device!(hipChooseDeviceR0600, hipDeviceProp_tR0600, properties);
+choose_device!(hipChooseDeviceR0000, hipDeviceProp_tR0000, old_properties);
+pub use hipChooseDeviceR0000 as hipChooseDevice;
+
+#[entry]
+pub fn hipDeviceGetName(hip: &Hip, out: Out<c_char>, room: c_int, ordinal: c_int) -> Result<()> {
+    // SAFETY: `room` is the buffer's size.
+    unsafe { out.set_text(&hip.device(ordinal)?.info.product_name, room) }
+}
+
+#[entry]
+pub fn hipDeviceGetUuid(hip: &Hip, out: Out<hipUUID>, ordinal: c_int) -> Result<()> {
+    out.set(properties(hip, hip.device(ordinal)?).uuid)
+}
+
+#[entry]
+pub fn hipDeviceTotalMem(hip: &Hip, out: Out<usize>, ordinal: c_int) -> Result<()> {
+    out.set(hip.device(ordinal)?.info.memory_bytes)
+}
+
+#[entry]
+pub fn hipDeviceComputeCapability(
+    hip: &Hip,
+    major: Out<c_int>,
+    minor: Out<c_int>,
+    ordinal: c_int,
+) -> Result<()> {
+    let version = hip.device(ordinal)?.info.version;
+    minor.required()?;
+    major.set(version[0] as c_int)?;
+    minor.set(version[1] as c_int)
+}
+
+/// A buffer that is too short gets what fits, and an error.
+#[entry]
+pub fn hipDeviceGetPCIBusId(hip: &Hip, out: Out<c_char>, room: c_int, ordinal: c_int) -> Result<()> {
+    let PciAddress { domain, bus, device, function } = hip.device(ordinal)?.info.pci;
+    let id = format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}");
+    // SAFETY: `room` is the buffer's size.
+    unsafe { out.set_text(&id, room) }?;
+    ensure(room as usize > id.len(), hipErrorInvalidValue)
+}
+
+#[entry]
+pub fn hipDeviceGetByPCIBusId(hip: &Hip, out: Out<c_int>, id: Text) -> Result<()> {
+    let id = id.get()?.to_string_lossy();
+    let numbers: Option<Vec<_>> =
+        id.trim().split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect();
+    let Some(&[domain, bus, device, function]) = numbers.as_deref() else {
+        return Err(hipErrorInvalidValue.into());
+    };
+    let found = hip
+        .devices
+        .iter()
+        .position(|state| state.device.info.pci == PciAddress { domain, bus, device, function });
+    out.set(found.ok_or(hipErrorInvalidValue)? as c_int)
+}

@@ -1,0 +1,106 @@
+//! Counting devices, the current one, and its settings.
+
+use std::sync::atomic::Ordering;
+
+use crate::prelude::*;
+use crate::thread;
+
+/// That of the ROCm release whose interface this is: 6.4.43484.
+const HIP_VERSION: c_int = 60_443_484;
+
+#[entry]
+pub fn hipInit(flags: c_uint) -> Result<()> {
+    ensure(flags == 0, hipErrorInvalidValue)
+}
+
+#[entry(without_runtime)]
+pub fn hipRuntimeGetVersion(out: Out<c_int>) -> Result<()> {
+    out.set(HIP_VERSION)
+}
+
+#[entry(without_runtime)]
+pub fn hipDriverGetVersion(out: Out<c_int>) -> Result<()> {
+    out.set(HIP_VERSION)
+}
+
+#[entry(without_runtime)]
+pub fn hipGetDeviceCount(out: Out<c_int>) -> Result<()> {
+    out.set(0)?;
+    out.set(Hip::get()?.devices.len() as c_int)
+}
+
+#[entry]
+pub fn hipGetDevice(out: Out<c_int>) -> Result<()> {
+    out.set(thread::current_device() as c_int)
+}
+
+#[entry]
+pub fn hipSetDevice(hip: &Hip, ordinal: c_int) -> Result<()> {
+    hip.device(ordinal).map(|_| thread::set_current_device(ordinal as usize))
+}
+
+#[entry]
+pub fn hipDeviceGet(hip: &Hip, out: Out<c_int>, ordinal: c_int) -> Result<()> {
+    out.required()?;
+    hip.device(ordinal).and_then(|_| out.set(ordinal))
+}
+
+#[entry]
+pub fn hipDeviceSynchronize(hip: &Hip) -> Result<()> {
+    Ok(hip.current_device().synchronize()?)
+}
+
+#[entry]
+pub fn hipGetDeviceFlags(hip: &Hip, out: Out<c_uint>) -> Result<()> {
+    out.set(hip.current().flags.load(Ordering::Relaxed))
+}
+
+/// The schedule is only remembered: every wait spins briefly and then sleeps.
+#[entry]
+pub fn hipSetDeviceFlags(hip: &Hip, flags: c_uint) -> Result<()> {
+    let (known, schedule) =
+        (hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax, flags & hipDeviceScheduleMask);
+    ensure(flags & !known == 0 && schedule.count_ones() <= 1, hipErrorInvalidValue)?;
+    hip.current().flags.store(schedule, Ordering::Relaxed);
+    Ok(())
+}
+
+#[entry]
+pub fn hipDeviceGetLimit(hip: &Hip, out: Out<usize>, limit: hipLimit_t) -> Result<()> {
+    ensure(!out.is_null() && limit < hipLimitRange, hipErrorInvalidValue)?;
+    match limit {
+        hipLimitStackSize => out.set(hip.current_device().stack_bytes() as usize),
+        _ => Err(hipErrorUnsupportedLimit.into()),
+    }
+}
+
+#[entry]
+pub fn hipDeviceSetLimit(hip: &Hip, limit: hipLimit_t, value: usize) -> Result<()> {
+    ensure(limit < hipLimitRange, hipErrorInvalidValue)?;
+    match limit {
+        hipLimitStackSize => Ok(hip.current_device().set_stack_bytes(value)?),
+        _ => Err(hipErrorUnsupportedLimit.into()),
+    }
+}
+
+// AMD GPUs have one cache configuration and one bank size. A request for another is a hint, and is ignored.
+
+#[entry]
+pub fn hipDeviceGetCacheConfig(out: Out<hipFuncCache_t>) -> Result<()> {
+    out.set(hipFuncCachePreferNone)
+}
+
+#[entry]
+pub fn hipDeviceSetCacheConfig(preference: hipFuncCache_t) -> Result<()> {
+    ensure(preference <= hipFuncCachePreferEqual, hipErrorInvalidValue)
+}
+
+#[entry]
+pub fn hipDeviceGetSharedMemConfig(out: Out<hipSharedMemConfig>) -> Result<()> {
+    out.set(hipSharedMemBankSizeFourByte)
+}
+
+#[entry]
+pub fn hipDeviceSetSharedMemConfig(bank_size: hipSharedMemConfig) -> Result<()> {
+    ensure(bank_size <= hipSharedMemBankSizeEightByte, hipErrorInvalidValue)
+}

@@ -1,0 +1,38 @@
+use std::env;
+
+use rocclr::Device;
+
+/// The devices that `HIP_VISIBLE_DEVICES`, or else `CUDA_VISIBLE_DEVICES`, lists. An empty variable is not set.
+pub fn visible_devices(all: &[&'static Device]) -> Vec<&'static Device> {
+    let mut lists = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().filter_map(env::var_os);
+    let Some(list) = lists.find(|list| !list.is_empty()) else { return all.to_vec() };
+    let uuids: Vec<_> = all.iter().map(|device| device.info.uuid.as_str()).collect();
+    pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| all[index]).collect()
+}
+
+/// Each entry is an index, or the start of a UUID. The first that names no device ends the list.
+fn pick(list: &str, uuids: &[&str]) -> Vec<usize> {
+    let find = |entry: &str| match entry.starts_with("GPU-") {
+        true => uuids.iter().position(|uuid| uuid.starts_with(entry)),
+        false => entry.parse().ok().filter(|&index| index < uuids.len()),
+    };
+    let mut picked = Vec::new();
+    for index in list.split(',').map(str::trim).map_while(find) {
+        if !picked.contains(&index) {
+            picked.push(index);
+        }
+    }
+    picked
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_list_reorders_devices_and_ends_at_its_first_bad_entry() {
+        let pick = |list| super::pick(list, &["GPU-aa", "GPU-bb", "GPU-bc"]);
+        assert_eq!(pick("2,0"), [2, 0]);
+        assert_eq!(pick("1, 1,GPU-bc\r"), [1, 2]);
+        assert_eq!(pick("0,3,1"), [0]);
+        assert_eq!(pick("-1"), []);
+    }
+}

@@ -1,0 +1,114 @@
+//! What every entry point does: start the runtime, catch panics, log, and record the last error.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+
+use hip_sys::*;
+use rocclr::log::{self, Level};
+use rocclr::settings::number;
+use rocclr::{Device, ErrorKind, Runtime};
+
+use crate::device::{DeviceState, visible_devices};
+use crate::error::{HipError, Result};
+use crate::{Status, status, thread};
+
+/// The running HIP runtime.
+pub struct Hip {
+    pub runtime: &'static Runtime,
+    /// The visible devices, by ordinal. Never empty.
+    pub devices: Vec<DeviceState>,
+    /// Each launch waits for its kernel.
+    pub launches_block: bool,
+    logs_calls: bool,
+}
+
+impl Hip {
+    #[inline]
+    pub fn get() -> Result<&'static Self> {
+        static HIP: OnceLock<Result<Hip>> = OnceLock::new();
+        let runtime = Runtime::get()?;
+        HIP.get_or_init(|| Self::start(runtime)).as_ref().map_err(HipError::clone)
+    }
+
+    fn start(runtime: &'static Runtime) -> Result<Self> {
+        let devices: Vec<_> = visible_devices(&runtime.devices).into_iter().map(DeviceState::new).collect();
+        if devices.is_empty() {
+            return Err(HipError::because(
+                hipErrorNoDevice,
+                ErrorKind::NoDevice,
+                "HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES hides every GPU",
+            ));
+        }
+        let is_set = |name| number(name).is_some_and(|value| value != 0);
+        let launches_block = is_set("HIP_LAUNCH_BLOCKING") || is_set("AMD_SERIALIZE_KERNEL");
+        Ok(Self { runtime, devices, launches_block, logs_calls: log::enabled(Level::Info) })
+    }
+
+    /// The calling thread's device.
+    #[inline]
+    pub fn current(&self) -> &DeviceState {
+        &self.devices[thread::current_device()]
+    }
+
+    #[inline]
+    pub fn current_device(&self) -> &'static Device {
+        self.current().device
+    }
+
+    pub fn state(&self, ordinal: i32) -> Result<&DeviceState> {
+        Ok(usize::try_from(ordinal)
+            .ok()
+            .and_then(|ordinal| self.devices.get(ordinal))
+            .ok_or(hipErrorInvalidDevice)?)
+    }
+
+    pub fn device(&self, ordinal: i32) -> Result<&'static Device> {
+        Ok(self.state(ordinal)?.device)
+    }
+
+    /// -1 for a device that is hidden from HIP.
+    pub fn ordinal(&self, device: &Device) -> i32 {
+        self.devices.iter().position(|state| state.device == device).map_or(-1, |ordinal| ordinal as i32)
+    }
+}
+
+#[inline]
+pub fn with_runtime(name: &'static str, body: impl FnOnce(&'static Hip) -> Result<()>) -> Status {
+    without_runtime(name, || {
+        let hip = Hip::get()?;
+        if hip.logs_calls {
+            log::write(Level::Info, name);
+        }
+        body(hip)
+    })
+}
+
+#[inline]
+pub fn without_runtime(name: &'static str, body: impl FnOnce() -> Result<()>) -> Status {
+    let status = attempt(name, body).err().unwrap_or(hipSuccess);
+    thread::record_status(status);
+    status
+}
+
+/// Runs `body` and logs its failure, for the entry points that do not return a status.
+#[inline]
+pub fn attempt<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> std::result::Result<T, Status> {
+    // The panic hook has printed the cause.
+    let outcome = catch_unwind(AssertUnwindSafe(|| body().map_err(|error| report(name, error))));
+    outcome.unwrap_or(Err(hipErrorUnknown))
+}
+
+#[cold]
+fn report(name: &str, error: HipError) -> Status {
+    let level = match error.code {
+        hipErrorNotReady => Level::Info,
+        _ if error.deserves_notice() => Level::Notice,
+        _ => Level::Error,
+    };
+    let code = status::name(error.code).to_string_lossy();
+    match error.cause {
+        Some(cause) => log::write(level, format_args!("{name}: {code}: {cause}")),
+        None => log::write(level, format_args!("{name}: {code}")),
+    }
+    error.code
+}

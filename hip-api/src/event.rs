@@ -1,0 +1,117 @@
+//! Events: marks that can be recorded again.
+
+use rocclr::{Command, Device, Mark, Stream};
+
+use crate::handle::{Handle, object};
+use crate::prelude::*;
+use crate::stream::per_thread_twins;
+
+pub struct Event {
+    pub(crate) device: &'static Device,
+    pub(crate) flags: c_uint,
+    /// An event that was never recorded counts as complete.
+    pub(crate) recorded: Option<Mark>,
+}
+
+object!(Event, Event, hipErrorInvalidHandle);
+pub type EventHandle = Handle<Event>;
+
+impl EventHandle {
+    pub(crate) fn record(self, stream: Stream) -> Result<()> {
+        let (device, flags) = self.lock().map(|event| (event.device, event.flags))?;
+        ensure(device == stream.device(), hipErrorInvalidHandle)?;
+        // Unlocked, since marking may wait for room.
+        let mark = stream.mark(flags & hipEventDisableTiming == 0)?;
+        let recorded = &mut self.lock()?.recorded;
+        // Of racing recordings on one stream, the last in the stream wins.
+        if !recorded.as_ref().is_some_and(|other| other.point.covers(mark.point)) {
+            *recorded = Some(mark);
+        }
+        Ok(())
+    }
+
+    fn point(self) -> Result<Option<rocclr::Point>> {
+        Ok(self.lock()?.recorded.as_ref().map(|mark| mark.point))
+    }
+}
+
+fn create(hip: &Hip, out: Out<EventHandle>, flags: c_uint) -> Result<()> {
+    const RELEASES: c_uint = hipEventReleaseToDevice | hipEventReleaseToSystem | hipEventDisableSystemFence;
+    const KNOWN: c_uint = RELEASES | hipEventBlockingSync | hipEventDisableTiming | hipEventInterprocess;
+    out.required()?;
+    ensure(flags & !KNOWN == 0 && (flags & RELEASES).count_ones() <= 1, hipErrorInvalidValue)?;
+    ensure(flags & hipEventInterprocess == 0 || flags & hipEventDisableTiming != 0, hipErrorInvalidValue)?;
+    out.set(Handle::new(Event { device: hip.current_device(), flags, recorded: None })?)
+}
+
+#[entry]
+pub fn hipEventCreate(hip: &Hip, out: Out<EventHandle>) -> Result<()> {
+    create(hip, out, hipEventDefault)
+}
+
+#[entry]
+pub fn hipEventCreateWithFlags(hip: &Hip, out: Out<EventHandle>, flags: c_uint) -> Result<()> {
+    create(hip, out, flags)
+}
+
+#[entry]
+pub fn hipEventDestroy(event: EventHandle) -> Result<()> {
+    let code = if event.is_null() { hipErrorInvalidHandle } else { hipErrorContextIsDestroyed };
+    event.remove().map(drop).recode(hipErrorInvalidHandle, code)
+}
+
+#[entry]
+pub fn hipEventRecord(hip: &Hip, event: EventHandle, stream: StreamHandle) -> Result<()> {
+    event.record(hip.stream(stream)?)
+}
+
+#[entry]
+pub fn hipEventRecordWithFlags(
+    hip: &Hip,
+    event: EventHandle,
+    stream: StreamHandle,
+    flags: c_uint,
+) -> Result<()> {
+    ensure(matches!(flags, hipEventRecordDefault | hipEventRecordExternal), hipErrorInvalidValue)?;
+    event.record(hip.stream(stream)?)
+}
+
+#[entry]
+pub fn hipEventQuery(event: EventHandle) -> Result<()> {
+    ensure(event.point()?.map_or(Ok(true), |point| point.is_reached())?, hipErrorNotReady)
+}
+
+#[entry]
+pub fn hipEventSynchronize(event: EventHandle) -> Result<()> {
+    Ok(event.point()?.map_or(Ok(()), |point| point.wait())?)
+}
+
+#[entry]
+pub fn hipEventElapsedTime(milliseconds: Out<f32>, start: EventHandle, stop: EventHandle) -> Result<()> {
+    milliseconds.required()?;
+    let timed_mark = |event: EventHandle| -> Result<Mark> {
+        let event = event.lock()?;
+        Ok(event
+            .recorded
+            .clone()
+            .filter(|_| event.flags & hipEventDisableTiming == 0)
+            .ok_or(hipErrorInvalidHandle)?)
+    };
+    let (start, stop) = (timed_mark(start)?, timed_mark(stop)?);
+    ensure(start.point.device() == stop.point.device(), hipErrorInvalidHandle)?;
+    let (start, stop) = start.time()?.zip(stop.time()?).ok_or(hipErrorNotReady)?;
+    milliseconds.set((stop.wrapping_sub(start) as i64 as f64 / 1e6) as f32)
+}
+
+/// Makes later work on `stream` wait for the work that `event` last recorded.
+#[entry]
+pub fn hipStreamWaitEvent(hip: &Hip, stream: StreamHandle, event: EventHandle, flags: c_uint) -> Result<()> {
+    ensure(matches!(flags, hipEventWaitDefault | hipEventWaitExternal), hipErrorInvalidValue)?;
+    let stream = hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)?;
+    Ok(event.point()?.map_or(Ok(()), |point| stream.submit(Command::Wait(point)))?)
+}
+
+per_thread_twins! {
+    hipEventRecord_spt = hipEventRecord(event: EventHandle; stream;);
+    hipStreamWaitEvent_spt = hipStreamWaitEvent(; stream; event: EventHandle, flags: c_uint);
+}

@@ -1,0 +1,43 @@
+//! HIP's C interface. Each entry point checks its arguments as AMD's runtime does, translates them, and calls
+//! `rocclr`. Every entry point is reachable from the crate's root under its C name.
+#![allow(non_snake_case, non_upper_case_globals)]
+#![allow(clippy::too_many_arguments, reason = "the signatures are HIP's")]
+
+mod device;
+mod entry;
+mod error;
+mod event;
+mod handle;
+mod launch;
+mod memory;
+mod pointer;
+mod registry;
+mod status;
+mod stream;
+mod thread;
+mod unsupported;
+
+pub use device::*;
+pub use event::*;
+pub use launch::*;
+pub use memory::*;
+pub use registry::*;
+pub use status::*;
+pub use stream::*;
+pub use unsupported::*;
+
+pub type Status = hip_sys::hipError_t;
+
+/// What nearly every file of entry points needs.
+mod prelude {
+    pub(crate) use std::ffi::{c_char, c_int, c_uint, c_void};
+
+    pub(crate) use hip_entry::entry;
+    pub(crate) use hip_sys::*;
+
+    pub(crate) use crate::Status;
+    pub(crate) use crate::entry::Hip;
+    pub(crate) use crate::error::{HipError, OrCode, Result, ensure};
+    pub(crate) use crate::pointer::{Address, In, Out, Text};
+    pub(crate) use crate::stream::StreamHandle;
+}

@@ -1,0 +1,96 @@
+//! Device, pinned and registered memory.
+
+use rocclr::memory::{Grain, MemoryKind};
+
+use crate::prelude::*;
+
+/// Writes the address of `size` new bytes, or null for none.
+fn allocate(
+    out: Out<Address>,
+    size: usize,
+    allocate: impl FnOnce() -> rocclr::Result<Address>,
+) -> Result<()> {
+    out.set(0)?;
+    if size == 0 { Ok(()) } else { out.set(allocate()?) }
+}
+
+#[entry]
+pub fn hipMalloc(hip: &Hip, out: Out<Address>, size: usize) -> Result<()> {
+    allocate(out, size, || Ok(hip.current_device().allocate(size, Grain::Coarse, 0)?.address))
+}
+
+fn allocate_pinned(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
+    let grain = match flags & (hipHostMallocCoherent | hipHostMallocNonCoherent) {
+        0 | hipHostMallocCoherent => Grain::Fine,
+        hipHostMallocNonCoherent => Grain::Coarse,
+        _ => return Err(hipErrorInvalidValue.into()),
+    };
+    allocate(out, size, || Ok(hip.current_device().allocate_pinned(size, grain, flags)?.address))
+}
+
+#[entry]
+pub fn hipHostMalloc(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
+    allocate_pinned(hip, out, size, flags)
+}
+
+#[entry]
+pub fn hipHostAlloc(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
+    ensure(
+        flags & !(hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined) == 0,
+        hipErrorInvalidValue,
+    )?;
+    allocate_pinned(hip, out, size, flags)
+}
+
+pub extern "C" fn hipMallocHost(out: Out<Address>, size: usize) -> Status {
+    hipHostMalloc(out, size, hipHostMallocDefault)
+}
+
+pub extern "C" fn hipMemAllocHost(out: Out<Address>, size: usize) -> Status {
+    hipHostMalloc(out, size, hipHostMallocDefault)
+}
+
+fn free(hip: &Hip, address: Address) -> Result<()> {
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = hip.allocation(address)?;
+    let allocated = matches!(allocation.kind, MemoryKind::Device | MemoryKind::Pinned);
+    ensure(allocated && allocation.address == address, hipErrorInvalidValue)?;
+    Ok(allocation.free()?)
+}
+
+#[entry]
+pub fn hipFree(hip: &Hip, address: Address) -> Result<()> {
+    free(hip, address)
+}
+
+#[entry]
+pub fn hipHostFree(hip: &Hip, address: Address) -> Result<()> {
+    free(hip, address)
+}
+
+pub extern "C" fn hipFreeHost(address: Address) -> Status {
+    hipHostFree(address)
+}
+
+#[entry]
+pub fn hipHostRegister(hip: &Hip, address: Address, size: usize, flags: c_uint) -> Result<()> {
+    const KNOWN: c_uint =
+        hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory | hipHostRegisterReadOnly;
+    ensure(address != 0 && size != 0 && flags & !KNOWN == 0, hipErrorInvalidValue)?;
+    // SAFETY: HIP's contract is that registered memory stays mapped.
+    unsafe { hip.current_device().register(address, size, Grain::Fine, flags) }?;
+    Ok(())
+}
+
+#[entry]
+pub fn hipHostUnregister(hip: &Hip, address: Address) -> Result<()> {
+    ensure(address != 0, hipErrorInvalidValue)?;
+    let registered = hip
+        .runtime
+        .memory
+        .find(address)
+        .filter(|found| found.kind == MemoryKind::Registered && found.address == address);
+    Ok(registered.ok_or(hipErrorHostMemoryNotRegistered)?.free()?)
+}

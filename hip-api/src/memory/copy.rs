@@ -1,0 +1,199 @@
+//! Linear copies.
+
+use rocclr::{Command, Extent, MemoryCopy, Place, Stream};
+
+use super::Completion::{self, Awaited, Queued};
+use crate::prelude::*;
+use crate::registry;
+use crate::stream::per_thread_twins;
+
+/// Checks a copy; `None` if there is nothing to do. The pointers decide the direction, whatever `kind` says.
+pub(crate) fn checked_copy(
+    hip: &Hip,
+    to: Place,
+    from: Place,
+    extent: Extent,
+    kind: hipMemcpyKind,
+) -> Result<Option<MemoryCopy>> {
+    if extent.is_empty() {
+        return Ok(None);
+    }
+    ensure(to.address != 0 && from.address != 0, hipErrorInvalidValue)?;
+    ensure(kind <= hipMemcpyDefault || kind == hipMemcpyDeviceToDeviceNoCU, hipErrorInvalidMemcpyDirection)?;
+    // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
+    let mut copy = unsafe { MemoryCopy::new(to, from, extent) }?;
+    // Two unknown pointers, one of them said to be the device's, most likely mean freed memory.
+    let all_pageable = copy.to().allocation.is_none() && copy.from().allocation.is_none();
+    let may_be_pageable =
+        matches!(kind, hipMemcpyHostToHost | hipMemcpyDefault) || hip.runtime.hsa.has_pageable_access();
+    ensure(!all_pageable || may_be_pageable, hipErrorInvalidValue)?;
+    copy.prefer_engine = kind == hipMemcpyDeviceToDeviceNoCU;
+    Ok((to != from).then_some(copy))
+}
+
+pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Completion) -> Result<()> {
+    stream.submit(Command::Copy(copy))?;
+    let (to, from) = (copy.to(), copy.from());
+    let owner = |end: &rocclr::transfer::End| {
+        end.allocation.as_ref().filter(|_| end.is_on_device()).map(|found| found.device)
+    };
+    // As in CUDA, the host does not wait for a copy within a device.
+    let within_device = owner(to) == Some(stream.device()) && owner(from) == owner(to);
+    if completion == Awaited && !within_device {
+        stream.synchronize()?;
+    }
+    Ok(())
+}
+
+fn copy(
+    hip: &Hip,
+    to: Address,
+    from: Address,
+    size: usize,
+    kind: hipMemcpyKind,
+    stream: StreamHandle,
+    completion: Completion,
+) -> Result<()> {
+    let stream = hip.stream(stream)?;
+    let copy = checked_copy(hip, Place::linear(to), Place::linear(from), Extent::linear(size), kind)?;
+    copy.map_or(Ok(()), |copy| submit_copy(stream, &copy, completion))
+}
+
+#[entry]
+pub fn hipMemcpy(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemcpyKind) -> Result<()> {
+    copy(hip, to, from, size, kind, StreamHandle::NULL, Awaited)
+}
+
+#[entry]
+pub fn hipMemcpy_spt(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemcpyKind) -> Result<()> {
+    copy(hip, to, from, size, kind, StreamHandle::PER_THREAD, Awaited)
+}
+
+#[entry]
+pub fn hipMemcpyWithStream(
+    hip: &Hip,
+    to: Address,
+    from: Address,
+    size: usize,
+    kind: hipMemcpyKind,
+    stream: StreamHandle,
+) -> Result<()> {
+    copy(hip, to, from, size, kind, stream, Awaited)
+}
+
+#[entry]
+pub fn hipMemcpyAsync(
+    hip: &Hip,
+    to: Address,
+    from: Address,
+    size: usize,
+    kind: hipMemcpyKind,
+    stream: StreamHandle,
+) -> Result<()> {
+    copy(hip, to, from, size, kind, stream, Queued)
+}
+
+macro_rules! directed_copies {
+    ($($awaited:ident, $queued:ident: $kind:ident;)*) => {$(
+        #[entry]
+        pub fn $awaited(hip: &Hip, to: Address, from: Address, size: usize) -> Result<()> {
+            copy(hip, to, from, size, $kind, StreamHandle::NULL, Awaited)
+        }
+
+        #[entry]
+        pub fn $queued(hip: &Hip, to: Address, from: Address, size: usize, stream: StreamHandle) -> Result<()> {
+            copy(hip, to, from, size, $kind, stream, Queued)
+        }
+    )*};
+}
+
+directed_copies! {
+    hipMemcpyHtoD, hipMemcpyHtoDAsync: hipMemcpyHostToDevice;
+    hipMemcpyDtoH, hipMemcpyDtoHAsync: hipMemcpyDeviceToHost;
+    hipMemcpyDtoD, hipMemcpyDtoDAsync: hipMemcpyDeviceToDevice;
+}
+
+/// The address of `size` bytes at `offset` in a device variable. `host_kind` is the direction to or from the host.
+pub(crate) fn symbol_range(
+    hip: &Hip,
+    symbol: Address,
+    size: usize,
+    offset: usize,
+    kind: hipMemcpyKind,
+    host_kind: hipMemcpyKind,
+) -> Result<Address> {
+    let on_device = matches!(kind, hipMemcpyDeviceToDevice | hipMemcpyDeviceToDeviceNoCU | hipMemcpyDefault);
+    ensure(kind == host_kind || on_device, hipErrorInvalidMemcpyDirection)?;
+    let variable = registry::variable(symbol, hip.current_device())?;
+    ensure(offset.checked_add(size).is_some_and(|end| end <= variable.size), hipErrorInvalidValue)?;
+    Ok(variable.address + offset)
+}
+
+#[entry]
+pub fn hipMemcpyToSymbolAsync(
+    hip: &Hip,
+    symbol: Address,
+    from: Address,
+    size: usize,
+    offset: usize,
+    kind: hipMemcpyKind,
+    stream: StreamHandle,
+) -> Result<()> {
+    copy(
+        hip,
+        symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?,
+        from,
+        size,
+        kind,
+        stream,
+        Queued,
+    )
+}
+
+#[entry]
+pub fn hipMemcpyFromSymbolAsync(
+    hip: &Hip,
+    to: Address,
+    symbol: Address,
+    size: usize,
+    offset: usize,
+    kind: hipMemcpyKind,
+    stream: StreamHandle,
+) -> Result<()> {
+    copy(
+        hip,
+        to,
+        symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?,
+        size,
+        kind,
+        stream,
+        Queued,
+    )
+}
+
+macro_rules! awaited_symbol_copies {
+    ($($to_symbol:ident, $from_symbol:ident: $stream:expr;)*) => {$(
+        #[entry]
+        pub fn $to_symbol(hip: &Hip, symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind) -> Result<()> {
+            let to = symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?;
+            copy(hip, to, from, size, kind, $stream, Awaited)
+        }
+
+        #[entry]
+        pub fn $from_symbol(hip: &Hip, to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind) -> Result<()> {
+            let from = symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?;
+            copy(hip, to, from, size, kind, $stream, Awaited)
+        }
+    )*};
+}
+
+awaited_symbol_copies! {
+    hipMemcpyToSymbol, hipMemcpyFromSymbol: StreamHandle::NULL;
+    hipMemcpyToSymbol_spt, hipMemcpyFromSymbol_spt: StreamHandle::PER_THREAD;
+}
+
+per_thread_twins! {
+    hipMemcpyAsync_spt = hipMemcpyAsync(to: Address, from: Address, size: usize, kind: hipMemcpyKind; stream;);
+    hipMemcpyToSymbolAsync_spt = hipMemcpyToSymbolAsync(symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind; stream;);
+    hipMemcpyFromSymbolAsync_spt = hipMemcpyFromSymbolAsync(to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind; stream;);
+}

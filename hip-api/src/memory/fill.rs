@@ -1,0 +1,74 @@
+//! Linear fills.
+
+use rocclr::memory::Grain;
+use rocclr::{Command, Extent, Fill, Place};
+
+use super::Completion::{self, Awaited, Queued};
+use crate::prelude::*;
+use crate::stream::per_thread_twins;
+
+pub(crate) fn fill(
+    hip: &Hip,
+    place: Place,
+    extent: Extent,
+    pattern: &[u8],
+    stream: StreamHandle,
+    completion: Completion,
+) -> Result<()> {
+    let stream = hip.stream(stream)?;
+    if extent.is_empty() {
+        return Ok(());
+    }
+    let fill = Fill::new(place, extent, pattern)?;
+    stream.submit(Command::Fill(&fill))?;
+    // AMD's runtime lets the host run on only from the base of ordinary device memory.
+    let target = fill.allocation();
+    let unseen_by_host =
+        !target.is_on_host() && target.grain == Grain::Coarse && target.address == place.address;
+    if completion == Awaited && !unseen_by_host {
+        stream.synchronize()?;
+    }
+    Ok(())
+}
+
+fn fill_elements(
+    hip: &Hip,
+    address: Address,
+    element: &[u8],
+    count: usize,
+    stream: StreamHandle,
+    completion: Completion,
+) -> Result<()> {
+    let size = count.checked_mul(element.len()).ok_or(hipErrorInvalidValue)?;
+    fill(hip, Place::linear(address), Extent::linear(size), element, stream, completion)
+}
+
+macro_rules! fills {
+    ($($awaited:ident, $queued:ident: $value:ty as $element:ty;)*) => {$(
+        #[entry]
+        pub fn $awaited(hip: &Hip, address: Address, value: $value, count: usize) -> Result<()> {
+            fill_elements(hip, address, &(value as $element).to_le_bytes(), count, StreamHandle::NULL, Awaited)
+        }
+
+        #[entry]
+        pub fn $queued(hip: &Hip, address: Address, value: $value, count: usize, stream: StreamHandle) -> Result<()> {
+            fill_elements(hip, address, &(value as $element).to_le_bytes(), count, stream, Queued)
+        }
+    )*};
+}
+
+fills! {
+    hipMemset, hipMemsetAsync: c_int as u8;
+    hipMemsetD8, hipMemsetD8Async: u8 as u8;
+    hipMemsetD16, hipMemsetD16Async: u16 as u16;
+    hipMemsetD32, hipMemsetD32Async: c_int as u32;
+}
+
+#[entry]
+pub fn hipMemset_spt(hip: &Hip, address: Address, value: c_int, size: usize) -> Result<()> {
+    fill_elements(hip, address, &[value as u8], size, StreamHandle::PER_THREAD, Awaited)
+}
+
+per_thread_twins! {
+    hipMemsetAsync_spt = hipMemsetAsync(address: Address, value: c_int, size: usize; stream;);
+}

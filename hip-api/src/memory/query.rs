@@ -1,0 +1,50 @@
+//! What a pointer is, and how much memory is left.
+
+use rocclr::memory::MemoryKind;
+
+use crate::prelude::*;
+
+/// What HIP calls `hipInvalidDeviceId`.
+const NO_DEVICE: c_int = -2;
+
+#[entry]
+pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<()> {
+    free.set_if_wanted(hip.current_device().free_memory()?);
+    total.set_if_wanted(hip.current_device().info.memory_bytes);
+    Ok(())
+}
+
+#[entry]
+pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, address: Address) -> Result<()> {
+    ensure(address != 0, hipErrorInvalidValue)?;
+    let Some(allocation) = hip.runtime.memory.find(address) else {
+        return out.set(hipPointerAttribute_t {
+            type_: hipMemoryTypeUnregistered,
+            device: NO_DEVICE,
+            ..Default::default()
+        });
+    };
+    let (offset, on_host) = (allocation.offset_of(address), allocation.is_on_host());
+    out.set(hipPointerAttribute_t {
+        type_: if on_host { hipMemoryTypeHost } else { hipMemoryTypeDevice },
+        device: hip.ordinal(allocation.device),
+        devicePointer: (allocation.device_address + offset) as *mut c_void,
+        hostPointer: (if on_host { allocation.address + offset } else { 0 }) as *mut c_void,
+        isManaged: 0,
+        allocationFlags: allocation.flags,
+    })
+}
+
+#[entry]
+pub fn hipHostGetDevicePointer(hip: &Hip, out: Out<Address>, address: Address, flags: c_uint) -> Result<()> {
+    ensure(flags == 0, hipErrorInvalidValue)?;
+    let allocation = hip.allocation(address)?;
+    out.set(allocation.device_address + allocation.offset_of(address))
+}
+
+#[entry]
+pub fn hipHostGetFlags(hip: &Hip, out: Out<c_uint>, address: Address) -> Result<()> {
+    let allocation = hip.allocation(address)?;
+    ensure(allocation.kind == MemoryKind::Pinned, hipErrorInvalidValue)?;
+    out.set(allocation.flags)
+}

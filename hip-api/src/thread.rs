@@ -1,0 +1,32 @@
+//! Each thread's state. It is all in `const` cells, which unlike anything with a destructor still work in `atexit`
+//! handlers and static destructors.
+
+use std::cell::Cell;
+
+use hip_sys::hipSuccess;
+
+use crate::Status;
+
+thread_local! {
+    static LAST_STATUS: Cell<Status> = const { Cell::new(hipSuccess) };
+    static DEVICE: Cell<usize> = const { Cell::new(0) };
+}
+
+#[inline]
+pub fn record_status(status: Status) {
+    LAST_STATUS.set(status);
+}
+
+pub fn last_status() -> Status {
+    LAST_STATUS.get()
+}
+
+#[inline]
+pub fn current_device() -> usize {
+    DEVICE.get()
+}
+
+/// `ordinal` is that of a visible device.
+pub fn set_current_device(ordinal: usize) {
+    DEVICE.set(ordinal);
+}

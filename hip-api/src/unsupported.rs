@@ -1,0 +1,145 @@
+//! Exports that link, so that programs which bind at load still start, and answer `hipErrorNotSupported`.
+//! `docs/compatibility.md` lists them.
+
+use rocclr::ErrorKind;
+
+use crate::entry::without_runtime;
+use crate::prelude::*;
+
+macro_rules! unsupported {
+    ($($name:ident)*) => {$(
+        pub extern "C" fn $name() -> Status {
+            without_runtime(stringify!($name), refuse)
+        }
+    )*};
+}
+
+fn refuse() -> Result<()> {
+    Err(HipError::because(
+        hipErrorNotSupported,
+        ErrorKind::NotSupported,
+        "clr-rs does not implement this call",
+    ))
+}
+
+// hipRTC
+unsupported! {
+    hipLinkAddData hipLinkAddFile hipLinkComplete hipLinkCreate hipLinkDestroy hiprtcAddNameExpression
+    hiprtcCompileProgram hiprtcCreateProgram hiprtcDestroyProgram hiprtcGetBitcode hiprtcGetBitcodeSize
+    hiprtcGetCode hiprtcGetCodeSize hiprtcGetErrorString hiprtcGetLoweredName hiprtcGetProgramLog
+    hiprtcGetProgramLogSize hiprtcLinkAddData hiprtcLinkAddFile hiprtcLinkComplete hiprtcLinkCreate
+    hiprtcLinkDestroy hiprtcVersion
+}
+
+// OpenGL interop and external semaphores
+unsupported! {
+    hipDestroyExternalSemaphore hipGLGetDevices hipGraphicsGLRegisterBuffer hipGraphicsGLRegisterImage
+    hipGraphicsMapResources hipGraphicsResourceGetMappedPointer hipGraphicsSubResourceGetMappedArray
+    hipGraphicsUnmapResources hipGraphicsUnregisterResource hipImportExternalSemaphore
+    hipSignalExternalSemaphoresAsync hipWaitExternalSemaphoresAsync
+}
+
+// Graphs
+unsupported! {
+    hipDeviceGetGraphMemAttribute hipDeviceGraphMemTrim hipDeviceSetGraphMemAttribute
+    hipDrvGraphAddMemFreeNode hipDrvGraphAddMemcpyNode hipDrvGraphAddMemsetNode
+    hipDrvGraphExecMemcpyNodeSetParams hipDrvGraphExecMemsetNodeSetParams hipDrvGraphMemcpyNodeGetParams
+    hipDrvGraphMemcpyNodeSetParams hipGraphAddBatchMemOpNode hipGraphAddChildGraphNode
+    hipGraphAddDependencies hipGraphAddEmptyNode hipGraphAddEventRecordNode hipGraphAddEventWaitNode
+    hipGraphAddHostNode hipGraphAddKernelNode hipGraphAddMemAllocNode hipGraphAddMemFreeNode
+    hipGraphAddMemcpyNode hipGraphAddMemcpyNode1D hipGraphAddMemcpyNodeFromSymbol
+    hipGraphAddMemcpyNodeToSymbol hipGraphAddMemsetNode hipGraphAddNode hipGraphBatchMemOpNodeGetParams
+    hipGraphBatchMemOpNodeSetParams hipGraphChildGraphNodeGetGraph hipGraphClone hipGraphCreate
+    hipGraphDebugDotPrint hipGraphDestroy hipGraphDestroyNode hipGraphEventRecordNodeGetEvent
+    hipGraphEventRecordNodeSetEvent hipGraphEventWaitNodeGetEvent hipGraphEventWaitNodeSetEvent
+    hipGraphExecBatchMemOpNodeSetParams hipGraphExecChildGraphNodeSetParams hipGraphExecDestroy
+    hipGraphExecEventRecordNodeSetEvent hipGraphExecEventWaitNodeSetEvent hipGraphExecGetFlags
+    hipGraphExecHostNodeSetParams hipGraphExecKernelNodeSetParams hipGraphExecMemcpyNodeSetParams
+    hipGraphExecMemcpyNodeSetParams1D hipGraphExecMemcpyNodeSetParamsFromSymbol
+    hipGraphExecMemcpyNodeSetParamsToSymbol hipGraphExecMemsetNodeSetParams hipGraphExecNodeSetParams
+    hipGraphExecUpdate hipGraphGetEdges hipGraphGetNodes hipGraphGetRootNodes hipGraphHostNodeGetParams
+    hipGraphHostNodeSetParams hipGraphInstantiate hipGraphInstantiateWithFlags hipGraphInstantiateWithParams
+    hipGraphKernelNodeCopyAttributes hipGraphKernelNodeGetAttribute hipGraphKernelNodeGetParams
+    hipGraphKernelNodeSetAttribute hipGraphKernelNodeSetParams hipGraphLaunch hipGraphLaunch_spt
+    hipGraphMemAllocNodeGetParams hipGraphMemFreeNodeGetParams hipGraphMemcpyNodeGetParams
+    hipGraphMemcpyNodeSetParams hipGraphMemcpyNodeSetParams1D hipGraphMemcpyNodeSetParamsFromSymbol
+    hipGraphMemcpyNodeSetParamsToSymbol hipGraphMemsetNodeGetParams hipGraphMemsetNodeSetParams
+    hipGraphNodeFindInClone hipGraphNodeGetDependencies hipGraphNodeGetDependentNodes hipGraphNodeGetEnabled
+    hipGraphNodeGetType hipGraphNodeSetEnabled hipGraphNodeSetParams hipGraphReleaseUserObject
+    hipGraphRemoveDependencies hipGraphRetainUserObject hipGraphUpload hipStreamBeginCapture
+    hipStreamBeginCaptureToGraph hipStreamBeginCapture_spt hipStreamEndCapture hipStreamEndCapture_spt
+    hipStreamGetCaptureInfo hipStreamGetCaptureInfo_spt hipStreamGetCaptureInfo_v2
+    hipStreamGetCaptureInfo_v2_spt hipStreamIsCapturing hipStreamIsCapturing_spt
+    hipStreamUpdateCaptureDependencies hipThreadExchangeStreamCaptureMode hipUserObjectCreate
+    hipUserObjectRelease hipUserObjectRetain
+}
+
+// Arrays, textures and surfaces
+unsupported! {
+    hipArray3DCreate hipArray3DGetDescriptor hipArrayCreate hipArrayDestroy hipArrayGetDescriptor
+    hipArrayGetInfo hipBindTexture hipBindTexture2D hipBindTextureToArray hipBindTextureToMipmappedArray
+    hipCreateChannelDesc hipCreateSurfaceObject hipCreateTextureObject hipDestroySurfaceObject
+    hipDestroyTextureObject hipFreeArray hipFreeMipmappedArray hipGetChannelDesc hipGetMipmappedArrayLevel
+    hipGetTextureAlignmentOffset hipGetTextureObjectResourceDesc hipGetTextureObjectResourceViewDesc
+    hipGetTextureObjectTextureDesc hipGetTextureReference hipMalloc3DArray hipMallocArray
+    hipMallocMipmappedArray hipMemMapArrayAsync hipMemcpy2DArrayToArray hipMemcpy2DFromArray
+    hipMemcpy2DFromArrayAsync hipMemcpy2DFromArrayAsync_spt hipMemcpy2DFromArray_spt hipMemcpy2DToArray
+    hipMemcpy2DToArrayAsync hipMemcpy2DToArrayAsync_spt hipMemcpy2DToArray_spt hipMemcpyAtoA hipMemcpyAtoD
+    hipMemcpyAtoH hipMemcpyAtoHAsync hipMemcpyDtoA hipMemcpyFromArray hipMemcpyFromArray_spt hipMemcpyHtoA
+    hipMemcpyHtoAAsync hipMemcpyToArray hipMipmappedArrayCreate hipMipmappedArrayDestroy
+    hipMipmappedArrayGetLevel hipModuleGetTexRef hipTexObjectCreate hipTexObjectDestroy
+    hipTexObjectGetResourceDesc hipTexObjectGetResourceViewDesc hipTexObjectGetTextureDesc
+    hipTexRefGetAddress hipTexRefGetAddressMode hipTexRefGetArray hipTexRefGetBorderColor
+    hipTexRefGetFilterMode hipTexRefGetFlags hipTexRefGetFormat hipTexRefGetMaxAnisotropy
+    hipTexRefGetMipMappedArray hipTexRefGetMipmapFilterMode hipTexRefGetMipmapLevelBias
+    hipTexRefGetMipmapLevelClamp hipTexRefSetAddress hipTexRefSetAddress2D hipTexRefSetAddressMode
+    hipTexRefSetArray hipTexRefSetBorderColor hipTexRefSetFilterMode hipTexRefSetFlags hipTexRefSetFormat
+    hipTexRefSetMaxAnisotropy hipTexRefSetMipmapFilterMode hipTexRefSetMipmapLevelBias
+    hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray hipUnbindTexture
+}
+
+// Memory
+unsupported! {
+    __hipRegisterManagedVar hipDestroyExternalMemory hipDeviceGetDefaultMemPool hipDeviceGetMemPool
+    hipDeviceSetMemPool hipDrvMemcpy2DUnaligned hipDrvMemcpy3D hipDrvMemcpy3DAsync
+    hipDrvPointerGetAttributes hipExtMallocWithFlags hipExternalMemoryGetMappedBuffer hipFreeAsync
+    hipImportExternalMemory hipIpcCloseMemHandle hipIpcGetEventHandle hipIpcGetMemHandle
+    hipIpcOpenEventHandle hipIpcOpenMemHandle hipMalloc3D hipMallocAsync hipMallocFromPoolAsync
+    hipMallocManaged hipMallocPitch hipMemAddressFree hipMemAddressReserve hipMemAdvise hipMemAllocPitch
+    hipMemCreate hipMemExportToShareableHandle hipMemGetAccess hipMemGetAddressRange
+    hipMemGetAllocationGranularity hipMemGetAllocationPropertiesFromHandle hipMemImportFromShareableHandle
+    hipMemMap hipMemPoolCreate hipMemPoolDestroy hipMemPoolExportPointer hipMemPoolExportToShareableHandle
+    hipMemPoolGetAccess hipMemPoolGetAttribute hipMemPoolImportFromShareableHandle hipMemPoolImportPointer
+    hipMemPoolSetAccess hipMemPoolSetAttribute hipMemPoolTrimTo hipMemPrefetchAsync hipMemPtrGetInfo
+    hipMemRangeGetAttribute hipMemRangeGetAttributes hipMemRelease hipMemRetainAllocationHandle
+    hipMemSetAccess hipMemUnmap hipMemcpy2D hipMemcpy2DAsync hipMemcpy2DAsync_spt hipMemcpy2D_spt
+    hipMemcpy3D hipMemcpy3DAsync hipMemcpy3DAsync_spt hipMemcpy3D_spt hipMemcpyParam2D hipMemcpyParam2DAsync
+    hipMemcpyPeer hipMemcpyPeerAsync hipMemset2D hipMemset2DAsync hipMemset2DAsync_spt hipMemset2D_spt
+    hipMemset3D hipMemset3DAsync hipMemset3DAsync_spt hipMemset3D_spt hipPointerGetAttribute
+    hipPointerSetAttribute hipStreamAttachMemAsync hipStreamBatchMemOp hipStreamWaitValue32
+    hipStreamWaitValue64 hipStreamWriteValue32 hipStreamWriteValue64
+}
+
+// Modules, launches and devices
+unsupported! {
+    __gnu_f2h_ieee __gnu_h2f_ieee __hipGetPCH amd_dbgapi_get_build_id amd_dbgapi_get_build_name
+    amd_dbgapi_get_git_hash hipApiName hipConfigureCall hipCtxCreate hipCtxDestroy hipCtxDisablePeerAccess
+    hipCtxEnablePeerAccess hipCtxGetApiVersion hipCtxGetCacheConfig hipCtxGetCurrent hipCtxGetDevice
+    hipCtxGetFlags hipCtxGetSharedMemConfig hipCtxPopCurrent hipCtxPushCurrent hipCtxSetCacheConfig
+    hipCtxSetCurrent hipCtxSetSharedMemConfig hipCtxSynchronize hipDeviceCanAccessPeer
+    hipDeviceDisablePeerAccess hipDeviceEnablePeerAccess hipDeviceGetP2PAttribute
+    hipDevicePrimaryCtxGetState hipDevicePrimaryCtxRelease hipDevicePrimaryCtxReset
+    hipDevicePrimaryCtxRetain hipDevicePrimaryCtxSetFlags hipDeviceReset hipExtGetLinkTypeAndHopCount
+    hipExtLaunchKernel hipExtLaunchMultiKernelMultiDevice hipExtModuleLaunchKernel hipFuncGetAttribute
+    hipFuncGetAttributes hipFuncSetAttribute hipFuncSetCacheConfig hipFuncSetSharedMemConfig hipGetCmdName
+    hipGetFuncBySymbol hipGetProcAddress hipHccModuleLaunchKernel hipKernelNameRef hipLaunchByPtr
+    hipLaunchCooperativeKernel hipLaunchCooperativeKernelMultiDevice hipLaunchCooperativeKernel_spt
+    hipModuleGetFunction hipModuleGetGlobal hipModuleLaunchCooperativeKernel
+    hipModuleLaunchCooperativeKernelMultiDevice hipModuleLaunchKernel hipModuleLoad hipModuleLoadData
+    hipModuleLoadDataEx hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags hipModuleOccupancyMaxPotentialBlockSize
+    hipModuleOccupancyMaxPotentialBlockSizeWithFlags hipModuleUnload
+    hipOccupancyMaxActiveBlocksPerMultiprocessor hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    hipOccupancyMaxPotentialBlockSize hipProfilerStart hipProfilerStop hipRegisterTracerCallback
+    hipSetValidDevices hipSetupArgument
+}
