@@ -11,10 +11,14 @@
 #else
 #define GLOBAL
 #define U64 unsigned long long
-#ifdef __HIPCC__
+#if defined(__HIPCC__) || defined(__NVCC__)
 #define ATOMIC_ADD atomicAdd
 #else
 #define ATOMIC_ADD
+#endif
+#ifdef __NVCC__
+#include <cuda_fp16.h>
+#define _Float16 __half
 #endif
 #define READ_HALF(array, i) (float)((const _Float16*)(array))[i]
 #define WRITE_HALF(array, i, value) ((_Float16*)(array))[i] = (_Float16)(value)

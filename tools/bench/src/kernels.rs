@@ -10,8 +10,15 @@ use clr_tests::Sandbox;
 
 use crate::table::{self, Samples};
 
-pub const HIP_SOURCE: &str = "tools/bench/kernels.hip";
+const HIP_SOURCE: &str = "tools/bench/kernels.hip";
 const OPENCL_SOURCE: &str = "tools/bench/kernels_cl.cpp";
+
+/// What runs on an NVIDIA GPU: a title, a source that nvcc takes too, and the program's arguments.
+pub const AGAINST_NVCC: [(&str, &str, &[&str]); 3] = [
+    ("kernels.h at scale 4", HIP_SOURCE, &["4"]),
+    ("shapes.h at scale 4", "tools/bench/shapes.hip", &["4"]),
+    ("Launches and copies", "tools/bench/transfers.hip", &[]),
+];
 
 /// Compilers differ in fused multiply-adds and in the last bits of `exp`, `log` and `rsqrt`.
 const CHECKSUM_TOLERANCE: f64 = 1e-5;
@@ -66,23 +73,30 @@ pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
             compare(&format!("{} on the CPU", set.header), &contenders, rounds, scratch.path())
         }
         Device::Nvidia => {
-            let (native, scale) = (compile_with_nvcc(scratch.path())?, vec!["4".as_ref()]);
-            let contenders = [
-                contender("nvcc", &native, scale.clone(), None),
-                contender("HIP", &hip, scale, Some("nvidia")),
-            ];
-            let card =
+            let cards =
                 output(Command::new("nvidia-smi").args(["--query-gpu=name", "--format=csv,noheader"]))?;
-            let title = format!("Kernels at scale 4 on {}", card.lines().next().unwrap_or_default());
-            compare(&title, &contenders, rounds, scratch.path())
+            let card = cards.lines().next().unwrap_or_default();
+            AGAINST_NVCC.into_iter().try_for_each(|(title, source, arguments)| {
+                let (native, ours) =
+                    (compile_with_nvcc(source, scratch.path())?, clr_tests::compile(source, &[])?);
+                let contenders = [("nvcc", &native, None), ("HIP", &ours, Some("nvidia"))].map(
+                    |(name, program, device)| Contender {
+                        name,
+                        program,
+                        arguments: arguments.iter().map(OsStr::new).collect(),
+                        device,
+                    },
+                );
+                compare(&format!("{title} on {card}"), &contenders, rounds, scratch.path())
+            })
         }
     }
 }
 
-fn compile_with_nvcc(directory: &Path) -> Result<PathBuf> {
-    let program = directory.join("kernels");
+fn compile_with_nvcc(source: &str, directory: &Path) -> Result<PathBuf> {
+    let program = directory.join("native");
     let mut nvcc = Command::new("nvcc");
-    nvcc.args(["-O3", "-arch=native", "-x", "cu", "-Itools/bench", HIP_SOURCE, "-o"]).arg(&program);
+    nvcc.args(["-O3", "-arch=native", "-x", "cu", "-Itools/bench", source, "-o"]).arg(&program);
     output(nvcc.current_dir(clr_tests::root()))?;
     Ok(program)
 }

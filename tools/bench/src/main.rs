@@ -30,7 +30,7 @@ enum Benchmark {
         /// All, unless some are named
         cases: Vec<String>,
     },
-    /// Kernels on the CPU against PoCL, or on an NVIDIA GPU against nvcc
+    /// Kernels on the CPU against PoCL, or kernels, launches and copies on an NVIDIA GPU against nvcc
     Kernels {
         #[arg(long, value_enum, default_value = "cpu")]
         device: kernels::Device,
@@ -46,8 +46,9 @@ fn main() -> Result<()> {
     let cli = Cli::parse();
     if let Some(bundle) = &cli.prebuild {
         std::fs::copy(std::env::current_exe()?, bundle.join("bench"))?;
-        let sources = [host::SOURCE, kernels::HIP_SOURCE];
-        return sources.iter().try_for_each(|source| clr_tests::prebuild(Path::new(source), &[], bundle));
+        let mut sources =
+            kernels::AGAINST_NVCC.map(|(_, source, _)| source).into_iter().chain([host::SOURCE]);
+        return sources.try_for_each(|source| clr_tests::prebuild(Path::new(source), &[], bundle));
     }
     println!("{}", describe_processor()?);
     match cli.benchmark {

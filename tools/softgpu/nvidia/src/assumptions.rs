@@ -6,7 +6,7 @@ use softgpu_engine::Dispatch;
 
 use crate::bounds::MAX_ALIGNMENT;
 
-/// After so many compilations of a kernel, the next assumes no alignment.
+/// After so many compilations of a kernel, the next assumes alignment to words at most. After twice as many, none.
 const PATIENCE: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,8 +47,9 @@ impl Assumptions {
 
     /// Gives way to `earlier` by more than is needed, so that a kernel is compiled only a few times.
     pub fn weaken(&mut self, earlier: &Self, compilations: usize) {
-        for (assumed, before) in self.alignments.values_mut().zip(earlier.alignments.values()) {
-            *assumed = if compilations < PATIENCE { (*assumed).min(*before) } else { 1 };
+        let most = [MAX_ALIGNMENT, 4].get(compilations / PATIENCE).copied().unwrap_or(1);
+        for (assumed, &before) in self.alignments.values_mut().zip(earlier.alignments.values()) {
+            *assumed = most.min(before).min(*assumed);
         }
         self.lds_is_exact = earlier.lds_is_exact && self.lds_bytes == earlier.lds_bytes;
         self.lds_bytes = if self.lds_bytes < earlier.lds_bytes { 0 } else { earlier.lds_bytes };

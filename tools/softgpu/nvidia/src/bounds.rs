@@ -208,10 +208,33 @@ pub fn kernarg_offset(function: &Function, value: Value) -> Option<u32> {
     Some((function.constant(access.base)? as u32).wrapping_add_signed(access.constant) + 4 * u32::from(index))
 }
 
-/// The kernarg words that are added into addresses, by offset.
+/// The kernarg words whose alignment decides that of an address, by offset: pointers, and strides in bytes.
 pub fn pointer_arguments(function: &Function) -> BTreeSet<u32> {
+    let accesses = || {
+        body_values(function).filter_map(|value| match function[value].op {
+            Op::Load { access, bytes } | Op::Store { access, bytes, .. } if bytes > 1 => {
+                Some((access, bytes))
+            }
+            _ => None,
+        })
+    };
+    let mut words = arguments_behind(function, accesses().map(|(access, _)| access), false);
+    // Any other factor is better left alone, since code is compiled again when an alignment falls.
+    let hoped = words.iter().map(|&offset| (offset, MAX_ALIGNMENT)).collect();
+    let bounds = Bounds::new(function, 1, &hoped);
+    let doubtful = accesses().filter(|(access, bytes)| {
+        bounds.of_address(access, &[]).alignment() < u32::from(*bytes).min(MAX_ALIGNMENT)
+    });
+    words.extend(arguments_behind(function, doubtful.map(|(access, _)| access), true));
+    words
+}
+
+fn arguments_behind(
+    function: &Function,
+    accesses: impl Iterator<Item = Access>,
+    through_products: bool,
+) -> BTreeSet<u32> {
     let arguments = arguments_by_parameter(function);
-    let accesses = body_values(function).filter_map(|value| function[value].op.access());
     let mut pending: Vec<Value> =
         accesses.flat_map(|access| [Some(access.base), access.offset]).flatten().collect();
     let (mut seen, mut offsets) = (vec![false; function.nodes.len()], BTreeSet::new());
@@ -222,8 +245,15 @@ pub fn pointer_arguments(function: &Function) -> BTreeSet<u32> {
         match function[value].op {
             Op::Binary(Binary::Add | Binary::Sub, a, b) | Op::Select(_, a, b) => pending.extend([a, b]),
             Op::Pack(low, _) | Op::Convert(Convert::Low, low) => pending.push(low),
+            // Scalar loads ignore the low bits of their address.
             Op::Binary(Binary::And, a, mask)
                 if function.constant(mask).is_some_and(|bits| bits as u32 == !3) =>
+            {
+                pending.push(a)
+            }
+            Op::Binary(Binary::Mul, a, b) if through_products => pending.extend([a, b]),
+            Op::Binary(Binary::Shl, a, _) | Op::Convert(Convert::ZeroExtend | Convert::SignExtend, a)
+                if through_products =>
             {
                 pending.push(a)
             }

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use softgpu_ir::{Binary, BlockId, Edge, Function, Op, Terminator, Value, Width};
 
+use super::demand::{Demand, LOOK_AHEAD};
 use super::formula::{Formula, Formulas};
 use super::masks::{Masks, combine};
 use crate::graph::Graph;
@@ -147,13 +148,32 @@ impl IdleLane<'_> {
             let arguments = edge.arguments.iter().zip(&skip.idle.arguments);
             function[edge.target].parameters.iter().zip(arguments).all(
                 |(&parameter, (&long_way, &short_way))| {
-                    graph.users(parameter).is_empty()
-                        || function[short_way].op == Op::Undefined
+                    function[short_way].op == Op::Undefined
                         || self.read(long_way, member) == self.at_branch(short_way)
+                        || !self.needs_after_skipping(parameter)
                 },
             )
         });
         writes_nothing && keeps_what_is_used_later && arrives_alike
+    }
+
+    /// Whether the lane, having gone the short way, may read this parameter of the block where the ways meet.
+    fn needs_after_skipping(&mut self, value: Value) -> bool {
+        let Self { skip, function, graph, masks, .. } = *self;
+        // Round a loop, what is known at the branch would be about the turn before.
+        if skip.idle.target <= skip.block {
+            return true;
+        }
+        let mut given = self.given;
+        for (&parameter, &argument) in function[skip.idle.target].parameters.iter().zip(&skip.idle.arguments)
+        {
+            if function[parameter].ty.width == Width::Bool && parameter != value {
+                let differs = self.logic.xor(masks.of(parameter), masks.of(argument));
+                let narrower = self.logic.select(differs, Formula::FALSE, given);
+                given = self.logic.if_small(narrower).unwrap_or(given);
+            }
+        }
+        Demand { function, graph, masks, logic: self.logic }.needs(value, given, LOOK_AHEAD)
     }
 
     fn widen(&mut self, value: Value, symbol: Symbol) -> bool {

@@ -5,6 +5,7 @@
 //! its own bit instead. It then knows that its bit is set, and the masks and selects fold away.
 
 mod conditions;
+mod demand;
 mod formula;
 mod halves;
 mod idle;

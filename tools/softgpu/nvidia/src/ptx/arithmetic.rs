@@ -9,6 +9,9 @@ use super::text::{Register, Text, define, emit};
 impl Emitter<'_> {
     /// `None` if the operation is not one of these.
     pub fn arithmetic(&mut self, value: Value, half: usize) -> Option<Register> {
+        if let Some(result) = self.float16(value, half) {
+            return Some(result);
+        }
         let width = self.function[value].ty.width;
         let n = width.bits();
         Some(match self.function[value].op {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use softgpu_ir::Width::{B32, B64};
-use softgpu_ir::{BlockId, Edge, FloatMode, Function, Input, Op, Space, Terminator, Value};
+use softgpu_ir::Width::{B32, B64, Bool};
+use softgpu_ir::{BlockId, Edge, FloatMode, Function, Input, Op, Space, Terminator, Value, eval};
 
 use super::memory::{Direction, packet_offset};
 use super::support::stop;
@@ -34,6 +34,7 @@ pub struct Emitter<'a> {
     pub assumptions: &'a Assumptions,
     pub piece: &'a Piece,
     pub function: &'a Function,
+    pub graph: &'a Graph,
     pub bounds: Bounds<'a>,
     /// How many lanes a thread holds.
     pub halves: usize,
@@ -61,7 +62,7 @@ impl Emitter<'_> {
 
     pub fn blocks(&mut self) {
         let (function, converged) = (self.function, &self.piece.code.converged);
-        let graph = Graph::new(function);
+        let graph = self.graph;
         let labels: Vec<Label> = function.blocks.iter().map(|_| self.text.label()).collect();
         for &parameter in function.blocks.iter().flat_map(|block| &block.parameters) {
             self.assign(parameter, |emitter, _| emitter.text.register(function[parameter].ty.width));
@@ -196,7 +197,35 @@ impl Emitter<'_> {
             }
         }
         moves.into_iter().for_each(|(to, held)| self.text.copy(to, held));
-        emit!(self.text, "bra {}", labels[edge.target.index()]);
+        match self.shortcut(edge) {
+            Some(onward) => self.edge(&onward, labels),
+            None => emit!(self.text, "bra {}", labels[edge.target.index()]),
+        }
+    }
+
+    /// Where the edge's target sends the thread at once, if all it does is test a flag that the edge sets.
+    /// This is what is left of a `break`. Without it, the warp would come together in every turn.
+    fn shortcut(&self, edge: &Edge) -> Option<Edge> {
+        let (function, block) = (self.function, &self.function[edge.target]);
+        let Terminator::Branch { condition, taken, not_taken } = &block.terminator else { return None };
+        let flags = block.parameters.iter().zip(&edge.arguments);
+        let mut known: HashMap<Value, u64> = flags
+            .filter_map(|(&parameter, &argument)| Some((parameter, function.constant(argument)?)))
+            .collect();
+        for &value in &block.body {
+            let bit = |operand: Value| known.get(&operand).copied().or(function.constant(operand));
+            let is_local = function[value].ty.width == Bool && self.graph.users(value) == [edge.target];
+            let result = match function[value].op {
+                Op::Unary(op, a) if is_local => eval::unary(op, Bool, bit(a)?),
+                Op::Binary(op, a, b) if is_local => eval::binary(op, Bool, bit(a)?, bit(b)?),
+                _ => return None,
+            };
+            known.insert(value, result);
+        }
+        let onward = if *known.get(condition)? != 0 { taken } else { not_taken };
+        let is_plain =
+            onward.target > edge.target && !onward.arguments.iter().any(|value| block.body.contains(value));
+        (is_plain && !self.piece.code.converged[edge.target.index()]).then(|| onward.clone())
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Place {
     pub guard: Guard,
     /// What the address is known to be a multiple of.
     alignment: u32,
+    /// Threads whose access may run off the end of LDS, and how many bytes are left there.
+    straddlers: Option<(Guard, Register)>,
 }
 
 impl Place {
@@ -118,6 +120,21 @@ impl Place {
             ..=4 => unaligned(text, place),
             _ => place.by_alignment(text, 4, direct, unaligned),
         });
+        let Some((straddlers, room)) = self.straddlers else { return };
+        // Each word counts by itself.
+        text.rarely(straddlers, |text| {
+            for (offset, &word) in (0..bytes - 4).step_by(4).zip(words) {
+                let guard = Guard(Some(define!(text, Bool, "setp.ge.u32", "{room}, {}", offset + 4)));
+                let (constant, alignment) =
+                    (self.constant.wrapping_add_unsigned(offset), self.alignment.min(4));
+                Self { guard, constant, alignment, straddlers: None, ..self }.access(
+                    text,
+                    direction,
+                    4,
+                    &[word],
+                );
+            }
+        });
     }
 }
 
@@ -196,7 +213,8 @@ impl Emitter<'_> {
     /// A wave sees its accesses in order even across lanes, but the assembler keeps only each thread's own.
     /// (LDS accesses are volatile for the same reason.)
     pub fn order_global(&mut self, direction: Direction) {
-        if self.unordered[1 - direction as usize] {
+        let [after_load, after_store] = self.unordered;
+        if after_store || (after_load && direction == Direction::Store) {
             self.rejoin();
         }
         self.unordered[direction as usize] = true;
@@ -222,7 +240,14 @@ impl Emitter<'_> {
             (_, false) => "global",
         };
         let bound = self.bounds.of_address(&access, &self.conditions);
-        let mut place = Place { space, base, constant: access.constant, guard, alignment: bound.alignment() };
+        let mut place = Place {
+            space,
+            base,
+            constant: access.constant,
+            guard,
+            alignment: bound.alignment(),
+            straddlers: None,
+        };
         let fits = |size: u32| bound.max.saturating_add(bytes.into()) <= size.into();
         self.needs.scratch |= access.space == Space::Scratch;
         let origin = match access.space {
@@ -234,7 +259,14 @@ impl Emitter<'_> {
                     false => parameter!(self.text, B32, lds_bytes),
                 };
                 let is_inside = is_inside(self.text, &place, bytes, size);
-                place.guard = self.text.narrow(guard, is_inside);
+                let outside;
+                (place.guard, outside) = self.text.split(guard, is_inside);
+                if bytes > place.alignment.max(4) {
+                    let address = place.address(self.text);
+                    let starts_inside = define!(self.text, Bool, "setp.lt.u32", "{address}, {size}");
+                    let room = binary(self.text, Binary::Sub, size, address);
+                    place.straddlers = Some((self.text.narrow(outside, starts_inside), room));
+                }
                 "%lds"
             }
             Space::Scratch if fits(self.assumptions.scratch_bytes) => "%scratch",

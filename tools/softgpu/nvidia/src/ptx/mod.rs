@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod atomic;
+mod float16;
 mod function;
 mod memory;
 mod support;
@@ -18,6 +19,7 @@ use self::text::{Label, Text, define, emit, parameter};
 use self::wave::WARP;
 use crate::assumptions::Assumptions;
 use crate::bounds::{Bounds, MAX_ALIGNMENT};
+use crate::graph::Graph;
 use crate::parameters::{Parameters, Stop};
 use crate::program::Program;
 
@@ -66,6 +68,7 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
             assumptions,
             piece,
             function,
+            graph: &Graph::new(function),
             bounds: Bounds::new(function, waves, &assumptions.alignments),
             halves: (lanes / WARP) as usize,
             registers: vec![None; function.nodes.len()],

@@ -15,12 +15,12 @@ pub fn ask_host_function() -> String {
     let last_slot = SLOTS - 1;
     format!(
         "\
-.func (.reg .b32 %answer, .reg .b64 %result) ask_host(
+.func (.param .align 8 .b8 reply[16]) ask_host(
 	.reg .b64 %mailbox, .reg .b64 %locks, .reg .b32 %request, .reg .b64 %address, .reg .b64 %data, .reg .b64 %extra)
 {{
 	.reg .pred %again;
-	.reg .b32 %index, %processor, %held;
-	.reg .b64 %lock, %slot;
+	.reg .b32 %index, %processor, %held, %answer;
+	.reg .b64 %lock, %slot, %result;
 	mov.u32 %index, %tid.x;
 	mov.u32 %processor, %smid;
 	mad.lo.u32 %index, %processor, 37, %index;
@@ -44,6 +44,8 @@ WAIT:
 	@%again bra WAIT;
 	ld.relaxed.sys.global.b64 %result, [%slot+{data}];
 	st.release.gpu.global.b32 [%lock], 0;
+	st.param.b32 [reply], %answer;
+	st.param.b64 [reply+8], %result;
 	ret;
 }}
 "
@@ -61,11 +63,11 @@ pub fn ask_host(
     let [data, extra] = [data, extra]
         .map(|word| if word.width == B32 { define!(text, B64, "cvt.u64.u32", "{word}") } else { word });
     let (mailbox, locks) = (parameter!(text, B64, mailbox), parameter!(text, B64, slot_locks));
-    let (answer, result) = (text.register(B32), text.register(B64));
-    emit!(
-        text,
-        "call ({answer}, {result}), ask_host, ({mailbox}, {locks}, {request}, {address}, {data}, {extra})"
-    );
+    text.current += "\t{\n\t.param .align 8 .b8 reply[16];\n";
+    emit!(text, "call (reply), ask_host, ({mailbox}, {locks}, {request}, {address}, {data}, {extra})");
+    let (answer, result) =
+        (define!(text, B32, "ld.param.b32", "[reply]"), define!(text, B64, "ld.param.b64", "[reply+8]"));
+    text.current += "\t}\n";
     [define!(text, Bool, "setp.eq.b32", "{answer}, {}", state::SERVED), result]
 }
 

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use softgpu_engine::CodeImage;
-use softgpu_ir::{Entry, Function, Op, Options, lift};
+use softgpu_ir::{Convert, Entry, Function, Op, Options, lift};
 use softgpu_nvidia::assumptions::Assumptions;
 use softgpu_nvidia::divergence::{Threaded, thread};
 use softgpu_nvidia::program::{GroupShape, Program};
@@ -88,6 +88,17 @@ fn nvidias_assembler_accepts_the_ptx() {
 }
 
 #[test]
+fn arithmetic_in_16_bits_uses_the_cards_own() {
+    let image = compile("tests/programs/execution/float16.hip", &[]);
+    let (name, descriptor) = kernels(&image, "")[0];
+    let (program, ptx) = image::translate(&image, descriptor, WHOLE, 16).unwrap();
+    let roundings =
+        count(&program.pieces[0].code.function, |op| matches!(op, Op::Convert(Convert::F32ToF16, _)));
+    assert!(roundings >= 8 && ptx.contains("fma.rn.f16x2") && !ptx.contains("cvt.rn.f16.f32"), "{ptx}");
+    assemble_text(name, &ptx);
+}
+
+#[test]
 fn threads_that_branch_alone_compute_what_the_wave_does() {
     const RESULTS: u32 = 0x1000;
     const LOGS: u32 = 0x2000;
@@ -115,7 +126,7 @@ fn threads_that_branch_alone_compute_what_the_wave_does() {
             }
         }
     }
-    assert!(3 * votes_after < 2 * votes_before, "{votes_after} of {votes_before} votes are left");
+    assert!(2 * votes_after < votes_before, "{votes_after} of {votes_before} votes are left");
 }
 
 #[test]

@@ -1,0 +1,3 @@
+// Times shapes.h as kernels.hip times kernels.h.
+#define SHAPES
+#include "kernels.hip"
