@@ -23,6 +23,8 @@ struct Facts {
 
 pub struct Graph {
     pub function: Function,
+    /// Integer operations on floats whose results are discarded where the float is a NaN.
+    nan_blind: Vec<Value>,
     facts: Vec<Facts>,
     dominators: Dominators,
     /// Where new nodes go.
@@ -39,6 +41,7 @@ impl Graph {
         let empty = Block { parameters: Vec::new(), body: Vec::new(), terminator: Terminator::End };
         Self {
             function: Function { wave_size, nodes: Vec::new(), blocks: vec![empty; blocks] },
+            nan_blind: Vec::new(),
             facts: Vec::new(),
             dominators,
             block: BlockId::ENTRY,

@@ -129,6 +129,10 @@ impl Graph {
             Or if bits == width.ones() => Some(b),
             UMin if possible <= bits => Some(a),
             And if possible & !bits == 0 => Some(a),
+            And if self.op(a) == Op::Undefined => Some(self.constant(width, 0)),
+            Shl => Some(self.narrowed(a, width.ones() >> bits))
+                .filter(|&x| x != a)
+                .map(|x| self.binary(Shl, x, b)),
             And => {
                 let simpler = match self.with_constant(LShr, a) {
                     Some((x, count)) => {

@@ -42,8 +42,10 @@ impl Builder {
         Self(RefCell::new(Graph::new(wave_size, blocks, dominators)))
     }
 
-    pub fn finish(self) -> Function {
-        self.0.into_inner().function
+    /// The function, and its values that were marked [`Val::blind_to_nans`].
+    pub fn finish(self) -> (Function, Vec<Value>) {
+        let graph = self.0.into_inner();
+        (graph.function, graph.nan_blind)
     }
 
     pub fn graph(&self) -> RefMut<'_, Graph> {
@@ -277,6 +279,12 @@ impl Val<'_> {
 
     pub fn fabs(self) -> Self {
         self.unary(Unary::FAbs)
+    }
+
+    /// Promises that this result goes unused where an operand is a NaN, whose payload then needs no care.
+    pub fn blind_to_nans(self) -> Self {
+        self.ir.graph().nan_blind.push(self.id);
+        self
     }
 
     pub fn is_nan(self) -> Self {

@@ -144,7 +144,7 @@ impl<'b> Lifter<'b> {
         let kind = opcode.named[1];
         let places = position.places(self.exec(), u64::from(kind.bits() / 8), fields.glc);
         let registers =
-            Transfer { data: fields.data, expected: None, destination: fields.data, returns: fields.glc };
+            Transfer { data: fields.data, second: None, destination: fields.data, returns: fields.glc };
         self.transfer(stem, kind, &places, &registers)
     }
 }

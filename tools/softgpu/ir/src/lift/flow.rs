@@ -7,6 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use softgpu_isa::{Fields, Instruction, NULL, Operand, Scalar, Vector, decode};
 
+use super::atomic::is_retried;
 use super::mode::HardwareField;
 use super::targets::{Guess, Guesses};
 use crate::{BlockId, Dominators, FloatMode, LiftError};
@@ -171,6 +172,9 @@ impl Walker<'_> {
                 }
             }
             _ if stem == "illegal" => Next::Stop,
+            Fields::Shared(_) | Fields::Flat(_) | Fields::Buffer(_) if is_retried(instruction.opcode) => {
+                Next::Branch { taken: site, not_taken: after }
+            }
             _ => Next::Goto(after),
         };
         guesses.follow(instruction, after.offset, site.mode);

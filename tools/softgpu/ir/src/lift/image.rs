@@ -133,7 +133,7 @@ impl<'b> Lifter<'b> {
                     Place { access: access(Space::Global, address, lanes, true), words: 0..word_count(kind) };
                 let registers = Transfer {
                     data: fields.data,
-                    expected: None,
+                    second: None,
                     destination: fields.data,
                     returns: fields.glc,
                 };

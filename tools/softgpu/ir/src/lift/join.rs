@@ -151,6 +151,13 @@ pub struct Loop<'b> {
 
 const EXEC_SLOT: Slot = Slot { index: EXEC as usize, shape: Shape::Mask };
 
+/// The register must start empty, and have a parameter to itself.
+fn can_drain(state: &State, plan: &LoopPlan, index: usize, wave_size: WaveSize) -> bool {
+    let is_own_slot =
+        index.is_multiple_of(2) || (wave_size == WaveSize::W32 && plan.shapes[index - 1] != Shape::Pair);
+    is_own_slot && plan.changed.contains(index) && state.get(index, wave_size.width()).known() == Some(0)
+}
+
 impl<'b> Loop<'b> {
     /// Gives the header its parameters and puts them in `state`, which came from the block before.
     pub fn enter(ir: &'b Builder, header: BlockId, state: &mut State<'b>, plan: &LoopPlan) -> Self {
@@ -159,9 +166,7 @@ impl<'b> Loop<'b> {
         ir.graph().block = before;
         let entered = EXEC_SLOT.read(state, wave_size);
         let exec = match plan.exec {
-            ExecPlan::Draining(register)
-                if state.get(register.into(), wave_size.width()).known() != Some(0) =>
-            {
+            ExecPlan::Draining(register) if !can_drain(state, plan, register.into(), wave_size) => {
                 ExecPlan::Shrinking
             }
             other => other,

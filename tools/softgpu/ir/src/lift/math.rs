@@ -67,19 +67,15 @@ fn polynomial<'b>(x: Val<'b>, coefficients: &[f64]) -> Val<'b> {
     terms.reduce(|sum, term| sum.fma(x, term)).expect("a polynomial has a term")
 }
 
-/// Multiplications alone are faster than a root and a division, whose two roundings also add up to more than a unit.
+const LEAST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
+
+/// Taking the root last halves the division's error; in the other order the two add up to over a unit.
 fn reciprocal_root(x: Val<'_>) -> Val<'_> {
-    // Halving and negating the exponent, then one tuned Newton step, gives ten bits.
-    let guess = x.like(0x5f1f_fff9) - (x >> 1);
-    let y = guess.fmul(x.fmul(guess).fmul(guess).fma(-0.703952253, 1.681914091));
-    let shortfall = x.fmul(y).fneg().fma(y, 1.0);
-    let root = y.fmul(shortfall).fma(shortfall.fma(0.375, 0.5), y);
-    let least = f64::from(f32::MIN_POSITIVE);
-    let special = x
-        .feq(f64::INFINITY)
-        .select(x.like(0), f64::NAN)
-        .unless(x.fabs().flt(least), (x & (1 << 31)) | f64::INFINITY);
-    (x.like(least).fle(x) & x.flt(f64::INFINITY)).select(root, special)
+    // With 4 on top the quotient is never denormal, and overflows only for the least normal number.
+    let root = x.like(4.0).fdiv(x).unary(Unary::FSqrt).fmul(0.5);
+    let pole = (x & (1 << 31)).blind_to_nans() | f64::INFINITY;
+    let special = x.like(2f64.powi(63)).unless(x.flt(0.0), f64::NAN).unless(x.fabs().flt(LEAST_NORMAL), pole);
+    root.unless(x.fle(LEAST_NORMAL), special)
 }
 
 fn exp2(x: Val<'_>) -> Val<'_> {
@@ -96,7 +92,8 @@ fn exp2(x: Val<'_>) -> Val<'_> {
     // Adding this leaves the nearest integer in the low bits.
     const SHIFTER: f64 = 12582912.0;
     let shifted = x.fadd(SHIFTER);
-    let scaled = polynomial(x.fsub(shifted.fsub(SHIFTER)), &SERIES) + (shifted << 23);
+    let scaled = (polynomial(x.fsub(shifted.fsub(SHIFTER)), &SERIES) + (shifted << 23).blind_to_nans())
+        .blind_to_nans();
     x.flt(128.0).select(scaled, x.fadd(f64::INFINITY)).unless(x.flt(-126.0), 0)
 }
 
@@ -114,13 +111,14 @@ fn log2(x: Val<'_>) -> Val<'_> {
         -0.110707245,
     ];
     const SQRT_HALF: u64 = 0x3f35_04f3;
-    let power = (x - SQRT_HALF).ashr(23);
-    let f = (x - (power << 23)).fsub(1.0);
+    let power = (x - SQRT_HALF).blind_to_nans().ashr(23);
+    let f = (x - (power << 23)).blind_to_nans().fsub(1.0);
     let tail = polynomial(f, &SERIES).fma(f, LOG2_E - f64::from(LOG2_E as f32)).fmul(f);
     let result = f.fma(LOG2_E, tail).fadd(power.convert(Convert::I32ToF32));
-    let least = f64::from(f32::MIN_POSITIVE);
-    let special = x.unless(x.flt(0.0), eval::NAN_32).unless(x.fabs().flt(least), f64::NEG_INFINITY);
-    (x.like(least).fle(x) & x.flt(f64::INFINITY)).select(result, special)
+
+    let special = x.unless(x.flt(0.0), eval::NAN_32).unless(x.fabs().flt(LEAST_NORMAL), f64::NEG_INFINITY);
+    let is_positive_normal = (x - LEAST_NORMAL).blind_to_nans().ult(0x7f00_0000);
+    is_positive_normal.select(result, special)
 }
 
 /// The sine or cosine of an angle in turns.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use softgpu_isa::{Flat, Kind, Opcode, ScalarMemory, Segment};
 
-use super::registers::width_of;
 use super::{Lifted, Lifter, NOT_FOR_COMPUTE};
 use crate::build::Val;
 use crate::*;
@@ -19,8 +18,8 @@ pub struct Place {
 /// The registers of a memory instruction.
 pub struct Transfer {
     pub data: u8,
-    /// A compare-and-swap's expected value, if it does not follow `data`.
-    pub expected: Option<u8>,
+    /// An atomic's second operand, if it does not follow `data`.
+    pub second: Option<u8>,
     /// Where a load's or an atomic's result goes.
     pub destination: u8,
     pub returns: bool,
@@ -69,29 +68,8 @@ pub fn access<'b>(space: Space, address: Val<'b>, lanes: Val<'b>, coherent: bool
     }
 }
 
-pub fn atomic_named(name: &str, kind: Kind) -> Lifted<Atomic> {
-    Ok(match (name, kind) {
-        ("swap" | "storexchg", _) => Atomic::Swap,
-        ("cmpswap" | "cmpstore", Kind::Bits(_)) => Atomic::CompareSwap,
-        ("add", Kind::Float(_)) => Atomic::FAdd,
-        ("min", Kind::Float(_)) => Atomic::FMin,
-        ("max", Kind::Float(_)) => Atomic::FMax,
-        ("min", Kind::Signed(_)) | ("smin", _) => Atomic::SMin,
-        ("max", Kind::Signed(_)) | ("smax", _) => Atomic::SMax,
-        ("min" | "umin", _) => Atomic::UMin,
-        ("max" | "umax", _) => Atomic::UMax,
-        ("add" | "sub", _) => Atomic::Add,
-        ("and", _) => Atomic::And,
-        ("or", _) => Atomic::Or,
-        ("xor", _) => Atomic::Xor,
-        ("inc", _) => Atomic::Increment,
-        ("dec", _) => Atomic::Decrement,
-        _ => return Err("no executor has this atomic operation"),
-    })
-}
-
 impl<'b> Lifter<'b> {
-    fn is_idle(&self, access: &Access) -> bool {
+    pub(super) fn is_idle(&self, access: &Access) -> bool {
         self.ir.val(access.mask).known() == Some(0)
     }
 
@@ -113,32 +91,6 @@ impl<'b> Lifter<'b> {
             let data = [0, 1, 2, 3].map(|index| words.get(index).unwrap_or(&words[0]).id);
             self.ir.add(Op::Store { access: place.access, bytes: bytes.min(4 * words.len()) as u8, data });
         }
-    }
-
-    /// Hardware has no atomics on scratch, and none on part of a value.
-    pub(super) fn atomic(
-        &mut self,
-        name: &str,
-        kind: Kind,
-        places: &[Place],
-        registers: &Transfer,
-    ) -> Lifted {
-        let (op, width) = (atomic_named(name, kind)?, width_of(kind));
-        let data = self.vgpr(registers.data, width);
-        let data = if name == "sub" { data.like(0) - data } else { data };
-        let expected = registers.expected.unwrap_or(registers.data.wrapping_add(word_count(kind) as u8));
-        let extra = if op == Atomic::CompareSwap { self.vgpr(expected, width) } else { data };
-        let mut old = data.like(0);
-        for Place { access, words } in places {
-            if access.space != Space::Scratch && words.len() == word_count(kind) && !self.is_idle(access) {
-                let result = self.ir.add(Op::Atomic { op, access: *access, data: data.id, extra: extra.id });
-                old = self.ir.val(access.mask).select(result, old);
-            }
-        }
-        if registers.returns {
-            self.set_vgpr(registers.destination, old.within(self.exec()));
-        }
-        Ok(())
     }
 
     /// A load, a store or an atomic of type `kind`, as `stem` names it.
@@ -204,7 +156,7 @@ impl<'b> Lifter<'b> {
         };
         let registers = Transfer {
             data: fields.data,
-            expected: None,
+            second: None,
             destination: fields.destination,
             returns: fields.glc,
         };

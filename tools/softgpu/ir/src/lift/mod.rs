@@ -4,6 +4,7 @@
 //! each give one family of instructions its meaning.
 
 mod alu;
+mod atomic;
 mod buffer;
 mod compare;
 mod division;
@@ -36,10 +37,11 @@ use registers::{RegisterSet, State};
 pub fn lift(image: &[u8], entry: Entry, options: Options) -> Result<Function, LiftError> {
     let start = start::Start::new(image, entry)?;
     let flow = flow::discover(image, start.offset, start.mode)?;
-    let mut function = passes::compact(&ssa::build(&flow, &start, options)?);
+    let (function, mut nan_blind) = ssa::build(&flow, &start, options)?;
+    let mut function = passes::compact(&function, &mut nan_blind);
     if !options.native_floats {
-        passes::canonicalize_nans(&mut function);
-        function = passes::compact(&function);
+        passes::canonicalize_nans(&mut function, &nan_blind);
+        function = passes::compact(&function, &mut Vec::new());
     }
     Ok(function)
 }
@@ -61,6 +63,8 @@ struct Lifter<'b> {
     written: RegisterSet,
     /// The register of lanes that have left the loop, if the current block takes them out of EXEC.
     finished_lanes: Option<u8>,
+    /// Whether the latest atomic has to run again.
+    retry: Val<'b>,
     carries: integer::Carries<'b>,
     divisions: division::Divisions<'b>,
 }

@@ -118,11 +118,12 @@ impl<'b> Lifter<'b> {
         let words: Vec<_> = (0..16 / rows_at_once)
             .map(|step| {
                 let row = (self.lane() >> 4) + u64::from(step * rows_at_once);
-                let factors = (0..kind.bits() as u8 / 2).map(|k| [whole(a, k).shuffle(row), whole(b, k)]);
+                let steps = 0..kind.bits() as u8 / 2;
                 let addend =
                     if let Operand::Vector(first) = c { whole(first, step) } else { self.operand(c, result) };
                 if result.is_signed() {
                     let signed = [0, 1].map(|index| has(fields.negate, index));
+                    let factors = steps.map(|k| [whole(a, k).shuffle(row), whole(b, k)]);
                     let dot =
                         |sum| factors.fold(sum, |sum, words| integer_dot(words, kind.bits(), signed, sum));
                     return if fields.clamp {
@@ -133,10 +134,11 @@ impl<'b> Lifter<'b> {
                 }
                 let high = upper && matches!(c, Operand::Vector(_));
                 let start = self.number(addend, result, high, has(fields.absolute, 2), has(fields.negate, 2));
-                let sum = factors.fold(start, |sum, [x, y]| {
-                    [false, true]
-                        .into_iter()
-                        .fold(sum, |sum, high| element(x, 0, high).fma(element(y, 1, high), sum))
+                // Converting before shuffling lets all rows share the conversion.
+                let sum = steps.fold(start, |sum, k| {
+                    [false, true].into_iter().fold(sum, |sum, high| {
+                        element(whole(a, k), 0, high).shuffle(row).fma(element(whole(b, k), 1, high), sum)
+                    })
                 });
                 let bits = self.float_result(sum, result);
                 if result.bits() == 16 {

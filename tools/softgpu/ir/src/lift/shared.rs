@@ -36,7 +36,7 @@ impl<'b> Lifter<'b> {
                 let (name, returns) = stem.strip_suffix("_rtn").map_or((stem, false), |name| (name, true));
                 let registers = Transfer {
                     data: fields.data[0],
-                    expected: Some(fields.data[1]),
+                    second: Some(fields.data[1]),
                     destination: fields.destination,
                     returns,
                 };

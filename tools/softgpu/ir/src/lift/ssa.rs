@@ -30,7 +30,8 @@ struct Rounds<'a> {
     plans_held: bool,
 }
 
-pub fn build(flow: &Flow, start: &Start, options: Options) -> Result<Function, LiftError> {
+/// Gives what [`Builder::finish`] does.
+pub fn build(flow: &Flow, start: &Start, options: Options) -> Result<(Function, Vec<Value>), LiftError> {
     let blocks = (0..flow.regions.len() as u32).map(BlockId);
     let headers: Vec<_> = blocks.filter(|&block| latches(flow, block).next().is_some()).collect();
     let blank = LoopPlan {
@@ -55,9 +56,9 @@ pub fn build(flow: &Flow, start: &Start, options: Options) -> Result<Function, L
     let mut round = 0;
     loop {
         rounds.plans_held = true;
-        let function = rounds.run()?;
+        let built = rounds.run()?;
         if rounds.plans_held {
-            return Ok(function);
+            return Ok(built);
         }
         round += 1;
         if round == HOPEFUL_ROUNDS {
@@ -98,7 +99,7 @@ impl Rounds<'_> {
         }
     }
 
-    fn run(&mut self) -> Result<Function, LiftError> {
+    fn run(&mut self) -> Result<(Function, Vec<Value>), LiftError> {
         let (flow, wave_size) = (self.flow, self.start.wave_size);
         let ir = Builder::new(wave_size, flow.regions.len(), flow.dominators.clone());
         let mut lifter = Lifter {
@@ -110,6 +111,7 @@ impl Rounds<'_> {
             mode: self.start.mode,
             written: RegisterSet::default(),
             finished_lanes: None,
+            retry: ir.truth(false),
             carries: Default::default(),
             divisions: Default::default(),
         };
@@ -223,7 +225,8 @@ fn condition<'b>(lifter: &Lifter<'b>, step: &Step) -> Val<'b> {
         "cbranch_vccz" => !lifter.mask(VCC).any(),
         "cbranch_vccnz" => lifter.mask(VCC).any(),
         "cbranch_execz" => !lifter.exec().any(),
-        _ => lifter.exec().any(),
+        "cbranch_execnz" => lifter.exec().any(),
+        _ => lifter.retry,
     }
 }
 

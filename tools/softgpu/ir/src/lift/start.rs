@@ -3,6 +3,7 @@
 use code_object::KernelDescriptor;
 use softgpu_isa::{EXEC, NULL};
 
+use super::atomic::SETTLED_LANES;
 use super::registers::{FIRST_VECTOR, REGISTERS, SCC, State, register_at};
 use crate::build::{Builder, Val};
 use crate::*;
@@ -13,6 +14,11 @@ pub struct Start {
     pub mode: FloatMode,
     pub vector_count: usize,
     kernel: Option<KernelDescriptor>,
+}
+
+/// The registers that are always zero between functions stay out of the register file.
+fn is_carried(index: usize) -> bool {
+    !(usize::from(SETTLED_LANES)..=usize::from(NULL)).contains(&index)
 }
 
 impl Start {
@@ -43,8 +49,9 @@ impl Start {
 
     pub fn state<'b>(&self, ir: &'b Builder, options: Options) -> State<'b> {
         let mut state = State::undefined(ir);
+        state.set(SETTLED_LANES.into(), ir.constant(Width::B64, 0));
         let Some(kernel) = &self.kernel else {
-            for index in (0..REGISTERS).filter(|&index| index != usize::from(NULL)) {
+            for index in (0..REGISTERS).filter(|&index| is_carried(index)) {
                 state.words[index] = ir.add(Op::ReadRegister(register_at(index)));
             }
             state.words[SCC] = state.words[SCC].differs(0);
@@ -160,8 +167,7 @@ pub fn save<'b>(ir: &'b Builder, state: &State<'b>) {
         .collect();
     for (index, word) in words.into_iter().enumerate() {
         let register = register_at(index);
-        if index != usize::from(NULL) && word.op() != Op::Undefined && word.op() != Op::ReadRegister(register)
-        {
+        if is_carried(index) && word.op() != Op::Undefined && word.op() != Op::ReadRegister(register) {
             ir.add(Op::WriteRegister(register, word.id));
         }
     }

@@ -20,8 +20,8 @@ fn live_values(function: &Function) -> Vec<bool> {
     live
 }
 
-/// Unreached blocks must have no nodes and no edges.
-pub fn compact(function: &Function) -> Function {
+/// Unreached blocks must have no nodes and no edges. `tracked` gets the new numbers of its live values.
+pub fn compact(function: &Function, tracked: &mut Vec<Value>) -> Function {
     let live = live_values(function);
     let predecessors = predecessor_counts(function);
     let mut nodes = Vec::new();
@@ -71,5 +71,7 @@ pub fn compact(function: &Function) -> Function {
     for edge in blocks.iter_mut().flat_map(|block| block.terminator.edges_mut()) {
         edge.target = homes[edge.target.index()].expect("an edge's target has a predecessor");
     }
+    tracked.retain(|value| live[value.index()]);
+    tracked.iter_mut().for_each(|value| *value = renamed[value.index()]);
     Function { wave_size: function.wave_size, nodes, blocks }
 }

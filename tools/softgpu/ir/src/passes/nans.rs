@@ -83,11 +83,15 @@ impl Flow<'_> {
     }
 
     /// The operations that must be given exact bits.
-    fn strict(&self, loose: &[bool]) -> Vec<bool> {
+    fn strict(&self, loose: &[bool], blind: &[Value]) -> Vec<bool> {
         let op = |value: Value| self.function[value].op;
         let mut strict = vec![false; loose.len()];
-        let mut pending: Vec<_> =
-            self.values().filter(|&value| !reads_floats(op(value)) && !forwards(op(value))).collect();
+        let mut exempt = strict.clone();
+        blind.iter().for_each(|value| exempt[value.index()] = true);
+        let mut pending: Vec<_> = self
+            .values()
+            .filter(|&value| !exempt[value.index()] && !reads_floats(op(value)) && !forwards(op(value)))
+            .collect();
         while let Some(value) = pending.pop() {
             if !std::mem::replace(&mut strict[value.index()], true) {
                 let mut reach = |operand: Value| {
@@ -117,10 +121,10 @@ fn canonical(function: &mut Function, body: &mut Vec<Value>, constants: [Value; 
 }
 
 /// Leaves dead nodes behind.
-pub fn canonicalize_nans(function: &mut Function) {
+pub fn canonicalize_nans(function: &mut Function, blind: &[Value]) {
     let flow = Flow { function, incoming: incoming(function) };
     let loose = flow.loose();
-    let strict = flow.strict(&loose);
+    let strict = flow.strict(&loose, blind);
     let mut exact: Vec<Value> = flow.values().collect();
 
     let constants = [(eval::NAN_16, Width::B32), (eval::NAN_32, Width::B32), (eval::NAN_64, Width::B64)].map(

@@ -43,6 +43,13 @@ fn memory_instructions_match_their_models() {
         "v_lshlrev_b32 v20, 2, v8; ds_store_2addr_stride64_b32 v20, v0, v2 offset0:1 offset1:2; ds_load_2addr_b32 v[6:7], v20 offset0:128 offset1:64" => (l.b, l.a),
         "s_mov_b64 s[20:21], src_shared_base; v_mov_b32 v21, s21; v_lshlrev_b32 v20, 2, v8; flat_store_b32 v[20:21], v0 offset:4; ds_load_b32 v6, v20 offset:4" => l.a,
         in_lds!("ds_inc_u64 v20, v[2:3]") => { let [old, limit, _] = l.wide(); if old >= limit { 0 } else { old + 1 } },
+        in_lds!("ds_mskor_b64 v20, v[2:3], v[4:5]") => l.wide()[0] & !l.wide()[1] | l.wide()[2],
+        in_lds!("ds_rsub_u32 v20, v2; ds_wrap_rtn_b32 v21, v20, v4, v2 offset:4") => { let old = (l.wide()[0] >> 32) as u32; (l.b.wrapping_sub(l.a), old.checked_sub(l.c).unwrap_or(old.wrapping_add(l.b))) },
+        in_lds!("ds_cmpstore_f32 v20, v2, v4") => (if l.singles()[0] == l.singles()[2] { l.b } else { l.a }, (l.wide()[0] >> 32) as u32),
+        // All lanes take 3 from one word that holds 90, and then add up the old values that they got.
+        "v_readfirstlane_b32 s20, v9; v_mov_b32 v20, s20; v_mov_b32 v21, 90; global_store_b32 v20, v21, s[18:19]; v_mov_b32 v21, 3
+        global_atomic_csub_u32 v21, v20, v21, s[18:19] glc; global_load_b32 v7, v20, s[18:19]
+        v_mov_b32 v20, 0; ds_store_b32 v20, v20; ds_add_u32 v20, v21; ds_load_b32 v6, v20" => ((1..=30).sum::<u32>() * 3, 0),
         in_lds!("ds_sub_u64 v20, v[2:3]") => l.wide()[0].wrapping_sub(l.wide()[1]),
         in_lds!("ds_min_i64 v20, v[2:3]") => (l.wide()[0] as i64).min(l.wide()[1] as i64) as u64,
         in_lds!("ds_cmpstore_b64 v20, v[2:3], v[0:1]") => l.wide()[1],

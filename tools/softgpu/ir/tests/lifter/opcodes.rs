@@ -69,3 +69,31 @@ fn errors_name_the_offset_and_the_instruction() {
             .starts_with("unsupported instruction at offset 0x4: s_rfe_b64 s0")
     );
 }
+
+#[test]
+fn random_instructions_and_branches_lift_to_well_formed_functions() {
+    let mut random = fastrand::Rng::with_seed(9);
+    // Few registers, so that instructions feed each other, and many of them EXEC and VCC.
+    let scalar = |random: &mut fastrand::Rng| [0, 2, 4, 106, 126, 126][random.usize(..6)];
+    for _ in 0..1500 {
+        let mut code: Vec<u32> = (0..24)
+            .map(|at| {
+                let [d, a, b] = [(); 3].map(|()| scalar(&mut random));
+                let [x, y, z] = [(); 3].map(|()| random.u32(..4));
+                match random.u8(..9) {
+                    0 | 1 => {
+                        0xbfa0_0000 | random.u32(..7) << 16 | u32::from((random.i16(0..=24) - at - 1) as u16)
+                    }
+                    2 | 3 => 0x8000_0000 | random.u32(22..38) << 23 | d << 16 | a << 8 | b,
+                    4 => 0xbe80_0000 | d << 16 | random.u32(..2) << 8 | [128, 193, a][random.usize(..3)],
+                    5 => 0x8000_0000 | [0, 4, 48, 49][random.usize(..4)] << 23 | d << 16 | a << 8 | b,
+                    6 => 0x7c00_0100 | [73, 89, 201][random.usize(..3)] << 17 | x << 9 | y,
+                    7 => 0x7e00_2100 | x << 17 | y,
+                    _ => [1, 3, 32, 37][random.usize(..4)] << 25 | x << 17 | y << 9 | 256 | z,
+                }
+            })
+            .collect();
+        code.push(0xbe80_4800);
+        lifted(&code, [WaveSize::W32, WaveSize::W64][random.usize(..2)], 0x3f0).unwrap();
+    }
+}
