@@ -1,4 +1,6 @@
 //! The platform under the runtime, as owned Rust objects. Nothing here has a policy: that is `rocclr`'s.
 
+pub mod comgr;
 pub mod hsa;
+pub mod library;
 pub mod mapping;

@@ -5,6 +5,7 @@
 //! not compiled for.
 
 mod command;
+pub mod compiler;
 mod device;
 mod error;
 pub mod handles;

@@ -84,7 +84,13 @@ static CONTAINERS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let zlib = miniz_oxide::deflate::compress_to_vec_zlib(&BUNDLE, 6);
     let by_version =
         |version| [compressed(version, 0, &zlib, BUNDLE.len()), compressed(version, 1, zstd, BUNDLE.len())];
-    [BUNDLE.clone(), PACKED.clone()].into_iter().chain((1..=3).flat_map(by_version)).collect()
+    // One raw block, under the 128 MiB window that clang asks for in a large bundle.
+    let block_header = (BUNDLE.len() << 3 | 1).to_le_bytes();
+    let wide = [b"\x28\xb5\x2f\xfd\x00\x88", &block_header[..3], &BUNDLE].concat();
+    [BUNDLE.clone(), PACKED.clone(), compressed(1, 1, &wide, BUNDLE.len())]
+        .into_iter()
+        .chain((1..=3).flat_map(by_version))
+        .collect()
 });
 
 #[test]

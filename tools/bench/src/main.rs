@@ -2,6 +2,7 @@
 
 mod host;
 mod kernels;
+mod rtc;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -37,6 +38,8 @@ enum Benchmark {
     },
     /// Kernels of other shapes on the CPU, against PoCL
     Shapes,
+    /// hipRTC's compile time, first and repeated, against AMD's hipRTC
+    Rtc,
 }
 
 /// The time limit of each program.
@@ -55,6 +58,7 @@ fn main() -> Result<()> {
         Some(Benchmark::Host { cases }) => host::measure(cases, cli.rounds),
         Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
+        Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
         None => host::measure(Vec::new(), cli.rounds).and(kernels::measure(
             kernels::KERNELS,
             kernels::Device::Cpu,

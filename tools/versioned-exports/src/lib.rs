@@ -31,9 +31,16 @@ pub fn link(soname: &str, exports: &[Export]) -> io::Result<()> {
     let out = PathBuf::from(variable("OUT_DIR")?);
     fs::write(out.join("exports.rs"), stubs(exports))?;
     // One script cannot hold both named versions and unversioned symbols.
-    let (versioned, unversioned) = (out.join("versioned.map"), out.join("unversioned.map"));
-    fs::write(&versioned, version_script(exports))?;
-    fs::write(&unversioned, format!("{{\n{}}};\n", names(exports, None)))?;
+    let scripts = [
+        ("versioned.map", version_script(exports)),
+        ("unversioned.map", format!("{{\n{}}};\n", names(exports, None))),
+    ];
+    // The linker refuses an empty one.
+    for (name, script) in scripts.iter().filter(|(_, script)| !script.is_empty()) {
+        fs::write(out.join(name), script)?;
+        println!("cargo::rustc-link-arg-cdylib=-Xlinker");
+        println!("cargo::rustc-link-arg-cdylib=--version-script={}", out.join(name).display());
+    }
 
     // GNU ld refuses named versions beside rustc's anonymous script; the toolchain's own lld takes both.
     let printed = Command::new(variable("RUSTC")?).args(["--print", "target-libdir"]).output()?;
@@ -41,10 +48,6 @@ pub fn link(soname: &str, exports: &[Export]) -> io::Result<()> {
     let flags = [
         format!("-B{}/../bin/gcc-ld", library_directory.trim_end()),
         "-fuse-ld=lld".into(),
-        "-Xlinker".into(),
-        format!("--version-script={}", versioned.display()),
-        "-Xlinker".into(),
-        format!("--version-script={}", unversioned.display()),
         // Without nodelete, `dlclose` would unmap the code under the library's threads.
         format!("-Wl,-soname,{soname},-z,defs,-z,nodelete"),
     ];

@@ -18,6 +18,9 @@ const ARTIFACTS: &[Artifact] = &[
     ("clr-audit", "libclr_audit.so", "lib/libclr-audit.so", &[]),
     ("softgpu-hsa", "libhsa_runtime64.so", "lib/softgpu/libhsa-runtime64.so.1", &["libhsa-runtime64.so"]),
     ("amdhip64-6", "libamdhip64_6.so", "lib/libamdhip64.so.6", &["libamdhip64.so"]),
+    ("hiprtc-so5", "libhiprtc5.so", "lib/libhiprtc.so.5", &[]),
+    ("hiprtc-so6", "libhiprtc6.so", "lib/libhiprtc.so.6", &["libhiprtc.so"]),
+    ("hiprtc-so7", "libhiprtc7.so", "lib/libhiprtc.so.7", &[]),
 ];
 
 const OPENCL_LIBRARY: &str = "libamdocl64.so";

@@ -1,0 +1,25 @@
+//! hipRTC: compiles HIP sources and links bitcode at run time.
+//!
+//! The entry points are plain `extern "C"` functions, which libhiprtc and libamdhip64 both export. They check
+//! their arguments, give AMD's return codes, and leave the work to `rocclr::compiler`.
+//!
+//! # Safety
+//! Every entry point takes pointers that are null or valid as `hiprtc.h` describes. Handles are never
+//! dereferenced, so a stale one is only an error.
+
+#![allow(non_snake_case, clippy::missing_safety_doc)]
+
+mod builtins;
+mod device;
+mod handles;
+mod link_calls;
+pub mod linker;
+mod options;
+mod pointers;
+mod program;
+mod status;
+
+pub use handles::Handle;
+pub use link_calls::*;
+pub use program::*;
+pub use status::{Status, hiprtcGetErrorString, hiprtcVersion};

@@ -1,0 +1,178 @@
+//! Programs: a source, its headers and name expressions, and what compiling them gave.
+
+use std::ffi::{CString, OsStr, OsString, c_char, c_int};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use rocclr::compiler::{Built, Compilation, Language, Product, SourceFile};
+
+use crate::handles::{Handle, Handles};
+use crate::options::Options;
+use crate::pointers::{require, text, texts, write, write_bytes};
+use crate::status::{Result, Status, entry};
+
+static PROGRAMS: Handles<Program> = Handles::new();
+
+#[derive(Default)]
+struct Program {
+    name: OsString,
+    source: OsString,
+    /// Name and text.
+    headers: Vec<(OsString, OsString)>,
+    name_expressions: Vec<OsString>,
+    /// Expression and symbol, newest last. None is dropped, since the caller may hold its address.
+    lowered_names: Vec<(OsString, CString)>,
+    executable: Vec<u8>,
+    bitcode: Option<Vec<u8>>,
+    /// Empty, or ended by a NUL: callers take any size but zero to mean that there is something to print.
+    log: Vec<u8>,
+}
+
+impl Program {
+    fn compile(&mut self, generation: u32, options: &[OsString]) -> Result<()> {
+        (self.executable, self.bitcode) = (Vec::new(), None);
+        let (product, built) = self.build(generation, options).map_err(|log| {
+            self.set_log(log);
+            Status::Compilation
+        })?;
+        self.set_log(built.log);
+        match product {
+            Product::Executable => self.executable = built.code,
+            Product::Bitcode => self.bitcode = Some(built.code),
+        }
+        let symbols =
+            built.lowered_names.into_iter().map(|symbol| CString::new(symbol.into_vec()).unwrap_or_default());
+        self.lowered_names.extend(self.name_expressions.iter().cloned().zip(symbols));
+        Ok(())
+    }
+
+    fn build(&self, generation: u32, options: &[OsString]) -> std::result::Result<(Product, Built), String> {
+        let options = Options::new(generation, options).map_err(|cause| format!("error: {cause}\n"))?;
+        let headers = self.headers.iter().map(|(name, text)| SourceFile { name, text: text.as_bytes() });
+        let compilation = Compilation {
+            language: Language::Hip,
+            source: SourceFile { name: &self.name, text: self.source.as_bytes() },
+            target: options.target,
+            headers: options.builtin_header.into_iter().chain(headers).collect(),
+            options: options.for_clang,
+            name_expressions: self.name_expressions.clone(),
+            product: options.product,
+        };
+        Ok((options.product, compilation.run().map_err(|error| error.to_string())?))
+    }
+
+    fn set_log(&mut self, log: String) {
+        self.log = log.into_bytes();
+        if !self.log.is_empty() {
+            self.log.push(0);
+        }
+    }
+
+    fn bitcode(&self) -> Result<&[u8]> {
+        self.bitcode.as_deref().ok_or(Status::InvalidProgram)
+    }
+}
+
+fn with_program(program: Handle, action: impl FnOnce(&mut Program) -> Result<()>) -> Status {
+    entry(|| PROGRAMS.with(program, action).ok_or(Status::InvalidProgram)?)
+}
+
+/// `&variable` and `variable` name the same thing.
+fn without_ampersand(expression: &OsStr) -> OsString {
+    let expression = expression.as_bytes().trim_ascii();
+    OsStr::from_bytes(expression.strip_prefix(b"&").unwrap_or(expression)).to_owned()
+}
+
+pub unsafe extern "C" fn hiprtcCreateProgram(
+    program: *mut Handle,
+    source: *const c_char,
+    name: *const c_char,
+    header_count: c_int,
+    headers: *const *const c_char,
+    header_names: *const *const c_char,
+) -> Status {
+    entry(|| {
+        require(program).or(Err(Status::InvalidProgram))?;
+        // SAFETY: the caller's strings and arrays are null or readable.
+        let (source, name, headers, header_names) = unsafe {
+            (text(source)?, text(name), texts(headers, header_count)?, texts(header_names, header_count)?)
+        };
+        if headers.iter().chain(&header_names).chain([&source]).any(|text| text.is_empty()) {
+            return Err(Status::InvalidInput);
+        }
+        let name = name.ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "CompileSource".into());
+        let headers = header_names.into_iter().zip(headers).collect();
+        // SAFETY: the caller's output is writable.
+        unsafe { write(program, PROGRAMS.insert(Program { name, source, headers, ..Program::default() })) }
+    })
+}
+
+pub unsafe extern "C" fn hiprtcDestroyProgram(program: *mut Handle) -> Status {
+    // SAFETY: the caller's pointer is null or readable.
+    entry(|| match unsafe { program.as_ref() } {
+        None => Err(Status::InvalidInput),
+        Some(program) if program.is_null() => Ok(()),
+        Some(&program) => PROGRAMS.remove(program).ok_or(Status::InvalidProgram),
+    })
+}
+
+/// `GENERATION` is the major version in the soname that the caller linked to.
+pub unsafe extern "C" fn hiprtcCompileProgram<const GENERATION: u32>(
+    program: Handle,
+    option_count: c_int,
+    options: *const *const c_char,
+) -> Status {
+    // SAFETY: the caller's array and strings are null or readable.
+    with_program(program, |program| program.compile(GENERATION, &unsafe { texts(options, option_count) }?))
+}
+
+pub unsafe extern "C" fn hiprtcAddNameExpression(program: Handle, expression: *const c_char) -> Status {
+    with_program(program, |program| {
+        // SAFETY: the caller's string is null or readable.
+        let expression = without_ampersand(&unsafe { text(expression) }?);
+        if expression.is_empty() {
+            return Err(Status::InvalidInput);
+        }
+        if !program.name_expressions.contains(&expression) {
+            program.name_expressions.push(expression);
+        }
+        Ok(())
+    })
+}
+
+pub unsafe extern "C" fn hiprtcGetLoweredName(
+    program: Handle,
+    expression: *const c_char,
+    name: *mut *const c_char,
+) -> Status {
+    with_program(program, |program| {
+        require(name)?;
+        // SAFETY: the caller's string is null or readable.
+        let expression = without_ampersand(&unsafe { text(expression) }?);
+        let found =
+            program.lowered_names.iter().rfind(|(known, symbol)| *known == expression && !symbol.is_empty());
+        let (_, symbol) = found.ok_or(Status::NameExpressionNotValid)?;
+        // SAFETY: the caller's output is writable.
+        unsafe { write(name, symbol.as_ptr()) }
+    })
+}
+
+/// Declares the pair of calls that give the size of one of a program's results, and its bytes.
+macro_rules! result_getters {
+    ($($get_size:ident $get:ident |$program:ident| $bytes:expr;)*) => {$(
+        pub unsafe extern "C" fn $get_size(program: Handle, size: *mut usize) -> Status {
+            // SAFETY: the caller's output is null or writable.
+            with_program(program, |$program| require(size).and_then(|()| unsafe { write(size, $bytes.len()) }))
+        }
+
+        pub unsafe extern "C" fn $get(program: Handle, buffer: *mut c_char) -> Status {
+            // SAFETY: the caller's buffer is null or has the size that the other call gave.
+            with_program(program, |$program| require(buffer).and_then(|()| unsafe { write_bytes(buffer, $bytes) }))
+        }
+    )*};
+}
+
+result_getters! {
+    hiprtcGetCodeSize hiprtcGetCode |program| program.executable.as_slice();
+    hiprtcGetBitcodeSize hiprtcGetBitcode |program| program.bitcode()?;
+    hiprtcGetProgramLogSize hiprtcGetProgramLog |program| program.log.as_slice();
+}

@@ -1,0 +1,100 @@
+//! One build's run of comgr actions, with its log and its temporary files.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use code_object::Target;
+use platform_pal::comgr::{Action, ActionKind, Comgr, ComgrError, DataKind, DataSet};
+use tempfile::TempDir;
+
+use super::{Built, CompileError, Product};
+
+type Result<T> = std::result::Result<T, CompileError>;
+
+pub(super) struct Session {
+    comgr: &'static Comgr,
+    isa_name: String,
+    log: String,
+    directory: TempDir,
+    /// What the path of every file that comgr is given starts with.
+    comgr_prefix: String,
+}
+
+impl Session {
+    pub fn new(target: &Target) -> Result<Self> {
+        // comgr needs the same directory, and without it fails with an empty log.
+        let directory = TempDir::with_prefix("clr-rs-").map_err(temporary_directory_error)?;
+        let comgr_prefix = std::env::temp_dir().join("comgr-").to_string_lossy().into_owned();
+        Ok(Self {
+            comgr: Comgr::get()?,
+            isa_name: target.isa_name(),
+            log: String::new(),
+            directory,
+            comgr_prefix,
+        })
+    }
+
+    pub fn data_set(&self) -> Result<DataSet> {
+        Ok(self.comgr.data_set()?)
+    }
+
+    pub fn action(&self, options: &[OsString]) -> Result<Action> {
+        Ok(self.comgr.action(&self.isa_name)?.options(options)?)
+    }
+
+    /// A path that lasts as long as the session.
+    pub fn temporary(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        path.starts_with(self.directory.path()) || path.to_string_lossy().contains(&self.comgr_prefix)
+    }
+
+    pub fn run(&mut self, action: &Action, kind: ActionKind, input: &DataSet) -> Result<DataSet> {
+        let mut output = self.data_set()?;
+        let outcome = action.run(kind, input, &mut output);
+        for log in output.all(DataKind::Log)? {
+            self.append_to_log(&String::from_utf8_lossy(&log.bytes()?));
+        }
+        match outcome {
+            Ok(()) => Ok(output),
+            Err(ComgrError::Call { .. }) => {
+                if !self.log.contains("error") {
+                    self.log += &format!("error: comgr's {kind:?} action failed and gave no reason\n");
+                }
+                Err(CompileError::Refused { log: std::mem::take(&mut self.log) })
+            }
+            Err(other) => Err(other.into()),
+        }
+    }
+
+    /// Shortens each `TMPDIR/comgr-1a2b3c/input/NAME` to the name that the user gave.
+    fn append_to_log(&mut self, log: &str) {
+        let mut pieces = log.split(&self.comgr_prefix);
+        self.log.extend(pieces.next());
+        self.log.extend(pieces.map(|piece| piece.splitn(3, '/').nth(2).unwrap_or(piece)));
+    }
+
+    pub fn link_executable(&mut self, relocatable: &DataSet, options: &[OsString]) -> Result<DataSet> {
+        self.run(&self.action(options)?, ActionKind::LinkExecutable, relocatable)
+    }
+
+    pub fn finish(
+        &mut self,
+        output: &DataSet,
+        product: Product,
+        name_expressions: &[OsString],
+    ) -> Result<Built> {
+        let data = output.last(match product {
+            Product::Bitcode => DataKind::Bitcode,
+            Product::Executable => DataKind::Executable,
+        })?;
+        let lowered_names = data.symbols_of(name_expressions)?;
+        Ok(Built { code: data.bytes()?, log: std::mem::take(&mut self.log), lowered_names })
+    }
+}
+
+pub(super) fn temporary_directory_error(cause: std::io::Error) -> CompileError {
+    CompileError::TemporaryDirectory { path: std::env::temp_dir(), cause }
+}
