@@ -5,9 +5,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, OnceLock, Weak};
+use std::time::Duration;
 
 use softgpu_ir::Function;
 
@@ -27,6 +28,8 @@ fn thresholds(nodes: u64) -> [u64; 2] {
 
 /// LLVM would take minutes over a larger function. It is compiled only on demand.
 const LARGEST: usize = 200_000;
+
+const EXIT_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Task {
@@ -81,16 +84,16 @@ struct Request {
     task: Task,
 }
 
-/// Held while the thread works. LLVM's destructors must not run under it, so the process's exit waits.
-static WORKING: Mutex<()> = Mutex::new(());
-static EXITING: AtomicBool = AtomicBool::new(false);
+/// Requests that have not been served, and the process that has the thread to serve them.
+static OUTSTANDING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
+/// Lets short compilations reach the cache, or a program that never runs long would start them each time.
 extern "C" fn finish_at_exit() {
-    // A forked child has the lock but not the thread.
-    if OWNER.load(Relaxed) == std::process::id() {
-        EXITING.store(true, Relaxed);
-        drop(WORKING.lock());
+    if OWNER.load(Relaxed) == std::process::id()
+        && let Ok(count) = OUTSTANDING.0.lock()
+    {
+        drop(OUTSTANDING.1.wait_timeout_while(count, EXIT_WAIT, |count| *count != 0));
     }
 }
 
@@ -121,19 +124,16 @@ fn serve(requests: Receiver<Request>) {
         };
         let Some(next) = (0..pending.len()).max_by_key(|&index| urgency(&pending[index])) else { return };
         let Request { compiler, unit, task } = pending.swap_remove(next);
-        let Some(unit) = unit.upgrade().filter(|unit| unit.promotion.outcome.get().is_none()) else {
-            continue;
-        };
-        let _working = WORKING.lock();
-        // Exit handlers that launch kernels may still ask for code, and then wait for it.
-        if EXITING.load(Relaxed) && unit.promotion.compiler.is_some() {
-            continue;
+        if let Some(unit) = unit.upgrade().filter(|unit| unit.promotion.outcome.get().is_none()) {
+            let build = || compiler.build(&unit, (task == Task::Compile).then_some(&llvm));
+            let built =
+                catch_unwind(AssertUnwindSafe(build)).unwrap_or_else(|_| Err("the JIT panicked".into()));
+            if let Some(outcome) = built.transpose() {
+                let _ = unit.promotion.outcome.set(outcome);
+            }
         }
-        let build = || compiler.build(&unit, (task == Task::Compile).then_some(&llvm));
-        let built = catch_unwind(AssertUnwindSafe(build)).unwrap_or_else(|_| Err("the JIT panicked".into()));
-        if let Some(outcome) = built.transpose() {
-            let _ = unit.promotion.outcome.set(outcome);
-        }
+        *OUTSTANDING.0.lock().unwrap() -= 1;
+        OUTSTANDING.1.notify_all();
     }
 }
 
@@ -144,7 +144,9 @@ impl Compiler {
 
     fn request(self: &Arc<Self>, unit: Weak<Unit>, task: Task) -> Result<(), String> {
         let request = Request { compiler: self.clone(), unit, task };
-        REQUESTS.as_ref()?.send(request).map_err(|_| "the JIT has stopped".into())
+        let requests = REQUESTS.as_ref()?;
+        *OUTSTANDING.0.lock().unwrap() += 1;
+        requests.send(request).map_err(|_| "the JIT has stopped".into())
     }
 
     pub fn compile_now(self: &Arc<Self>, unit: &Arc<Unit>) -> Result<(), String> {

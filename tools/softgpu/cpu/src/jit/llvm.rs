@@ -10,6 +10,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::ptr;
 
+use crate::mapping::PAGE;
+
 /// 15 is the first with opaque pointers by default.
 const VERSIONS: std::ops::RangeInclusive<u32> = 15..=30;
 const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";
@@ -113,6 +115,41 @@ pub fn llvm_path() -> Result<PathBuf, String> {
     }
 }
 
+/// Keeps the process's exit from destroying LLVM's globals under a compilation that it does not wait for.
+///
+/// # Safety
+/// `library` must be a handle from `dlmopen` that is never closed.
+unsafe fn cancel_destructors(library: Handle) {
+    /// The public part of glibc's `link_map`. Each dynamic entry is a tag and a value.
+    #[repr(C)]
+    struct LinkMap {
+        base: usize,
+        name: *const c_char,
+        dynamic: *mut [u64; 2],
+    }
+
+    let mut map: *const LinkMap = ptr::null();
+    // SAFETY: `dlinfo` gives the library's own map, whose dynamic section ends with a null tag. The loader
+    // reads the size of the destructors' array only at exit.
+    unsafe {
+        if libc::dlinfo(library, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) != 0 {
+            return;
+        }
+        let entries = (0..).map(|index| (*map).dynamic.add(index)).take_while(|&entry| (*entry)[0] != 0);
+        for entry in entries.filter(|&entry| (*entry)[0] == u64::from(object::elf::DT_FINI_ARRAYSZ)) {
+            let size = &raw mut (*entry)[1];
+            if libc::mprotect(
+                size.map_addr(|address| address / PAGE * PAGE).cast(),
+                PAGE,
+                libc::PROT_READ | libc::PROT_WRITE,
+            ) == 0
+            {
+                size.write(0);
+            }
+        }
+    }
+}
+
 /// LLVM would abort the process if this returned.
 unsafe extern "C-unwind" fn give_up(reason: *const c_char) {
     // SAFETY: LLVM passes a C string.
@@ -122,6 +159,8 @@ unsafe extern "C-unwind" fn give_up(reason: *const c_char) {
 impl Llvm {
     pub fn load() -> Result<Self, String> {
         let library = open()?;
+        // SAFETY: the handle is open.
+        unsafe { cancel_destructors(library) };
         // SAFETY: the calls follow LLVM's C API, and every out-parameter is writable.
         unsafe {
             let api = Api::resolve(library)?;

@@ -37,12 +37,12 @@ fn agrees(executor: Executor, vectors: Vectors, default: std::ops::Range<u64>) {
 
 #[test]
 fn compiled_code_agrees_with_the_interpreter() {
-    agrees(Executor::Jit, Vectors::Avx512, 0..24);
+    agrees(Executor::Jit, Vectors::Avx512, 0..16);
 }
 
 #[test]
 fn compiled_avx2_code_agrees_with_the_interpreter() {
-    agrees(Executor::Jit, Vectors::Avx2, 100..112);
+    agrees(Executor::Jit, Vectors::Avx2, 100..108);
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! When code is compiled, and when it is not.
 
+use softgpu_cases::{Case, Features};
 use softgpu_cpu::standalone::{Gpu, Launch, Module};
 use softgpu_cpu::{Executor, Settings};
 use softgpu_engine::{Fault, FaultKind};
 
-use crate::{KERNELS, launch, passes_in_a_child};
+use crate::agreement::output;
+use crate::{KERNELS, in_a_child, launch, passes_in_a_child};
 
 fn churn(module: &Module, groups: u32, turns: u32) -> Result<(), Fault> {
     let mut out = vec![0u32; 64 * groups as usize];
@@ -43,6 +45,21 @@ fn a_cache_that_cannot_be_written_costs_only_time() {
     let gpu = Gpu::new(Settings { cache: Some(file.path().into()), ..Executor::Jit.into() });
     churn(&gpu.load(&KERNELS).unwrap(), 2, 10).unwrap();
     assert_eq!(counts(&gpu), [1, 0]);
+}
+
+#[test]
+fn a_process_may_exit_while_llvm_is_at_work() {
+    if let Some(child) = in_a_child(&[]) {
+        return assert_eq!(child.status.code(), Some(42), "{child:?}");
+    }
+    let gpu: &Gpu = Box::leak(Box::new(Gpu::new(Executor::Jit)));
+    for seed in 0..12 {
+        std::thread::spawn(move || output(gpu, &Case::new(seed, Features::ALL)));
+    }
+    while counts(gpu) == [0, 0] {
+        std::thread::yield_now();
+    }
+    std::process::exit(42);
 }
 
 #[test]

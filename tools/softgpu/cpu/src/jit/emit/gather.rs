@@ -134,6 +134,13 @@ impl Translator<'_> {
         Vec::new()
     }
 
+    /// The pointers of a gather or a scatter. The base is hidden from LLVM, since version 21 moves a constant
+    /// one into the indices and back for ever.
+    fn global_places(&mut self, base: &Term, indices: &Term, scale: u32) -> Term {
+        let base = self.text.assign(PTR, format_args!("call ptr asm \"\", \"=r,0\"({base})"));
+        self.text.indexed(&base, indices, scale)
+    }
+
     fn spread_global(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
         let (mask, base) = (self.active(transfer), self.address(&transfer.access, None));
         let mut base = self.place(Space::Global, &base);
@@ -148,7 +155,7 @@ impl Translator<'_> {
         let mut parts = Vec::new();
         for part in (0..transfer.parts()).step_by(2) {
             let base = self.text.offset(&base, 4 * part as i64);
-            let places = self.text.indexed(&base, &index, scale);
+            let places = self.global_places(&base, &index, scale);
             parts.extend(self.spread(transfer, part, (transfer.parts() - part).min(2), &places, &mask));
         }
         parts
@@ -163,7 +170,7 @@ impl Translator<'_> {
         let skipped = self.text.intrinsic("umin", &[&low, &most]);
         let back = self.text.resize(&skipped, 64);
         let starts = self.text.binary("sub", &addresses, &back);
-        let places = self.text.cast("inttoptr", &starts, PTR.times(self.lanes));
+        let places = self.global_places(&PTR.named("null"), &starts, 0);
         let (words, shift) =
             (self.text.load_masked(low.ty, &places, &mask), self.text.binary_with("shl", &skipped, 3));
         let shifted = self.text.binary("lshr", &words, &shift);
