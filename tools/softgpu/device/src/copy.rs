@@ -1,12 +1,13 @@
 //! The copy engines. Each works first in, first out, so a copy that waits holds up those behind it.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex};
 
 use crate::memory::{Piece, Place};
 use crate::signal::{Bell, Patience};
+use crate::strict::Work;
 use crate::{Condition, Device, MAX_GPUS, Result, Signal, clock, lock, os};
 
 pub const SDMA_ENGINES: u32 = 2;
@@ -64,6 +65,8 @@ struct Job {
     /// The completion signal's value at submission.
     armed: i64,
     timed: bool,
+    /// Strict mode's record of it.
+    work: Option<Arc<Work>>,
 }
 
 #[derive(Default)]
@@ -108,19 +111,20 @@ impl Device {
     /// # Safety
     /// Both sides of a copy by the CPU must stay valid until it completes. A GPU's are checked.
     pub unsafe fn submit_copy(&'static self, mut copy: Copy) -> Result<()> {
-        if copy.extent.contains(&0) {
-            return Ok(());
-        }
         if let Some((_, lane @ Lane::Sdma(_))) = &mut copy.engine
             && self.profile.no_sdma
         {
             *lane = Lane::Blit;
         }
+        let work = self.strict().and_then(|strict| strict.copy_submitted(&copy));
+        if copy.extent.contains(&0) {
+            return Ok(());
+        }
         if let Some(log) = &self.log {
             log.copy(&copy);
         }
         copy.dependencies.retain(|signal| signal.value() != 0);
-        let job = Job { armed: copy.completion.value(), timed: self.copies.timed.load(Relaxed), copy };
+        let job = Job { armed: copy.completion.value(), timed: self.copies.timed.load(Relaxed), copy, work };
         let Some((gpu, lane)) = job.copy.engine else {
             return os::spawn("copy", move || self.run_job(&job, None)).map(drop);
         };
@@ -129,7 +133,12 @@ impl Device {
         let mut state = lock(&engine.state);
         let is_quick = self.instant
             || job.copy.extent.iter().fold(1, |size: u64, &it| size.saturating_mul(it)) <= INLINE_BYTES;
-        if is_quick && job.copy.dependencies.is_empty() && !state.busy && state.jobs.is_empty() {
+        if is_quick
+            && job.work.is_none()
+            && job.copy.dependencies.is_empty()
+            && !state.busy
+            && state.jobs.is_empty()
+        {
             state.busy = true;
             drop(state);
             self.run_job(&job, Some(engine));
@@ -164,6 +173,7 @@ impl Device {
         for &dependency in &copy.dependencies {
             self.await_dependency(&[(dependency, Condition::ZERO)], &AtomicBool::new(false));
         }
+        let watched = self.strict().zip(job.work.as_ref()).inspect(|(strict, _)| strict.dawdle());
         let start = if job.timed { clock::gpu_ticks() } else { 0 };
         let moved = match copy.engine {
             Some((_, Lane::Migration)) => Ok(()),
@@ -171,6 +181,7 @@ impl Device {
                 match self.while_active(|| self.move_as(gpu, copy.to, copy.from, copy.extent)) {
                     Ok(moved) => moved,
                     Err(address) => {
+                        watched.inspect(|(strict, work)| strict.copy_faulted(work, copy, gpu, address));
                         return self.raise_page_fault(
                             gpu,
                             address,
@@ -180,21 +191,22 @@ impl Device {
                 }
             }
             // SAFETY: whoever submitted the copy vouches for both sides.
-            None => unsafe { self.copy_now(copy.to, copy.from, copy.extent) },
+            None => unsafe { self.move_by_cpu(copy.to, copy.from, copy.extent) },
         };
         if job.timed {
             copy.completion.stamp_copy(start);
         }
         // Whoever sees the signal must find the engine idle, but the next job must not complete first.
         let mut state = engine.map(|engine| lock(&engine.state));
-        match (moved, copy.engine) {
-            (Err(_), _) => self.store_signal_silently(copy.completion, -1),
-            (_, Some((_, Lane::Sdma(_)))) if self.profile.no_atomics => {
-                self.store_signal_silently(copy.completion, job.armed - 1)
-            }
+        let complete = || match (moved, copy.engine) {
+            (Err(_), _) => copy.completion.set(-1),
+            (_, Some((_, Lane::Sdma(_)))) if self.profile.no_atomics => copy.completion.set(job.armed - 1),
             _ => copy.completion.decrement(),
+        };
+        match watched {
+            Some((strict, work)) => strict.copy_finished(work, copy, job.timed, complete),
+            None => complete(),
         }
-        std::sync::atomic::fence(SeqCst);
         if let (Some(engine), Some(state)) = (engine, &mut state) {
             state.busy = false;
             engine.has_jobs.store(!state.jobs.is_empty(), SeqCst);

@@ -15,6 +15,7 @@ mod os;
 mod profile;
 mod queue;
 mod signal;
+mod strict;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -32,6 +33,7 @@ pub use memory::{Grain, Origin, PAGE, Pool, Region, SharedHandle, SvmAttributes}
 pub use profile::Profile;
 pub use queue::{ErrorCallback, MIN_RING_SIZE, Queue};
 pub use signal::{Condition, Signal, SignalKind};
+pub use strict::Rule;
 
 pub type Result<T, E = hsa_status_t> = std::result::Result<T, E>;
 
@@ -83,6 +85,8 @@ pub struct Device {
     loader: loader::Loader,
     faults: fault::Faults,
     log: Option<log::PacketLog>,
+    strictness: Strictness,
+    watcher: Option<strict::Watcher>,
 }
 
 impl Device {
@@ -91,6 +95,10 @@ impl Device {
         let engine: &'static dyn Engine = Box::leak(engines::open(&config.engine)?);
         let properties = engine.properties();
         let is_card = engine.memory().is_some();
+        let is_strict = config.strictness != Strictness::Off;
+        if is_strict && is_card {
+            return Err(format!("strict mode cannot watch the {} device; use cpu", config.engine));
+        }
         let mut profile = config.profile;
         profile.small_bar |= is_card;
         profile.no_atomics |= !properties.host_atomics;
@@ -102,7 +110,7 @@ impl Device {
             properties,
             target: Target { processor: "gfx1100".into(), sramecc: Feature::Any, xnack: Feature::Any },
             engine,
-            instant: config.engine == "null" && log.is_none(),
+            instant: config.engine == "null" && log.is_none() && !is_strict,
             // Where kernels run on the CPU, a spinning thread takes a core from them.
             spin: Duration::from_micros(if is_card { 2000 } else { 50 }),
             memory: memory::Memory::default(),
@@ -113,8 +121,11 @@ impl Device {
             loader: loader::Loader::default(),
             faults: fault::Faults::default(),
             log,
+            strictness: config.strictness,
+            watcher: is_strict.then(strict::Watcher::default),
         }));
         device.map_signals().map_err(|_| "cannot share the signals' memory with the engine")?;
+        device.start_watching().map_err(|_| "cannot start strict mode's thread")?;
         Ok(device)
     }
 

@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_int};
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU32;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -51,10 +52,10 @@ impl Mapping {
         require(result != libc::MAP_FAILED, EXHAUSTED)
     }
 
-    pub fn protect(&self, offset: u64, size: u64, protection: c_int) {
+    pub fn protect(&self, offset: u64, size: u64, protection: c_int) -> bool {
         let (address, size) = self.part(offset, size);
         // SAFETY: the range is ours.
-        unsafe { libc::mprotect(address, size, protection) };
+        unsafe { libc::mprotect(address, size, protection) == 0 }
     }
 
     /// Takes advice that leaves the contents alone.
@@ -81,6 +82,11 @@ pub fn is_mapped(address: u64, size: u64) -> bool {
     address
         .checked_add(size)
         .is_some_and(|end| unsafe { libc::msync(start as _, (end - start) as usize, libc::MS_ASYNC) == 0 })
+}
+
+/// Reads memory that may have been unmapped, and says whether it could.
+pub fn read_own_memory(address: u64, bytes: &mut [u8]) -> bool {
+    File::open("/proc/self/mem").and_then(|memory| memory.read_exact_at(bytes, address)).is_ok()
 }
 
 pub fn memory_file(name: &str, size: u64) -> Result<File> {

@@ -1,5 +1,5 @@
 use hsa_sys::*;
-use softgpu_device::{Agent, Copy, Lane, Result, SDMA_ENGINES, Surface, require};
+use softgpu_device::{Agent, Copy, Lane, Result, Rule, SDMA_ENGINES, Surface, require};
 
 use crate::abi::*;
 use crate::runtime::{Runtime, entry};
@@ -35,6 +35,12 @@ impl Runtime {
         extent: [u64; 3],
         ordering: Ordering,
     ) -> Result<()> {
+        let is_well_formed = ordering.count > 0 || ordering.dependencies.is_null();
+        self.expect(
+            is_well_formed,
+            Rule::Copy,
+            "a copy has no dependencies, and a pointer to them that is not null",
+        );
         let dependencies = self.signal_list(ordering.dependencies.exact_slice(ordering.count as usize)?)?;
         let ([to, from], completion) = (sides, self.signal(ordering.completion)?);
         let copy = Copy { engine, to, from, extent, dependencies, completion };
@@ -53,6 +59,7 @@ impl Runtime {
         require(to.0 != 0 && from.0 != 0, BAD_ARGUMENT)?;
         let (target, source) = (self.agent(to.1)?, self.agent(from.1)?);
         let lane = lane(target, source)?;
+        self.check_copy_agents([(to.0, target), (from.0, source)]);
         let engine = source.gpu().or(target.gpu()).map(|gpu| (gpu, lane));
         self.submit(engine, [to.0, from.0].map(Surface::linear), [size, 1, 1], ordering)
     }
@@ -96,7 +103,13 @@ pub extern "C" fn hsa_amd_memory_async_copy_on_engine(
 ) -> Status {
     entry(|runtime| {
         let lane = |target, source| {
-            require(engine.is_power_of_two() && engine.ilog2() < SDMA_ENGINES, BAD_ARGUMENT)?;
+            let is_one_engine = engine.is_power_of_two() && engine.ilog2() < SDMA_ENGINES;
+            runtime.demand(
+                is_one_engine,
+                BAD_ARGUMENT,
+                Rule::CopyLimits,
+                format_args!("the engine mask of a copy is {engine:#x}"),
+            )?;
             require((target, source) != (Agent::Cpu, Agent::Cpu), HSA_STATUS_ERROR)?;
             Ok(if target == source && !force_sdma { Lane::Blit } else { Lane::Sdma(engine.ilog2()) })
         };
@@ -174,7 +187,16 @@ pub extern "C" fn hsa_amd_memory_async_copy_rect(
         let extent = [range.x, range.y, range.z].map(u64::from);
         if !extent.contains(&0) {
             require(!runtime.profile.no_sdma, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
-            require(sides.is_some(), BAD_ARGUMENT)?;
+            runtime.demand(
+                sides.is_some(),
+                BAD_ARGUMENT,
+                Rule::CopyLimits,
+                format_args!(
+                    "a rect copy of {extent:?} from {:?} to {:?} breaks an alignment or a limit",
+                    from.read()?,
+                    to.read()?
+                ),
+            )?;
         }
         runtime.submit(
             Some(engine),

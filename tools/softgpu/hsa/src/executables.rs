@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 
 use hsa_sys::*;
-use softgpu_device::{Agent, Executable, Result, Symbol, SymbolKind, lock, require};
+use softgpu_device::{Agent, Executable, Result, Rule, Symbol, SymbolKind, lock, require};
 
 use crate::abi::*;
 use crate::handles::agent_handle;
@@ -131,6 +131,9 @@ pub extern "C" fn hsa_code_object_reader_create_from_file(descriptor: c_int, rea
 pub extern "C" fn hsa_code_object_reader_destroy(reader: u64) -> Status {
     entry(|runtime| {
         lock(&runtime.readers).remove(&reader).ok_or(HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER)?;
+        let is_loaded =
+            lock(&runtime.executables).values().flat_map(|entry| &entry.readers).any(|it| it.0 == reader);
+        runtime.expect(!is_loaded, Rule::Lifetime, "a code object reader is destroyed before its executable");
         Ok(())
     })
 }

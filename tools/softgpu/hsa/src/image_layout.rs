@@ -7,9 +7,9 @@ use softgpu_device::{Result, Surface, require};
 
 use crate::abi::BAD_ARGUMENT;
 
-const ROW_ALIGNMENT: u32 = 256;
+pub const ROW_ALIGNMENT: u32 = 256;
 /// That of a tiled image on hardware, which is more than a pool promises.
-const OPAQUE_ALIGNMENT: u64 = 64 << 10;
+pub const OPAQUE_ALIGNMENT: u64 = 64 << 10;
 const MAX_SIDE: u32 = 16384;
 const MAX_LAYERS: u32 = 8192;
 

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 
 use hsa_sys::*;
-use softgpu_device::{Result, Surface, lock, require};
+use softgpu_device::{Result, Rule, Surface, lock, require};
 
 use crate::abi::*;
-use crate::image_layout::{Format, Layout, sampler_descriptor};
+use crate::image_layout::{Format, Layout, OPAQUE_ALIGNMENT, ROW_ALIGNMENT, sampler_descriptor};
 use crate::runtime::{Runtime, entry};
 
 const SLOT: u64 = 64;
@@ -62,11 +62,13 @@ impl Runtime {
         Ok(handle)
     }
 
-    fn remove_descriptor(&self, handle: u64, is_image: bool) -> Result<Option<Image>> {
+    fn remove_descriptor(&self, handle: u64, is_image: bool) -> Result<()> {
         let mut images = lock(&self.images);
         require(images.live.get(&handle).is_some_and(|it| it.is_some() == is_image), BAD_ARGUMENT)?;
+        let image = images.live.remove(&handle).flatten();
+        self.close_descriptor(handle..handle + SLOT, image.map(|image| image.data));
         images.free.push_back(handle);
-        Ok(images.live.remove(&handle).flatten())
+        Ok(())
     }
 
     fn locate(&self, handle: u64, offset: hsa_dim3_t, range: hsa_dim3_t) -> Result<(Surface, [u64; 3])> {
@@ -83,13 +85,30 @@ impl Runtime {
     ) -> Result<Layout> {
         self.gpu(agent)?;
         require((HSA_ACCESS_PERMISSION_RO..=HSA_ACCESS_PERMISSION_RW).contains(&access), BAD_ARGUMENT)?;
-        require(!self.profile.no_images, HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED)?;
+        self.demand(
+            !self.profile.no_images,
+            HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED,
+            Rule::Image,
+            "this GPU has no images",
+        )?;
+        let pitch = pitches.map_or(0, |[pitch, _]| pitch);
+        let is_aligned = pitch.is_multiple_of(ROW_ALIGNMENT.into())
+            || description.read()?.geometry == HSA_EXT_IMAGE_GEOMETRY_1DB;
+        self.expect(is_aligned, Rule::Image, format_args!("an image has a pitch of {pitch} bytes"));
         Layout::new(description.read()?, pitches)
     }
 
     fn create_image(&self, layout: Result<Layout>, data: Address, image: Out<u64>) -> Result<()> {
         let layout = layout?;
-        require(data != 0 && data.is_multiple_of(layout.alignment) && !image.is_null(), BAD_ARGUMENT)?;
+        require(data != 0 && !image.is_null(), BAD_ARGUMENT)?;
+        let alignment = layout.alignment;
+        self.demand(
+            data.is_multiple_of(alignment),
+            BAD_ARGUMENT,
+            Rule::Image,
+            format_args!("an image at {data:#x} is not aligned to {alignment}"),
+        )?;
+        let data = self.open_image(data, layout.size(), alignment == OPAQUE_ALIGNMENT)?;
         image.write(self.add_descriptor(layout.descriptor(data), Some(Image { layout, data }))?)
     }
 
@@ -197,7 +216,7 @@ pub extern "C" fn hsa_ext_image_create_with_layout(
 }
 
 pub extern "C" fn hsa_ext_image_destroy(agent: hsa_agent_t, image: u64) -> Status {
-    entry(|runtime| runtime.agent(agent).and_then(|_| runtime.remove_descriptor(image, true)).map(drop))
+    entry(|runtime| runtime.agent(agent).and_then(|_| runtime.remove_descriptor(image, true)))
 }
 
 pub extern "C" fn hsa_ext_image_import(
@@ -286,5 +305,5 @@ pub extern "C" fn hsa_ext_sampler_create_v2(
 }
 
 pub extern "C" fn hsa_ext_sampler_destroy(agent: hsa_agent_t, sampler: u64) -> Status {
-    entry(|runtime| runtime.agent(agent).and_then(|_| runtime.remove_descriptor(sampler, false)).map(drop))
+    entry(|runtime| runtime.agent(agent).and_then(|_| runtime.remove_descriptor(sampler, false)))
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
 use hsa_sys::*;
-use softgpu_device::{Config, Device, MAX_GPUS, Result, lock, report};
+use softgpu_device::{Config, Device, MAX_GPUS, Result, Rule, lock, report};
 
 use crate::abi::Status;
 use crate::{executables, images, memory};
@@ -66,7 +66,16 @@ pub fn any_runtime() -> &'static Runtime {
 }
 
 #[cold]
-fn note_closed_call() {}
+fn note_closed_call() {
+    let when = match RUNTIME.get() {
+        _ if FORKED.load(Relaxed) => "in a forked child",
+        Some(_) => "after hsa_shut_down",
+        None => "before hsa_init",
+    };
+    if let Ok(config) = Config::from_environment() {
+        config.strictness.violation(Rule::Lifecycle, format_args!("HSA is called {when}"));
+    }
+}
 
 /// Runs an entry point that needs no runtime.
 #[inline]

@@ -2,7 +2,7 @@ use std::ffi::c_int;
 use std::os::fd::IntoRawFd;
 
 use hsa_sys::*;
-use softgpu_device::{Origin, Result, require};
+use softgpu_device::{Origin, Result, Rule, require};
 
 use crate::abi::*;
 use crate::handles::pool_handle;
@@ -67,7 +67,11 @@ pub extern "C" fn hsa_amd_vmem_map(
 ) -> Status {
     entry(|runtime| {
         check_range(address, size)?;
-        let _ = offset;
+        runtime.expect(
+            offset == 0,
+            Rule::Sharing,
+            format_args!("memory is mapped from offset {offset:#x}, which ROCr ignores"),
+        );
         runtime.map_physical(address, size, handle)
     })
 }

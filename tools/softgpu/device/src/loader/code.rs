@@ -8,7 +8,7 @@ use code_object::{CodeObject, Fit, KernelDescriptor, RelocationKind, SymbolKind}
 use hsa_sys::*;
 use softgpu_engine::{CodeImage, Function};
 
-use crate::{Agent, Device, Origin, Pool, Region, Result, report};
+use crate::{Agent, Device, Origin, Pool, Region, Result, Rule, report};
 
 pub struct LoadedCode {
     pub gpu: usize,
@@ -77,7 +77,9 @@ impl Device {
         resolve: impl Fn(&str) -> Option<u64>,
     ) -> Result<LoadedCode> {
         if !matches!(object.target().fit(&self.target), Some(Fit::Exact | Fit::Generic)) {
-            report(format_args!("code for {} does not run on {}", object.target(), self.target));
+            let problem = format!("code for {} does not run on {}", object.target(), self.target);
+            self.expect(false, Rule::CodeObject, &problem);
+            report(problem);
             return Err(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
         }
         if !object.is_executable() || object.load_size() == 0 {
@@ -146,7 +148,10 @@ impl Device {
         kernels.sort_by_key(|kernel| kernel.offset);
 
         // A size of 0 may also mean that the assembler was not told.
-        if self.log.is_some() || kernels.iter().any(|kernel| kernel.kernarg_size == 0) {
+        if self.log.is_some()
+            || self.strict().is_some()
+            || kernels.iter().any(|kernel| kernel.kernarg_size == 0)
+        {
             let described = object.metadata()?.kernels.into_iter();
             let mut described: HashMap<_, _> =
                 described.map(|kernel| (kernel.symbol.clone(), kernel)).collect();

@@ -102,6 +102,13 @@ impl Executable {
         Ok(())
     }
 
+    /// A managed variable `v` is a pointer of that name, beside `v.managed`.
+    fn managed_pointers(&self, code: &LoadedCode) -> Vec<(String, u64)> {
+        let own = self.symbols.iter().filter(|symbol| code.region.range().contains(&symbol.address));
+        let pointers = own.filter_map(|symbol| self.find(symbol.gpu, symbol.name.strip_suffix(".managed")?));
+        pointers.map(|index| (self.symbols[index].name.clone(), self.symbols[index].address)).collect()
+    }
+
     /// Only now do code and data reach the GPU.
     pub fn freeze(&mut self) -> Result<()> {
         require(!self.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE)?;
@@ -112,6 +119,7 @@ impl Executable {
             let [to, from] = [image.address, image.bytes.as_ptr() as u64].map(Surface::linear);
             // SAFETY: the region was allocated with the size of the bytes.
             unsafe { device.copy_now(to, from, [image.bytes.len() as u64, 1, 1]) }?;
+            device.strict().inspect(|strict| strict.code_loaded(code, self.managed_pointers(code)));
             device.engine.load(image).map_err(status_of)?;
             lock(&device.loader.0).insert(image.address, code.clone());
         }
@@ -122,6 +130,7 @@ impl Executable {
 impl Drop for Executable {
     fn drop(&mut self) {
         for code in self.code.drain(..) {
+            self.device.strict().inspect(|strict| strict.code_unloaded(&code));
             if lock(&self.device.loader.0).remove(&code.image.address).is_some() {
                 self.device.engine.unload(&code.image);
             }

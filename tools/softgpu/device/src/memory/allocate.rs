@@ -10,7 +10,7 @@ use super::pages::Pages;
 use super::region::{Backing, EngineBlock, Pin, gpu_mask};
 use super::{Grain, Origin, PAGE, Pool, Region};
 use crate::os::{self, HUGE_PAGE};
-use crate::{Agent, Device, MAX_GPUS, Result, lock, require, status_of};
+use crate::{Agent, Device, MAX_GPUS, Result, Rule, lock, require, status_of};
 
 /// How much freed VRAM is kept for reuse. ROCr carves small allocations from blocks that it keeps, too.
 const SPARE_BYTES: u64 = 64 << 20;
@@ -51,7 +51,9 @@ impl Device {
         )?;
         self.charge(pool, size)?;
         let (address, backing) = self.back(pool, size, origin).inspect_err(|_| self.refund(pool, size))?;
-        Ok(self.insert_region(Region::new(address, size, pool, origin, backing)))
+        let region = Region::new(address, size, pool, origin, backing);
+        self.strict().filter(|_| origin != Origin::Internal).inspect(|strict| strict.poison(&region));
+        Ok(self.insert_region(region))
     }
 
     fn back(&self, pool: Pool, size: u64, origin: Origin) -> Result<(u64, Backing)> {
@@ -76,7 +78,7 @@ impl Device {
     }
 
     pub(super) fn is_shadowed(&self) -> bool {
-        false
+        self.strict().is_some()
     }
 
     pub(crate) fn cpu_may_touch(&self, pool: Pool) -> bool {
@@ -92,9 +94,34 @@ impl Device {
 
     /// Enters host memory that is already open to the engine into the map, for good.
     pub(crate) fn adopt(&self, address: u64, size: u64) {
-        let backing = Backing::Foreign { _pin: None, _alias: None };
+        let backing = Backing::Foreign { _pin: None, alias: None };
         self.insert_region(Region::new(address, size, Pool::HOST_FINE, Origin::Internal, backing))
             .set_access(u8::MAX);
+    }
+
+    /// New addresses for the data of an image.
+    pub(crate) fn add_view(&self, data: u64, size: u64) -> Result<u64> {
+        let alias = Pages::reserve(padded(size), 0, 0, false)?;
+        let address = alias.view.address + data % PAGE;
+        let mut view = Region::new(
+            address,
+            size,
+            Pool::HOST_FINE,
+            Origin::View,
+            Backing::Foreign { _pin: None, alias: Some(alias) },
+        );
+        view.host = data;
+        self.insert_region(view).set_access(u8::MAX);
+        Ok(address)
+    }
+
+    /// The address of the data, if `address` is in an image's view.
+    pub(crate) fn behind_view(&self, address: u64) -> u64 {
+        let view = self
+            .strict()
+            .and_then(|_| self.region_at(address))
+            .filter(|region| region.origin == Origin::View);
+        view.map_or(address, |view| view.host_address(address))
     }
 
     pub fn free(&self, address: u64) -> Result<()> {
@@ -102,7 +129,12 @@ impl Device {
             return Ok(());
         }
         match self.region_at(address).map(|region| region.origin) {
-            Some(Origin::Attached | Origin::Imported) => Err(HSA_STATUS_ERROR_INVALID_ARGUMENT),
+            Some(Origin::Attached | Origin::Imported) => self.demand(
+                false,
+                HSA_STATUS_ERROR_INVALID_ARGUMENT,
+                Rule::Sharing,
+                format_args!("{address:#x} is imported, and is freed instead of detached"),
+            ),
             _ => Err(HSA_STATUS_ERROR_INVALID_ALLOCATION),
         }
     }
@@ -158,12 +190,22 @@ impl Device {
     /// Replaces the list of agents that may touch an allocation. Its owner stays on it.
     pub fn allow_access(&self, agents: &[Agent], address: u64) -> Result<()> {
         let region = self.region_at(address).ok_or(HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
-        require(region.address == address, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
-        let never = |agent| self.pool_access(agent, region.pool) == HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
-        require(
-            !agents.iter().any(|&agent| agent != Agent::Cpu && never(agent)),
-            HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+        self.demand(
+            region.address == address,
+            HSA_STATUS_ERROR_INVALID_ALLOCATION,
+            Rule::Access,
+            format_args!("access is granted through {address:#x}, inside {region}"),
         )?;
+        for &agent in agents {
+            let is_possible =
+                self.pool_access(agent, region.pool) != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+            self.expect(
+                is_possible,
+                Rule::Access,
+                format_args!("access to {region} is granted to {agent:?}, which can never have it"),
+            );
+            require(is_possible || agent == Agent::Cpu, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+        }
         match region.origin {
             Origin::Allocated => region.set_access(gpu_mask(agents) | gpu_mask(&[region.pool.owner])),
             Origin::Mapped => {
@@ -171,7 +213,7 @@ impl Device {
             }
             // ROCr succeeds and changes nothing: these got their agents when they were mapped.
             Origin::Attached | Origin::Imported => {}
-            Origin::Locked | Origin::Code | Origin::Internal => {
+            Origin::Locked | Origin::Code | Origin::Internal | Origin::View => {
                 return Err(HSA_STATUS_ERROR_INVALID_ALLOCATION);
             }
         }

@@ -26,7 +26,7 @@ impl Device {
         let address = alias.as_ref().map_or(pinned, |alias| alias.view.address) + (host - pages.start);
 
         let mut region =
-            Region::new(address, size, pool, Origin::Locked, Backing::Foreign { _pin: pin, _alias: alias });
+            Region::new(address, size, pool, Origin::Locked, Backing::Foreign { _pin: pin, alias });
         region.host = host;
         region.set_access(gpus);
         lock(&self.memory.locks).push(Arc::new(region));
@@ -38,7 +38,7 @@ impl Device {
         let mut locks = lock(&self.memory.locks);
         let released = locks.iter().rposition(|region| region.host == host).map(|index| locks.remove(index));
         drop(locks);
-        drop(released);
+        self.strict().zip(released).inspect(|(strict, region)| strict.region_released(region));
     }
 
     /// The latest lock that holds `address`, which is the host's or a GPU's.

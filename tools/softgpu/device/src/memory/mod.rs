@@ -57,6 +57,10 @@ impl Device {
         self.memory.flush_registers[gpu].each_ref().map(|register| register.as_ptr() as u64)
     }
 
+    pub(crate) fn flush_register(&self, gpu: usize) -> &AtomicU32 {
+        &self.memory.flush_registers[gpu][0]
+    }
+
     /// The region whose pages hold `address`. Locks are not among them.
     pub fn region_at(&self, address: u64) -> Option<Arc<Region>> {
         let regions = lock(&self.memory.regions);
@@ -71,10 +75,13 @@ impl Device {
     }
 
     /// Takes the region that starts at `address` out of the map, if it has that origin.
-    fn remove_region(&self, address: u64, origin: Origin) -> Option<Arc<Region>> {
+    pub(crate) fn remove_region(&self, address: u64, origin: Origin) -> Option<Arc<Region>> {
         let mut regions = lock(&self.memory.regions);
         regions.get(&address).filter(|region| region.origin == origin)?;
-        regions.remove(&address)
+        let region = regions.remove(&address)?;
+        drop(regions);
+        self.strict().inspect(|strict| strict.region_released(&region));
+        Some(region)
     }
 
     /// The start of a range as one GPU's page tables see it. `None` is a page fault at `address`.

@@ -56,9 +56,8 @@ impl Pages {
     }
 
     /// Opens or closes whole pages to the CPU. Without a shadow the device needs them, so they stay open.
-    pub fn set_cpu_access(&self, offset: u64, size: u64, open: bool) {
-        if self.shadow.is_some() {
-            self.view.protect(offset, size, if open { os::READ_WRITE } else { libc::PROT_NONE });
-        }
+    pub fn set_cpu_access(&self, offset: u64, size: u64, open: bool) -> bool {
+        self.shadow.is_some()
+            && self.view.protect(offset, size, if open { os::READ_WRITE } else { libc::PROT_NONE })
     }
 }

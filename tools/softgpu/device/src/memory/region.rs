@@ -1,7 +1,7 @@
 use std::fs::File;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use softgpu_engine::DeviceMemory;
@@ -25,6 +25,8 @@ pub enum Origin {
     Code,
     /// The device's own: signals, rings and descriptors.
     Internal,
+    /// In strict mode, the addresses through which one image reaches its data. `host` is the data's GPU address.
+    View,
 }
 
 /// A range of GPU addresses, and what lies behind it. Dropping it releases that.
@@ -40,6 +42,8 @@ pub struct Region {
     /// One bit for each GPU.
     readers: AtomicU8,
     writers: AtomicU8,
+    /// Set by strict mode once it has left the map.
+    released: AtomicBool,
     pub(super) backing: Backing,
     /// The file behind it, once it has been exported.
     pub(super) file: OnceLock<File>,
@@ -49,7 +53,7 @@ pub(super) enum Backing {
     /// Memory that somebody else keeps mapped.
     Foreign {
         _pin: Option<Pin>,
-        _alias: Option<Pages>,
+        alias: Option<Pages>,
     },
     Pages {
         _pin: Option<Pin>,
@@ -106,6 +110,7 @@ impl Region {
             user_data: AtomicU64::new(0),
             readers: gpu_mask(&[pool.owner]).into(),
             writers: gpu_mask(&[pool.owner]).into(),
+            released: AtomicBool::new(false),
             backing,
             file: OnceLock::new(),
         };
@@ -158,11 +163,45 @@ impl Region {
         self.host.wrapping_add(address.wrapping_sub(self.address))
     }
 
-    /// Opens or closes the pages that hold `range` to the CPU, if they can be closed.
-    pub(crate) fn set_cpu_access(&self, range: Range<u64>, open: bool) {
-        if let Some(pages) = self.pages() {
-            let range = pages_of(range);
-            pages.set_cpu_access(range.start - pages.view.address, range.end - range.start, open);
+    /// Opens or closes the pages that hold `range` to the CPU, and says whether it could.
+    pub(crate) fn set_cpu_access(&self, range: Range<u64>, open: bool) -> bool {
+        let range = pages_of(range);
+        self.pages().is_some_and(|pages| {
+            pages.set_cpu_access(range.start - pages.view.address, range.end - range.start, open)
+        })
+    }
+
+    pub(crate) fn is_released(&self) -> bool {
+        self.released.load(Relaxed)
+    }
+
+    pub(crate) fn mark_released(&self) {
+        self.released.store(true, Relaxed);
+    }
+
+    /// Gives up its memory, and says whether it has addresses of its own, which it then keeps.
+    pub(crate) fn discard_pages(&self) -> bool {
+        match &self.backing {
+            Backing::Pages { pages, .. } | Backing::Foreign { alias: Some(pages), .. } => {
+                pages.detach(0, pages.view.size).is_ok()
+            }
+            _ => false,
         }
+    }
+}
+
+impl std::fmt::Display for Region {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let what = match self.origin {
+            Origin::Allocated if self.pool.owner == Agent::Cpu => "host allocation",
+            Origin::Allocated => "VRAM allocation",
+            Origin::Locked => "lock",
+            Origin::Attached | Origin::Imported => "imported memory",
+            Origin::Mapped => "mapping",
+            Origin::Code => "code object",
+            Origin::Internal => "runtime's own memory",
+            Origin::View => "image",
+        };
+        write!(out, "the {what} of {} bytes at {:#x}", self.size, self.address)
     }
 }

@@ -14,7 +14,7 @@ use super::pages::Pages;
 use super::region::{Backing, gpu_mask};
 use super::{Grain, Origin, PAGE, Pool, Region};
 use crate::signal::{Bell, Patience};
-use crate::{Agent, Device, Result, lock, os, report, require};
+use crate::{Agent, Device, Result, Rule, lock, os, report, require};
 
 const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
 
@@ -138,7 +138,12 @@ impl Device {
         let region = region.ok_or(BAD_ARGUMENT)?;
         let is_whole =
             address == region.address && [region.size, region.size.next_multiple_of(PAGE)].contains(&size);
-        require(is_whole, BAD_ARGUMENT)?;
+        self.demand(
+            is_whole,
+            BAD_ARGUMENT,
+            Rule::Sharing,
+            format_args!("{size} bytes at {address:#x} are exported, not all of {region}"),
+        )?;
         SharedHandle::new(self.file_behind(&region)?)
     }
 

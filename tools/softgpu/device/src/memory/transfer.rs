@@ -41,16 +41,13 @@ impl Device {
     }
 
     fn place(&self, surface: Surface) -> Place {
-        let address = surface.address;
-        match self
-            .region_at(address)
-            .or_else(|| self.lock_at(address).filter(|it| it.range().contains(&address)))
-        {
-            Some(region) => Place {
-                surface: Surface { address: region.host_address(address), ..surface },
-                in_engine: region.is_in_engine(),
-            },
-            None => Place { surface, in_engine: false },
+        let address = self.behind_view(surface.address);
+        let locked = || self.lock_at(address).filter(|it| it.range().contains(&address));
+        let region = self.region_at(address).or_else(locked);
+        let address = region.as_ref().map_or(address, |region| region.host_address(address));
+        Place {
+            surface: Surface { address, ..surface },
+            in_engine: region.is_some_and(|it| it.is_in_engine()),
         }
     }
 
@@ -59,6 +56,14 @@ impl Device {
     /// # Safety
     /// Both sides must be valid for all of it.
     pub unsafe fn copy_now(&self, to: Surface, from: Surface, extent: [u64; 3]) -> Result<()> {
+        self.strict().inspect(|strict| strict.blocking_copy(to, Some(from), extent));
+        // SAFETY: the caller vouches for both.
+        unsafe { self.move_by_cpu(to, from, extent) }
+    }
+
+    /// # Safety
+    /// As for [`Self::copy_now`].
+    pub(crate) unsafe fn move_by_cpu(&self, to: Surface, from: Surface, extent: [u64; 3]) -> Result<()> {
         // SAFETY: the caller vouches for both.
         self.while_active(|| unsafe { self.move_box(self.place(to), self.place(from), extent) })
     }
@@ -76,6 +81,8 @@ impl Device {
         if let Some(memory) = self.engine.memory().filter(|_| region.is_in_engine()) {
             return memory.fill(address, value, count).map_err(status_of);
         }
+        self.strict()
+            .inspect(|strict| strict.blocking_copy(Surface::linear(address), None, [count * 4, 1, 1]));
         let by_gpu = start == region.address && (0..self.gpus).any(|gpu| region.allows(gpu, true));
         let value = if by_gpu { value } else { u32::from_ne_bytes([value as u8; 4]) };
         // SAFETY: the words lie in the region, and the caller has checked their alignment.

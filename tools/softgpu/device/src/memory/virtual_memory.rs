@@ -13,7 +13,7 @@ use super::region::Backing;
 use super::share::{file_for, pool_of_file};
 use super::{Grain, Origin, PAGE, Pool, Region};
 use crate::os::HUGE_PAGE;
-use crate::{Agent, Device, Result, lock, require, status_of};
+use crate::{Agent, Device, Result, Rule, lock, require, status_of};
 
 const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
 const UNKNOWN: hsa_status_t = HSA_STATUS_ERROR_INVALID_ALLOCATION;
@@ -237,10 +237,28 @@ impl Device {
             .ok_or(UNKNOWN)
     }
 
+    /// The mapping that starts at `address`, which the caller means to change up to `end`.
+    fn whole_mapping(&self, address: u64, end: u64) -> Result<Arc<Region>> {
+        if let Some(mapping) = self.region_at(address).filter(|region| region.origin == Origin::Mapped) {
+            self.expect(
+                mapping.address == address && mapping.range().end <= end,
+                Rule::Sharing,
+                format_args!("{address:#x}..{end:#x} is only a part of {mapping}"),
+            );
+        }
+        self.mapping_from(address)
+    }
+
     /// Takes exactly one mapping.
     pub fn unmap_physical(&self, address: u64, size: u64) -> Result<()> {
         let state = lock(&self.memory.virtual_memory);
-        require(self.mapping_from(address)?.size == size, BAD_ARGUMENT)?;
+        let mapping = self.whole_mapping(address, address.saturating_add(size))?;
+        self.demand(
+            mapping.size == size,
+            BAD_ARGUMENT,
+            Rule::Sharing,
+            format_args!("{size} bytes are unmapped, not exactly {mapping}"),
+        )?;
         let reservation = state.reservation_holding(address, size)?;
         let _region = self.remove_region(address, Origin::Mapped);
         match &reservation.space {
@@ -260,7 +278,7 @@ impl Device {
         lock(&self.memory.virtual_memory).reservation_holding(address, size)?;
         let (mut mappings, mut next) = (Vec::new(), address);
         while next < address + size {
-            let mapping = self.mapping_from(next)?;
+            let mapping = self.whole_mapping(next, address + size)?;
             next += mapping.size;
             mappings.push(mapping);
         }
@@ -276,7 +294,8 @@ impl Device {
         match agent {
             Agent::Gpu(gpu) => mapping.set_gpu_access(gpu, read, write),
             Agent::Cpu => {
-                mapping.set_cpu_access(mapping.range(), (read || write) && self.cpu_may_touch(mapping.pool))
+                _ = mapping
+                    .set_cpu_access(mapping.range(), (read || write) && self.cpu_may_touch(mapping.pool))
             }
         }
     }

@@ -14,7 +14,7 @@ use std::thread::{self, JoinHandle};
 use hsa_sys::*;
 
 use crate::signal::Bell;
-use crate::{Device, Origin, Result, lock, report, require};
+use crate::{Device, Origin, Result, Rule, lock, report, require};
 use packet::Rejection;
 use ring::Ring;
 
@@ -69,6 +69,7 @@ impl Queue {
     pub fn stop(&self) {
         self.stopped.store(true, SeqCst);
         self.bell.ring();
+        self.device.strict().inspect(|strict| strict.queue_stopped(self));
     }
 
     /// Stops the queue for good and tells its owner. Its signals never fire.
@@ -76,6 +77,7 @@ impl Queue {
         if self.stopped.swap(true, SeqCst) {
             return;
         }
+        self.stop();
         report(format_args!("GPU {}, queue {}, packet {index}: {cause}", self.gpu, self.id));
         if self.on_error.is_none() {
             report("the queue has no error callback, so the process ends as under ROCr");
@@ -122,9 +124,12 @@ impl Device {
         on_error: Option<ErrorCallback>,
     ) -> Result<Arc<Queue>> {
         let count = live.iter().filter(|(queue, _)| queue.gpu == gpu && !queue.cooperative).count();
-        require(
-            cooperative || count < self.profile.max_queues() as usize,
+        let has_room = cooperative || count < self.profile.max_queues() as usize;
+        self.demand(
+            has_room,
             HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+            Rule::Resources,
+            format_args!("GPU {gpu} is asked for more than its {count} queues"),
         )?;
         let id = self.queues.next_id.fetch_add(1, Relaxed);
         let queue = Arc::new(Queue {
@@ -143,6 +148,7 @@ impl Device {
             dispatches: AtomicU64::new(0),
         });
         queue.ring.doorbell().become_doorbell(&queue);
+        self.strict().inspect(|strict| strict.queue_created(&queue));
         if !self.instant {
             *lock(&queue.thread) = Some(processor::start(queue.clone())?);
         }
@@ -168,6 +174,7 @@ impl Device {
         }
         let (queue, _) = live.remove(index);
         drop(live);
+        self.strict().inspect(|strict| strict.queue_destroyed(&queue));
         queue.stop();
         self.queues.past_dispatches.fetch_add(queue.dispatches.load(Relaxed), Relaxed);
         let thread = lock(&queue.thread).take();
@@ -188,6 +195,7 @@ impl Device {
         if self.instant {
             return self.complete_packets(queue);
         }
+        self.strict().inspect(|strict| strict.doorbell_rung(queue, index));
         queue.rung.fetch_max(index.wrapping_add(1), SeqCst);
         queue.bell.ring();
     }

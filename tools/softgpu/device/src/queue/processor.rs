@@ -12,6 +12,7 @@ use super::Queue;
 use super::packet::{Body, Packet, Rejection, check_dispatch};
 use crate::loader::KernelRef;
 use crate::signal::Patience;
+use crate::strict::Work;
 use crate::{Device, Result, Signal, clock, os, status_of};
 
 struct Processor {
@@ -23,6 +24,10 @@ struct Processor {
     /// The latest kernel, until the engine has been drained.
     running: Option<KernelRef>,
     kernargs: Vec<u8>,
+    /// The most scratch that a work-item has had.
+    scratch: u32,
+    /// Strict mode's record of the packet.
+    work: Option<Arc<Work>>,
 }
 
 /// Why the queue takes no more packets.
@@ -42,7 +47,16 @@ pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
         cancelled: queue.stopped.clone(),
     };
     let engine = device.engine.create_queue(context).map_err(status_of)?;
-    let mut processor = Processor { device, queue, engine, index: 0, running: None, kernargs: Vec::new() };
+    let mut processor = Processor {
+        device,
+        queue,
+        engine,
+        index: 0,
+        running: None,
+        kernargs: Vec::new(),
+        scratch: 0,
+        work: None,
+    };
     os::spawn("queue", move || {
         let outcome = catch_unwind(AssertUnwindSafe(|| processor.run()));
         processor.halt(
@@ -78,12 +92,17 @@ impl Processor {
                 return Some(Err(Halt::Stopped));
             }
             // Reading the doorbell first orders this look after the packet that it was rung for.
-            let _rung = queue.rung.load(SeqCst);
-            queue.ring.packet(self.index).map(Ok)
+            // Hardware may start without it, but need not, so strict mode waits for it.
+            let may_start = queue.rung.load(SeqCst) > self.index || self.device.strict().is_none();
+            may_start.then(|| queue.ring.packet(self.index))?.map(Ok)
         })
     }
 
     fn process(&mut self, packet: &Packet) -> Result<(), Halt> {
+        let strict = self.device.strict();
+        self.work = strict
+            .map(|strict| strict.packet_reached(&self.queue, self.index).ok_or(Halt::Stopped))
+            .transpose()?;
         let body = packet.body().ok_or_else(|| Halt::Rejected(packet.bad_type()))?;
         let completion = Some(packet.completion_signal()).filter(|&handle| handle != 0);
         let completion = completion.map(|handle| self.signal("completion signal", handle)).transpose()?;
@@ -102,12 +121,40 @@ impl Processor {
         if let (Some(signal), Some(start)) = (timed, start) {
             signal.stamp(start, clock::gpu_ticks());
         }
-        self.queue.ring.release(self.index);
-        if let Some(signal) = completion {
-            signal.decrement();
-            self.device.announce(signal);
-        }
+        self.complete(completion, timed.is_some());
         Ok(())
+    }
+
+    fn complete(&self, signal: Option<&Signal>, timed: bool) {
+        let decrement = || signal.into_iter().for_each(Signal::decrement);
+        let announce = || signal.into_iter().for_each(|signal| self.device.announce(signal));
+        let Some(strict) = self.device.strict() else {
+            self.queue.ring.release(self.index);
+            decrement();
+            return announce();
+        };
+        strict.packet_finished(&self.queue, self.index, timed, decrement);
+        announce();
+        // The read index may lag behind the signal.
+        strict.dawdle();
+        self.queue.ring.release(self.index);
+    }
+
+    fn note_start(&self, packet: &Packet) {
+        if let (Some(strict), Some(work)) = (self.device.strict(), &self.work) {
+            strict.packet_started(&self.queue, work, packet);
+        }
+    }
+
+    /// ROCr allocates scratch on its handler thread while the queue stands still, so a handler that waits
+    /// for the queue waits for ever.
+    fn grow_scratch(&mut self, size: u32) {
+        if self.device.strict().is_some() && size > self.scratch {
+            self.scratch = size;
+            let (done, wait) = std::sync::mpsc::channel::<()>();
+            let _ = self.device.run_on_handler_thread(move || drop(done));
+            let _ = wait.recv();
+        }
     }
 
     fn signal(&self, role: &'static str, handle: u64) -> Result<&'static Signal, Halt> {
@@ -123,7 +170,7 @@ impl Processor {
         let waits = waits.collect::<Result<Vec<_>, _>>()?;
         let wait = |any_of: &[_]| self.device.await_dependency(any_of, &self.queue.stopped);
         let met = if barrier.waits_for_any() { wait(&waits) } else { waits.chunks(1).all(wait) };
-        if met { Ok(()) } else { Err(Halt::Stopped) }
+        met.then(|| self.note_start(packet)).ok_or(Halt::Stopped)
     }
 
     fn dispatch(&mut self, raw: &Packet, packet: &DispatchPacket) -> Result<(), Halt> {
@@ -145,10 +192,15 @@ impl Processor {
             log.dispatch(&self.queue, self.index, raw, packet, &kernel, &self.kernargs);
         }
 
+        self.grow_scratch(packet.private_segment_size);
+        self.note_start(raw);
         if self.running.is_none() {
             device.set_queue_busy(true);
         }
         let kernel = self.running.insert(kernel);
+        let watched = device.strict().zip(self.work.clone());
+        let observer =
+            watched.map(|(strict, work)| strict.observe(&self.queue, work, packet, kernel, &self.kernargs));
         let dispatch = Dispatch {
             packet,
             packet_address: self.queue.handle() + self.queue.ring.slot_offset(self.index),
@@ -158,9 +210,13 @@ impl Processor {
             descriptor: &kernel.descriptor,
             kernargs: &self.kernargs,
             cooperative: self.queue.cooperative,
-            observer: None,
+            observer: observer.as_ref().map(|observer| observer as _),
         };
-        device.while_active(|| self.engine.dispatch(&dispatch)).map_err(Halt::Fault)?;
+        let outcome = device.while_active(|| self.engine.dispatch(&dispatch));
+        if let Some(observer) = observer {
+            observer.finish(raw, &outcome);
+        }
+        outcome.map_err(Halt::Fault)?;
         // A kernel that was cut short must not signal completion.
         if self.queue.stopped.load(SeqCst) { Err(Halt::Stopped) } else { Ok(()) }
     }

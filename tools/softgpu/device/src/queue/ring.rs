@@ -61,6 +61,10 @@ impl Ring {
         self.field(offset_of!(amd_queue_t, read_dispatch_id) as u64)
     }
 
+    pub fn write_index(&self) -> &AtomicU64 {
+        self.field(offset_of!(amd_queue_t, write_dispatch_id) as u64)
+    }
+
     pub fn doorbell(&self) -> &Signal {
         self.field(DOORBELL)
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Condition, Patience, Signal};
-use crate::{Device, Result, lock, os, require};
+use crate::{Device, Result, Rule, lock, os};
 
 #[derive(Default)]
 pub struct Handlers {
@@ -40,7 +40,14 @@ impl Device {
         condition: Condition,
         run: impl FnMut(i64) -> bool + Send + 'static,
     ) -> Result<()> {
-        require(signal.interrupts() || signal.is_shared(), hsa_sys::HSA_STATUS_ERROR_INVALID_SIGNAL)?;
+        let can_wake = signal.interrupts() || signal.is_shared();
+        self.demand(
+            can_wake,
+            hsa_sys::HSA_STATUS_ERROR_INVALID_SIGNAL,
+            Rule::Handler,
+            "a handler is put on a polled signal",
+        )?;
+        self.strict().inspect(|strict| strict.handler_added(signal, condition));
         signal.watchers.fetch_add(1, SeqCst);
         self.post(Handler { trigger: Some((signal, condition)), run: Box::new(run) })
     }
@@ -83,7 +90,10 @@ impl Device {
     }
 
     fn run_handler(&self, handler: &mut Handler, value: i64) -> bool {
-        let stays = (handler.run)(value);
+        let stays = match self.strict() {
+            Some(strict) => strict.run_handler(handler.trigger, || (handler.run)(value)),
+            None => (handler.run)(value),
+        };
         if !stays && let Some((signal, _)) = handler.trigger {
             signal.watchers.fetch_sub(1, SeqCst);
         }

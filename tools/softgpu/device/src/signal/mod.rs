@@ -129,6 +129,11 @@ impl Signal {
     }
 
     /// The caller must announce the change.
+    pub(crate) fn set(&self, value: i64) {
+        self.value.store(value, SeqCst);
+    }
+
+    /// The caller must announce the change.
     #[inline]
     pub(crate) fn decrement(&self) {
         self.value.fetch_sub(1, SeqCst);
@@ -149,7 +154,11 @@ impl Device {
         match unsafe { signal.queue.load(Relaxed).as_ref() } {
             Some(queue) => self.ring_doorbell(queue, value as u64),
             None => {
-                self.update_signal(signal, |cell| cell.swap(value, SeqCst));
+                match self.strict() {
+                    Some(strict) => strict.store_signal(signal, value),
+                    None => signal.set(value),
+                }
+                self.announce(signal);
             }
         }
     }
@@ -157,18 +166,26 @@ impl Device {
     /// Sets a signal and wakes nobody.
     #[inline]
     pub fn store_signal_silently(&self, signal: &Signal, value: i64) {
-        signal.value.store(value, Release);
+        match self.strict() {
+            Some(strict) => strict.store_signal(signal, value),
+            None => signal.value.store(value, Release),
+        }
     }
 
     #[inline]
     pub fn load_signal(&self, signal: &Signal) -> i64 {
-        signal.value()
+        let value = signal.value();
+        self.strict().inspect(|strict| strict.signal_seen(signal));
+        value
     }
 
     /// Applies a sequentially consistent read-modify-write, and passes on its result.
     #[inline]
     pub fn update_signal(&self, signal: &Signal, update: impl FnOnce(&AtomicI64) -> i64) -> i64 {
-        let old = update(&signal.value);
+        let old = match self.strict() {
+            Some(strict) => strict.update_signal(signal, || update(&signal.value)),
+            None => update(&signal.value),
+        };
         self.announce(signal);
         old
     }
@@ -194,10 +211,12 @@ impl Device {
     /// A host thread's wait. Returns the last value seen, which after a timeout need not satisfy the condition.
     #[inline]
     pub fn wait_signal(&self, signal: &Signal, condition: Condition, timeout_ticks: u64) -> i64 {
-        signal.satisfying(condition).unwrap_or_else(|| {
-            let patience = Patience { poll: signal.poll(), ..self.patience(timeout_ticks) };
-            signal.bell.wait(patience, || signal.satisfying(condition)).unwrap_or_else(|| signal.value())
-        })
+        let wait = |timeout| {
+            let patience = Patience { spin: self.spin, poll: signal.poll(), timeout };
+            signal.bell.wait(patience, || signal.satisfying(condition))
+        };
+        let found = self.host_wait(&[(signal, condition)], timeout_ticks, wait);
+        found.unwrap_or_else(|| self.load_signal(signal))
     }
 
     /// Waits for the first of several conditions, and returns its index and the value. `None` is a timeout.
@@ -207,12 +226,23 @@ impl Device {
         timeout_ticks: u64,
     ) -> Option<(usize, i64)> {
         let poll = awaited.iter().find_map(|(signal, _)| signal.poll());
-        self.watch(awaited, Patience { poll, ..self.patience(timeout_ticks) })
+        self.host_wait(awaited, timeout_ticks, |timeout| {
+            self.watch(awaited, Patience { spin: self.spin, poll, timeout })
+        })
     }
 
-    fn patience(&self, timeout_ticks: u64) -> Patience {
+    #[inline]
+    fn host_wait<T>(
+        &self,
+        awaited: &[(&Signal, Condition)],
+        timeout_ticks: u64,
+        wait: impl Fn(Option<Duration>) -> Option<T>,
+    ) -> Option<T> {
         let timeout = (timeout_ticks != u64::MAX).then(|| self.duration_of(timeout_ticks));
-        Patience { spin: self.spin, poll: None, timeout }
+        match self.strict() {
+            Some(strict) => strict.wait(awaited, timeout, |slice| wait(Some(slice))),
+            None => wait(timeout),
+        }
     }
 
     fn watch(&self, awaited: &[(&Signal, Condition)], patience: Patience) -> Option<(usize, i64)> {

@@ -11,7 +11,7 @@ use hsa_sys::*;
 
 use super::{Bell, Signal};
 use crate::os::{self, Mapping};
-use crate::{Device, PAGE, Result, SharedHandle, lock, require, status_of};
+use crate::{Device, PAGE, Region, Result, Rule, SharedHandle, lock, require, status_of};
 
 /// The driver's limit for a process. Event 0 is not used.
 pub const EVENTS: u64 = 4096;
@@ -87,6 +87,10 @@ impl Device {
         self.signals.slot(handle)
     }
 
+    pub(crate) fn holds_signals(&self, region: &Region) -> bool {
+        region.address == self.signals.table.address
+    }
+
     pub fn signal(&self, handle: u64) -> Result<&'static Signal> {
         let live = self.signals.slot(handle).filter(|signal| signal.kind.load(Acquire) != 0);
         live.ok_or(HSA_STATUS_ERROR_INVALID_SIGNAL)
@@ -139,18 +143,26 @@ impl Device {
             signal.event_id.store(event, Relaxed);
             signal.mailbox.store(self.signals.mailbox(event).as_ptr() as u64, Relaxed);
         }
+        let has_its_event = kind != SignalKind::Interrupt || signal.mailbox.load(Relaxed) != 0;
+        self.expect(
+            has_its_event,
+            Rule::Resources,
+            format_args!("more than {} interrupt signals are live, so new ones are polled", EVENTS - 1),
+        );
         signal.interrupts.store(kind == SignalKind::Interrupt, Relaxed);
         signal.shared.store(kind == SignalKind::Shared, Relaxed);
         signal.timed_copy.store(false, Relaxed);
         signal.stamp(0, 0);
         signal.value.store(value, Relaxed);
         signal.kind.store(AMD_SIGNAL_KIND_USER.into(), Release);
+        self.strict().inspect(|strict| strict.signal_created(signal));
         Ok(signal)
     }
 
     pub fn destroy_signal(&self, handle: u64) -> Result<()> {
         let state = &mut *lock(&self.signals.state);
         let signal = self.signal(handle)?;
+        self.strict().inspect(|strict| strict.signal_destroyed(signal));
         if state.files.remove(&handle).is_some() {
             // Other processes may still use the page, so leave its contents alone.
             let table = &self.signals.table;

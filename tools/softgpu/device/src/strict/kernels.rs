@@ -1,0 +1,356 @@
+//! What a dispatch must be like, given its kernel and the kernel's module.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use code_object::{KernelDescriptor, KernelKind, ValueKind};
+use softgpu_engine::DispatchPacket;
+
+use super::{Rule, State, Strict, Work};
+use crate::loader::{KernelRef, LoadedCode};
+use crate::queue::packet::MAX_WAVE_SCRATCH;
+use crate::{Agent, Grain, LDS_BYTES, MAX_GROUP_SIZE, Origin, Queue, Region, WAVES_PER_COMPUTE_UNIT};
+
+#[derive(Default)]
+pub struct Modules {
+    /// By load address.
+    live: HashMap<u64, Module>,
+}
+
+#[derive(Default)]
+struct Module {
+    /// The init and fini kernels that have yet to run, by their places.
+    unrun: HashSet<(usize, bool)>,
+    /// The names and addresses of the managed pointers not yet seen set.
+    managed: Vec<(String, u64)>,
+    was_used: bool,
+    /// A hash of the ELF file, which ROCr goes on reading.
+    storage: u64,
+}
+
+/// What is kept of a dispatch from its publication.
+#[derive(Default)]
+pub struct Launch {
+    pub kernargs: Vec<u8>,
+    pub regions: Vec<Arc<Region>>,
+    pub printf_buffer: Option<Range<u64>>,
+}
+
+/// A kernel's hidden arguments.
+#[derive(Clone, Copy)]
+pub struct Hidden<'a> {
+    pub kernel: &'a KernelRef,
+    pub kernargs: &'a [u8],
+}
+
+impl Hidden<'_> {
+    /// An argument's bytes in the segment, if the kernel lists it.
+    pub fn place(self, kind: ValueKind) -> Option<Range<u64>> {
+        let argument =
+            self.kernel.metadata.as_ref()?.args.iter().find(|argument| argument.value_kind == kind)?;
+        Some(argument.offset.into()..u64::from(argument.offset + argument.size))
+    }
+
+    pub fn value(self, kind: ValueKind) -> Option<u64> {
+        let place = self.place(kind)?;
+        let bytes = self.kernargs.get(place.start as usize..place.end as usize)?;
+        Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
+
+    pub fn pointer(self, kind: ValueKind) -> Option<u64> {
+        self.value(kind).filter(|&pointer| pointer != 0)
+    }
+}
+
+fn storage_hash(code: &LoadedCode) -> u64 {
+    use std::hash::Hasher;
+    let (mut hasher, size) = (std::hash::DefaultHasher::new(), code.storage.end - code.storage.start);
+    let mut bytes = vec![0; size as usize];
+    if crate::os::read_own_memory(code.storage.start, &mut bytes) {
+        hasher.write(&bytes);
+    }
+    hasher.finish()
+}
+
+impl Strict<'_> {
+    /// Reads words as a GPU would.
+    pub(super) fn read_words<const N: usize>(self, gpu: usize, address: u64) -> Option<[u64; N]> {
+        let mut bytes = [[0; 8]; N];
+        self.device.read_as(gpu, address, bytes.as_flattened_mut()).ok()?;
+        Some(bytes.map(u64::from_le_bytes))
+    }
+
+    pub fn code_loaded(self, code: &LoadedCode, managed: Vec<(String, u64)>) {
+        let kinds = code
+            .kernels
+            .iter()
+            .enumerate()
+            .filter_map(|(index, kernel)| Some((index, kernel.metadata.as_ref()?.kind)));
+        let unrun = kinds
+            .filter(|(_, kind)| *kind != KernelKind::Normal)
+            .map(|(index, kind)| (index, kind == KernelKind::Init));
+        let module = Module { unrun: unrun.collect(), managed, was_used: false, storage: storage_hash(code) };
+        self.state().modules.live.insert(code.image.address, module);
+    }
+
+    pub fn code_unloaded(self, code: &LoadedCode) {
+        let state = &mut *self.state();
+        let Some(module) = state.modules.live.remove(&code.image.address) else { return };
+        self.expect(
+            module.storage == storage_hash(code),
+            Rule::Lifetime,
+            format_args!(
+                "the ELF file at {:#x} was changed or freed before its executable",
+                code.storage.start
+            ),
+        );
+        let skips_fini = module.was_used
+            && module.unrun.iter().any(|&(_, is_init)| !is_init)
+            && !state.order.has_failures();
+        self.expect(
+            !skips_fini,
+            Rule::Initialisation,
+            format_args!("{} is unloaded before its fini kernels have run", code.region),
+        );
+    }
+
+    /// Checks a dispatch as it is published.
+    pub(super) fn admit_dispatch(
+        self,
+        state: &mut State,
+        queue: &Queue,
+        work: &mut Work,
+        packet: &DispatchPacket,
+    ) -> Launch {
+        let (device, gpu) = (self.device, queue.gpu);
+        work.kernel_gpu = Some(gpu);
+        let Some(kernel) = device.kernel_at(packet.kernel_object) else {
+            let (label, object) = (&work.label, packet.kernel_object);
+            match state.released.holding(object) {
+                Some(name) => self.violation(
+                    Rule::Lifetime,
+                    format_args!("{label} names a kernel in {name}, which has been released"),
+                ),
+                None => self.violation(
+                    Rule::CodeObject,
+                    format_args!("{label} names {object:#x}, which is no kernel of a frozen executable"),
+                ),
+            }
+            return Launch::default();
+        };
+        work.label = format!("{} (kernel {})", work.label, kernel.name());
+        let label = &work.label;
+        self.expect(
+            kernel.code.gpu == gpu,
+            Rule::CodeObject,
+            format_args!("{label} names code that was loaded for GPU {}", kernel.code.gpu),
+        );
+        self.check_sizes(label, packet, &kernel);
+
+        let mut launch = self.read_kernargs(state, gpu, label, packet, &kernel);
+        launch.regions.push(kernel.code.region.clone());
+        if packet.workgroup_size.contains(&0) {
+            return launch;
+        }
+        let hidden = Hidden { kernel: &kernel, kernargs: &launch.kernargs };
+        self.check_hidden(queue, label, packet, hidden);
+        if let Some(buffer) = hidden.pointer(ValueKind::HiddenHostcallBuffer) {
+            self.check_hostcall_buffer(gpu, label, buffer);
+            work.calls_host = true;
+        }
+        let printf = hidden.pointer(ValueKind::HiddenPrintfBuffer);
+        launch.printf_buffer =
+            printf.and_then(|at| Some(at..at + 8 + (self.read_words::<1>(gpu, at)?[0] >> 32)));
+        launch
+    }
+
+    fn check_sizes(self, label: &str, packet: &DispatchPacket, kernel: &KernelRef) {
+        let (group, grid) = (packet.workgroup_size.map(u32::from), packet.grid_size);
+        let limit = kernel
+            .metadata
+            .as_ref()
+            .map_or(MAX_GROUP_SIZE, |it| it.max_flat_workgroup_size.min(MAX_GROUP_SIZE));
+        self.expect(
+            packet.group_size() <= limit.into(),
+            Rule::GroupSize,
+            format_args!("{label} has groups of {group:?}, and the limit is {limit}"),
+        );
+        if let Some(metadata) = &kernel.metadata {
+            let required = metadata.reqd_workgroup_size.filter(|size| *size != [0; 3]).unwrap_or(group);
+            self.expect(
+                group == required,
+                Rule::GroupSize,
+                format_args!("{label} has groups of {group:?}, and needs {required:?}"),
+            );
+            let is_whole = (0..3).all(|axis| grid[axis].is_multiple_of(group[axis]));
+            self.expect(
+                is_whole || !metadata.uniform_work_group_size,
+                Rule::GroupSize,
+                format_args!("{label} has a grid of {grid:?}, and needs whole groups of {group:?}"),
+            );
+        }
+
+        let descriptor = KernelDescriptor::from_bytes(&kernel.descriptor);
+        let max_scratch = (MAX_WAVE_SCRATCH / u64::from(kernel.wave_size())) as u32;
+        for (name, size, allowed) in [
+            ("LDS", packet.group_segment_size, descriptor.group_segment_fixed_size..=LDS_BYTES),
+            ("scratch", packet.private_segment_size, descriptor.private_segment_fixed_size..=max_scratch),
+        ] {
+            self.expect(
+                allowed.contains(&size),
+                Rule::Segments,
+                format_args!("{label} has {size} bytes of {name}, outside {allowed:?}"),
+            );
+        }
+    }
+
+    fn read_kernargs(
+        self,
+        state: &mut State,
+        gpu: usize,
+        label: &str,
+        packet: &DispatchPacket,
+        kernel: &KernelRef,
+    ) -> Launch {
+        let (address, size) = (packet.kernarg_address, u64::from(kernel.kernarg_size));
+        let mut kernargs = vec![0; size as usize];
+        if size == 0 {
+            return Launch::default();
+        }
+        let broken = |problem: &dyn std::fmt::Display| {
+            self.violation(Rule::Kernargs, format_args!("the kernargs of {label} at {address:#x} {problem}"))
+        };
+        if self.device.read_as(gpu, address, &mut kernargs).is_err() {
+            broken(&"are not mapped to its GPU");
+            return Launch::default();
+        }
+        let alignment =
+            kernel.metadata.as_ref().map_or(16, |metadata| metadata.kernarg_segment_align.max(16));
+        if !address.is_multiple_of(alignment.into()) {
+            broken(&format_args!("are not aligned to {alignment}"));
+        }
+        let region = self.device.translate(gpu, address, size, false).and_then(|piece| piece.region);
+        if let Some(region) = &region {
+            if address + size > region.range().end && region.origin != Origin::Mapped {
+                broken(&format_args!("need {size} bytes, and run past the end of {region}"));
+            }
+            // One flush may serve many packets, so only a runtime that has never flushed is caught.
+            let is_flushed = self.device.flush_register(gpu).load(SeqCst) != 0;
+            if region.pool.owner != Agent::Cpu && !is_flushed && !state.histories.of(region).written {
+                broken(&"are in VRAM, and the CPU's writes have not been flushed");
+            }
+        }
+        Launch { kernargs, regions: region.into_iter().collect(), printf_buffer: None }
+    }
+
+    fn check_hidden(self, queue: &Queue, label: &str, packet: &DispatchPacket, hidden: Hidden) {
+        use ValueKind::*;
+        let check = |kind, expected: u64| {
+            let value = hidden.value(kind).unwrap_or(expected);
+            self.expect(
+                value == expected,
+                Rule::HiddenArguments,
+                format_args!("{kind:?} of {label} is {value:#x}, not {expected:#x}"),
+            );
+        };
+        let axes = [
+            [HiddenBlockCountX, HiddenGroupSizeX, HiddenRemainderX],
+            [HiddenBlockCountY, HiddenGroupSizeY, HiddenRemainderY],
+            [HiddenBlockCountZ, HiddenGroupSizeZ, HiddenRemainderZ],
+        ];
+        for (axis, [count, size, remainder]) in axes.into_iter().enumerate() {
+            let (grid, group) = (u64::from(packet.grid_size[axis]), u64::from(packet.workgroup_size[axis]));
+            check(count, grid / group);
+            check(size, group);
+            check(remainder, grid % group);
+        }
+        check(HiddenGridDims, packet.setup.into());
+        check(HiddenQueuePtr, queue.handle());
+        let fixed = KernelDescriptor::from_bytes(&hidden.kernel.descriptor).group_segment_fixed_size;
+        let dynamic = u64::from(packet.group_segment_size.saturating_sub(fixed));
+        // OpenCL's local arguments take LDS too.
+        let has_local_arguments = hidden.place(DynamicSharedPointer).is_some();
+        let claimed = hidden.value(HiddenDynamicLdsSize).filter(|_| has_local_arguments);
+        check(HiddenDynamicLdsSize, claimed.map_or(dynamic, |claimed| claimed.min(dynamic)));
+    }
+
+    fn resident_waves(self) -> u64 {
+        u64::from(self.device.properties.compute_units * WAVES_PER_COMPUTE_UNIT)
+    }
+
+    fn check_hostcall_buffer(self, gpu: usize, label: &str, buffer: u64) {
+        let broken = |problem: &dyn std::fmt::Display| {
+            self.violation(Rule::Hostcall, format_args!("the hostcall buffer of {label} {problem}"))
+        };
+        let pool =
+            self.device.region_at(buffer).or_else(|| self.device.lock_at(buffer)).map(|region| region.pool);
+        if self.device.profile.no_atomics {
+            broken(&"needs atomics, which the link lacks");
+        } else if pool.is_some_and(|pool| pool.owner != Agent::Cpu || pool.grain == Grain::Coarse) {
+            broken(&"is not in fine-grained host memory");
+        } else if let Some([.., mask]) = self.read_words::<6>(gpu, buffer)
+            && mask < self.resident_waves() - 1
+        {
+            broken(&format_args!("has at most {} packets for {} waves", mask + 1, self.resident_waves()));
+        }
+    }
+
+    /// Checks what may have been set up by the packets before it.
+    pub(super) fn check_start(
+        self,
+        state: &mut State,
+        queue: &Queue,
+        label: &str,
+        packet: &DispatchPacket,
+        hidden: Hidden,
+    ) {
+        let kernel = hidden.kernel;
+        if let Some(module) = state.modules.live.get_mut(&kernel.image().address) {
+            module.was_used = true;
+            module.unrun.remove(&(kernel.index, false));
+            if !module.unrun.remove(&(kernel.index, true)) {
+                let is_ready = module.unrun.iter().all(|&(_, is_init)| !is_init);
+                self.expect(
+                    is_ready,
+                    Rule::Initialisation,
+                    format_args!("{label} runs before its module's init kernels"),
+                );
+                module.managed.retain(|&(_, address)| self.read_words(kernel.code.gpu, address) == Some([0]));
+                if let Some((name, _)) = module.managed.first() {
+                    self.violation(
+                        Rule::Initialisation,
+                        format_args!("{label} runs before the managed pointer {name} is set"),
+                    );
+                }
+            }
+        }
+
+        let Some(record) = hidden.pointer(ValueKind::HiddenMultigridSyncArg) else { return };
+        let groups =
+            packet.group_count().map(u64::from).iter().fold(1_u64, |all, &count| all.saturating_mul(count));
+        let by_waves = self.resident_waves() / packet.group_size().div_ceil(kernel.wave_size().into());
+        let by_lds = u64::from(self.device.properties.compute_units)
+            * u64::from(LDS_BYTES / packet.group_segment_size.max(1));
+        let resident = by_waves.min(by_lds);
+        self.expect(
+            queue.cooperative,
+            Rule::Cooperative,
+            format_args!("{label} has a sync record, and is not on the cooperative queue"),
+        );
+        self.expect(
+            groups <= resident,
+            Rule::Cooperative,
+            format_args!("{label} has {groups} groups, and {resident} can be resident"),
+        );
+        let is_fresh = self
+            .read_words(queue.gpu, record + 32)
+            .is_some_and(|[counters, count]| counters == 0 && count as u32 == groups as u32);
+        self.expect(
+            is_fresh,
+            Rule::Cooperative,
+            format_args!("the sync record of {label} is not a fresh one for {groups} groups"),
+        );
+    }
+}

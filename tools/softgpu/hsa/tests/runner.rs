@@ -1,0 +1,107 @@
+//! Runs the C programs in `cases/` against the built library, each case in a process of its own.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+
+/// Each code object: its file, and what `kernels.cl` is compiled with for it.
+const MODULES: [(&str, &[&str]); 5] = [
+    ("kernels.co", &["-mcpu=gfx1100", "-DKERNELS"]),
+    ("printf.co", &["-mcpu=gfx1100", "-DPRINTF"]),
+    ("lifetime.co", &["-mcpu=gfx1100", "-DLIFETIME", "-xc"]),
+    ("external.co", &["-mcpu=gfx11-generic", "-DEXTERNAL"]),
+    ("gfx90a.co", &["-mcpu=gfx90a", "-DEXTERNAL"]),
+];
+
+fn build(directory: &Path, library: &Path) {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+    fs::create_dir_all(directory).unwrap();
+    let modules = MODULES.map(|(name, flags)| {
+        let mut clang = Command::new("clang");
+        clang.args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2", "-w"]).args(flags);
+        clang.arg(sources.join("kernels.cl")).arg("-o").arg(directory.join(name)).spawn()
+    });
+    let mut compiler = Command::new("cc");
+    compiler.args(["-Wall", "-Werror", "-o"]).arg(directory.join("cases"));
+    compiler.args(["harness.c", "behaviour.c", "sharing.c", "violations.c"].map(|name| sources.join(name)));
+    let program = compiler.arg(library.join("libhsa-runtime64.so.1")).spawn();
+    for compiler in modules.into_iter().chain([program]) {
+        assert!(compiler.expect("a compiler").wait().unwrap().success());
+    }
+}
+
+/// A line of the program's list.
+#[derive(Clone)]
+struct Case {
+    name: String,
+    /// The rule that it breaks, or 0.
+    rule: u32,
+    variables: String,
+    message: String,
+}
+
+fn run(mut command: Command, case: &Case) -> Result<(), Failed> {
+    let variables = case.variables.split_whitespace().filter_map(|setting| setting.split_once('='));
+    let output = command.envs(variables).arg(&case.name).output()?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let is_expected = match case.rule {
+        0 => output.status.success(),
+        rule => !output.status.success() && errors.contains(&format!("strict: rule {rule} (")),
+    };
+    if is_expected && errors.contains(&case.message) {
+        Ok(())
+    } else {
+        Err(format!("{}\n{errors}", output.status).into())
+    }
+}
+
+fn main() {
+    let library = clr_tests::dist().unwrap().join("lib/softgpu");
+    let directory = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("softgpu-hsa");
+    build(&directory, &library);
+    let command = move |strict: &str| {
+        let mut command = Command::new(directory.join("cases"));
+        command
+            .env_clear()
+            .env("LD_LIBRARY_PATH", &library)
+            .env("SOFTGPU_STRICT", strict)
+            .current_dir(&directory);
+        command.env("SOFTGPU_EXECUTOR", "interpreter");
+        command
+    };
+
+    let (mut trials, mut rules) = (Vec::new(), BTreeSet::new());
+    for line in String::from_utf8(command("0").output().unwrap().stdout).unwrap().lines() {
+        let [name, rule, variables, message] = line.split('\t').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let case = Case {
+            name: name.into(),
+            rule: rule.parse().unwrap(),
+            variables: variables.into(),
+            message: message.into(),
+        };
+        rules.insert(case.rule);
+        // A correct program must pass strict mode too, unless its case says otherwise.
+        let modes: &[_] = match case.rule {
+            0 if variables.contains("SOFTGPU_STRICT") => &[("plain", "0")],
+            0 => &[("plain", "0"), ("strict", "1")],
+            _ => &[(&*format!("rule{rule}"), "1")],
+        };
+        for (mode, strict) in modes {
+            let (command, case) = (command(strict), case.clone());
+            trials.push(Trial::test(format!("{mode}/{name}"), move || run(command, &case)));
+        }
+    }
+    trials.push(Trial::test("every_rule_has_a_case", move || {
+        if rules == (0..=30).collect() { Ok(()) } else { Err(format!("{rules:?}").into()) }
+    }));
+
+    // The slow cases sleep until the watchdog runs out of patience.
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(12);
+    libtest_mimic::run(&arguments, trials).exit();
+}
