@@ -36,6 +36,8 @@ const CPU: &[&str] = &["interpreter", "jit"];
 const CONFIGURATIONS: &[Configuration] = &[
     row("interpreter", Tier::Quick, "--device cpu --executor interpreter", &["interpreter"]),
     row("jit", Tier::Quick, "--device cpu --executor jit", &["jit"]),
+    row("strict", Tier::Full, "--device cpu --executor interpreter --strict", &["interpreter"]),
+    row("harsh", Tier::Full, "--device cpu --executor interpreter --strict --profile harsh", &["interpreter"]),
     row("auto", Tier::Full, "--device cpu", CPU),
     row("amd", Tier::Full, "--device cpu --runtime amd", CPU),
     row("nvidia", Tier::Named, "--device nvidia", &["nvidia"]),
