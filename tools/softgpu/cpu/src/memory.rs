@@ -46,6 +46,22 @@ impl Lanes<'_> {
     }
 }
 
+/// Unlike `memcpy`, this never tears a word or writes one twice.
+///
+/// # Safety
+/// Both sides must hold `words`, which is a multiple of 4.
+#[inline(always)]
+unsafe fn copy_words(from: *const Unaligned, to: *mut Unaligned, words: usize) {
+    for index in 0..words / 4 {
+        // SAFETY: the caller vouches for it.
+        unsafe { to.add(index).write_volatile(from.add(index).read_volatile()) };
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Unaligned(__m128i);
+
 /// Expands `$body` for each size of a lane's access, with `$word` a type that moves in one piece if it can.
 macro_rules! by_size {
     ($bytes:expr, $word:ident => $body:expr) => {
@@ -115,6 +131,18 @@ impl Wave {
         }
     }
 
+    /// Where the lanes lie, if all are active and they are consecutive words.
+    #[inline(always)]
+    fn consecutive_words(&self, lanes: &Lanes, bytes: u8, access: Access) -> Option<*mut u8> {
+        let (count, first) = (lanes.addresses.len(), lanes.addresses[0]);
+        if bytes != 4 || lanes.space == Space::Scratch || lanes.mask.trailing_ones() as usize != count {
+            return None;
+        }
+        let strays = (0..count)
+            .fold(0, |strays, lane| strays | lanes.addresses[lane] ^ first.wrapping_add(4 * lane as u64));
+        (strays == 0).then(|| self.locate(lanes.space, first, 4 * count as u64, access))?
+    }
+
     /// Calls `visit` with each active lane and its place, or `None` if that needs taking apart.
     #[inline(always)]
     fn places(
@@ -131,9 +159,11 @@ impl Wave {
             }
         } else if lanes.space == Space::Scratch {
             ones(lanes.mask).for_each(|lane| visit(lane, None));
+        } else if lanes.space == Space::Global {
+            ones(lanes.mask).for_each(|lane| visit(lane, Some(lanes.addresses[lane] as *mut u8)));
         } else {
             for lane in ones(lanes.mask) {
-                visit(lane, self.locate(lanes.space, lanes.addresses[lane], size as u64, access));
+                visit(lane, self.locate(Space::Shared, lanes.addresses[lane], size as u64, access));
             }
         }
     }
@@ -167,6 +197,10 @@ impl Wave {
     /// `to` must have room for a wave's lanes of each word, one word after the other.
     pub unsafe fn load(&self, lanes: &Lanes, bytes: u8, to: *mut u32) {
         let count = lanes.addresses.len();
+        if let Some(place) = self.consecutive_words(lanes, bytes, Access::Read) {
+            // SAFETY: as below.
+            return unsafe { copy_words(place.cast(), to.cast(), count) };
+        }
         // SAFETY: the caller vouches for `to`. Places in LDS and scratch are checked, and wild ones are caught.
         by_size!(bytes, Word => self.places(lanes, size_of::<Word>(), Access::Read, |lane, place| unsafe {
             let (mut words, address) = ([0u32; 4], lanes.addresses[lane]);
@@ -198,6 +232,10 @@ impl Wave {
     /// # Safety
     /// Each pointer that `bytes` makes use of must lead to a wave's lanes.
     pub unsafe fn store(&self, lanes: &Lanes, bytes: u8, data: [*const u32; 4]) {
+        if let Some(place) = self.consecutive_words(lanes, bytes, Access::Write) {
+            // SAFETY: as in `load`.
+            return unsafe { copy_words(data[0].cast(), place.cast(), lanes.addresses.len()) };
+        }
         // SAFETY: as in `load`.
         by_size!(bytes, Word => self.places(lanes, size_of::<Word>(), Access::Write, |lane, place| unsafe {
             let mut words = [0u32; 4];

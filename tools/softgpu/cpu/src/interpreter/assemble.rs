@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use softgpu_ir::{Access, Binary, Compare, Edge, Function, Op, Terminator, Type, Unary, Value, Width};
+use softgpu_ir::{Access, Binary, Compare, Edge, Fence, Function, Op, Terminator, Type, Unary, Value, Width};
 
 use super::frame::Layout;
 use super::lanes::{self, CHUNK, Form, Handler, Operands};
@@ -224,7 +224,9 @@ impl Assembler<'_> {
                 let data = [self.wide(data), self.wide(extra)];
                 Effect::Atomic { address: self.address(value, &access), op, width, data, to }
             }
-            Op::Fence(_) => Effect::Fence,
+            Op::Fence(Fence::Release) => Effect::Fence,
+            // x86 keeps loads in order by itself.
+            Op::Fence(_) => return,
             Op::Barrier => Effect::Barrier,
             Op::Sleep => Effect::Sleep,
             Op::Clock(clock) => Effect::Clock { clock, to },

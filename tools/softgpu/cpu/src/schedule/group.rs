@@ -196,7 +196,11 @@ impl Group {
             let mut reason = None;
             for index in ones((self.unfinished.get() & !self.at_barrier.get()).into()) {
                 match self.resume(index)? {
-                    Some((_, why)) => reason = Some(reason.map_or(why, |other| why.min(other))),
+                    // The group is busy, or asleep, only if all its waves are.
+                    Some((_, why)) => {
+                        reason =
+                            Some(if reason.is_none_or(|other| other == why) { why } else { Pause::Polling })
+                    }
                     None => self.at_barrier.set(self.at_barrier.get() | 1 << index),
                 }
             }

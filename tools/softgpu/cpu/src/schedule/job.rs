@@ -19,6 +19,8 @@ use crate::unit::Unit;
 const RESIDENT_WAVES: u64 = 3072;
 /// The most waves that a thread claims at once.
 const CLAIM_WAVES: u64 = 2048;
+/// A scalar load's offset reaches no further forward.
+const LARGEST_OVERREAD: usize = 2 << 20;
 /// Shorter dispatches end before a helper could join them.
 const WORTH_SHARING: Duration = Duration::from_micros(20);
 
@@ -107,6 +109,13 @@ impl<'a> Job<'a> {
 
         let extent =
             partial.iter().fold(whole.kernarg_extent, |extent, unit| extent.max(unit.kernarg_extent));
+        if extent > dispatch.kernargs.len() + LARGEST_OVERREAD {
+            let kind = FaultKind::Memory {
+                address: packet.kernarg_address.wrapping_add(extent as u64),
+                write: false,
+            };
+            return Err((None, Fault::new(kind, "the kernel reads far beyond its arguments")));
+        }
         kernargs.clear();
         kernargs.extend_from_slice(dispatch.kernargs);
         kernargs.resize(extent.max(kernargs.len()), 0);

@@ -26,8 +26,8 @@ pub enum Exit {
     Jump { address: u64, mode: FloatMode },
 }
 
-/// Why a wave lets others run. The later ones say more surely that it waits for somebody else.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Why a wave lets others run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
     Busy,
     /// It loops over memory that another group or the host may write.

@@ -55,6 +55,21 @@ KERNEL meet(word* arrived, word* seen, word groups, word sleep) {
   seen[GROUP] = READ(arrived);
 }
 
+// As `meet`, but the second wave waits for the first by spinning on the LDS.
+KERNEL meet_spinning(word* arrived, word* seen, word groups) {
+  SHARED volatile word all_came;
+  all_came = 0;
+  BARRIER;
+  if (LOCAL == 0) {
+    ADD(arrived, 1);
+    while (READ(arrived) < groups) {}
+    all_came = 1;
+  }
+  if (__builtin_amdgcn_readfirstlane(LOCAL) != 0)
+    while (!all_came) {}
+  seen[GROUP] = READ(arrived);
+}
+
 KERNEL answer(word* mine, word* theirs) {
   ADD(mine, 1);
   while (!READ(theirs)) {}

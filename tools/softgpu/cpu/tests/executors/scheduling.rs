@@ -54,11 +54,17 @@ fn a_wave_may_spin_on_a_later_wave_of_its_group() {
 #[test]
 fn groups_that_wait_for_each_other_all_start() {
     in_both(|_, module| {
-        for (cooperative, groups, sleep) in [(true, 200u32, 1u32), (false, 24, 1), (false, 12, 0)] {
+        let meetings = [
+            ("meet", true, 200u32, 1u32),
+            ("meet", false, 24, 1),
+            ("meet", false, 12, 0),
+            ("meet_spinning", true, 12, 0),
+        ];
+        for (kernel, cooperative, groups, sleep) in meetings {
             let (mut arrived, mut seen) = (0u32, vec![0u32; groups as usize]);
             let meeting = Launch { cooperative, ..Launch::new(groups, 64) }.pointer(&raw mut arrived);
             let meeting = meeting.pointer(seen.as_mut_ptr()).argument(&groups.to_le_bytes());
-            launch(module, "meet", &meeting.argument(&sleep.to_le_bytes())).unwrap();
+            launch(module, kernel, &meeting.argument(&sleep.to_le_bytes())).unwrap();
             assert_eq!(seen, vec![groups; groups as usize]);
         }
     });
