@@ -16,6 +16,7 @@
 mod build;
 mod dominators;
 pub mod eval;
+pub mod formula;
 mod function;
 mod lift;
 mod op;

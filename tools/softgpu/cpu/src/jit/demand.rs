@@ -4,18 +4,17 @@
 //! or a pointer those lanes are dead, but the select would hide its shape. This pass finds, for each value, a
 //! formula over the masks that holds in every lane where the value matters.
 
+use softgpu_ir::formula::{Formula, Formulas};
 use softgpu_ir::{Binary, BlockId, Function, Op, Unary, Value, Width};
 
-use super::logic::{ALWAYS, Formula, Logic, NEVER};
-
-/// A more tangled mask counts as a variable of its own, and a more tangled demand as all lanes.
-const LARGEST_FORMULA: usize = 48;
+const NEVER: Formula = Formula::FALSE;
+const ALWAYS: Formula = Formula::TRUE;
 /// Past this the function is left as it is.
 const MOST_EFFORT: usize = 1 << 20;
 
 struct Demand {
-    logic: Logic,
-    /// Each value's place in the program, which is also its variable if it is a mask.
+    logic: Formulas,
+    /// Each value's place in the program, which is also its atom if it is a mask.
     positions: Vec<u32>,
     /// What each mask is.
     meanings: Vec<Formula>,
@@ -40,7 +39,7 @@ pub fn drop_dead_selects(function: &Function) -> Function {
 
 impl Demand {
     fn new(function: &Function) -> Self {
-        let (logic, nodes) = (Logic::new(), function.nodes.len());
+        let (logic, nodes) = (Formulas::new(), function.nodes.len());
         let mut this = Self {
             logic,
             positions: vec![0; nodes],
@@ -52,10 +51,9 @@ impl Demand {
         for (position, &value) in (1..).zip(values) {
             this.positions[value.index()] = position;
             if function[value].ty.width == Width::Bool {
-                let meaning = this
-                    .meaning(function[value].op)
-                    .filter(|&formula| !this.logic.exceeds(formula, LARGEST_FORMULA / 2));
-                this.meanings[value.index()] = meaning.unwrap_or_else(|| this.logic.variable(position));
+                let meaning =
+                    this.meaning(function[value].op).and_then(|formula| this.logic.if_small(formula));
+                this.meanings[value.index()] = meaning.unwrap_or_else(|| this.logic.atom(Value(position)));
             }
         }
         this
@@ -69,11 +67,8 @@ impl Demand {
             Op::Unary(Unary::Not, a) => logic.not(of(a)),
             Op::Binary(Binary::And, a, b) => logic.and(of(a), of(b)),
             Op::Binary(Binary::Or, a, b) => logic.or(of(a), of(b)),
-            Op::Binary(Binary::Xor, a, b) => {
-                let inverse = logic.not(of(b));
-                logic.choose(of(a), inverse, of(b))
-            }
-            Op::Select(condition, a, b) => logic.choose(of(condition), of(a), of(b)),
+            Op::Binary(Binary::Xor, a, b) => logic.xor(of(a), of(b)),
+            Op::Select(condition, a, b) => logic.select(of(condition), of(a), of(b)),
             _ => return None,
         })
     }
@@ -81,7 +76,7 @@ impl Demand {
     /// The part of `lanes` in which a mask has the given value.
     fn part(&mut self, lanes: Formula, mask: Value, set: bool) -> Formula {
         let (yes, no) = if set { (lanes, NEVER) } else { (NEVER, lanes) };
-        self.logic.choose(self.meanings[mask.index()], yes, no)
+        self.logic.select(self.meanings[mask.index()], yes, no)
     }
 
     /// The arm of a select that all of `lanes` take.
@@ -108,11 +103,10 @@ impl Demand {
         }
         let (old, later) = (self.demands[operand.index()], self.positions[operand.index()] + 1);
         if old != ALWAYS {
-            let lanes = self.logic.replace(lanes, later, &|_| None);
+            let lanes = self.logic.replace_from(lanes, Value(later), &|_| None);
             let new = self.logic.or(old, lanes);
             if new != old {
-                self.demands[operand.index()] =
-                    if self.logic.exceeds(new, LARGEST_FORMULA) { ALWAYS } else { new };
+                self.demands[operand.index()] = self.logic.if_small(new).unwrap_or(ALWAYS);
                 self.changed |= function[*operand].op == Op::Parameter;
             }
         }
@@ -125,8 +119,9 @@ impl Demand {
             let Some(first) = parameters.first().map(|first| self.positions[first.index()]) else { continue };
             let masks: Vec<_> = arguments.iter().map(|argument| self.meanings[argument.index()]).collect();
             for (parameter, argument) in parameters.iter().zip(&mut edge.arguments) {
-                let on_this_edge = |variable: u32| Some(masks[(variable - first) as usize]);
-                let lanes = self.logic.replace(self.demands[parameter.index()], first, &on_this_edge);
+                let on_this_edge = |atom: Value| Some(masks[(atom.0 - first) as usize]);
+                let lanes =
+                    self.logic.replace_from(self.demands[parameter.index()], Value(first), &on_this_edge);
                 self.need(function, argument, lanes, rewrite);
             }
         }

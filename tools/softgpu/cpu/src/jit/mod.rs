@@ -7,7 +7,6 @@ mod emit;
 mod heat;
 mod llvm;
 mod loader;
-mod logic;
 mod runtime;
 mod shape;
 

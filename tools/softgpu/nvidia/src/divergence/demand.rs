@@ -4,9 +4,9 @@
 
 use softgpu_ir::{BlockId, Function, Op, Value};
 
-use super::formula::{Formula, Formulas};
 use super::masks::Masks;
 use crate::graph::Graph;
+use softgpu_ir::formula::{Formula, Formulas};
 
 /// How many operations a value is followed through before it counts as needed.
 pub const LOOK_AHEAD: u32 = 4;

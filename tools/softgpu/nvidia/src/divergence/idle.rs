@@ -9,9 +9,9 @@ use std::collections::{BTreeSet, HashMap};
 use softgpu_ir::{Binary, BlockId, Edge, Function, Op, Terminator, Value, Width};
 
 use super::demand::{Demand, LOOK_AHEAD};
-use super::formula::{Formula, Formulas};
 use super::masks::{Masks, combine};
 use crate::graph::Graph;
+use softgpu_ir::formula::{Formula, Formulas};
 
 /// Bounds the time that the proofs of one function take.
 const MAX_REGION_BLOCKS: usize = 400;

@@ -2,8 +2,8 @@
 
 use softgpu_ir::{Binary, BlockId, Edge, Function, Op, Terminator, Unary, Value, Width};
 
-use super::formula::{Formula, Formulas};
 use crate::graph::Graph;
+use softgpu_ir::formula::{Formula, Formulas};
 
 pub struct Masks {
     /// Each `Bool`, over the comparisons and parameters that it is made of.

@@ -6,7 +6,6 @@
 
 mod conditions;
 mod demand;
-mod formula;
 mod halves;
 mod idle;
 mod masks;
@@ -14,11 +13,11 @@ mod masks;
 use softgpu_ir::{BlockId, Function, Node, Op, Space, Terminator, Type, Value, WaveSize, Width};
 
 use self::conditions::{append, gather_votes};
-use self::formula::{Formula, Formulas};
 use self::halves::split_pairs;
 use self::idle::Skip;
 use self::masks::Masks;
 use crate::graph::{Graph, remove_dead_code};
+use softgpu_ir::formula::{Formula, Formulas};
 
 /// A function as one thread runs it: a branch's condition may differ among the threads of a warp.
 pub struct Threaded {

@@ -1,8 +1,9 @@
 //! Boolean formulas as reduced ordered decision diagrams, so that equal formulas are equal handles.
+//! The executors use them to reason about masks across a whole function.
 
 use std::collections::HashMap;
 
-use softgpu_ir::Value;
+use crate::Value;
 
 /// Formulas above this many nodes are given up on, which bounds the cost of each operation.
 const MAX_NODES: usize = 48;
@@ -33,11 +34,22 @@ pub struct Formulas {
     selections: HashMap<[Formula; 3], Formula>,
 }
 
+impl Default for Formulas {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Formulas {
     pub fn new() -> Self {
         let leaves =
             [Formula::FALSE, Formula::TRUE].map(|leaf| Decision { atom: None, set: leaf, clear: leaf });
         Self { decisions: leaves.to_vec(), unique: HashMap::new(), selections: HashMap::new() }
+    }
+
+    /// A measure of the work done so far.
+    pub fn effort(&self) -> usize {
+        self.selections.len()
     }
 
     pub fn atom(&mut self, value: Value) -> Formula {
@@ -111,6 +123,37 @@ impl Formulas {
             );
         }
         results[&formula]
+    }
+
+    /// Replaces each atom from `first` on by a formula, or with `None` by whichever truth makes the whole true.
+    pub fn replace_from(
+        &mut self,
+        formula: Formula,
+        first: Value,
+        by: &impl Fn(Value) -> Option<Formula>,
+    ) -> Formula {
+        self.replace_once(formula, first, by, &mut HashMap::new())
+    }
+
+    fn replace_once(
+        &mut self,
+        formula: Formula,
+        first: Value,
+        by: &impl Fn(Value) -> Option<Formula>,
+        done: &mut HashMap<Formula, Formula>,
+    ) -> Formula {
+        let root = self.root(formula);
+        let Some(atom) = root.atom.filter(|&atom| atom >= first) else { return formula };
+        if let Some(&known) = done.get(&formula) {
+            return known;
+        }
+        let [set, clear] = [root.set, root.clear].map(|branch| self.replace_once(branch, first, by, done));
+        let result = match by(atom) {
+            Some(condition) => self.select(condition, set, clear),
+            None => self.or(set, clear),
+        };
+        done.insert(formula, result);
+        result
     }
 
     pub fn if_small(&self, formula: Formula) -> Option<Formula> {
