@@ -107,3 +107,30 @@ fn samplers_wrap_and_filter() {
         assert_eq!(output[0][0], expected, "mode {mode} at {point:?}");
     }
 }
+
+#[test]
+fn layered_images_keep_their_channel_order_and_bounds() {
+    // Three layers of 2 by 1 BGRA texels. Lane n stores (1, 0.5, 0, 0.2) at (n % 4, 0) of layer n / 4, and loads it.
+    let mut texels = Texels([[0.0; 64]; 3]);
+    let base = &raw mut texels as u64 >> 8;
+    let image = [base as u32, (base >> 32) as u32 | 42 << 20 | 1 << 30, 0, 13 << 28 | 0o7456, 2, 0, 0, 0];
+    let code =
+        "s_load_b256 s[24:31], s[16:17]; v_and_b32 v20, 3, v8; v_mov_b32 v21, 0; v_lshrrev_b32 v22, 2, v8
+        v_mov_b32 v0, 1.0; v_mov_b32 v1, 0.5; v_mov_b32 v2, 0; v_mov_b32 v3, 0.2
+        image_store v[0:3], v[20:22], s[24:31] dmask:0xf dim:SQ_RSRC_IMG_2D_ARRAY unorm
+        image_load v[6:7], [v20, v21, v22], s[24:31] dmask:0x9 dim:SQ_RSRC_IMG_2D_ARRAY unorm";
+    let mut output = [[0f32; 2]; 32];
+    run(
+        &assemble(&kernel("copy", 32, code), 32),
+        "copy",
+        Launch::new(1, 32),
+        &[&image[..], &[0; 192]].concat(),
+        &mut output,
+    );
+    for (lane, loaded) in output.into_iter().enumerate() {
+        assert_eq!(loaded, if lane % 4 < 2 && lane / 4 < 3 { [1.0, 0.2] } else { [0.0; 2] }, "lane {lane}");
+    }
+    for layer in std::hint::black_box(&mut texels).0 {
+        assert_eq!([0, 1, 2].map(|x| layer[x].to_bits()), [0x33ff_8000, 0x33ff_8000, 0]);
+    }
+}
