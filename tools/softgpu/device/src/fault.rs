@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::{Device, lock, report};
+use crate::{Device, lock, os, report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PageFault {
@@ -37,9 +37,12 @@ impl Device {
         let read_only = self.region_at(address).is_some_and(|region| region.allows(gpu, false));
         let fault = PageFault { gpu, address: address & !(crate::PAGE - 1), read_only };
         let listeners = lock(&self.faults.listeners).clone();
-        if listeners.iter().filter(|listener| listener(fault)).count() == 0 {
-            report("no system event handler took the memory fault, so the process ends as under ROCr");
-            std::process::abort();
-        }
+        // A short copy faults inside the call that submits it, where the caller may hold its own locks.
+        let _ = os::spawn("fault", move || {
+            if listeners.iter().filter(|listener| listener(fault)).count() == 0 {
+                report("no system event handler took the memory fault, so the process ends as under ROCr");
+                std::process::abort();
+            }
+        });
     }
 }

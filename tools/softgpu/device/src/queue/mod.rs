@@ -9,7 +9,7 @@ mod ring;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use hsa_sys::*;
 
@@ -178,8 +178,7 @@ impl Device {
         queue.stop();
         self.queues.past_dispatches.fetch_add(queue.dispatches.load(Relaxed), Relaxed);
         let thread = lock(&queue.thread).take();
-        // A page fault handler runs on the queue's own thread.
-        if let Some(thread) = thread.filter(|thread| thread.thread().id() != thread::current().id()) {
+        if let Some(thread) = thread {
             let _ = thread.join();
         }
         Ok(())

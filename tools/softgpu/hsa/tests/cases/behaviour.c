@@ -240,3 +240,26 @@ CASE_WITH(the_log_describes_packets_without_addresses, 0, PLAIN "SOFTGPU_PACKET_
 }
 
 CASE_WITH(a_warning_lets_the_program_go_on, 0, "SOFTGPU_STRICT=warn", "strict: rule 4 (") { run(KERNEL(groups_of_64, 32)); }
+
+static bool prints(const char *variables, const char *text) {
+  char command[256];
+  snprintf(command, sizeof command, "%s ./cases data_passes_through_copies_and_kernels 2>&1 | grep -q '%s'", variables, text);
+  return system(command) == 0;
+}
+
+CASE_WITH(settings_are_checked_and_statistics_are_written, 0, PLAIN, "") {
+  EXPECT(prints("SOFTGPU_GPUS=9", "must be 1 to 8"));
+  EXPECT(prints("SOFTGPU_DEVICE=gpu", "must be cpu, nvidia or null"));
+  EXPECT(prints("SOFTGPU_PROFILE=harsh,tiny", "no profile is named \"tiny\""));
+  EXPECT(prints("SOFTGPU_PACKET_LOG=absent/log", "cannot open the packet log absent/log"));
+  EXPECT(prints("SOFTGPU_STATS=/dev/stdout", "^interpreter\t200$"));
+}
+
+CASE_WITH(the_last_of_eight_gpus_runs_kernels, 0, "SOFTGPU_GPUS=8", "") {
+  uint32_t node;
+  OK(hsa_agent_get_info(peer, HSA_AGENT_INFO_NODE, &node));
+  gpu = peer, queue = new_queue(gpu), kernels = load_module("kernels.co");
+  uint32_t *out = allocate(fine_pool, 4);
+  run(KERNEL(fill, 1, AT(out), node));
+  EXPECT(*out == 8);
+}
