@@ -136,6 +136,7 @@ pub extern "C" fn hipDrvGetErrorString(code: Status, out: Out<*const c_char>) ->
 pub extern "C" fn hipGetLastError() -> Status {
     let status = thread::last_status();
     thread::record_status(hipSuccess);
+    thread::replace_unread_error(hipSuccess);
     status
 }
 

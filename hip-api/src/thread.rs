@@ -3,18 +3,31 @@
 
 use std::cell::Cell;
 
-use hip_sys::hipSuccess;
+use hip_sys::{hipErrorNotReady, hipSuccess};
 
 use crate::Status;
 
 thread_local! {
     static LAST_STATUS: Cell<Status> = const { Cell::new(hipSuccess) };
+    /// HIP 7's last error, which later successes leave alone.
+    static UNREAD_ERROR: Cell<Status> = const { Cell::new(hipSuccess) };
     static DEVICE: Cell<usize> = const { Cell::new(0) };
 }
 
 #[inline]
 pub fn record_status(status: Status) {
     LAST_STATUS.set(status);
+    if status != hipSuccess && status != hipErrorNotReady {
+        UNREAD_ERROR.set(status);
+    }
+}
+
+pub fn unread_error() -> Status {
+    UNREAD_ERROR.get()
+}
+
+pub fn replace_unread_error(status: Status) {
+    UNREAD_ERROR.set(status);
 }
 
 pub fn last_status() -> Status {

@@ -22,15 +22,6 @@ fn refuse() -> Result<()> {
     ))
 }
 
-// hipRTC
-unsupported! {
-    hipLinkAddData hipLinkAddFile hipLinkComplete hipLinkCreate hipLinkDestroy hiprtcAddNameExpression
-    hiprtcCompileProgram hiprtcCreateProgram hiprtcDestroyProgram hiprtcGetBitcode hiprtcGetBitcodeSize
-    hiprtcGetCode hiprtcGetCodeSize hiprtcGetErrorString hiprtcGetLoweredName hiprtcGetProgramLog
-    hiprtcGetProgramLogSize hiprtcLinkAddData hiprtcLinkAddFile hiprtcLinkComplete hiprtcLinkCreate
-    hiprtcLinkDestroy hiprtcVersion
-}
-
 // OpenGL interop and external semaphores
 unsupported! {
     hipDestroyExternalSemaphore hipGLGetDevices hipGraphicsGLRegisterBuffer hipGraphicsGLRegisterImage

@@ -246,3 +246,18 @@ impl Transfer {
         }
     }
 }
+
+impl Hsa {
+    /// A dma-buf that holds the range, and the range's offset in it.
+    pub fn export_dma_buf(&self, address: usize, size: usize) -> Result<(std::os::fd::OwnedFd, u64)> {
+        let (mut descriptor, mut offset) = (-1, 0);
+        // SAFETY: the runtime checks the range and does not read it; on success the descriptor is new and ours.
+        unsafe {
+            call!(
+                self,
+                hsa_amd_portable_export_dmabuf(address as *const c_void, size, &mut descriptor, &mut offset)
+            )?;
+            Ok((std::os::fd::FromRawFd::from_raw_fd(descriptor), offset))
+        }
+    }
+}

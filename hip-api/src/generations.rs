@@ -1,0 +1,67 @@
+//! Private exports: what libamdhip64.so.5 and .so.7 (`../generations`) cannot get through HIP 6's own calls.
+
+use std::os::fd::IntoRawFd;
+
+use rocclr::{Extent, Place};
+
+use crate::memory::{Completion, fill};
+use crate::prelude::*;
+use crate::thread;
+
+/// Makes `status` the result of the thread's latest call.
+pub extern "C" fn clrRecordStatus(status: Status) -> Status {
+    thread::record_status(status);
+    status
+}
+
+pub extern "C" fn clrUnreadError() -> Status {
+    thread::unread_error()
+}
+
+/// A stream's own handle, which no other stream ever has.
+#[entry]
+pub fn clrStreamId(hip: &Hip, stream: StreamHandle, out: Out<StreamHandle>) -> Result<()> {
+    out.set(hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)?.into())
+}
+
+/// Fills `height` rows of `width` elements. With no `stream`, it is the synchronous form.
+#[entry]
+pub fn clrFillRows(
+    hip: &Hip,
+    address: Address,
+    row_pitch: usize,
+    value: u32,
+    element_size: usize,
+    width: usize,
+    height: usize,
+    stream: In<StreamHandle>,
+) -> Result<()> {
+    let width =
+        width.checked_mul(element_size).filter(|&width| width <= row_pitch).ok_or(hipErrorInvalidValue)?;
+    let place = Place { row_pitch, ..Place::linear(address) };
+    let (stream, completion) = match stream.optional() {
+        Some(&stream) => (stream, Completion::Queued),
+        None => (StreamHandle::NULL, Completion::Awaited),
+    };
+    fill(
+        hip,
+        place,
+        Extent { width, height, depth: 1 },
+        &value.to_le_bytes()[..element_size],
+        stream,
+        completion,
+    )
+}
+
+#[entry]
+pub fn clrExportDmaBuf(hip: &Hip, out: Out<c_int>, address: Address, size: usize) -> Result<()> {
+    out.required()?;
+    let (file, _offset) = hip.runtime.hsa.export_dma_buf(address, size).or(Err(hipErrorInvalidValue))?;
+    out.set(file.into_raw_fd())
+}
+
+/// No call gives out a module yet, so no handle names one.
+#[entry]
+pub fn clrKernelNames() -> Result<()> {
+    Err(hipErrorInvalidHandle.into())
+}
