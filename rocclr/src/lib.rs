@@ -11,6 +11,7 @@ mod error;
 pub mod handles;
 pub mod log;
 pub mod memory;
+pub mod occupancy;
 pub mod program;
 mod runtime;
 pub mod settings;

@@ -33,9 +33,7 @@ pub fn dist() -> Result<PathBuf> {
 
 /// clr-rs's part of the user's cache directory.
 pub fn cache() -> Result<PathBuf> {
-    let base =
-        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(base.context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs"))
+    Ok(dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs"))
 }
 
 pub fn clr() -> Result<Command> {

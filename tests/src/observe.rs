@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -36,6 +37,14 @@ impl Sandbox {
         command.current_dir(&directory).stdin(Stdio::null());
         command.env("SOFTGPU_STATS", directory.path().join("stats"));
         command.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", directory.path().join("loader"));
+        // timeout(1) has a process group of its own, which Ctrl-C misses; it passes this signal on to it.
+        // SAFETY: prctl is a plain system call, so it may run between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong);
+                Ok(())
+            });
+        }
         Ok(Self { command, directory })
     }
 

@@ -146,8 +146,12 @@ pub fn images(section: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
 /// The `.hip_fatbin` section of a host executable, library or object file, if it has one.
 pub fn fat_binary_section(host_elf: &[u8]) -> Result<Option<&[u8]>> {
     const FILE: &str = "ELF file";
-    let sections =
-        elf::Header::parse(host_elf).and_then(|header| header.sections(LE, host_elf)).blame(FILE)?;
+    let prefix = |length| host_elf.get(..length);
+    let reach = |what, end| Source::new(&prefix).up_to(what, end);
+    let header = elf::Header::parse(reach("the ELF header", size_of::<elf::Header>() as u64)?).blame(FILE)?;
+    let table_size = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
+    reach("the section table", header.e_shoff(LE).saturating_add(table_size))?;
+    let sections = header.sections(LE, host_elf).blame(FILE)?;
     let section = sections.section_by_name(LE, b".hip_fatbin");
     section.map(|(_, section)| section.data(LE, host_elf).blame(FILE)).transpose()
 }

@@ -2,6 +2,7 @@
 
 mod host;
 mod kernels;
+mod plot;
 mod rtc;
 mod table;
 
@@ -40,6 +41,8 @@ enum Benchmark {
     Shapes,
     /// hipRTC's compile time, first and repeated, against AMD's hipRTC
     Rtc,
+    /// Measure nothing: redraw docs/performance.svg from the tables of docs/performance.md
+    Plot,
 }
 
 /// The time limit of each program.
@@ -59,6 +62,7 @@ fn main() -> Result<()> {
         Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
         Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
+        Some(Benchmark::Plot) => plot::draw(),
         None => host::measure(Vec::new(), cli.rounds).and(kernels::measure(
             kernels::KERNELS,
             kernels::Device::Cpu,

@@ -66,7 +66,7 @@ impl Report {
                     problem: problem(&gpus),
                     gpus: gpus.unwrap_or_default(),
                 });
-        let comgr = locate(&["libamd_comgr.so.3", "libamd_comgr.so.2"], "amd_comgr_get_version");
+        let comgr = locate(&comgr_sys::LIBRARIES, "amd_comgr_get_version");
         let libraries = [
             ("clr-rs", "everything", Layout::find().map(|layout| layout.runtime())),
             (

@@ -29,9 +29,7 @@ impl Layout {
             "clr-rs's libraries are not in {}; use the clr that `cargo xtask dist` builds",
             root.join("lib").display()
         );
-        let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let cache =
-            configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("HOME is not set")?;
+        let cache = dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?;
         let root = cache.join(concat!("clr-rs/libraries-", env!("LIBRARIES_HASH")));
         if !root.exists() {
             unpack(&root).with_context(|| format!("cannot unpack the libraries into {}", root.display()))?;

@@ -20,17 +20,24 @@ fn driver() -> Result<Command> {
 }
 
 pub fn measure(arguments: &[OsString]) -> Result<()> {
+    // hipcc may be in the sysroot, while nvcc is on the host. A bundle needs only the second.
+    if arguments.iter().any(|argument| argument == "nvidia" || argument == "--device=nvidia") {
+        return Command::new(bundle_benchmarks()?.join("bench")).args(arguments).replace_process();
+    }
     driver()?.args(arguments).replace_process()
 }
 
 /// Makes a folder whose `programs` and `bench` work on a machine with neither Rust nor ROCm.
 pub fn bundle() -> Result<PathBuf> {
+    let bundle = bundle_benchmarks()?;
+    test::programs(&["--prebuild".into(), bundle.clone().into()])?;
+    Ok(bundle)
+}
+
+fn bundle_benchmarks() -> Result<PathBuf> {
     let bundle = workspace::target()?.join("bundle");
     workspace::recreate(&bundle)?;
-    let prebuild = ["--prebuild".into(), bundle.clone().into_os_string()];
-    driver()?.args(&prebuild).run()?;
-    test::programs(&prebuild)?;
-
+    driver()?.arg("--prebuild").arg(&bundle).run()?;
     step(format!("Filling {}", bundle.display()));
     Command::new("cp").arg("--archive").arg(dist::directory()?).arg(&bundle).run()?;
     let sources =

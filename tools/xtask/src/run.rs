@@ -39,7 +39,7 @@ impl Run {
         let output = format!("new-{}", std::process::id());
         let mut hipcc = rocm.command("hipcc")?;
         hipcc.arg(format!("--offload-arch={SOFTWARE_TARGET}"));
-        if path::Path::new("/dev/kfd").exists() {
+        if fs::File::options().write(true).open("/dev/kfd").is_ok() {
             hipcc.arg("--offload-arch=native");
         }
         hipcc.args(["-std=c++17", "-O2", "-x", "hip"]).arg(path::absolute(&self.source)?);

@@ -96,6 +96,7 @@ impl Sysroot {
             command.arg("--bind-try").arg(&directory).arg(&directory);
         }
         command.args(HOST_FILES.iter().flat_map(|path| ["--ro-bind-try", path, path]));
+        share_nvidia_driver(&mut command)?;
         command.arg("--").arg(program);
         Ok(command)
     }
@@ -205,6 +206,30 @@ impl Sysroot {
             .with_context(|| format!("`{}` in the sysroot", arguments.join(" ")))?;
         Ok(())
     }
+}
+
+/// NVIDIA's libraries must match the host's kernel driver, so the host's own are used inside.
+fn share_nvidia_driver(bubblewrap: &mut Command) -> Result<()> {
+    const INSIDE: &str = "/opt/nvidia";
+    let known = Command::new("/sbin/ldconfig").arg("--print-cache").read()?;
+    let is_driver =
+        |name: &str| ["libcuda.so", "libnvidia-", "libdxcore.so"].iter().any(|stem| name.starts_with(stem));
+    let libraries = known.lines().filter(|line| line.contains("x86-64") && is_driver(line.trim_start()));
+    let files: Vec<_> = libraries.filter_map(|line| Some(Path::new(line.split_once(" => ")?.1))).collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    bubblewrap.args(["--tmpfs", INSIDE]);
+    for file in files {
+        bubblewrap
+            .arg("--ro-bind-try")
+            .arg(file)
+            .arg(Path::new(INSIDE).join(file.file_name().unwrap_or_default()));
+    }
+    let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
+    let path = env::join_paths(inherited.iter().flat_map(env::split_paths).chain([INSIDE.into()]))?;
+    bubblewrap.args(["--setenv", "LD_LIBRARY_PATH"]).arg(path);
+    Ok(())
 }
 
 /// The host's directories that keep their paths inside, parents first.

@@ -22,9 +22,7 @@ pub fn target() -> Result<PathBuf> {
 }
 
 pub fn cache() -> Result<PathBuf> {
-    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = configured.or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(base.context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs"))
+    Ok(dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs"))
 }
 
 pub fn cargo(arguments: &[&str]) -> Command {

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use code_object::{Kernel, Target};
+use rocclr::occupancy::Limits;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -63,7 +64,7 @@ impl KernelRow {
             scratch_bytes: kernel.private_segment_fixed_size,
             dynamic_stack: kernel.uses_dynamic_stack,
             max_workgroup_size: kernel.max_flat_workgroup_size,
-            waves_per_simd: None,
+            waves_per_simd: Limits::of(target).map(|limits| limits.waves_per_simd(&kernel)),
             symbol: kernel.name,
         }
     }

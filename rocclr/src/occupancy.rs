@@ -1,0 +1,69 @@
+//! How many waves and groups of a kernel fit on a chip at once. It needs no device.
+
+use code_object::{Kernel, Target};
+
+const SGPR_GRANULE: u32 = 16;
+
+/// What a processor's SIMDs and compute units hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// gfx10 and later: registers are counted in wave32, and compute units pair up as workgroup processors.
+    rdna: bool,
+    vgprs: u32,
+    vgpr_granule: u32,
+    lds_per_compute_unit: u32,
+}
+
+impl Limits {
+    /// `None` for a processor that is not known.
+    pub fn of(target: &Target) -> Option<Self> {
+        let model = target.processor.strip_prefix("gfx")?;
+        let (rdna, vgprs, vgpr_granule) = match model {
+            "90a" | "940" | "941" | "942" | "950" | "9-4-generic" => (false, 512, 8),
+            "1100" | "1101" | "1151" | "1200" | "1201" | "12-generic" => (true, 1536, 24),
+            _ if model.starts_with(['8', '9']) => (false, 256, 4),
+            _ if model.starts_with("101") || model == "10-1-generic" => (true, 1024, 8),
+            _ if model.starts_with("10") || model.starts_with("11") => (true, 1024, 16),
+            _ => return None,
+        };
+        let lds_per_compute_unit = if model == "950" { 160 << 10 } else { 64 << 10 };
+        Some(Self { rdna, vgprs, vgpr_granule, lds_per_compute_unit })
+    }
+
+    /// How many groups fit on one unit: a workgroup processor if the kernel was compiled for those, and
+    /// otherwise a compute unit. They share `lds_pool` bytes.
+    pub fn groups_per_unit(&self, kernel: &Kernel, group_size: u32, dynamic_lds: u64, lds_pool: u64) -> u32 {
+        let by_registers =
+            self.simds(kernel) * self.waves_by_registers(kernel) / waves_in(kernel, group_size);
+        let lds = u64::from(kernel.group_segment_fixed_size).saturating_add(dynamic_lds);
+        lds_pool.checked_div(lds).map_or(by_registers, |by_lds| by_lds.min(by_registers.into()) as u32)
+    }
+
+    /// The most waves on one SIMD, with the kernel's largest group and no dynamic LDS.
+    pub fn waves_per_simd(&self, kernel: &Kernel) -> u32 {
+        let compute_units = if self.rdna && kernel.workgroup_processor_mode { 2 } else { 1 };
+        let size = kernel.max_flat_workgroup_size;
+        let groups =
+            self.groups_per_unit(kernel, size, 0, u64::from(self.lds_per_compute_unit) * compute_units);
+        (groups * waves_in(kernel, size)).div_ceil(self.simds(kernel))
+    }
+
+    fn simds(&self, kernel: &Kernel) -> u32 {
+        if self.rdna && !kernel.workgroup_processor_mode { 2 } else { 4 }
+    }
+
+    fn waves_by_registers(&self, kernel: &Kernel) -> u32 {
+        let fit = |file: u32, granule: u32, used: u32| file / granule / used.div_ceil(granule).max(1);
+        if self.rdna {
+            let halves = if kernel.wavefront_size == 64 { 2 } else { 1 };
+            fit(self.vgprs / halves, self.vgpr_granule / halves, kernel.vgpr_count).min(16)
+        } else {
+            let by_sgprs = fit(800, SGPR_GRANULE, kernel.sgpr_count);
+            fit(self.vgprs, self.vgpr_granule, kernel.vgpr_count).min(by_sgprs).min(8)
+        }
+    }
+}
+
+fn waves_in(kernel: &Kernel, group_size: u32) -> u32 {
+    group_size.div_ceil(kernel.wavefront_size.max(1)).max(1)
+}

@@ -1,0 +1,33 @@
+use std::path::Path;
+
+use crate::{Expect, clr, dist};
+
+#[test]
+fn every_device_has_gpus_or_a_reason_and_every_library_is_found() {
+    let report = clr(&["info", "--json"]).prints_json();
+    let text = clr(&["info"]).succeeds();
+    let devices = report["devices"].as_array().unwrap();
+    assert_eq!(devices.iter().map(|row| &row["device"]).collect::<Vec<_>>(), ["amd", "nvidia", "cpu"]);
+    for row in devices {
+        assert_ne!(row["gpus"][0].is_null(), row["problem"].is_null(), "{row}");
+        assert!(text.contains(row["problem"].as_str().or(row["gpus"][0]["name"].as_str()).unwrap()));
+    }
+    if !Path::new("/dev/kfd").exists() {
+        assert!(text.contains("/dev/kfd does not exist: load the amdgpu driver"), "{text}");
+    }
+    let libraries = report["libraries"].as_array().unwrap();
+    for (row, file) in libraries.iter().zip(["dist/lib", "libhsa-runtime64.so", "libamd_comgr.so", "libLLVM"])
+    {
+        assert!(row["path"].as_str().is_some_and(|path| path.contains(file) && text.contains(path)), "{row}");
+    }
+}
+
+#[test]
+fn it_lists_the_gpus_of_the_hsa_library_that_the_loader_finds() {
+    let mut info = clr(&["info", "--json"]);
+    info.env("LD_LIBRARY_PATH", dist("lib/softgpu")).env("SOFTGPU_GPUS", "2").env("HIP_VISIBLE_DEVICES", "1");
+    let report = info.prints_json();
+    let gpus = report["devices"][0]["gpus"].as_array().unwrap();
+    assert_eq!(gpus.iter().map(|gpu| &gpu["target"]).collect::<Vec<_>>(), ["gfx1100", "gfx1100"]);
+    assert!(report["filters"].as_array().unwrap().contains(&"HIP_VISIBLE_DEVICES=1".into()));
+}

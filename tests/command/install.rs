@@ -1,0 +1,128 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, clr, compile, dist};
+
+/// A machine on which the checkout and everything built from it are gone.
+struct Elsewhere(TempDir);
+
+impl Elsewhere {
+    fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("clr é ").tempdir().unwrap())
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new("bwrap");
+        command.args(["--dev-bind", "/", "/"]);
+        let cargos_checkouts = env::var_os("CARGO_HOME").map(|home| Path::new(&home).join("git"));
+        for hidden in [clr_tests::root(), dist("..")].into_iter().chain(cargos_checkouts) {
+            command
+                .args(hidden.canonicalize().iter().flat_map(|path| ["--tmpfs".as_ref(), path.as_os_str()]));
+        }
+        command.arg(self.path(program)).current_dir(&self.0);
+        command.env_remove("LD_LIBRARY_PATH").env("XDG_CACHE_HOME", self.path("cache"));
+        command
+    }
+
+    /// AMD's runtime has no device here, so the results show that ours ran.
+    fn runs_programs_with(&self, clr: &str) {
+        let run =
+            |source| self.command(clr).args(["run", "--device", "cpu"]).arg(compile(source, &[])).succeeds();
+        assert!(run(EXAMPLE).contains(EXAMPLE_RESULT));
+        let libraries = &self.command(clr).args(["info", "--json"]).prints_json()["libraries"][0]["path"];
+        assert!(Path::new(libraries.as_str().unwrap()).starts_with(self.0.path().canonicalize().unwrap()));
+    }
+
+    fn installs_from(&self, source: &str, directory: &str) {
+        self.runs_programs_with(source);
+        self.command(source).args(["install", "--prefix", "prefix"]).succeeds();
+        fs::remove_dir_all(self.path(directory)).unwrap();
+        self.runs_programs_with("prefix/bin/clr");
+    }
+}
+
+/// A file that xtask has made for this run.
+fn package(ending: &str) -> PathBuf {
+    let mut files = fs::read_dir(dist("../package")).unwrap().map(|entry| entry.unwrap().path());
+    files.find(|path| path.to_string_lossy().ends_with(ending)).expect("`cargo xtask test --full` makes it")
+}
+
+fn files_under(directory: &Path) -> String {
+    Command::new("find").arg(directory).args(["!", "-type", "d", "-printf", "%P %s\n"]).succeeds()
+}
+
+#[test]
+fn installed_from_the_tarball() {
+    let machine = Elsewhere::new();
+    Command::new("tar").arg("-xf").arg(package(".tar.gz")).current_dir(&machine.0).succeeds();
+    let directory = concat!("clr-rs-", env!("CARGO_PKG_VERSION"));
+    machine.installs_from(&format!("{directory}/bin/clr"), directory);
+}
+
+#[test]
+fn installed_from_the_deb() {
+    let machine = Elsewhere::new();
+    let dpkg = || {
+        let mut dpkg = Command::new("dpkg");
+        dpkg.arg("--root").arg(machine.path("root")).args([
+            "--force-not-root",
+            "--force-depends",
+            "--log=/dev/null",
+        ]);
+        dpkg
+    };
+    fs::create_dir_all(machine.path("root/var/lib/dpkg")).unwrap();
+    dpkg().arg("--install").arg(package(".deb")).succeeds();
+    machine.runs_programs_with("root/usr/bin/clr");
+    dpkg().args(["--purge", "clr-rs"]).succeeds();
+    assert!(!machine.path("root/usr").exists());
+}
+
+#[test]
+fn installed_from_git() {
+    let machine = Elsewhere::new();
+    fs::create_dir_all(machine.path("cargo/bin")).unwrap();
+    // By another process: a file that one of our threads has open for writing cannot be executed.
+    Command::new("cp").arg(package("cargo").join("bin/clr")).arg(machine.path("cargo/bin")).succeeds();
+    machine.installs_from("cargo/bin/clr", "cargo");
+}
+
+#[test]
+fn installing_twice_and_uninstalling_leaves_amds_files_as_they_were() {
+    let prefix = tempfile::tempdir().unwrap();
+    fs::create_dir(prefix.path().join("lib")).unwrap();
+    fs::write(prefix.path().join("lib/libamdhip64.so.6"), "AMD's").unwrap();
+    let before = files_under(prefix.path());
+
+    clr(&["install", "--prefix"]).arg(prefix.path()).succeeds();
+    assert!(
+        fs::read_to_string(prefix.path().join("share/bash-completion/completions/clr"))
+            .unwrap()
+            .contains("_clr")
+    );
+    for action in ["install", "uninstall"] {
+        Command::new(prefix.path().join("bin/clr")).args([action, "--prefix"]).arg(prefix.path()).succeeds();
+    }
+    assert_eq!(files_under(prefix.path()), before);
+    clr(&["uninstall", "--prefix"]).arg(prefix.path()).fails_with(&["not installed"]);
+}
+
+#[test]
+fn another_programs_file_or_an_unwritable_prefix_stops_it() {
+    for file in ["bin/clr", "lib/clr-rs/notes"] {
+        let prefix = tempfile::tempdir().unwrap();
+        fs::create_dir_all(prefix.path().join(file).parent().unwrap()).unwrap();
+        fs::write(prefix.path().join(file), "theirs").unwrap();
+        clr(&["install", "--prefix"]).arg(prefix.path()).fails_with(&["is not clr-rs's"]);
+        clr(&["uninstall", "--prefix"]).arg(prefix.path()).fails_with(&["not installed"]);
+        assert_eq!(files_under(prefix.path()), format!("{file} 6\n"));
+    }
+    clr(&["install", "--prefix", "/dev/null/prefix"]).fails_with(&["cannot install into /dev/null/prefix"]);
+}

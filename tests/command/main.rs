@@ -1,0 +1,74 @@
+//! The `clr` command, as a user meets it.
+
+mod info;
+mod inspect;
+mod install;
+mod run;
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+const EXAMPLE: &str = "tools/examples/matrix_multiply.hip";
+const EXAMPLE_RESULT: &str = "65536 of 65536 elements match";
+
+fn clr(arguments: &[&str]) -> Command {
+    let mut command = clr_tests::clr().unwrap();
+    command.args(arguments);
+    command
+}
+
+fn compile(source: &str, flags: &[&str]) -> PathBuf {
+    clr_tests::compile(source, flags).unwrap()
+}
+
+fn dist(path: impl AsRef<OsStr>) -> PathBuf {
+    clr_tests::dist().unwrap().canonicalize().unwrap().join(path.as_ref())
+}
+
+trait Expect {
+    /// Returns stdout.
+    fn succeeds(&mut self) -> String;
+    fn prints_json(&mut self) -> Value {
+        serde_json::from_str(&self.succeeds()).unwrap()
+    }
+    /// The only output is one line on stderr that holds each of `causes`. Returns the exit status.
+    fn fails_with(&mut self, causes: &[&str]) -> i32;
+}
+
+impl Expect for Command {
+    #[track_caller]
+    fn succeeds(&mut self) -> String {
+        let output = self.output().unwrap();
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(output.status.success(), "{self:?}: {}\n{stdout}\n{stderr}", output.status);
+        stdout.into_owned()
+    }
+
+    #[track_caller]
+    fn fails_with(&mut self, causes: &[&str]) -> i32 {
+        let output = self.output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && output.stdout.is_empty(), "{self:?}: {output:?}");
+        assert!(stderr.lines().count() == 1 && causes.iter().all(|cause| stderr.contains(cause)), "{stderr}");
+        output.status.code().expect("an exit, not a signal")
+    }
+}
+
+#[test]
+fn help_has_examples_and_version_names_the_release() {
+    assert_eq!(clr(&["--version"]).succeeds(), format!("clr {}\n", env!("CARGO_PKG_VERSION")));
+    for command in ["run", "inspect", "install"] {
+        assert!(clr(&["--help"]).succeeds().contains(&format!("\n  clr {command} ")));
+        assert!(clr(&[command, "--help"]).succeeds().contains(&format!("\n  clr {command} ")));
+    }
+}
+
+#[test]
+fn bash_completes_a_device() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(clr run --device n); COMP_CWORD=3
+        _clr clr n --device; echo "${COMPREPLY[@]}""#;
+    assert_eq!(Command::new("bash").args(["-c", script]).arg(dist("bin/clr")).succeeds(), "nvidia null\n");
+}

@@ -1,0 +1,143 @@
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Command;
+
+use clr_tests::Sandbox;
+
+use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, clr, compile, dist};
+
+const WHICH_HIP: &str = "tests/command/fixtures/which_hip.hip";
+
+fn shell(flags: &[&str], script: &str) -> Command {
+    let mut command = clr(&["run"]);
+    command.args(flags).args(["--", "sh", "-c", script]);
+    command
+}
+
+#[test]
+fn the_exit_status_and_signals_are_the_programs() {
+    let status = |script| shell(&["--device", "cpu"], script).status().unwrap();
+    assert_eq!(status("exit 42").code(), Some(42));
+    assert_eq!(status("kill -TERM $$").signal(), Some(15));
+
+    // The program has clr's process id, so a signal sent to one reaches the other.
+    let child = shell(&["--device", "cpu"], "echo $$").stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let id = child.id();
+    assert_eq!(child.wait_with_output().unwrap().stdout, format!("{id}\n").as_bytes());
+}
+
+#[test]
+fn arguments_arrive_untouched() {
+    let arguments = ["printf", "[%s]", "--device", "a b", "", "$HOME", "--", "é"];
+    assert_eq!(
+        clr(&["run", "--device", "cpu"]).args(arguments).succeeds(),
+        "[--device][a b][][$HOME][--][é]"
+    );
+}
+
+#[test]
+fn auto_says_which_device_it_took() {
+    let output = shell(&[], "true").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).starts_with("clr: running on the "), "{output:?}");
+}
+
+#[test]
+fn flags_reach_the_software_gpu_and_the_users_path_is_kept() {
+    let flags = ["--device", "cpu", "--gpus", "3", "--strict", "--executor", "jit", "--profile", "some"];
+    let script = "echo $SOFTGPU_DEVICE $SOFTGPU_GPUS $SOFTGPU_STRICT $SOFTGPU_EXECUTOR $SOFTGPU_PROFILE ${LD_LIBRARY_PATH##*:}";
+    assert_eq!(shell(&flags, script).env("LD_LIBRARY_PATH", "/mine").succeeds(), "cpu 3 1 jit some /mine\n");
+}
+
+#[test]
+fn clients_that_search_by_themselves_are_given_our_file() {
+    let script = r#"realpath -e "$HIP_PATH" "$TRITON_LIBHIP_PATH""#;
+    let printed = shell(&["--device", "cpu"], script).env("DEV", "HIP").succeeds();
+    assert_eq!(
+        printed.lines().filter(|file| Path::new(file).starts_with(dist("lib"))).count(),
+        2,
+        "{printed}"
+    );
+}
+
+#[test]
+fn a_program_can_still_call_hipcc() {
+    let mut compile =
+        shell(&["--device", "cpu"], "echo | hipcc --offload-arch=gfx1100 -fsyntax-only -x hip -");
+    compile.succeeds();
+}
+
+#[test]
+fn what_cannot_run_gets_one_line() {
+    assert_eq!(clr(&["run", "--device", "cpu", "./absent"]).fails_with(&["./absent", "No such file"]), 127);
+    assert_eq!(
+        clr(&["run", "--device", "cpu", "/etc/passwd"]).fails_with(&["/etc/passwd", "Permission"]),
+        126
+    );
+    clr(&["run", "--device", "kfd", "true"]).fails_with(&["kfd is not supported"]);
+    clr(&["run", "--device", "amd", "--gpus", "2", "true"]).fails_with(&["--gpus", "software GPU"]);
+}
+
+#[test]
+fn a_bundled_runtime_loses_to_ours_by_rpath_and_by_full_path() {
+    let program = compile(WHICH_HIP, &["-Wl,--disable-new-dtags,-rpath,bundled"]);
+    let run = |mut command: Command, directory: &Path| command.current_dir(directory).succeeds();
+    let directory = tempfile::tempdir().unwrap();
+    let installed = run(Command::new(&program), directory.path());
+    let installed = Path::new(installed.trim());
+    let bundled = Path::new("bundled").join(installed.file_name().unwrap());
+    let by_full_path = directory.path().join("bundled/libamdhip64.so.6.4.60403");
+    fs::create_dir(directory.path().join("bundled")).unwrap();
+    fs::copy(installed, directory.path().join(&bundled)).unwrap();
+    fs::copy(installed, &by_full_path).unwrap();
+
+    let mut alone = Command::new(&program);
+    alone.env("LD_LIBRARY_PATH", dist("lib"));
+    assert_eq!(
+        Path::new(run(alone, directory.path()).trim()),
+        bundled,
+        "the fixture must beat LD_LIBRARY_PATH"
+    );
+
+    let mut under_clr = clr(&["run", "--device", "cpu"]);
+    under_clr.arg(&program).arg(by_full_path);
+    let printed = run(under_clr, directory.path());
+    assert_eq!(
+        printed.lines().filter(|file| Path::new(file).starts_with(dist("lib"))).count(),
+        2,
+        "{printed}"
+    );
+}
+
+#[test]
+fn the_library_path_alone_is_enough() {
+    let path = std::env::join_paths([dist("lib"), dist("lib/softgpu")]).unwrap();
+    assert!(
+        Command::new(compile(EXAMPLE, &[])).env("LD_LIBRARY_PATH", path).succeeds().contains(EXAMPLE_RESULT)
+    );
+}
+
+#[test]
+fn amds_runtime_runs_on_the_software_gpu_and_the_runner_can_tell() {
+    let flags = ["--device", "cpu", "--runtime", "amd"];
+    let observed = Sandbox::new(&flags, compile(EXAMPLE, &[]), 120).unwrap().run().unwrap();
+    assert!(observed.stdout.contains(EXAMPLE_RESULT), "{}", observed.stderr);
+    assert!(observed.expect_runtime(false).is_ok() && observed.expect_runtime(true).is_err());
+    assert!(observed.expect_hsa(true).is_ok() && observed.expect_hsa(false).is_err());
+    assert!(observed.loaded_comgr() && !observed.dispatches.is_empty());
+}
+
+#[test]
+fn a_cmake_project_runs_unchanged() {
+    let (root, build) = (clr_tests::root(), tempfile::tempdir().unwrap());
+    let mut configure = Command::new("cmake");
+    configure.arg("-S").arg(root.join("tests/command/fixtures")).arg("-B").arg(build.path());
+    configure.args(["-DCMAKE_CXX_COMPILER=clang++", "-DGPU_TARGETS=gfx1100", "-DCMAKE_BUILD_TYPE=Release"]);
+    configure.arg(format!("-DSOURCE={}", root.join(EXAMPLE).display())).succeeds();
+    Command::new("cmake").arg("--build").arg(build.path()).succeeds();
+
+    let observed =
+        Sandbox::new(&["--device", "cpu"], build.path().join("example"), 120).unwrap().run().unwrap();
+    assert!(observed.stdout.contains(EXAMPLE_RESULT), "{}", observed.stderr);
+    observed.expect_runtime(true).unwrap();
+}
