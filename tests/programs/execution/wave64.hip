@@ -39,3 +39,17 @@ CASE(votes_reads_and_branches_span_both_halves) {
   }
   EXPECT_EQ(votes[150], 5 * 29 * 30 / 2);
 }
+
+__global__ void keep_private(unsigned* values, unsigned turns) {
+  unsigned own[40];
+  for (unsigned turn = 0; turn < turns; turn++) own[(turn + threadIdx.x) % 40] = threadIdx.x * turn;
+  values[threadIdx.x] = own[(7 + threadIdx.x) % turns];
+}
+
+CASE(each_of_the_64_lanes_has_scratch_of_its_own) {
+  unsigned* values = device_zeros<unsigned>(64);
+  keep_private<<<1, 64>>>(values, 40);
+  FINISH();
+  std::vector<unsigned> seen = download(values, 64);
+  for (unsigned id = 0; id < 64; id++) EXPECT_EQ(seen[id], 7 * id);
+}

@@ -35,6 +35,11 @@ impl Assumptions {
         }
     }
 
+    /// The local memory that a thread sets aside for each of its lanes.
+    pub fn scratch_stride(&self) -> u32 {
+        self.scratch_bytes.max(1).next_multiple_of(MAX_ALIGNMENT)
+    }
+
     pub fn hold_for(&self, dispatch: &Dispatch) -> bool {
         (self.lds_bytes == lds_bytes(dispatch)
             || (self.lds_bytes < lds_bytes(dispatch) && !self.lds_is_exact))

@@ -21,6 +21,7 @@ enum Attribute {
     CapabilityMinor = 76,
     NativeHostAtomics = 86,
     PinsAtHostAddress = 91,
+    SharedBytesPerBlock = 97,
     VirtualMemory = 102,
 }
 
@@ -32,6 +33,7 @@ pub struct Card {
     pub name: String,
     pub multiprocessors: u32,
     pub clock_mhz: u32,
+    shared_limit: u32,
     pub native_host_atomics: bool,
     /// How many queues may have a kernel running.
     pub busy_queues: AtomicUsize,
@@ -66,6 +68,7 @@ impl Card {
         }
         Ok(Arc::new(Self {
             multiprocessors: attribute(Attribute::Multiprocessors)?,
+            shared_limit: attribute(Attribute::SharedBytesPerBlock)?,
             clock_mhz: attribute(Attribute::ClockKilohertz)? / 1000,
             native_host_atomics: attribute(Attribute::NativeHostAtomics)? != 0,
             busy_queues: AtomicUsize::new(0),
@@ -173,7 +176,7 @@ pub struct Module {
 
 impl Module {
     /// The driver keeps what it compiles in its own cache on disk.
-    pub fn compile(card: &Arc<Card>, ptx: &str, entry: &str, shared_limit: u32) -> Result<Self, DriverError> {
+    pub fn compile(card: &Arc<Card>, ptx: &str, entry: &str) -> Result<Self, DriverError> {
         const ERROR_LOG_AND_SIZE: [c_int; 2] = [5, 6];
         const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
         let [ptx, entry] = [ptx, entry].map(|text| CString::new(text).expect("PTX holds no NUL"));
@@ -203,7 +206,7 @@ impl Module {
             call!(driver, cuModuleGetFunction(&mut module.kernel, handle, entry.as_ptr()))?;
             call!(
                 driver,
-                cuFuncSetAttribute(module.kernel, MAX_DYNAMIC_SHARED_BYTES, shared_limit as c_int)
+                cuFuncSetAttribute(module.kernel, MAX_DYNAMIC_SHARED_BYTES, card.shared_limit as c_int)
             )?;
         }
         Ok(module)

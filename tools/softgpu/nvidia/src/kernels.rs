@@ -10,9 +10,6 @@ use crate::card::{Card, Module};
 use crate::program::{GroupShape, Lifter, Program, stored_functions};
 use crate::ptx::{self, Needs, Target};
 
-/// All the LDS that a group can have.
-const LDS_LIMIT: u32 = 64 * 1024;
-
 /// A kernel compiled under some assumptions.
 pub struct Variant {
     pub module: Module,
@@ -116,7 +113,7 @@ impl Kernels {
         }
         let target = Target { native_host_atomics: self.card.native_host_atomics };
         let ptx::Kernel { ptx, needs } = ptx::write(&program, &assumptions, target);
-        let module = Module::compile(&self.card, &ptx, ptx::ENTRY, LDS_LIMIT)
+        let module = Module::compile(&self.card, &ptx, ptx::ENTRY)
             .map_err(|error| Fault::new(FaultKind::Engine, error.to_string()))?;
         let names = &mut *self.names.lock().unwrap();
         names.push((dispatch.kernel.name.clone(), dispatch.kernel.offset));

@@ -88,7 +88,7 @@ impl Queue {
             let grid = Grid {
                 blocks: std::array::from_fn(|axis| (groups[axis] - first[axis]).min(MAX_BLOCKS[axis])),
                 threads: variant.needs.threads,
-                shared_bytes: self.parameters.lds_bytes,
+                shared_bytes: self.parameters.lds_bytes + variant.needs.lds_padding,
                 cooperative: dispatch.cooperative,
             };
             // SAFETY: the kernel declares a prefix of the parameters, and `running` holds it until it has ended.

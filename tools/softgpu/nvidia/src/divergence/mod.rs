@@ -159,6 +159,13 @@ impl Pass<'_> {
                         }
                     });
                 }
+                if let Op::Select(condition, a, b) = &mut op {
+                    let truth = own.of(*condition);
+                    for (arm, truth) in [(a, truth), (b, self.logic.not(truth))] {
+                        let given = self.logic.and(given, truth);
+                        *arm = self.simplest(&own, &votes, given, *arm);
+                    }
+                }
                 function[value].op = op;
             }
             let mut terminator = function[block].terminator.clone();

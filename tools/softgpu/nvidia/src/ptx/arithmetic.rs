@@ -128,6 +128,13 @@ impl Emitter<'_> {
             (And, Some(mask)) if width != Bool && self.bounds.of(a).possible() & !mask == 0 => {
                 return self.get(a, half);
             }
+            // Only `v_rsq_f64` gives this, and it is far less exact.
+            (FDiv, _)
+                if self.function.constant(a) == Some(1f64.to_bits())
+                    && let Op::Unary(Unary::FSqrt, square) = self.function[b].op =>
+            {
+                return define!(self.text, B64, "rsqrt.approx.f64", "{}", self.float(square, half));
+            }
             (Add, _) if self.is_thread_id(a, b) => return define!(self.text, B32, "mov.b32", "%thread"),
             _ => {}
         }
@@ -142,6 +149,21 @@ impl Emitter<'_> {
             b = define!(self.text, B32, "and.b32", "{b}, {}", width.bits() - 1);
         }
         binary(self.text, op, a, b)
+    }
+
+    /// A predicate that is set where a branch's condition has the given truth.
+    pub fn predicate(&mut self, condition: Value, truth: bool) -> Register {
+        use Compare::{Eq, Ne, SLe, SLt, ULe, ULt};
+        match self.function[condition].op {
+            Op::Unary(Unary::Not, inner) => self.predicate(inner, !truth),
+            _ if truth => self.get(condition, 0),
+            Op::Compare(op, a, b)
+                if let Some(index) = [Eq, ULt, SLt, SLe, ULe, Ne].iter().position(|&known| known == op) =>
+            {
+                self.compare([Ne, ULe, SLe, SLt, ULt, Eq][index], b, a, 0)
+            }
+            _ => define!(self.text, Bool, "not.pred", "{}", self.get(condition, 0)),
+        }
     }
 
     fn compare(&mut self, op: Compare, a: Value, b: Value, half: usize) -> Register {

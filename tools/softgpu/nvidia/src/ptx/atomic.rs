@@ -121,7 +121,10 @@ impl Emitter<'_> {
             guard = update.offer_to_host(self.text, guard);
         }
         update.perform(self.text, guard);
-        self.rejoin();
+        // The others may take a detour or a loop.
+        if is_global || old.width == B64 || matches!(op, Atomic::FAdd | Atomic::FMin | Atomic::FMax) {
+            self.rejoin();
+        }
         old
     }
 

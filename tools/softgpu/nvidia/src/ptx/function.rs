@@ -163,14 +163,16 @@ impl Emitter<'_> {
         match terminator {
             Terminator::Goto(edge) => self.edge(edge, labels),
             Terminator::Branch { condition, taken, not_taken } => {
-                let (condition, other) = (self.get(*condition, 0), self.text.label());
-                // The assembler does not unroll a loop whose branch is marked.
+                // The assembler unrolls a loop only if it leaves by a plain branch on a comparison that holds.
                 let repeats = taken.target <= block || not_taken.target <= block;
                 let uniform = if self.is_converged && stays_converged && !repeats { ".uni" } else { "" };
-                emit!(self.text, "@!{condition} bra{uniform} {other}");
-                self.edge(taken, labels);
-                self.text.place(other);
-                self.edge(not_taken, labels);
+                let leaves_if = not_taken.target <= block;
+                let (near, far) = if leaves_if { (not_taken, taken) } else { (taken, not_taken) };
+                let (leaves, label) = (self.predicate(*condition, leaves_if), self.text.label());
+                emit!(self.text, "@{leaves} bra{uniform} {label}");
+                self.edge(near, labels);
+                self.text.place(label);
+                self.edge(far, labels);
             }
             Terminator::End => emit!(self.text, "exit"),
             Terminator::Jump { address, mode } => {

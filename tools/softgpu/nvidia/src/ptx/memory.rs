@@ -258,6 +258,18 @@ impl Emitter<'_> {
                     true => define!(self.text, B32, "mov.u32", "{}", self.assumptions.lds_bytes),
                     false => parameter!(self.text, B32, lds_bytes),
                 };
+                if matches!(self.function[value].op, Op::Atomic { .. }) && self.graph.users(value).is_empty()
+                {
+                    // A guarded atomic becomes a branch, which loads cannot be moved across.
+                    self.needs.lds_padding = MAX_ALIGNMENT;
+                    let address = place.address(self.text);
+                    let address = binary(self.text, Binary::UMin, address, size);
+                    return Place {
+                        base: define!(self.text, B32, "add.s32", "{address}, %lds"),
+                        constant: 0,
+                        ..place
+                    };
+                }
                 let is_inside = is_inside(self.text, &place, bytes, size);
                 let outside;
                 (place.guard, outside) = self.text.split(guard, is_inside);
@@ -282,6 +294,9 @@ impl Emitter<'_> {
                 "%scratch"
             }
         };
+        if access.space == Space::Scratch && half == 1 {
+            base = define!(self.text, B32, "add.s32", "{base}, {}", self.assumptions.scratch_stride());
+        }
         Place { base: define!(self.text, B32, "add.s32", "{base}, {origin}"), ..place }
     }
 }

@@ -41,6 +41,8 @@ pub struct Needs {
     pub spill: bool,
     /// Whether it may wait for an answer from the host.
     pub host: bool,
+    /// Shared memory behind the LDS, where accesses beyond it are sent.
+    pub lds_padding: u32,
     scratch: bool,
 }
 
@@ -86,7 +88,7 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
 
     let support = if needs.host { support::ask_host_function() } else { String::new() };
     let (threads, parameter_bytes) = (needs.threads, offset_of!(Parameters, kernargs) + needs.kernarg_bytes);
-    let (scratch_bytes, body) = (assumptions.scratch_bytes.max(MAX_ALIGNMENT), text.finish());
+    let (scratch_bytes, body) = (assumptions.scratch_stride() * (lanes / WARP), text.finish());
     let scratch = match needs.scratch {
         true => format!(
             "\t.local .align {MAX_ALIGNMENT} .b8 scratch[{scratch_bytes}];\n\tmov.u32 %scratch, scratch;\n"
