@@ -4,3 +4,4 @@ pub mod comgr;
 pub mod hsa;
 pub mod library;
 pub mod mapping;
+pub mod pages;

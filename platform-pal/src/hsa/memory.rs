@@ -103,9 +103,18 @@ impl Pool {
 
     /// The memory is dirty, and no GPU but the pool's owner can reach it yet.
     pub fn allocate(self, size: usize) -> Result<Block> {
+        self.allocate_with(size, HSA_AMD_MEMORY_POOL_STANDARD_FLAG)
+    }
+
+    /// As [`allocate`](Self::allocate), in one run of physical pages.
+    pub fn allocate_contiguous(self, size: usize) -> Result<Block> {
+        self.allocate_with(size, HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG)
+    }
+
+    fn allocate_with(self, size: usize, flags: u32) -> Result<Block> {
         let (hsa, mut address) = (self.owner.hsa, ptr::null_mut());
         // SAFETY: `address` is writable.
-        unsafe { call!(hsa, hsa_amd_memory_pool_allocate(self.raw, size, 0, &mut address)) }?;
+        unsafe { call!(hsa, hsa_amd_memory_pool_allocate(self.raw, size, flags, &mut address)) }?;
         Ok(Block { hsa, address: address as usize, size })
     }
 
@@ -153,7 +162,7 @@ impl Pool {
 /// An allocation from a pool.
 #[derive(Debug)]
 pub struct Block {
-    hsa: &'static Hsa,
+    pub(super) hsa: &'static Hsa,
     address: usize,
     size: usize,
 }

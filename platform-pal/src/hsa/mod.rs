@@ -7,7 +7,10 @@ mod fault;
 mod memory;
 mod packet;
 mod queue;
+mod sharing;
 mod signal;
+mod svm;
+mod virtual_memory;
 
 use std::ffi::{CStr, c_void};
 use std::{fmt, ptr};
@@ -20,7 +23,10 @@ use hsa_sys::*;
 pub use memory::{Block, Grain, Link, Lock, Pool, Transfer};
 pub use packet::{Dispatch, Packet, Scope};
 pub use queue::{Priority, Queue};
+pub use sharing::{BlockToken, Import};
 pub use signal::Signal;
+pub use svm::{Advice, SvmRange};
+pub use virtual_memory::{Access, Physical, Reservation, VirtualMapping};
 
 pub type Result<T> = std::result::Result<T, HsaError>;
 

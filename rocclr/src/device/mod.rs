@@ -12,6 +12,7 @@ use platform_pal::hsa::{Agent, Link, attribute};
 pub use pools::Pools;
 
 use crate::log::{self, Level};
+use crate::memory::PoolList;
 use crate::stream::Shared;
 use crate::sync::{Backoff, Lazy};
 use crate::transfer::Blitter;
@@ -23,6 +24,7 @@ pub struct Device {
     pub info: DeviceInfo,
     pub pools: Pools,
     pub(crate) streams: Shared,
+    pub(crate) ordered_pools: PoolList,
     pub(crate) blitter: Lazy<Blitter>,
     loss: OnceLock<Error>,
     stack_bytes: AtomicU32,
@@ -44,6 +46,7 @@ impl Device {
             info: DeviceInfo::query(agent, &pools)?,
             pools,
             streams: Shared::new(),
+            ordered_pools: PoolList::default(),
             blitter: Lazy::new(),
             loss: OnceLock::new(),
             stack_bytes: AtomicU32::new(Self::DEFAULT_STACK_BYTES),

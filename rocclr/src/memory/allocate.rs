@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use platform_pal::hsa::{Agent, Block, Lock, Pool};
 
+use super::pool::Pooled;
+use super::sharing::Imported;
 use super::{Allocation, Backing, Grain, MemoryKind};
 use crate::{Device, Error, ErrorKind, Result, Runtime};
 
@@ -12,6 +14,10 @@ impl Backing for Block {
         self.allow(agents)?;
         Ok(true)
     }
+
+    fn block(&self) -> Option<&Block> {
+        Some(self)
+    }
 }
 
 impl Backing for Lock {}
@@ -19,13 +25,32 @@ impl Backing for Lock {}
 impl Device {
     /// Allocates device memory. `size` is not 0.
     pub fn allocate(&'static self, size: usize, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
-        let block = allocate(self.pools.device(grain), size)?;
+        self.own(self.device_block(size, grain)?, grain, flags)
+    }
+
+    /// Allocates uncached device memory in one run of physical pages. `size` is not 0.
+    pub fn allocate_contiguous(&'static self, size: usize, flags: u32) -> Result<Arc<Allocation>> {
+        self.own(self.block_from(size, Grain::Uncached, Pool::allocate_contiguous)?, Grain::Uncached, flags)
+    }
+
+    fn own(&'static self, block: Block, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
+        let allocation = Allocation::new(MemoryKind::Device, self, block.address(), block.size(), block);
+        Allocation { grain, flags, ..allocation }.publish()
+    }
+
+    pub(super) fn device_block(&self, size: usize, grain: Grain) -> Result<Block> {
+        self.block_from(size, grain, Pool::allocate)
+    }
+
+    fn block_from(&self, size: usize, grain: Grain, method: Method) -> Result<Block> {
+        let attempt = || allocate(self.pools.device(grain), size, method);
+        // What the stream-ordered pools keep idle is there to be had.
+        let block = attempt().or_else(|_| self.trim_pools(|pool| pool.trim(0)).and_then(|()| attempt()))?;
         if self.pools.coarse.owner() != self.agent() {
             // An APU with no memory of its own.
             block.allow(&[self.agent()])?;
         }
-        let allocation = Allocation::new(MemoryKind::Device, self, block.address(), size, block);
-        Allocation { grain, flags, ..allocation }.publish()
+        Ok(block)
     }
 
     /// Allocates pinned memory near this device, for every device. `size` is not 0.
@@ -37,7 +62,7 @@ impl Device {
 
     /// Pinned memory for the runtime's own use, which the address map does not list.
     pub fn host_block(&self, size: usize, grain: Grain) -> Result<Block> {
-        let block = allocate(self.pools.host(grain), size)?;
+        let block = allocate(self.pools.host(grain), size, Pool::allocate)?;
         block.allow(&Runtime::get()?.agents())?;
         Ok(block)
     }
@@ -80,6 +105,20 @@ impl Allocation {
 
     /// Waits for all work that may use the memory, since HSA would not, and then releases it.
     pub fn free(self: Arc<Self>) -> Result<()> {
+        self.wait_for_users()?;
+        if let Some(pooled) = self.backing::<Pooled>() {
+            return pooled.free(&self);
+        }
+        if self.backing::<Imported>().is_some_and(Imported::close) {
+            return Ok(());
+        }
+        match Runtime::get()?.memory.remove(&self) {
+            true => Ok(()),
+            false => Err(Error::invalid(format_args!("{self:?} are already free"))),
+        }
+    }
+
+    pub(super) fn wait_for_users(&self) -> Result<()> {
         let runtime = Runtime::get()?;
         let users = self.users();
         for device in runtime.devices.iter().filter(|device| users & device.bit() != 0) {
@@ -89,14 +128,13 @@ impl Allocation {
                 result => result?,
             }
         }
-        match runtime.memory.remove(&self) {
-            true => Ok(()),
-            false => Err(Error::invalid(format_args!("{self:?} are already free"))),
-        }
+        Ok(())
     }
 }
 
-fn allocate(pool: Pool, size: usize) -> Result<Block> {
+type Method = fn(Pool, usize) -> platform_pal::hsa::Result<Block>;
+
+fn allocate(pool: Pool, size: usize, method: Method) -> Result<Block> {
     let refusal = |cause: &dyn std::fmt::Display| {
         Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {cause}"))
     };
@@ -104,5 +142,5 @@ fn allocate(pool: Pool, size: usize) -> Result<Block> {
     if size > isize::MAX as usize {
         return Err(refusal(&"no pool is that large"));
     }
-    pool.allocate(size).map_err(|error| refusal(&error))
+    method(pool, size).map_err(|error| refusal(&error))
 }

@@ -1,15 +1,26 @@
 //! Memory objects: ranges that the GPUs can reach, and the map that finds one from any address inside it.
 
 mod allocate;
+mod managed;
 mod map;
+mod pool;
+mod sharing;
+mod value;
+mod virtual_memory;
 
 use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use map::AddressMap;
-use platform_pal::hsa::Agent;
-pub use platform_pal::hsa::Grain;
+use platform_pal::hsa::Block;
+pub use platform_pal::hsa::{Access, Advice, Agent, Grain, SvmRange};
+pub use platform_pal::pages::{duplicate, memory_file};
+pub(crate) use pool::PoolList;
+pub use pool::{Gauge, MemoryPool, PoolSettings, PoolUsage};
+pub use sharing::MemoryTicket;
+pub use value::{Condition, ValueOperation, Width};
+pub use virtual_memory::PhysicalMemory;
 
 use crate::sync::Mutex;
 use crate::{Device, Result, Runtime};
@@ -23,6 +34,12 @@ pub enum MemoryKind {
     Pinned,
     /// The program's own host memory, locked.
     Registered,
+    /// Host memory that may migrate.
+    Managed,
+    /// Device memory that the program has mapped into a reservation.
+    Mapped,
+    /// Device memory of another process or API.
+    Imported,
 }
 
 /// What keeps an allocation's memory alive. Dropping it releases the memory.
@@ -30,6 +47,11 @@ pub trait Backing: Any + Send + Sync {
     /// Opens device memory to exactly these agents. False if this kind of memory cannot be shared on demand.
     fn share(&self, _agents: &[Agent]) -> Result<bool> {
         Ok(false)
+    }
+
+    /// The HSA allocation that is exactly this memory, if there is one.
+    fn block(&self) -> Option<&Block> {
+        None
     }
 }
 
@@ -47,6 +69,8 @@ pub struct Allocation {
     pub flags: u32,
     /// Unique in the life of the process.
     pub serial: u64,
+    /// The program wants blocking copies of it to return only when they are done.
+    pub synchronous: AtomicBool,
     backing: Box<dyn Backing>,
     /// One bit for each device that device memory is mapped to.
     mapped_to: Mutex<u64>,
@@ -72,6 +96,7 @@ impl Allocation {
             size,
             flags: 0,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            synchronous: AtomicBool::new(false),
             backing: Box::new(backing),
             mapped_to: Mutex::new(device.bit()),
             copied_by: AtomicU64::new(0),
@@ -81,7 +106,7 @@ impl Allocation {
     /// Host memory is mapped to the CPU and to every GPU.
     #[inline]
     pub fn is_on_host(&self) -> bool {
-        !matches!(self.kind, MemoryKind::Device | MemoryKind::Variable)
+        matches!(self.kind, MemoryKind::Pinned | MemoryKind::Registered | MemoryKind::Managed)
     }
 
     pub fn backing<T: Backing>(&self) -> Option<&T> {
@@ -115,7 +140,7 @@ impl Allocation {
 
     /// One bit for each device whose work may touch the memory.
     fn users(&self) -> u64 {
-        if self.is_on_host() {
+        if self.is_on_host() || self.kind == MemoryKind::Mapped {
             u64::MAX
         } else {
             *self.mapped_to.lock() | self.copied_by.load(Ordering::Relaxed)

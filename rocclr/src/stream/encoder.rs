@@ -14,6 +14,7 @@ use platform_pal::hsa::{Packet, Scope, Transfer};
 use super::arena::Arena;
 use super::backlog::Step;
 use super::fence::Fence;
+use super::position::Awaited;
 use super::ring::{Lease, Ring};
 use super::timeline::{Retired, Timeline, Timestamp};
 use super::{Point, VirtualGpu};
@@ -58,6 +59,7 @@ pub struct Encoder {
     pub(super) held: bool,
     pub(super) backlog: VecDeque<Step>,
     pub(super) chores: Option<Chores>,
+    pub(super) awaited: Awaited,
 }
 
 impl Encoder {
@@ -75,6 +77,7 @@ impl Encoder {
             held: false,
             backlog: VecDeque::new(),
             chores: None,
+            awaited: Awaited::default(),
         }
     }
 
@@ -197,6 +200,12 @@ impl Encoder {
         Ok(Point { gpu: self.gpu, number: self.timeline.issued() })
     }
 
+    /// What [`point`](Self::point) would return, without encoding its mark.
+    #[inline]
+    pub(super) fn next_point(&self) -> Point {
+        Point { gpu: self.gpu, number: self.timeline.issued() + u64::from(self.unmarked) }
+    }
+
     pub(super) fn mark(&mut self, timestamp: Option<Arc<Timestamp>>) -> Result<Point> {
         self.advance();
         let fence = self.timeline.new_fence(self.gpu.device)?;
@@ -242,6 +251,7 @@ impl Encoder {
     /// Holds later work until `fence`, which is that of another stream's `point`, has fired.
     pub(super) fn wait(&mut self, point: Point, fence: Option<Arc<Fence>>) -> Result<()> {
         self.acquire_next();
+        self.awaited.note(point);
         let Some(fence) = fence else { return Ok(()) };
         if !point.is_published() {
             self.defer(Step::Follow(point));

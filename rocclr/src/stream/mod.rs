@@ -9,8 +9,10 @@ mod encoder;
 mod fence;
 mod launch;
 mod point;
+mod position;
 mod ring;
 mod roster;
+mod shared_event;
 mod timeline;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -25,8 +27,10 @@ use launch::KernelCache;
 use platform_pal::hsa::Block;
 pub use platform_pal::hsa::Priority;
 pub use point::{Mark, Point};
+pub use position::Position;
 use ring::{Lease, Rings};
 use roster::{Roster, Standing};
+pub use shared_event::{EventTicket, Recording, SharedEvent};
 
 use crate::handles::{Id, Slots};
 use crate::sync::{Lazy, Mutex, Shelf};

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use blit::Blitter;
 pub use region::{Extent, Place, copy_on_host};
 
-use crate::memory::Allocation;
+use crate::memory::{Access, Allocation, MemoryKind};
 use crate::{Command, Error, Result, Runtime, Stream};
 
 /// One end of a copy, checked against the allocation that holds it.
@@ -25,12 +25,19 @@ pub struct End {
 impl End {
     /// For a box that is not empty.
     pub fn resolve(place: Place, extent: Extent) -> Result<Self> {
+        Self::resolve_for(place, extent, Access::Read)
+    }
+
+    fn resolve_for(place: Place, extent: Extent, access: Access) -> Result<Self> {
         let address = place.address;
         let span = place.span(extent).filter(|_| address != 0);
         let span = span.ok_or_else(|| Error::invalid(format_args!("{extent:?} does not fit {place:x?}")))?;
         let Some(allocation) = Runtime::get()?.memory.find(address) else {
             return Ok(Self { place, allocation: None });
         };
+        if allocation.kind == MemoryKind::Mapped {
+            return Ok(Self { place, allocation: Some(Runtime::get()?.view(address, span, access)?) });
+        }
         let offset = allocation.offset_of(address);
         if span > allocation.size - offset {
             return Err(Error::invalid(format_args!(
@@ -80,7 +87,7 @@ impl MemoryCopy {
     /// # Safety
     /// An end outside every allocation must be host memory that is valid whenever the copy is submitted.
     pub unsafe fn new(to: Place, from: Place, extent: Extent) -> Result<Self> {
-        let (to, from) = (End::resolve(to, extent)?, End::resolve(from, extent)?);
+        let (to, from) = (End::resolve_for(to, extent, Access::ReadWrite)?, End::resolve(from, extent)?);
         Ok(Self { extent: extent.merged(&[to.place, from.place]), to, from, prefer_engine: false })
     }
 
@@ -122,7 +129,8 @@ impl Fill {
     /// Checks a fill of a box that is not empty. The pattern's length is a power of two up to 16, and divides the
     /// box's width.
     pub fn new(place: Place, extent: Extent, pattern: &[u8]) -> Result<Self> {
-        let (End { place, allocation }, period) = (End::resolve(place, extent)?, pattern.len());
+        let (End { place, allocation }, period) =
+            (End::resolve_for(place, extent, Access::ReadWrite)?, pattern.len());
         let allocation = allocation.ok_or_else(|| {
             Error::invalid(format_args!("{:#x} is not memory that a GPU can fill", place.address))
         })?;

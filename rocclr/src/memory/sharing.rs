@@ -1,0 +1,123 @@
+//! Memory that other processes or APIs also have.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Weak};
+
+use platform_pal::hsa::{Agent, BlockToken, Import};
+
+use super::{Allocation, Backing, MemoryKind};
+use crate::sync::Mutex;
+use crate::{Device, Error, Result, Runtime};
+
+/// Names an address in another process's allocation. Up to `process`, the layout is that of AMD's runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct MemoryTicket {
+    token: BlockToken,
+    size: usize,
+    offset: usize,
+    process: u32,
+    unused: u32,
+    /// Tells the allocation from a later one that HSA gives the same token.
+    serial: u64,
+}
+
+impl MemoryTicket {
+    pub fn is_blank(&self) -> bool {
+        self.size == 0
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.process == std::process::id()
+    }
+}
+
+/// What is attached, by the ticket of its first byte.
+static ATTACHED: Mutex<Vec<(MemoryTicket, Weak<Allocation>)>> = Mutex::new(Vec::new());
+
+pub(super) struct Imported {
+    _memory: Import,
+    /// How many times it must yet be freed.
+    opens: Mutex<usize>,
+}
+
+impl Backing for Imported {
+    /// It is mapped to every peer from the start.
+    fn share(&self, _: &[Agent]) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+impl Imported {
+    /// Undoes one opening, and says whether others remain.
+    pub(super) fn close(&self) -> bool {
+        let mut opens = self.opens.lock();
+        *opens = opens.saturating_sub(1);
+        *opens != 0
+    }
+}
+
+impl Allocation {
+    /// A ticket for an address in this allocation.
+    pub fn export(&self, address: usize) -> Result<MemoryTicket> {
+        let block = self.backing.block().filter(|_| self.kind != MemoryKind::Managed);
+        let block = block
+            .ok_or_else(|| Error::invalid(format_args!("{self:?} are of a kind that cannot be shared")))?;
+        Ok(MemoryTicket {
+            token: block.export().map_err(Error::invalid)?,
+            size: self.size,
+            offset: self.offset_of(address),
+            process: std::process::id(),
+            unused: 0,
+            serial: self.serial,
+        })
+    }
+
+    /// Makes imported memory outlast one more [`free`](Self::free). False if it is too late.
+    pub fn reopen(&self) -> bool {
+        let opens = self.backing::<Imported>().map(|imported| imported.opens.lock());
+        opens.filter(|opens| **opens != 0).map(|mut opens| *opens += 1).is_some()
+    }
+}
+
+impl Device {
+    /// The address that a ticket names. Tickets of one allocation share one mapping, which each must free.
+    pub fn attach(&'static self, ticket: &MemoryTicket) -> Result<usize> {
+        if ticket.offset >= ticket.size {
+            return Err(Error::invalid("the handle is damaged"));
+        }
+        let (base, mut attached) = (MemoryTicket { offset: 0, ..*ticket }, ATTACHED.lock());
+        attached.retain(|(_, allocation)| allocation.strong_count() != 0);
+        let mut known =
+            attached.iter().filter(|(known, _)| *known == base).filter_map(|(_, found)| found.upgrade());
+        if let Some(allocation) = known.find(|allocation| allocation.reopen()) {
+            return Ok(allocation.address + ticket.offset);
+        }
+        let memory = Import::attach(self.agent().hsa(), ticket.token, ticket.size, &self.with_peers()?);
+        let allocation = self.adopt(memory.map_err(Error::invalid)?)?;
+        attached.push((base, Arc::downgrade(&allocation)));
+        Ok(allocation.address + ticket.offset)
+    }
+
+    /// Maps a dma-buf, such as one that Vulkan has exported.
+    pub fn import_file(&'static self, file: &File) -> Result<Arc<Allocation>> {
+        self.adopt(
+            Import::map_file(self.agent().hsa(), file.as_fd(), &self.with_peers()?)
+                .map_err(Error::invalid)?,
+        )
+    }
+
+    fn adopt(&'static self, memory: Import) -> Result<Arc<Allocation>> {
+        let (address, size) = (memory.address(), memory.size());
+        let backing = Imported { _memory: memory, opens: Mutex::new(1) };
+        crate::stream::note_outside_writes();
+        Allocation::new(MemoryKind::Imported, self, address, size, backing).publish()
+    }
+
+    fn with_peers(&self) -> Result<Vec<Agent>> {
+        let devices =
+            Runtime::get()?.devices.iter().filter(|device| **device == self || device.can_reach(self));
+        Ok(devices.map(|device| device.agent()).collect())
+    }
+}

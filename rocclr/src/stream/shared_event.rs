@@ -1,0 +1,123 @@
+//! Events that several processes record and wait for.
+//!
+//! They share a page that counts the recordings, and has a ring of words in which each recording writes its number
+//! when its stream gets there. Both ends are host functions, so no ring ever waits for another process.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use platform_pal::pages::SharedPage;
+
+use crate::{Command, Device, Error, ErrorKind, Point, Result, Stream, workers};
+
+const COOKIE: usize = 0;
+const LATEST: usize = 1;
+const RING: usize = 512;
+
+/// What another process knows a [`SharedEvent`] by.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct EventTicket {
+    page: i32,
+    /// Tells the page from any other with its id. Never 0.
+    cookie: u32,
+    process: u32,
+}
+
+impl EventTicket {
+    pub fn is_own(&self) -> bool {
+        self.process == std::process::id()
+    }
+}
+
+#[derive(Clone)]
+pub struct SharedEvent(Arc<SharedPage>);
+
+/// One recording of a [`SharedEvent`], by any process.
+pub struct Recording {
+    event: SharedEvent,
+    number: u32,
+}
+
+impl SharedEvent {
+    /// An event that starts as recorded at `point`, if there is one.
+    pub fn new(point: Option<Point>) -> Result<Self> {
+        let page = SharedPage::new()
+            .map_err(|error| Error::new(ErrorKind::OutOfMemory, error).about("shared memory"))?;
+        page.words()[COOKIE].store(RandomState::new().hash_one(page.id()) as u32 | 1, Ordering::Release);
+        let event = Self(Arc::new(page));
+        if let Some(point) = point {
+            let recording = event.begin();
+            workers::run(move || {
+                _ = point.wait();
+                recording.complete();
+            })?;
+        }
+        Ok(event)
+    }
+
+    pub fn open(ticket: &EventTicket) -> Result<Self> {
+        let page = (ticket.cookie != 0).then(|| SharedPage::attach(ticket.page).ok()).flatten();
+        let page = page.filter(|page| page.words()[COOKIE].load(Ordering::Acquire) == ticket.cookie);
+        page.map(|page| Self(Arc::new(page))).ok_or_else(|| Error::invalid("the handle names no live event"))
+    }
+
+    pub fn ticket(&self) -> EventTicket {
+        let cookie = self.0.words()[COOKIE].load(Ordering::Relaxed);
+        EventTicket { page: self.0.id(), cookie, process: std::process::id() }
+    }
+
+    pub fn record(&self, stream: Stream) -> Result<()> {
+        let recording = self.begin();
+        let number = recording.number;
+        // Completed whatever happens, since other processes could wait for ever.
+        let queued = stream.submit(Command::Host(Box::new(move |_| recording.complete())));
+        queued.inspect_err(|_| Recording { event: self.clone(), number }.complete())
+    }
+
+    /// Before the first recording, one that is complete.
+    pub fn latest(&self) -> Recording {
+        Recording { event: self.clone(), number: self.0.words()[LATEST].load(Ordering::Acquire) }
+    }
+
+    fn begin(&self) -> Recording {
+        let previous = self.0.words()[LATEST].fetch_add(1, Ordering::AcqRel);
+        Recording { event: self.clone(), number: previous.wrapping_add(1) }
+    }
+}
+
+impl Recording {
+    pub fn is_reached(&self) -> bool {
+        let reached = self.is_covered_by(self.word().load(Ordering::Acquire));
+        if reached {
+            super::note_outside_writes();
+        }
+        reached
+    }
+
+    pub fn wait(&self, device: &Device) -> Result<()> {
+        device.poll_until(|| self.is_reached())
+    }
+
+    /// Holds later work on `stream` until the recording is reached.
+    pub fn hold(self, stream: Stream) -> Result<()> {
+        if self.is_reached() {
+            return Ok(());
+        }
+        stream.submit(Command::Host(Box::new(move |_| _ = self.wait(stream.device()))))
+    }
+
+    fn complete(self) {
+        let advance = |seen| (!self.is_covered_by(seen)).then_some(self.number);
+        _ = self.word().fetch_update(Ordering::AcqRel, Ordering::Acquire, advance);
+    }
+
+    fn is_covered_by(&self, completed: u32) -> bool {
+        completed.wrapping_sub(self.number) as i32 >= 0
+    }
+
+    fn word(&self) -> &AtomicU32 {
+        &self.event.0.words()[RING + self.number as usize % RING]
+    }
+}
