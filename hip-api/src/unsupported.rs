@@ -92,23 +92,18 @@ unsupported! {
 // Memory
 unsupported! {
     __hipRegisterManagedVar hipDestroyExternalMemory hipDeviceGetDefaultMemPool hipDeviceGetMemPool
-    hipDeviceSetMemPool hipDrvMemcpy2DUnaligned hipDrvMemcpy3D hipDrvMemcpy3DAsync
-    hipDrvPointerGetAttributes hipExtMallocWithFlags hipExternalMemoryGetMappedBuffer hipFreeAsync
-    hipImportExternalMemory hipIpcCloseMemHandle hipIpcGetEventHandle hipIpcGetMemHandle
-    hipIpcOpenEventHandle hipIpcOpenMemHandle hipMalloc3D hipMallocAsync hipMallocFromPoolAsync
-    hipMallocManaged hipMallocPitch hipMemAddressFree hipMemAddressReserve hipMemAdvise hipMemAllocPitch
-    hipMemCreate hipMemExportToShareableHandle hipMemGetAccess hipMemGetAddressRange
-    hipMemGetAllocationGranularity hipMemGetAllocationPropertiesFromHandle hipMemImportFromShareableHandle
-    hipMemMap hipMemPoolCreate hipMemPoolDestroy hipMemPoolExportPointer hipMemPoolExportToShareableHandle
-    hipMemPoolGetAccess hipMemPoolGetAttribute hipMemPoolImportFromShareableHandle hipMemPoolImportPointer
-    hipMemPoolSetAccess hipMemPoolSetAttribute hipMemPoolTrimTo hipMemPrefetchAsync hipMemPtrGetInfo
-    hipMemRangeGetAttribute hipMemRangeGetAttributes hipMemRelease hipMemRetainAllocationHandle
-    hipMemSetAccess hipMemUnmap hipMemcpy2D hipMemcpy2DAsync hipMemcpy2DAsync_spt hipMemcpy2D_spt
-    hipMemcpy3D hipMemcpy3DAsync hipMemcpy3DAsync_spt hipMemcpy3D_spt hipMemcpyParam2D hipMemcpyParam2DAsync
-    hipMemcpyPeer hipMemcpyPeerAsync hipMemset2D hipMemset2DAsync hipMemset2DAsync_spt hipMemset2D_spt
-    hipMemset3D hipMemset3DAsync hipMemset3DAsync_spt hipMemset3D_spt hipPointerGetAttribute
-    hipPointerSetAttribute hipStreamAttachMemAsync hipStreamBatchMemOp hipStreamWaitValue32
-    hipStreamWaitValue64 hipStreamWriteValue32 hipStreamWriteValue64
+    hipDeviceSetMemPool hipDrvPointerGetAttributes hipExtMallocWithFlags hipExternalMemoryGetMappedBuffer
+    hipFreeAsync hipImportExternalMemory hipIpcCloseMemHandle hipIpcGetEventHandle hipIpcGetMemHandle
+    hipIpcOpenEventHandle hipIpcOpenMemHandle hipMallocAsync hipMallocFromPoolAsync hipMallocManaged
+    hipMemAddressFree hipMemAddressReserve hipMemAdvise hipMemCreate hipMemExportToShareableHandle
+    hipMemGetAccess hipMemGetAddressRange hipMemGetAllocationGranularity
+    hipMemGetAllocationPropertiesFromHandle hipMemImportFromShareableHandle hipMemMap hipMemPoolCreate
+    hipMemPoolDestroy hipMemPoolExportPointer hipMemPoolExportToShareableHandle hipMemPoolGetAccess
+    hipMemPoolGetAttribute hipMemPoolImportFromShareableHandle hipMemPoolImportPointer hipMemPoolSetAccess
+    hipMemPoolSetAttribute hipMemPoolTrimTo hipMemPrefetchAsync hipMemPtrGetInfo hipMemRangeGetAttribute
+    hipMemRangeGetAttributes hipMemRelease hipMemRetainAllocationHandle hipMemSetAccess hipMemUnmap
+    hipPointerGetAttribute hipPointerSetAttribute hipStreamAttachMemAsync hipStreamBatchMemOp
+    hipStreamWaitValue32 hipStreamWaitValue64 hipStreamWriteValue32 hipStreamWriteValue64
 }
 
 // Modules, launches and devices

@@ -1,11 +1,16 @@
 //! Linear copies.
 
+use rocclr::memory::Allocation;
 use rocclr::{Command, Extent, MemoryCopy, Place, Stream};
 
 use super::Completion::{self, Awaited, Queued};
 use crate::prelude::*;
 use crate::registry;
 use crate::stream::per_thread_twins;
+
+pub(crate) fn check_kind(kind: hipMemcpyKind) -> Result<()> {
+    ensure(kind <= hipMemcpyDefault || kind == hipMemcpyDeviceToDeviceNoCU, hipErrorInvalidMemcpyDirection)
+}
 
 /// Checks a copy; `None` if there is nothing to do. The pointers decide the direction, whatever `kind` says.
 pub(crate) fn checked_copy(
@@ -19,7 +24,7 @@ pub(crate) fn checked_copy(
         return Ok(None);
     }
     ensure(to.address != 0 && from.address != 0, hipErrorInvalidValue)?;
-    ensure(kind <= hipMemcpyDefault || kind == hipMemcpyDeviceToDeviceNoCU, hipErrorInvalidMemcpyDirection)?;
+    check_kind(kind)?;
     // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
     let mut copy = unsafe { MemoryCopy::new(to, from, extent) }?;
     // Two unknown pointers, one of them said to be the device's, most likely mean freed memory.
@@ -33,13 +38,16 @@ pub(crate) fn checked_copy(
 
 pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Completion) -> Result<()> {
     stream.submit(Command::Copy(copy))?;
-    let (to, from) = (copy.to(), copy.from());
-    let owner = |end: &rocclr::transfer::End| {
-        end.allocation.as_ref().filter(|_| end.is_on_device()).map(|found| found.device)
+    let ends = [copy.to(), copy.from()];
+    let is_local = |memory: &Allocation| {
+        !memory.is_on_host() && memory.device == stream.device() && !memory.is_synchronous()
     };
-    // As in CUDA, the host does not wait for a copy within a device.
-    let within_device = owner(to) == Some(stream.device()) && owner(from) == owner(to);
-    if completion == Awaited && !within_device {
+    // As in CUDA, the host never waits for a copy within a device, and always for one within the host.
+    let waits = match completion {
+        Queued => !ends.iter().any(|end| end.is_on_device()),
+        Awaited => !ends.iter().all(|end| end.allocation.as_deref().is_some_and(is_local)),
+    };
+    if waits {
         stream.synchronize()?;
     }
     Ok(())
@@ -91,6 +99,46 @@ pub fn hipMemcpyAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     copy(hip, to, from, size, kind, stream, Queued)
+}
+
+/// Is ordered against the default streams of all three devices, and so need not hold up the host.
+#[entry]
+pub fn hipMemcpyPeer(
+    hip: &Hip,
+    to: Address,
+    to_device: c_int,
+    from: Address,
+    from_device: c_int,
+    size: usize,
+) -> Result<()> {
+    let peers = [hip.device(to_device)?.default_stream()?, hip.device(from_device)?.default_stream()?];
+    let (to, from) = (Place::linear(to), Place::linear(from));
+    let Some(copy) = checked_copy(hip, to, from, Extent::linear(size), hipMemcpyDeviceToDevice)? else {
+        return Ok(());
+    };
+    let stream = hip.stream(StreamHandle::NULL)?;
+    let mut others = peers.into_iter().filter(|&peer| peer != stream);
+    others.clone().try_for_each(|peer| stream.submit(Command::Wait(peer.point()?)))?;
+    submit_copy(
+        stream,
+        &copy,
+        if copy.to().is_on_device() && copy.from().is_on_device() { Queued } else { Awaited },
+    )?;
+    Ok(others.try_for_each(|peer| peer.submit(Command::Wait(stream.point()?)))?)
+}
+
+#[entry]
+pub fn hipMemcpyPeerAsync(
+    hip: &Hip,
+    to: Address,
+    to_device: c_int,
+    from: Address,
+    from_device: c_int,
+    size: usize,
+    stream: StreamHandle,
+) -> Result<()> {
+    hip.device(to_device).and(hip.device(from_device))?;
+    copy(hip, to, from, size, hipMemcpyDeviceToDevice, stream, Queued)
 }
 
 macro_rules! directed_copies {

@@ -25,7 +25,7 @@ pub(crate) fn fill(
     let target = fill.allocation();
     let unseen_by_host =
         !target.is_on_host() && target.grain == Grain::Coarse && target.address == place.address;
-    if completion == Awaited && !unseen_by_host {
+    if completion == Awaited && (!unseen_by_host || target.is_synchronous()) {
         stream.synchronize()?;
     }
     Ok(())

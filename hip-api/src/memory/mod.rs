@@ -2,12 +2,16 @@
 
 mod allocate;
 mod copy;
+mod description;
 mod fill;
+mod pitched;
 mod query;
 
 pub use allocate::*;
 pub use copy::*;
+pub(crate) use description::*;
 pub use fill::*;
+pub use pitched::*;
 pub use query::*;
 
 use crate::prelude::*;

@@ -120,6 +120,20 @@ impl Allocation {
         if offset < self.size { offset } else { address.wrapping_sub(self.device_address) }
     }
 
+    /// Whether `distance` bytes past `address`, which lies in the allocation, can still be the same buffer. A
+    /// mapping may run on into the next.
+    pub fn may_reach(&self, address: usize, distance: usize) -> bool {
+        match self.kind {
+            MemoryKind::Mapped => self.run_reaches(address, distance),
+            _ => distance < self.size - self.offset_of(address),
+        }
+    }
+
+    #[inline]
+    pub fn is_synchronous(&self) -> bool {
+        self.synchronous.load(Ordering::Relaxed)
+    }
+
     /// The agent whose memory this is, as the copy engines want to be told.
     pub fn agent(&self) -> Agent {
         if self.is_on_host() { self.device.host_agent() } else { self.device.agent() }

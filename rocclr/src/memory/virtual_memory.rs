@@ -200,6 +200,11 @@ impl Allocation {
         [Access::ReadWrite, Access::Read].into_iter().find(has).unwrap_or_default()
     }
 
+    pub(super) fn run_reaches(&self, address: usize, distance: usize) -> bool {
+        Runtime::running()
+            .is_some_and(|runtime| runtime.mappings_over(address, distance.saturating_add(1)).is_ok())
+    }
+
     fn devices_with(&self, access: Access) -> u64 {
         let state = self.backing::<Mapped>().map(|mapped| mapped.state.lock());
         state.map_or(0, |state| if access == Access::ReadWrite { state.writers } else { state.readers })
