@@ -1,6 +1,7 @@
 use std::fmt::Display;
 
 use hip_sys::*;
+use rocclr::graph::CaptureFault;
 use rocclr::{Error, ErrorKind};
 
 use crate::Status;
@@ -66,6 +67,18 @@ impl From<Error> for HipError {
             ErrorKind::KernelBounds | ErrorKind::DeviceFault => hipErrorLaunchFailure,
             ErrorKind::OutOfResources => hipErrorLaunchOutOfResources,
             ErrorKind::MemoryFault => hipErrorIllegalAddress,
+            ErrorKind::Capture(fault) => match fault {
+                CaptureFault::IllegalState => hipErrorIllegalState,
+                CaptureFault::Unsupported => hipErrorStreamCaptureUnsupported,
+                CaptureFault::Invalidated => hipErrorStreamCaptureInvalidated,
+                CaptureFault::Merge => hipErrorStreamCaptureMerge,
+                CaptureFault::Unmatched => hipErrorStreamCaptureUnmatched,
+                CaptureFault::Unjoined => hipErrorStreamCaptureUnjoined,
+                CaptureFault::Isolation => hipErrorStreamCaptureIsolation,
+                CaptureFault::Implicit => hipErrorStreamCaptureImplicit,
+                CaptureFault::CapturedPoint => hipErrorCapturedEvent,
+                CaptureFault::WrongThread => hipErrorStreamCaptureWrongThread,
+            },
             ErrorKind::Internal => hipErrorUnknown,
         };
         Self { code, cause: Some(error) }

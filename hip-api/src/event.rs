@@ -1,7 +1,9 @@
 //! Events: marks that can be recorded again.
 
+use rocclr::graph::CapturedPoint;
 use rocclr::{Command, Device, Mark, Stream};
 
+use crate::graph::{EventRecord, EventWait};
 use crate::handle::{Handle, object};
 use crate::prelude::*;
 use crate::stream::per_thread_twins;
@@ -11,6 +13,8 @@ pub struct Event {
     pub(crate) flags: c_uint,
     /// An event that was never recorded counts as complete.
     pub(crate) recorded: Option<Mark>,
+    /// Stands in for `recorded` until its capture ends.
+    pub(crate) captured: Option<CapturedPoint>,
 }
 
 object!(Event, Event, hipErrorInvalidHandle);
@@ -18,11 +22,16 @@ pub type EventHandle = Handle<Event>;
 
 impl EventHandle {
     pub(crate) fn record(self, stream: Stream) -> Result<()> {
+        if stream.is_diverted() {
+            self.lock()?.captured = Some(stream.captured_point()?);
+            return Ok(());
+        }
         let (device, flags) = self.lock().map(|event| (event.device, event.flags))?;
         ensure(device == stream.device(), hipErrorInvalidHandle)?;
         // Unlocked, since marking may wait for room.
         let mark = stream.mark(flags & hipEventDisableTiming == 0)?;
-        let recorded = &mut self.lock()?.recorded;
+        let Event { recorded, captured, .. } = &mut *self.lock()?;
+        *captured = None;
         // Of racing recordings on one stream, the last in the stream wins.
         if !recorded.as_ref().is_some_and(|other| other.point.covers(mark.point)) {
             *recorded = Some(mark);
@@ -30,8 +39,25 @@ impl EventHandle {
         Ok(())
     }
 
+    /// As [`record`](Self::record), but a capture gets a node that records the event at each launch.
+    pub(crate) fn record_externally(self, stream: Stream) -> Result<()> {
+        if !stream.is_diverted() {
+            return self.record(stream);
+        }
+        Ok(stream.submit(Command::Task(EventRecord::new(self)?))?)
+    }
+
+    /// Makes `stream` wait for the last recording outside a capture.
+    pub(crate) fn hold(self, stream: Stream) -> Result<()> {
+        let point = self.lock()?.recorded.as_ref().map(|mark| mark.point);
+        Ok(point.map_or(Ok(()), |point| stream.submit(Command::Wait(point)))?)
+    }
+
+    /// For the host to look at.
     fn point(self) -> Result<Option<rocclr::Point>> {
-        Ok(self.lock()?.recorded.as_ref().map(|mark| mark.point))
+        let event = self.lock()?;
+        event.captured.iter().try_for_each(CapturedPoint::check_observable)?;
+        Ok(event.recorded.as_ref().map(|mark| mark.point))
     }
 }
 
@@ -41,7 +67,7 @@ fn create(hip: &Hip, out: Out<EventHandle>, flags: c_uint) -> Result<()> {
     out.required()?;
     ensure(flags & !KNOWN == 0 && (flags & RELEASES).count_ones() <= 1, hipErrorInvalidValue)?;
     ensure(flags & hipEventInterprocess == 0 || flags & hipEventDisableTiming != 0, hipErrorInvalidValue)?;
-    out.set(Handle::new(Event { device: hip.current_device(), flags, recorded: None })?)
+    out.set(Handle::new(Event { device: hip.current_device(), flags, recorded: None, captured: None })?)
 }
 
 #[entry]
@@ -72,8 +98,11 @@ pub fn hipEventRecordWithFlags(
     stream: StreamHandle,
     flags: c_uint,
 ) -> Result<()> {
-    ensure(matches!(flags, hipEventRecordDefault | hipEventRecordExternal), hipErrorInvalidValue)?;
-    event.record(hip.stream(stream)?)
+    match flags {
+        hipEventRecordDefault => event.record(hip.stream(stream)?),
+        hipEventRecordExternal => event.record_externally(hip.stream(stream)?),
+        _ => Err(hipErrorInvalidValue.into()),
+    }
 }
 
 #[entry]
@@ -108,7 +137,15 @@ pub fn hipEventElapsedTime(milliseconds: Out<f32>, start: EventHandle, stop: Eve
 pub fn hipStreamWaitEvent(hip: &Hip, stream: StreamHandle, event: EventHandle, flags: c_uint) -> Result<()> {
     ensure(matches!(flags, hipEventWaitDefault | hipEventWaitExternal), hipErrorInvalidValue)?;
     let stream = hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)?;
-    Ok(event.point()?.map_or(Ok(()), |point| stream.submit(Command::Wait(point)))?)
+    if flags == hipEventWaitExternal && stream.is_diverted() {
+        return Ok(stream.submit(Command::Task(EventWait::new(event)?))?);
+    }
+    if let Some(point) = &event.lock()?.captured
+        && stream.join_capture(point)?
+    {
+        return Ok(());
+    }
+    event.hold(stream)
 }
 
 per_thread_twins! {

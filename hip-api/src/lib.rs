@@ -8,6 +8,7 @@ mod entry;
 mod error;
 mod event;
 mod generations;
+mod graph;
 mod handle;
 mod launch;
 mod link;

@@ -1,11 +1,14 @@
 //! Streams, and functions that run on the host in stream order.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
+use rocclr::graph::{CaptureMode, Task};
 use rocclr::stream::{Priority, StreamKind, StreamOptions};
 use rocclr::{Command, Device, Runtime, Stream};
 
 use crate::entry::attempt;
+use crate::graph::HostCall;
 use crate::handle::Kind;
 use crate::prelude::*;
 
@@ -47,6 +50,16 @@ impl Hip {
             let stream = Kind::Stream.unpack(handle.0).and_then(Stream::from_id);
             stream.ok_or_else(|| Kind::Stream.refuse(handle.0, hipErrorContextIsDestroyed))
         }
+    }
+
+    /// The end of a stream's work, for the host to look at.
+    #[inline]
+    fn observed_point(&self, handle: StreamHandle) -> Result<rocclr::Point> {
+        let point = self.stream(handle)?.point()?;
+        if !handle.is_default() {
+            CaptureMode::check_unsafe_call()?;
+        }
+        Ok(point)
     }
 }
 
@@ -199,12 +212,12 @@ pub extern "C" fn hipGetStreamDeviceId(stream: StreamHandle) -> c_int {
 
 #[entry]
 pub fn hipStreamSynchronize(hip: &Hip, stream: StreamHandle) -> Result<()> {
-    Ok(hip.stream(stream)?.synchronize()?)
+    Ok(hip.observed_point(stream)?.wait()?)
 }
 
 #[entry]
 pub fn hipStreamQuery(hip: &Hip, stream: StreamHandle) -> Result<()> {
-    ensure(hip.stream(stream)?.point()?.is_reached()?, hipErrorNotReady)
+    ensure(hip.observed_point(stream)?.is_reached()?, hipErrorNotReady)
 }
 
 type HostFunction = Option<extern "C" fn(data: Address)>;
@@ -218,9 +231,9 @@ pub fn hipLaunchHostFunc(
     function: HostFunction,
     data: Address,
 ) -> Result<()> {
-    let function = function.ok_or(hipErrorInvalidValue)?;
-    let call = move |before: rocclr::Result<()>| before.map_or((), |()| function(data));
-    Ok(hip.stream(stream)?.submit(Command::Host(Box::new(call)))?)
+    let call = HostCall { function: function.ok_or(hipErrorInvalidValue)?, data };
+    let stream = hip.stream(stream)?;
+    Ok(if stream.is_diverted() { stream.submit(Command::Task(Arc::new(call))) } else { call.submit(stream) }?)
 }
 
 #[entry]

@@ -14,6 +14,8 @@ pub enum Command<'a> {
     Wait(Point),
     /// Runs on a runtime thread after earlier work, and holds later work until it returns.
     Host(HostFunction),
+    /// Work that submits itself, and that a graph can repeat.
+    Task(Arc<dyn crate::graph::Task>),
 }
 
 /// Is told whether the work before it succeeded.

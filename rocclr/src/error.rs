@@ -34,6 +34,8 @@ pub enum ErrorKind {
     MemoryFault,
     /// The device is lost: a kernel trapped or met an illegal instruction, a packet was refused, or the GPU was reset.
     DeviceFault,
+    /// The call breaks a rule of stream capture.
+    Capture(crate::graph::CaptureFault),
     Internal,
 }
 

@@ -8,6 +8,7 @@ mod command;
 pub mod compiler;
 mod device;
 mod error;
+pub mod graph;
 pub mod handles;
 pub mod log;
 pub mod memory;

@@ -47,6 +47,7 @@ pub fn hipDeviceGet(hip: &Hip, out: Out<c_int>, ordinal: c_int) -> Result<()> {
 
 #[entry]
 pub fn hipDeviceSynchronize(hip: &Hip) -> Result<()> {
+    hip.current_device().check_not_capturing()?;
     Ok(hip.current_device().synchronize()?)
 }
 

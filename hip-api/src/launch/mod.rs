@@ -37,7 +37,7 @@ impl Hip {
     #[inline]
     pub(crate) fn launch(&self, stream: Stream, launch: &Launch) -> Result<()> {
         stream.submit(Command::Launch(launch)).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
-        if self.launches_block {
+        if self.launches_block && !stream.is_diverted() {
             stream.synchronize()?;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Device, pinned and registered memory.
 
+use rocclr::graph::CaptureMode;
 use rocclr::memory::{Grain, MemoryKind};
 
 use crate::prelude::*;
@@ -10,6 +11,7 @@ fn allocate(
     size: usize,
     allocate: impl FnOnce() -> rocclr::Result<Address>,
 ) -> Result<()> {
+    CaptureMode::check_unsafe_call()?;
     out.set(0)?;
     if size == 0 { Ok(()) } else { out.set(allocate()?) }
 }
@@ -51,6 +53,7 @@ pub extern "C" fn hipMemAllocHost(out: Out<Address>, size: usize) -> Status {
 }
 
 fn free(hip: &Hip, address: Address) -> Result<()> {
+    CaptureMode::check_unsafe_call()?;
     if address == 0 {
         return Ok(());
     }
@@ -78,6 +81,7 @@ pub extern "C" fn hipFreeHost(address: Address) -> Status {
 pub fn hipHostRegister(hip: &Hip, address: Address, size: usize, flags: c_uint) -> Result<()> {
     const KNOWN: c_uint =
         hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory | hipHostRegisterReadOnly;
+    CaptureMode::check_unsafe_call()?;
     ensure(address != 0 && size != 0 && flags & !KNOWN == 0, hipErrorInvalidValue)?;
     // SAFETY: HIP's contract is that registered memory stays mapped.
     unsafe { hip.current_device().register(address, size, Grain::Fine, flags) }?;
@@ -86,6 +90,7 @@ pub fn hipHostRegister(hip: &Hip, address: Address, size: usize, flags: c_uint) 
 
 #[entry]
 pub fn hipHostUnregister(hip: &Hip, address: Address) -> Result<()> {
+    CaptureMode::check_unsafe_call()?;
     ensure(address != 0, hipErrorInvalidValue)?;
     let registered = hip
         .runtime

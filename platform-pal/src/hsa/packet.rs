@@ -77,6 +77,17 @@ impl Packet {
         self
     }
 
+    #[inline]
+    pub fn ordered(mut self) -> Self {
+        self.0[0] |= BARRIER_BIT;
+        self
+    }
+
+    #[inline]
+    pub fn is_ordered(&self) -> bool {
+        self.0[0] & BARRIER_BIT != 0
+    }
+
     /// Subtracts one from `signal` on completion.
     #[inline]
     pub fn signalling(mut self, signal: &Signal) -> Self {

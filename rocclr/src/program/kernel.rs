@@ -56,7 +56,7 @@ const SIZES_LAYOUT: [(ValueKind, u32); 13] = {
 
 impl Kernel {
     /// Less than this could share a cache line with the arguments of another launch.
-    const MIN_ALIGNMENT: usize = 128;
+    pub(crate) const MIN_ALIGNMENT: usize = 128;
 
     pub(super) fn new(metadata: code_object::Kernel, code: Arc<Code>, object: u64) -> Self {
         let hidden: Vec<_> =
@@ -85,6 +85,21 @@ impl Kernel {
     /// Whether the kernel lists a hidden argument of this kind.
     pub fn asks_for(&self, kind: ValueKind) -> bool {
         self.hidden.iter().any(|hidden| hidden.2 == kind)
+    }
+
+    /// Whether the kernel asks for anything that belongs to a ring.
+    #[inline]
+    pub(crate) fn needs_environment(&self) -> bool {
+        use ValueKind::*;
+        let of_ring =
+            |kind| matches!(kind, HiddenQueuePtr | HiddenHostcallBuffer | HiddenHeapV1 | HiddenPrintfBuffer);
+        self.hidden.iter().any(|hidden| of_ring(hidden.2))
+    }
+
+    /// The offset and size of each explicit argument.
+    #[inline]
+    pub fn explicit_arguments(&self) -> &[(u32, u32)] {
+        &self.explicit
     }
 
     /// The size and alignment of the kernel's arguments.

@@ -58,6 +58,17 @@ impl Stream {
         }
     }
 
+    /// The kernel that a launch on this stream would run.
+    #[inline]
+    pub(crate) fn resolve(self, name: KernelRef) -> Result<Arc<Kernel>> {
+        loop {
+            match self.locked(|state| Ok(state.kernels.get(&name.key()).map(|bound| bound.kernel.clone())))? {
+                Some(kernel) => return Ok(kernel),
+                None => self.bind(name)?,
+            }
+        }
+    }
+
     /// Loads a kernel, outside the lock, and caches it.
     #[cold]
     fn bind(self, name: KernelRef) -> Result<()> {

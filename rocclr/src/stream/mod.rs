@@ -32,6 +32,7 @@ use ring::{Lease, Rings};
 use roster::{Roster, Standing};
 pub use shared_event::{EventTicket, Recording, SharedEvent};
 
+use crate::graph::Diversion;
 use crate::handles::{Id, Slots};
 use crate::sync::{Lazy, Mutex, Shelf};
 use crate::{Command, Device, Result};
@@ -70,6 +71,7 @@ struct VirtualGpu {
     published: AtomicU64,
     /// Held streams, each with the fence whose publication it waits for.
     followers: Mutex<Vec<(u64, &'static VirtualGpu)>>,
+    diversion: Diversion,
     /// Set at once; the state points back to its virtual GPU.
     state: OnceLock<Mutex<State>>,
 }
@@ -134,6 +136,7 @@ impl VirtualGpu {
             completed: AtomicU64::new(0),
             published: AtomicU64::new(0),
             followers: Mutex::default(),
+            diversion: Diversion::default(),
             state: OnceLock::new(),
         }));
         gpu.state.get_or_init(|| {
@@ -198,6 +201,7 @@ impl Stream {
 
     /// Waits for the stream's work, and then makes its id stale.
     pub fn destroy(self) -> Result<()> {
+        self.leave_capture();
         self.locked(|_| Ok(self.gpu.next_generation()))?;
         self.device().check()?;
         while let Some(point) = self.gpu.locked(State::settle)? {
@@ -234,6 +238,11 @@ impl Stream {
         self.gpu.device
     }
 
+    #[inline]
+    pub(crate) fn diversion(self) -> &'static Diversion {
+        &self.gpu.diversion
+    }
+
     pub fn options(self) -> Result<StreamOptions> {
         self.locked(|state| Ok(state.options.clone()))
     }
@@ -241,12 +250,16 @@ impl Stream {
     /// Queues a command. It returns at once, unless the stream is far behind or pageable memory is being copied.
     #[inline]
     pub fn submit(self, command: Command) -> Result<()> {
+        if self.is_diverted() {
+            return self.capture(command);
+        }
         match command {
             Command::Launch(launch) => self.launch(launch),
             Command::Copy(copy) => copy.submit(self),
             Command::Fill(fill) => fill.submit(self),
             Command::Wait(point) => self.wait_for(point),
             Command::Host(function) => self.encode(|encoder| encoder.host_function(function)),
+            Command::Task(task) => task.submit(self),
         }
     }
 
@@ -267,6 +280,7 @@ impl Stream {
     /// The point after the work so far, which for the default stream includes that of the blocking streams.
     pub fn point(self) -> Result<Point> {
         self.device().check()?;
+        self.check_not_diverted()?;
         if self.device().streams.default.get() == Some(&self) {
             return self.encode(Encoder::point);
         }
@@ -280,6 +294,7 @@ impl Stream {
     /// Encodes one command, after whatever the stream implicitly waits for.
     #[inline]
     pub fn encode<T>(self, command: impl FnOnce(&mut Encoder) -> Result<T>) -> Result<T> {
+        self.check_not_diverted()?;
         self.submitting(|state| command(&mut state.encoder))
     }
 

@@ -40,7 +40,7 @@ pub unsafe fn copy(
     }
 }
 
-fn reaches_both(device: &Device, to: Mapped, from: Mapped) -> Result<bool> {
+pub(super) fn reaches_both(device: &Device, to: Mapped, from: Mapped) -> Result<bool> {
     Ok(to.allocation.share_with(device)? && from.allocation.share_with(device)?)
 }
 

@@ -3,12 +3,14 @@
 mod blit;
 mod direct;
 mod region;
+mod replay;
 mod staging;
 
 use std::sync::Arc;
 
-pub(crate) use blit::Blitter;
+pub(crate) use blit::{Blit, Blitter};
 pub use region::{Extent, Place, copy_on_host};
+pub(crate) use replay::Relay;
 
 use crate::memory::{Access, Allocation, MemoryKind};
 use crate::{Command, Error, Result, Runtime, Stream};

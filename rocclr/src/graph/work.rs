@@ -1,0 +1,126 @@
+//! What a node does: a command that owns all it needs.
+
+use std::any::Any;
+use std::ptr;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Graph;
+use crate::{
+    Arguments, Command, Device, Fill, Geometry, Kernel, KernelRef, Launch, MemoryCopy, Result, Stream,
+};
+
+/// An object that a graph only keeps alive.
+pub type Shared = Arc<dyn Any + Send + Sync>;
+
+/// Work that is submitted anew at each launch, such as a host function or the recording of an event.
+pub trait Task: Any + Send + Sync {
+    fn submit(&self, stream: Stream) -> Result<()>;
+
+    /// The device that the stream must be on, if it matters.
+    fn device(&self) -> Option<&'static Device> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub enum Operation {
+    Empty,
+    Kernel(Arc<KernelLaunch>),
+    Copy(Arc<MemoryCopy>),
+    Fill(Arc<Fill>),
+    Task(Arc<dyn Task>),
+    Child(Arc<Graph>),
+}
+
+#[derive(Clone)]
+pub struct Work {
+    pub operation: Operation,
+    /// The API's own description, kept for its queries.
+    pub note: Option<Shared>,
+}
+
+impl From<Operation> for Work {
+    #[inline]
+    fn from(operation: Operation) -> Self {
+        Self { operation, note: None }
+    }
+}
+
+impl Work {
+    pub fn note<T: Any>(&self) -> Option<&T> {
+        self.note.as_ref()?.downcast_ref()
+    }
+
+    pub fn task<T: Task>(&self) -> Option<&T> {
+        let Operation::Task(task) = &self.operation else { return None };
+        (&**task as &dyn Any).downcast_ref()
+    }
+}
+
+impl Operation {
+    /// Where it runs. `None` if any device will do.
+    pub fn device(&self) -> Option<&'static Device> {
+        match self {
+            Self::Kernel(launch) => Some(launch.kernel.device()),
+            Self::Copy(copy) => copy.home(),
+            Self::Fill(fill) => Some(fill.allocation()).filter(|to| !to.is_on_host()).map(|to| to.device),
+            Self::Task(task) => task.device(),
+            Self::Empty | Self::Child(_) => None,
+        }
+    }
+}
+
+/// A checked launch, with the values of its arguments.
+#[derive(Clone)]
+pub struct KernelLaunch {
+    pub kernel: Arc<Kernel>,
+    /// What the API knows the kernel by.
+    pub key: usize,
+    pub geometry: Geometry,
+    values: SmallVec<[u8; 64]>,
+}
+
+impl KernelLaunch {
+    /// `kernel` is what the launch's reference resolves to.
+    #[inline]
+    pub fn new(launch: &Launch, kernel: Arc<Kernel>) -> Result<Self> {
+        kernel.check(&launch.geometry, launch.arguments)?;
+        let end = kernel.explicit_arguments().iter().map(|(offset, size)| offset + size).max();
+        let mut values: SmallVec<_> = smallvec![0; end.unwrap_or(0) as usize];
+        for (index, &(offset, size)) in kernel.explicit_arguments().iter().enumerate() {
+            let value = &mut values[offset as usize..][..size as usize];
+            // SAFETY: `check` saw that the arguments are present, and whoever made them vouched for their sources.
+            unsafe {
+                ptr::copy_nonoverlapping(
+                    launch.arguments.source(index, offset),
+                    value.as_mut_ptr(),
+                    value.len(),
+                );
+            }
+        }
+        Ok(Self { kernel, key: launch.kernel.key(), geometry: launch.geometry, values })
+    }
+
+    /// Each argument, at the offset that the kernel's metadata gives.
+    pub fn values(&self) -> &[u8] {
+        &self.values
+    }
+
+    pub(super) fn arguments(&self) -> Arguments<'_> {
+        // SAFETY: `new` packed every argument.
+        unsafe { Arguments::packed(self.values.as_ptr()) }
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.kernel, &other.kernel)
+            && self.geometry == other.geometry
+            && self.values == other.values
+    }
+
+    pub(super) fn submit(&self, stream: Stream, unordered: bool) -> Result<()> {
+        let launch = Launch::new(KernelRef::Loaded(&self.kernel), self.geometry, self.arguments());
+        stream.submit(Command::Launch(&Launch { unordered, ..launch }))
+    }
+}
