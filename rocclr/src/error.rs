@@ -78,7 +78,9 @@ impl From<HsaError> for Error {
             sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES | sys::HSA_STATUS_ERROR_INVALID_ALLOCATION => {
                 ErrorKind::OutOfMemory
             }
-            sys::HSA_STATUS_ERROR_INVALID_ARGUMENT => ErrorKind::InvalidValue,
+            sys::HSA_STATUS_ERROR_INVALID_ARGUMENT
+            | sys::HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED
+            | sys::HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED => ErrorKind::InvalidValue,
             sys::HSA_STATUS_ERROR_INVALID_CODE_OBJECT
             | sys::HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS
             | sys::HSA_STATUS_ERROR_INVALID_ISA_NAME

@@ -4,6 +4,7 @@
 mod agent;
 mod executable;
 mod fault;
+mod image;
 mod memory;
 mod packet;
 mod queue;
@@ -20,6 +21,7 @@ pub use executable::Executable;
 pub use fault::Fault;
 pub use hsa_sys as sys;
 use hsa_sys::*;
+pub use image::{Capability, ImageDescriptor, SamplerDescriptor};
 pub use memory::{Block, Grain, Link, Lock, Pool, Transfer};
 pub use packet::{Dispatch, Packet, Scope};
 pub use queue::{Priority, Queue};

@@ -26,6 +26,7 @@ pub struct Device {
     pub(crate) streams: Shared,
     pub(crate) ordered_pools: PoolList,
     pub(crate) blitter: Lazy<Blitter>,
+    pub(crate) texel_kernel: Lazy<std::sync::Arc<crate::Kernel>>,
     loss: OnceLock<Error>,
     stack_bytes: AtomicU32,
     /// One bit for each device that may use all of this one's memory.
@@ -48,6 +49,7 @@ impl Device {
             streams: Shared::new(),
             ordered_pools: PoolList::default(),
             blitter: Lazy::new(),
+            texel_kernel: Lazy::new(),
             loss: OnceLock::new(),
             stack_bytes: AtomicU32::new(Self::DEFAULT_STACK_BYTES),
             peers: AtomicU64::new(0),

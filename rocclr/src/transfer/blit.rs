@@ -141,11 +141,11 @@ mod tests {
     #[test]
     fn the_prebuilt_kernels_are_those_of_the_source() {
         let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
-        let check = Command::new("sha256sum")
-            .args(["--check", "blit.sha256"])
+        let check = Command::new("sh")
+            .args(["-c", "sha256sum --check *.sha256"])
             .current_dir(directory)
             .output()
             .unwrap();
-        assert!(check.status.success(), "run kernels/build.sh");
+        assert!(check.status.success(), "run kernels/build.sh: {}", String::from_utf8_lossy(&check.stdout));
     }
 }

@@ -3,7 +3,7 @@
 use platform_pal::hsa::Transfer;
 
 use super::staging::{STAGE_BYTES, Stage};
-use super::{Extent, Mapped};
+use super::{Extent, Mapped, texels};
 use crate::{Device, Result, Stream};
 
 /// Up to this size a kernel crosses the bus sooner than an engine starts, and needs no signal.
@@ -18,6 +18,10 @@ pub unsafe fn copy(
     extent: Extent,
     prefer_engine: bool,
 ) -> Result<()> {
+    if let Some((image, _)) = to.tiled.or(from.tiled) {
+        // SAFETY: the caller's contract.
+        return unsafe { texels::copy(stream, image, to, from, extent) };
+    }
     let device = stream.device();
     let is_local = |end: Mapped| !end.allocation.is_on_host() && end.allocation.device == device;
     let all_on_host = to.allocation.is_on_host() && from.allocation.is_on_host();
@@ -57,13 +61,22 @@ unsafe fn by_engine(stream: Stream, to: Mapped, from: Mapped, size: usize) -> Re
         // SAFETY: the owner's engine does the work and reaches both ends; the caller vouches for the rest.
         return stream.encode(|encoder| unsafe { encoder.transfer(transfer) }).map(drop);
     }
-    // The two GPUs cannot reach each other. The stream's order lets one stage serve every piece.
+    // SAFETY: the caller's contract.
+    unsafe { relay(stream, to, from, Extent::linear(size)) }
+}
+
+/// Passes through host memory, where no GPU can handle both ends.
+///
+/// # Safety
+/// As for [`copy`].
+pub(super) unsafe fn relay(stream: Stream, to: Mapped, from: Mapped, extent: Extent) -> Result<()> {
+    // The stream's order lets one stage serve every piece.
     let stage = Stage::take(stream.device())?;
-    let relayed = Extent::linear(size).pieces(STAGE_BYTES).try_for_each(|(origin, piece)| {
+    let relayed = extent.pieces(STAGE_BYTES).try_for_each(|(origin, piece)| {
         // SAFETY: the piece fits the stage, which the stream keeps.
         unsafe {
-            by_engine(stream, stage.holding(piece), from.at(origin), piece.width)?;
-            by_engine(stream, to.at(origin), stage.holding(piece), piece.width)
+            copy(stream, stage.holding(piece), from.at(origin), piece, true)?;
+            copy(stream, to.at(origin), stage.holding(piece), piece, true)
         }
     });
     let released = stage.release_after(stream);

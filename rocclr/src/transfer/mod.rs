@@ -5,6 +5,7 @@ mod direct;
 mod region;
 mod replay;
 mod staging;
+mod texels;
 
 use std::sync::Arc;
 
@@ -12,8 +13,16 @@ pub(crate) use blit::{Blit, Blitter};
 pub use region::{Extent, Place, copy_on_host};
 pub(crate) use replay::Relay;
 
+use crate::image::Image;
 use crate::memory::{Access, Allocation, MemoryKind};
-use crate::{Command, Error, Result, Runtime, Stream};
+use crate::{Command, Device, Error, Result, Runtime, Stream};
+
+/// Where a box is: in memory, or in an image from some texel on. Its width counts bytes either way.
+#[derive(Clone, Copy, Debug)]
+pub enum Side<'a> {
+    Memory(Place),
+    Image(&'a Arc<Image>, [usize; 3]),
+}
 
 /// One end of a copy, checked against the allocation that holds it.
 #[derive(Clone, Debug)]
@@ -22,6 +31,8 @@ pub struct End {
     pub place: Place,
     /// `None` for pageable memory.
     pub allocation: Option<Arc<Allocation>>,
+    /// A tiled image and the box's first texel, which `place` cannot express.
+    tiled: Option<(Arc<Image>, [usize; 3])>,
 }
 
 impl End {
@@ -35,10 +46,14 @@ impl End {
         let span = place.span(extent).filter(|_| address != 0);
         let span = span.ok_or_else(|| Error::invalid(format_args!("{extent:?} does not fit {place:x?}")))?;
         let Some(allocation) = Runtime::get()?.memory.find(address) else {
-            return Ok(Self { place, allocation: None });
+            return Ok(Self { place, allocation: None, tiled: None });
         };
         if allocation.kind == MemoryKind::Mapped {
-            return Ok(Self { place, allocation: Some(Runtime::get()?.view(address, span, access)?) });
+            return Ok(Self {
+                place,
+                allocation: Some(Runtime::get()?.view(address, span, access)?),
+                tiled: None,
+            });
         }
         let offset = allocation.offset_of(address);
         if span > allocation.size - offset {
@@ -49,6 +64,7 @@ impl End {
         Ok(Self {
             place: Place { address: allocation.device_address + offset, ..place },
             allocation: Some(allocation),
+            tiled: None,
         })
     }
 
@@ -57,7 +73,8 @@ impl End {
     }
 
     fn mapped(&self) -> Option<Mapped<'_>> {
-        self.allocation.as_deref().map(|allocation| Mapped { place: self.place, allocation })
+        let tiled = self.tiled.as_ref().map(|(image, origin)| (image, *origin));
+        self.allocation.as_deref().map(|allocation| Mapped { place: self.place, allocation, tiled })
     }
 }
 
@@ -66,11 +83,15 @@ impl End {
 struct Mapped<'a> {
     place: Place,
     allocation: &'a Allocation,
+    tiled: Option<(&'a Arc<Image>, [usize; 3])>,
 }
 
 impl Mapped<'_> {
     fn at(self, origin: [usize; 3]) -> Self {
-        Self { place: self.place.at(origin), ..self }
+        let tiled = self.tiled.map(|(image, [x, y, z])| {
+            (image, [x + origin[0] / texels::texel_bytes(image), y + origin[1], z + origin[2]])
+        });
+        Self { place: self.place.at(origin), tiled, ..self }
     }
 }
 
@@ -89,8 +110,31 @@ impl MemoryCopy {
     /// # Safety
     /// An end outside every allocation must be host memory that is valid whenever the copy is submitted.
     pub unsafe fn new(to: Place, from: Place, extent: Extent) -> Result<Self> {
-        let (to, from) = (End::resolve_for(to, extent, Access::ReadWrite)?, End::resolve(from, extent)?);
-        Ok(Self { extent: extent.merged(&[to.place, from.place]), to, from, prefer_engine: false })
+        // SAFETY: the caller's contract.
+        unsafe { Self::between(Side::Memory(to), Side::Memory(from), extent) }
+    }
+
+    /// Checks a copy that may involve images. Their formats do not matter: bytes are copied as they are.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    #[inline]
+    pub unsafe fn between(to: Side, from: Side, extent: Extent) -> Result<Self> {
+        let resolve = |side, access| match side {
+            Side::Memory(place) => End::resolve_for(place, extent, access),
+            Side::Image(image, origin) => End::in_image(image, origin, extent),
+        };
+        let (to, from) = (resolve(to, Access::ReadWrite)?, resolve(from, Access::Read)?);
+        let mut copy = Self { to, from, extent, prefer_engine: false };
+        if !copy.is_tiled() {
+            copy.extent = extent.merged(&[copy.to.place, copy.from.place]);
+        }
+        Ok(copy)
+    }
+
+    /// Whether an end is in a tiled image, and so has no meaningful [`End::place`].
+    pub fn is_tiled(&self) -> bool {
+        self.to.tiled.is_some() || self.from.tiled.is_some()
     }
 
     pub fn to(&self) -> &End {
@@ -125,13 +169,14 @@ pub struct Fill {
     extent: Extent,
     /// Repeated to 16 bytes.
     pattern: [u8; 16],
+    tiled: Option<(Arc<Image>, [usize; 3])>,
 }
 
 impl Fill {
     /// Checks a fill of a box that is not empty. The pattern's length is a power of two up to 16, and divides the
     /// box's width.
     pub fn new(place: Place, extent: Extent, pattern: &[u8]) -> Result<Self> {
-        let (End { place, allocation }, period) =
+        let (End { place, allocation, .. }, period) =
             (End::resolve_for(place, extent, Access::ReadWrite)?, pattern.len());
         let allocation = allocation.ok_or_else(|| {
             Error::invalid(format_args!("{:#x} is not memory that a GPU can fill", place.address))
@@ -143,7 +188,20 @@ impl Fill {
             )));
         }
         let pattern = std::array::from_fn(|index| pattern[index & (period - 1)]);
-        Ok(Self { place, allocation, extent: extent.merged(&[place]), pattern })
+        Ok(Self { place, allocation, extent: extent.merged(&[place]), pattern, tiled: None })
+    }
+
+    /// Checks a fill of a box of texels that is not empty. [`Format::pack`](crate::image::Format::pack) makes `texel`.
+    pub fn of_image(
+        image: &Arc<Image>,
+        origin: [usize; 3],
+        size: [usize; 3],
+        texel: [u8; 16],
+    ) -> Result<Self> {
+        let extent = image.description().extent_of(size);
+        let End { place, tiled, .. } = End::in_image(image, origin, extent)?;
+        let pattern = std::array::from_fn(|index| texel[index % texels::texel_bytes(image)]);
+        Ok(Self { place, allocation: image.allocation().clone(), extent, pattern, tiled })
     }
 
     pub fn allocation(&self) -> &Arc<Allocation> {
@@ -151,14 +209,32 @@ impl Fill {
     }
 
     pub(crate) fn submit(&self, stream: Stream) -> Result<()> {
+        if let Some((image, origin)) = &self.tiled {
+            let to =
+                Mapped { place: self.place, allocation: &self.allocation, tiled: Some((image, *origin)) };
+            // SAFETY: `of_image` checked the box.
+            return unsafe { texels::fill(stream, image, to, self.extent, self.pattern) };
+        }
         if !self.allocation.share_with(stream.device())? {
-            let owner = self.allocation.device.utility_stream()?;
-            owner.submit(Command::Wait(stream.mark(false)?.point))?;
-            self.submit(owner)?;
-            return stream.submit(Command::Wait(owner.point()?));
+            return on_device(stream, self.allocation.device, |owner| self.submit(owner));
         }
         let blitter = stream.device().blitter()?;
         // SAFETY: `new` checked the range, and freeing it waits for the devices that it is mapped to.
         stream.encode(|encoder| blitter.fill(self, |blit| unsafe { blit.encode(encoder) }))
     }
+}
+
+/// Has `submit` put work on a stream of `device`, where it takes its turn in `stream`.
+fn on_device(
+    stream: Stream,
+    device: &'static Device,
+    submit: impl FnOnce(Stream) -> Result<()>,
+) -> Result<()> {
+    if stream.device() == device {
+        return submit(stream);
+    }
+    let other = device.utility_stream()?;
+    other.submit(Command::Wait(stream.mark(false)?.point))?;
+    submit(other)?;
+    stream.submit(Command::Wait(other.point()?))
 }

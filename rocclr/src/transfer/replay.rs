@@ -31,7 +31,10 @@ impl MemoryCopy {
     ) -> Result<bool> {
         let (Some(to), Some(from)) = (self.to.mapped(), self.from.mapped()) else { return Ok(false) };
         let suits_engine = self.prefer_engine || self.leaves(device) && self.extent.width > SMALL_BYTES;
-        if self.extent.is_linear() && suits_engine || !direct::reaches_both(device, to, from)? {
+        if self.is_tiled()
+            || self.extent.is_linear() && suits_engine
+            || !direct::reaches_both(device, to, from)?
+        {
             return Ok(false);
         }
         device.blitter()?.copy(to.place, from.place, self.extent, launch).map(|()| true)
@@ -60,7 +63,8 @@ impl Relay {
         }
         let stage = self.stage(stream.device(), copy.extent.bytes().min(STAGE_BYTES))?;
         let relayed = copy.extent.pieces(stage.size).try_for_each(|(origin, piece)| {
-            let staged = Mapped { place: Place::dense(stage.address, piece), allocation: &stage };
+            let staged =
+                Mapped { place: Place::dense(stage.address, piece), allocation: &stage, tiled: None };
             // SAFETY: the piece fits the stage, which the stream keeps, and the copy checked its mapped end.
             let on_device = |to, from| unsafe { direct::copy(stream, to, from, piece, false) };
             match from {

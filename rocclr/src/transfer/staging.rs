@@ -37,7 +37,7 @@ impl Stage {
     }
 
     pub(super) fn holding(&self, extent: Extent) -> Mapped<'_> {
-        Mapped { place: Place::dense(self.0.address, extent), allocation: &self.0 }
+        Mapped { place: Place::dense(self.0.address, extent), allocation: &self.0, tiled: None }
     }
 
     /// Has the stream keep the stage until its work so far has completed, and returns that point.
@@ -61,7 +61,7 @@ impl Drop for Stage {
 /// `from` must be readable and `to` must live until the copy completes, both over the whole box.
 pub(super) unsafe fn upload(stream: Stream, to: Mapped, from: Place, extent: Extent) -> Result<()> {
     let device = stream.device();
-    if extent.bytes() <= SMALL_BYTES && to.allocation.share_with(device)? {
+    if extent.bytes() <= SMALL_BYTES && to.tiled.is_none() && to.allocation.share_with(device)? {
         let blitter = device.blitter()?;
         return stream.encode(|encoder| {
             // Offset like the destination, so that the kernel can move whole words.

@@ -1,0 +1,172 @@
+//! Copies and fills of tiled images, which only their own GPU can address, with `kernels/image.cl`.
+
+use std::sync::Arc;
+
+use super::{End, Extent, Mapped, Place, direct};
+use crate::image::Image;
+use crate::program::Environment;
+use crate::{Arguments, Device, Error, Geometry, Kernel, Module, Result, Stream};
+
+const PREBUILT: &[u8] = include_bytes!("../../kernels/image.bundle");
+const GROUP_SIZE: u32 = 256;
+/// The kernel's kinds of end that are not images.
+const ROWS: u32 = 16;
+const PATTERN: u32 = 17;
+
+/// The kernel's `End`.
+#[derive(Default)]
+#[repr(C)]
+struct Operand {
+    words: [u32; 8],
+    steps: [usize; 3],
+    origin: [u32; 3],
+    kind: u32,
+}
+
+/// The kernel's `Box`.
+#[repr(C)]
+struct Parameters {
+    to: Operand,
+    from: Operand,
+    size: [u32; 3],
+    group: [u32; 2],
+    texel_bytes: u32,
+}
+
+impl End {
+    /// For a box that is not empty, at an origin in texels. An image over a buffer is just memory.
+    pub(super) fn in_image(image: &Arc<Image>, origin: [usize; 3], extent: Extent) -> Result<Self> {
+        let (description, allocation) = (image.description(), Some(image.allocation().clone()));
+        let texel = description.format.texel_bytes();
+        let size = [extent.width / texel, extent.height, extent.depth];
+        let fits = |axis: usize| origin[axis].saturating_add(size[axis]) <= description.size[axis];
+        if !extent.width.is_multiple_of(texel) || !(0..3).all(fits) {
+            return Err(Error::invalid(format_args!(
+                "{extent:?} at texel {origin:?} does not fit {image:?}"
+            )));
+        }
+        Ok(match image.rows() {
+            Some(rows) => Self { place: rows.at([origin[0] * texel, origin[1], 0]), allocation, tiled: None },
+            None => Self {
+                place: Place::linear(image.allocation().address),
+                allocation,
+                tiled: Some((image.clone(), origin)),
+            },
+        })
+    }
+}
+
+impl Operand {
+    fn new(end: Mapped) -> Result<Self> {
+        let Some((image, origin)) = end.tiled else {
+            let Place { address, row_pitch, slice_pitch } = end.place;
+            return Ok(Self { steps: [address, row_pitch, slice_pitch], kind: ROWS, ..Self::default() });
+        };
+        let words = image.raw_descriptor()?.words();
+        Ok(Self {
+            words: std::array::from_fn(|index| words[index]),
+            origin: origin.map(|texels| texels as u32),
+            kind: image.description().shape as u32,
+            ..Self::default()
+        })
+    }
+}
+
+impl Device {
+    fn texel_kernel(&'static self) -> Result<&'static Arc<Kernel>> {
+        self.texel_kernel.get_or_make(|| {
+            let kernel =
+                Module::load(self, PREBUILT, |_| Ok(())).and_then(|module| module.kernel("move_texels"));
+            kernel.map_err(|error| error.about("the runtime's image kernel"))
+        })
+    }
+}
+
+/// # Safety
+/// Both ends must hold the box, and memory must live until the copy completes. One end must be in `image`.
+pub(super) unsafe fn copy(
+    stream: Stream,
+    image: &Image,
+    to: Mapped,
+    from: Mapped,
+    extent: Extent,
+) -> Result<()> {
+    let reaches = |end: Mapped| match end.tiled {
+        Some((other, _)) => Ok(other.device() == image.device() && texel_bytes(other) == texel_bytes(image)),
+        None => end.allocation.share_with(image.device()),
+    };
+    // SAFETY: the caller's contract, and the kernel runs only where it reaches both ends.
+    unsafe {
+        if reaches(to)? && reaches(from)? {
+            launch(stream, image, [to, from], Operand::new(from)?, extent)
+        } else {
+            direct::relay(stream, to, from, extent)
+        }
+    }
+}
+
+/// `pattern` repeats one texel.
+///
+/// # Safety
+/// `to` must be in `image`, and hold the box.
+pub(super) unsafe fn fill(
+    stream: Stream,
+    image: &Image,
+    to: Mapped,
+    extent: Extent,
+    mut pattern: [u8; 16],
+) -> Result<()> {
+    // Stores saturate, so a narrow texel must not be followed by its repeats.
+    pattern[texel_bytes(image)..].fill(0);
+    let mut from = Operand { kind: PATTERN, ..Operand::default() };
+    from.words
+        .iter_mut()
+        .zip(pattern.as_chunks().0)
+        .for_each(|(word, bytes)| *word = u32::from_le_bytes(*bytes));
+    // SAFETY: the caller's contract.
+    unsafe { launch(stream, image, [to, to], from, extent) }
+}
+
+pub(super) fn texel_bytes(image: &Image) -> usize {
+    image.description().format.texel_bytes()
+}
+
+/// Moves texels from `from` to the first of `ends`, and keeps the images of both meanwhile.
+///
+/// # Safety
+/// The image's device must reach both ends, which must hold the box.
+unsafe fn launch(
+    stream: Stream,
+    image: &Image,
+    ends: [Mapped; 2],
+    from: Operand,
+    extent: Extent,
+) -> Result<()> {
+    let (kernel, texel_bytes) = (image.device().texel_kernel()?, texel_bytes(image));
+    let size = [extent.width / texel_bytes, extent.height, extent.depth].map(|texels| texels as u32);
+    // Tiles are about square, so groups are too where the box has the rows.
+    let across = size[0].next_power_of_two().min(GROUP_SIZE / size[1].next_power_of_two().min(8));
+    let group = [across, (GROUP_SIZE / across).min(size[1]), 1];
+    let geometry = Geometry::new([0, 1, 2].map(|axis| size[axis].next_multiple_of(group[axis])), group);
+    let parameters = Parameters {
+        to: Operand::new(ends[0])?,
+        from,
+        size,
+        group: [group[0], group[1]],
+        texel_bytes: texel_bytes as u32,
+    };
+    super::on_device(stream, image.device(), |stream| {
+        stream.encode(|encoder| {
+            if ends.iter().any(|end| end.allocation.is_on_host() || end.allocation.device != image.device()) {
+                encoder.acquire_next();
+            }
+            // SAFETY: the kernel takes one argument of this layout and no hidden one, and its device keeps it.
+            unsafe {
+                let arguments = Arguments::packed((&raw const parameters).cast());
+                encoder.launch(kernel, &geometry, arguments, &Environment::default(), false)
+            }?;
+            ends.iter().filter_map(|end| end.tiled).for_each(|(image, _)| encoder.keep(image.clone()));
+            Ok(())
+        })
+    })
+}
