@@ -1,6 +1,7 @@
 //! Events: marks that can be recorded again.
 
 use rocclr::graph::CapturedPoint;
+use rocclr::stream::{Recording, SharedEvent};
 use rocclr::{Command, Device, Mark, Stream};
 
 use crate::graph::{EventRecord, EventWait};
@@ -15,6 +16,30 @@ pub struct Event {
     pub(crate) recorded: Option<Mark>,
     /// Stands in for `recorded` until its capture ends.
     pub(crate) captured: Option<CapturedPoint>,
+    /// Stands in for `recorded` once other processes may know the event.
+    pub(crate) shared: Option<SharedEvent>,
+}
+
+impl Event {
+    pub(crate) fn new(device: &'static Device, flags: c_uint) -> Self {
+        Self { device, flags, recorded: None, captured: None, shared: None }
+    }
+
+    #[inline]
+    fn latest(&self) -> Latest {
+        match (&self.shared, &self.recorded) {
+            (Some(shared), _) => Latest::Shared(shared.latest(), self.device),
+            (None, Some(mark)) => Latest::Local(mark.point),
+            (None, None) => Latest::Nothing,
+        }
+    }
+}
+
+/// An event's last recording.
+enum Latest {
+    Nothing,
+    Local(rocclr::Point),
+    Shared(Recording, &'static Device),
 }
 
 object!(Event, Event, hipErrorInvalidHandle);
@@ -26,8 +51,10 @@ impl EventHandle {
             self.lock()?.captured = Some(stream.captured_point()?);
             return Ok(());
         }
-        let (device, flags) = self.lock().map(|event| (event.device, event.flags))?;
+        let (device, flags, shared) =
+            self.lock().map(|event| (event.device, event.flags, event.shared.clone()))?;
         ensure(device == stream.device(), hipErrorInvalidHandle)?;
+        shared.iter().try_for_each(|shared| shared.record(stream))?;
         // Unlocked, since marking may wait for room.
         let mark = stream.mark(flags & hipEventDisableTiming == 0)?;
         let Event { recorded, captured, .. } = &mut *self.lock()?;
@@ -49,15 +76,19 @@ impl EventHandle {
 
     /// Makes `stream` wait for the last recording outside a capture.
     pub(crate) fn hold(self, stream: Stream) -> Result<()> {
-        let point = self.lock()?.recorded.as_ref().map(|mark| mark.point);
-        Ok(point.map_or(Ok(()), |point| stream.submit(Command::Wait(point)))?)
+        let latest = self.lock()?.latest();
+        match latest {
+            Latest::Nothing => Ok(()),
+            Latest::Local(point) => Ok(stream.submit(Command::Wait(point))?),
+            Latest::Shared(recording, _) => Ok(recording.hold(stream)?),
+        }
     }
 
     /// For the host to look at.
-    fn point(self) -> Result<Option<rocclr::Point>> {
+    fn observed(self) -> Result<Latest> {
         let event = self.lock()?;
         event.captured.iter().try_for_each(CapturedPoint::check_observable)?;
-        Ok(event.recorded.as_ref().map(|mark| mark.point))
+        Ok(event.latest())
     }
 }
 
@@ -67,7 +98,7 @@ fn create(hip: &Hip, out: Out<EventHandle>, flags: c_uint) -> Result<()> {
     out.required()?;
     ensure(flags & !KNOWN == 0 && (flags & RELEASES).count_ones() <= 1, hipErrorInvalidValue)?;
     ensure(flags & hipEventInterprocess == 0 || flags & hipEventDisableTiming != 0, hipErrorInvalidValue)?;
-    out.set(Handle::new(Event { device: hip.current_device(), flags, recorded: None, captured: None })?)
+    out.set(Handle::new(Event::new(hip.current_device(), flags))?)
 }
 
 #[entry]
@@ -107,12 +138,21 @@ pub fn hipEventRecordWithFlags(
 
 #[entry]
 pub fn hipEventQuery(event: EventHandle) -> Result<()> {
-    ensure(event.point()?.map_or(Ok(true), |point| point.is_reached())?, hipErrorNotReady)
+    let reached = match event.observed()? {
+        Latest::Nothing => true,
+        Latest::Local(point) => point.is_reached()?,
+        Latest::Shared(recording, _) => recording.is_reached(),
+    };
+    ensure(reached, hipErrorNotReady)
 }
 
 #[entry]
 pub fn hipEventSynchronize(event: EventHandle) -> Result<()> {
-    Ok(event.point()?.map_or(Ok(()), |point| point.wait())?)
+    match event.observed()? {
+        Latest::Nothing => Ok(()),
+        Latest::Local(point) => Ok(point.wait().and_then(|()| point.device().release_surplus_memory())?),
+        Latest::Shared(recording, device) => Ok(recording.wait(device)?),
+    }
 }
 
 #[entry]

@@ -18,6 +18,9 @@ pub enum Kind {
     Function,
     Context,
     FatBinary,
+    MemoryPool,
+    PhysicalMemory,
+    ExternalMemory,
 }
 
 const KIND_SHIFT: u32 = 4;

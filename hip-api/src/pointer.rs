@@ -92,6 +92,22 @@ impl<T> In<T> {
         Ok(self.optional().ok_or(hipErrorInvalidValue)?)
     }
 
+    /// A copy of a value that need not be aligned.
+    pub fn read(&self) -> Result<T>
+    where
+        T: Copy,
+    {
+        ensure(!self.0.is_null(), hipErrorInvalidValue)?;
+        // SAFETY: HIP's contract makes a pointer that is not null readable.
+        Ok(unsafe { self.0.read_unaligned() })
+    }
+
+    /// # Safety
+    /// The call's contract must make the pointer one to a `U`.
+    pub unsafe fn cast<U>(&self) -> In<U> {
+        In(self.0.cast())
+    }
+
     /// An empty list may be null.
     ///
     /// # Safety

@@ -11,6 +11,7 @@ use rocclr::{Device, Error, ErrorKind, Kernel, Module, Runtime};
 
 use crate::entry::attempt;
 use crate::handle::{Handle, object};
+use crate::memory::{ManagedVariables, managed_variable};
 use crate::prelude::*;
 
 /// What the compiler puts in `.hipFatBinSegment`.
@@ -31,7 +32,7 @@ object!(Registered, FatBinary, hipErrorInvalidValue);
 pub type BinaryHandle = Handle<Registered>;
 
 /// A damaged wrapper is reported when one of its kernels is used.
-pub(crate) struct Binary(rocclr::Result<FatBinary>);
+pub(crate) struct Binary(rocclr::Result<FatBinary>, ManagedVariables);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sort {
@@ -51,7 +52,7 @@ static SYMBOLS: LazyLock<RwLock<HashMap<Address, Symbol>>> = LazyLock::new(RwLoc
 
 impl Binary {
     fn module(&self, device: &'static Device) -> rocclr::Result<Arc<Module>> {
-        self.0.as_ref().map_err(Error::clone)?.module(device, |_| Ok(()))
+        self.0.as_ref().map_err(Error::clone)?.module(device, |module| self.1.bind(module))
     }
 }
 
@@ -68,7 +69,9 @@ pub(crate) fn kernel(stub: Address, device: &'static Device) -> rocclr::Result<A
 
 /// The device variable that a host variable stands for.
 pub(crate) fn variable(shadow: Address, device: &'static Device) -> Result<Arc<Allocation>> {
-    let Symbol { binary, name, .. } = symbol(shadow, Sort::Variable).ok_or(hipErrorInvalidSymbol)?;
+    let Some(Symbol { binary, name, .. }) = symbol(shadow, Sort::Variable) else {
+        return managed_variable(shadow);
+    };
     binary.module(device)?.variable(&name.to_string_lossy()).recode(hipErrorNotFound, hipErrorInvalidSymbol)
 }
 
@@ -96,7 +99,10 @@ pub extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> BinaryHandle {
                 format_args!("unknown fat binary wrapper: magic {magic:#x}, version {version}"),
             )),
         };
-        Handle::new(Registered { binary: Arc::new(Binary(binary)), symbols: Vec::new() })
+        Handle::new(Registered {
+            binary: Arc::new(Binary(binary, ManagedVariables::default())),
+            symbols: Vec::new(),
+        })
     };
     attempt("__hipRegisterFatBinary", register).unwrap_or(Handle::NULL)
 }
@@ -110,6 +116,7 @@ pub extern "C" fn __hipUnregisterFatBinary(binary: BinaryHandle) {
         let Registered { binary, symbols } = binary.remove()?;
         symbols.iter().for_each(|address| _ = SYMBOLS.write().remove(address));
         binary.0.iter().for_each(FatBinary::unload);
+        binary.1.release();
         Ok(())
     });
 }
@@ -121,6 +128,24 @@ pub extern "C" fn __hipRegisterFunction(binary: BinaryHandle, stub: Address, _: 
 
 pub extern "C" fn __hipRegisterVar(binary: BinaryHandle, shadow: Address, _: Text, name: Text) {
     register("__hipRegisterVar", binary, Sort::Variable, shadow, name);
+}
+
+/// Sets `pointer`, through which host code uses the variable with no call, and so must start the runtime.
+pub extern "C" fn __hipRegisterManagedVar(
+    binary: BinaryHandle,
+    pointer: Out<Address>,
+    initial: In<u8>,
+    name: Text,
+    size: usize,
+    alignment: c_uint,
+) {
+    // With no GPU, host code can still use the variable where its initial value is.
+    pointer.set_if_wanted(initial.as_ptr() as Address);
+    _ = attempt("__hipRegisterManagedVar", || {
+        let binary = binary.lock()?.binary.clone();
+        // SAFETY: the initial value has `size` bytes.
+        pointer.set(binary.1.add(name.get()?, unsafe { initial.list(size) }?, alignment as usize)?)
+    });
 }
 
 pub extern "C" fn __hipRegisterTexture(binary: BinaryHandle, shadow: Address, _: Text, name: Text) {

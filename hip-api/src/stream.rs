@@ -212,7 +212,8 @@ pub extern "C" fn hipGetStreamDeviceId(stream: StreamHandle) -> c_int {
 
 #[entry]
 pub fn hipStreamSynchronize(hip: &Hip, stream: StreamHandle) -> Result<()> {
-    Ok(hip.observed_point(stream)?.wait()?)
+    let point = hip.observed_point(stream)?;
+    Ok(point.wait().and_then(|()| point.device().release_surplus_memory())?)
 }
 
 #[entry]

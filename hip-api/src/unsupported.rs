@@ -89,23 +89,6 @@ unsupported! {
     hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray hipUnbindTexture
 }
 
-// Memory
-unsupported! {
-    __hipRegisterManagedVar hipDestroyExternalMemory hipDeviceGetDefaultMemPool hipDeviceGetMemPool
-    hipDeviceSetMemPool hipDrvPointerGetAttributes hipExtMallocWithFlags hipExternalMemoryGetMappedBuffer
-    hipFreeAsync hipImportExternalMemory hipIpcCloseMemHandle hipIpcGetEventHandle hipIpcGetMemHandle
-    hipIpcOpenEventHandle hipIpcOpenMemHandle hipMallocAsync hipMallocFromPoolAsync hipMallocManaged
-    hipMemAddressFree hipMemAddressReserve hipMemAdvise hipMemCreate hipMemExportToShareableHandle
-    hipMemGetAccess hipMemGetAddressRange hipMemGetAllocationGranularity
-    hipMemGetAllocationPropertiesFromHandle hipMemImportFromShareableHandle hipMemMap hipMemPoolCreate
-    hipMemPoolDestroy hipMemPoolExportPointer hipMemPoolExportToShareableHandle hipMemPoolGetAccess
-    hipMemPoolGetAttribute hipMemPoolImportFromShareableHandle hipMemPoolImportPointer hipMemPoolSetAccess
-    hipMemPoolSetAttribute hipMemPoolTrimTo hipMemPrefetchAsync hipMemPtrGetInfo hipMemRangeGetAttribute
-    hipMemRangeGetAttributes hipMemRelease hipMemRetainAllocationHandle hipMemSetAccess hipMemUnmap
-    hipPointerGetAttribute hipPointerSetAttribute hipStreamAttachMemAsync hipStreamBatchMemOp
-    hipStreamWaitValue32 hipStreamWaitValue64 hipStreamWriteValue32 hipStreamWriteValue64
-}
-
 // Modules, launches and devices
 unsupported! {
     __gnu_f2h_ieee __gnu_h2f_ieee __hipGetPCH amd_dbgapi_get_build_id amd_dbgapi_get_build_name

@@ -17,10 +17,11 @@ pub(crate) use visible::visible_devices;
 pub struct DeviceState {
     pub(crate) device: &'static Device,
     flags: AtomicU32,
+    pub(crate) pools: crate::memory::DevicePools,
 }
 
 impl DeviceState {
     pub(crate) fn new(device: &'static Device) -> Self {
-        Self { device, flags: AtomicU32::new(hip_sys::hipDeviceScheduleSpin) }
+        Self { device, pools: Default::default(), flags: AtomicU32::new(hip_sys::hipDeviceScheduleSpin) }
     }
 }

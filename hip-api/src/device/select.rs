@@ -48,7 +48,8 @@ pub fn hipDeviceGet(hip: &Hip, out: Out<c_int>, ordinal: c_int) -> Result<()> {
 #[entry]
 pub fn hipDeviceSynchronize(hip: &Hip) -> Result<()> {
     hip.current_device().check_not_capturing()?;
-    Ok(hip.current_device().synchronize()?)
+    hip.current_device().synchronize()?;
+    Ok(hip.current_device().release_surplus_memory()?)
 }
 
 #[entry]

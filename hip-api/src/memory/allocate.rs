@@ -1,7 +1,9 @@
 //! Device, pinned and registered memory.
 
+use std::sync::Arc;
+
 use rocclr::graph::CaptureMode;
-use rocclr::memory::{Grain, MemoryKind};
+use rocclr::memory::{Allocation, Grain, MemoryKind};
 
 use crate::prelude::*;
 
@@ -19,6 +21,22 @@ fn allocate(
 #[entry]
 pub fn hipMalloc(hip: &Hip, out: Out<Address>, size: usize) -> Result<()> {
     allocate(out, size, || Ok(hip.current_device().allocate(size, Grain::Coarse, 0)?.address))
+}
+
+#[entry]
+pub fn hipExtMallocWithFlags(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
+    let known =
+        flags <= hipDeviceMallocContiguous && (flags != hipMallocSignalMemory || size == size_of::<u64>());
+    ensure(known, hipErrorInvalidValue)?;
+    let device = hip.current_device();
+    let allocation = || match flags {
+        hipDeviceMallocFinegrained => device.allocate(size, Grain::Fine, flags),
+        hipDeviceMallocUncached => device.allocate(size, Grain::Uncached, flags),
+        hipDeviceMallocContiguous => device.allocate_contiguous(size, flags),
+        hipMallocSignalMemory => device.allocate_pinned(size, Grain::Fine, flags),
+        _ => device.allocate(size, Grain::Coarse, flags),
+    };
+    allocate(out, size, || Ok(allocation()?.address))
 }
 
 fn allocate_pinned(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
@@ -57,10 +75,22 @@ fn free(hip: &Hip, address: Address) -> Result<()> {
     if address == 0 {
         return Ok(());
     }
+    Ok(freeable(hip, address)?.free()?)
+}
+
+/// The allocation that a program may free by this address.
+#[inline]
+pub(super) fn freeable(hip: &Hip, address: Address) -> Result<Arc<Allocation>> {
     let allocation = hip.allocation(address)?;
-    let allocated = matches!(allocation.kind, MemoryKind::Device | MemoryKind::Pinned);
-    ensure(allocated && allocation.address == address, hipErrorInvalidValue)?;
-    Ok(allocation.free()?)
+    let allowed = match allocation.kind {
+        MemoryKind::Device | MemoryKind::Pinned | MemoryKind::Managed => {
+            allocation.address == address && !allocation.is_global
+        }
+        // The program is given addresses inside it.
+        MemoryKind::Imported => true,
+        _ => false,
+    };
+    ensure(allowed, hipErrorInvalidValue).map(|()| allocation)
 }
 
 #[entry]

@@ -44,7 +44,7 @@ pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Complet
     };
     // As in CUDA, the host never waits for a copy within a device, and always for one within the host.
     let waits = match completion {
-        Queued => !ends.iter().any(|end| end.is_on_device()),
+        Queued => !ends.iter().any(|end| end.is_on_device()) && !stream.is_diverted(),
         Awaited => !ends.iter().all(|end| end.allocation.as_deref().is_some_and(is_local)),
     };
     if waits {

@@ -1,18 +1,32 @@
 //! Memory: allocating it, asking about it, copying and filling it.
 
 mod allocate;
+mod attributes;
 mod copy;
 mod description;
 mod fill;
+mod managed;
+mod managed_variables;
 mod pitched;
+mod pool;
 mod query;
+mod sharing;
+mod value;
+mod virtual_memory;
 
 pub use allocate::*;
+pub use attributes::*;
 pub use copy::*;
 pub(crate) use description::*;
 pub use fill::*;
+pub use managed::*;
+pub(crate) use managed_variables::*;
 pub use pitched::*;
+pub use pool::*;
 pub use query::*;
+pub use sharing::*;
+pub use value::*;
+pub use virtual_memory::*;
 
 use crate::prelude::*;
 

@@ -1,5 +1,6 @@
 //! Memory in rows and slices: allocating, copying and filling it.
 
+use rocclr::graph::CaptureMode;
 use rocclr::memory::Grain;
 use rocclr::{Extent, Place};
 
@@ -13,6 +14,7 @@ const PITCH_ALIGNMENT: usize = 256;
 
 /// The address and the row pitch; both are 0 for an empty box.
 fn allocate(hip: &Hip, hipExtent { width, height, depth }: hipExtent) -> Result<(Address, usize)> {
+    CaptureMode::check_unsafe_call()?;
     if (Extent { width, height, depth }).is_empty() {
         return Ok((0, 0));
     }

@@ -1,11 +1,15 @@
 //! What a pointer is, and how much memory is left.
 
-use rocclr::memory::MemoryKind;
+use rocclr::memory::{Allocation, MemoryKind};
 
 use crate::prelude::*;
 
 /// What HIP calls `hipInvalidDeviceId`.
-const NO_DEVICE: c_int = -2;
+pub(super) const NO_DEVICE: c_int = -2;
+
+pub(super) fn memory_type(allocation: &Allocation) -> hipMemoryType {
+    if allocation.is_on_host() { hipMemoryTypeHost } else { hipMemoryTypeDevice }
+}
 
 #[entry]
 pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<()> {
@@ -25,12 +29,13 @@ pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, addre
         });
     };
     let (offset, on_host) = (allocation.offset_of(address), allocation.is_on_host());
+    let managed = allocation.kind == MemoryKind::Managed;
     out.set(hipPointerAttribute_t {
-        type_: if on_host { hipMemoryTypeHost } else { hipMemoryTypeDevice },
+        type_: if managed { hipMemoryTypeManaged } else { memory_type(&allocation) },
         device: hip.ordinal(allocation.device),
         devicePointer: (allocation.device_address + offset) as *mut c_void,
         hostPointer: (if on_host { allocation.address + offset } else { 0 }) as *mut c_void,
-        isManaged: 0,
+        isManaged: managed.into(),
         allocationFlags: allocation.flags,
     })
 }
@@ -45,6 +50,24 @@ pub fn hipHostGetDevicePointer(hip: &Hip, out: Out<Address>, address: Address, f
 #[entry]
 pub fn hipHostGetFlags(hip: &Hip, out: Out<c_uint>, address: Address) -> Result<()> {
     let allocation = hip.allocation(address)?;
-    ensure(allocation.kind == MemoryKind::Pinned, hipErrorInvalidValue)?;
+    ensure(matches!(allocation.kind, MemoryKind::Pinned | MemoryKind::Managed), hipErrorInvalidValue)?;
     out.set(allocation.flags)
+}
+
+#[entry]
+pub fn hipMemGetAddressRange(
+    hip: &Hip,
+    base: Out<Address>,
+    size: Out<usize>,
+    address: Address,
+) -> Result<()> {
+    let allocation = hip.allocation(address).recode(hipErrorInvalidValue, hipErrorNotFound)?;
+    base.set_if_wanted(address - allocation.offset_of(address));
+    size.set_if_wanted(allocation.size);
+    Ok(())
+}
+
+#[entry]
+pub fn hipMemPtrGetInfo(hip: &Hip, address: Address, out: Out<usize>) -> Result<()> {
+    out.set(hip.allocation(address)?.size)
 }

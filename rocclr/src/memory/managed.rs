@@ -6,6 +6,7 @@ use platform_pal::hsa::{Advice, Agent, SvmRange};
 use platform_pal::pages::Pages;
 
 use super::{Allocation, Backing, Grain, MemoryKind};
+use crate::graph::Task;
 use crate::stream::Fence;
 use crate::{Device, Error, ErrorKind, Result, Runtime, Stream};
 
@@ -15,38 +16,55 @@ const PAGE: usize = 4096;
 
 impl Device {
     /// Allocates memory that the CPU and every GPU know by one address. `size` is not 0.
-    pub fn allocate_managed(&'static self, size: usize, alignment: usize) -> Result<Arc<Allocation>> {
-        let (runtime, alignment) = (Runtime::get()?, alignment.max(PAGE));
-        let padded = size.saturating_add(alignment - PAGE);
+    pub fn allocate_managed(&'static self, size: usize) -> Result<Arc<Allocation>> {
+        self.managed(size, PAGE)?.publish()
+    }
+
+    /// Managed memory for a global variable, which goes with its code.
+    pub fn allocate_managed_variable(
+        &'static self,
+        size: usize,
+        alignment: usize,
+    ) -> Result<Arc<Allocation>> {
+        Allocation { is_global: true, ..self.managed(size.max(1), alignment.max(PAGE))? }.publish()
+    }
+
+    fn managed(&'static self, size: usize, alignment: usize) -> Result<Allocation> {
+        let (runtime, padded) = (Runtime::get()?, size.saturating_add(alignment - PAGE));
         let allocation = if runtime.hsa.has_svm() {
-            let pages = Pages::new(padded).map_err(|error| {
+            let refusal = |error: &dyn std::fmt::Display| {
                 Error::new(ErrorKind::OutOfMemory, format_args!("cannot map {size} bytes: {error}"))
-            })?;
+            };
+            let pages = Pages::new(padded).map_err(|error| refusal(&error))?;
             let address = pages.address().next_multiple_of(alignment);
             let range = SvmRange { hsa: runtime.hsa, address, size };
-            runtime.agents().into_iter().try_for_each(|agent| range.advise(Advice::Accessible(agent)))?;
+            for agent in runtime.agents() {
+                range.advise(Advice::Accessible(agent)).map_err(|error| refusal(&error))?;
+            }
             Allocation::new(MemoryKind::Managed, self, address, size, pages)
         } else {
             let block = self.host_block(padded, Grain::Fine)?;
-            Allocation::new(
-                MemoryKind::Managed,
-                self,
-                block.address().next_multiple_of(alignment),
-                size,
-                block,
-            )
+            let address = block.address().next_multiple_of(alignment);
+            Allocation::new(MemoryKind::Managed, self, address, size, block)
         };
-        Allocation { grain: Grain::Fine, ..allocation }.publish()
+        Ok(Allocation { grain: Grain::Fine, ..allocation })
     }
 }
 
-impl Stream {
-    /// Migrates pages to `to`, in stream order.
-    pub fn prefetch(self, range: SvmRange, to: Agent) -> Result<()> {
+/// Migrates pages, in stream order.
+#[derive(Clone, Copy)]
+pub struct Prefetch {
+    pub range: SvmRange,
+    pub to: Agent,
+}
+
+impl Task for Prefetch {
+    fn submit(&self, stream: Stream) -> Result<()> {
+        let Self { range, to } = *self;
         let start = move |after: Option<&Fence>, done: &Fence| {
             // SAFETY: the timeline keeps both signals.
             Ok(unsafe { range.prefetch(to, after.map(Fence::signal), done.signal()) }?)
         };
-        self.encode(|encoder| encoder.external(start)).map(drop)
+        stream.encode(|encoder| encoder.external(start)).map(drop)
     }
 }

@@ -12,6 +12,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+pub use managed::Prefetch;
 pub use map::AddressMap;
 use platform_pal::hsa::Block;
 pub use platform_pal::hsa::{Access, Advice, Agent, Grain, SvmRange};
@@ -19,7 +20,7 @@ pub use platform_pal::pages::{duplicate, memory_file};
 pub(crate) use pool::PoolList;
 pub use pool::{Gauge, MemoryPool, PoolSettings, PoolUsage};
 pub use sharing::MemoryTicket;
-pub use value::{Condition, ValueOperation, Width};
+pub use value::{Condition, ValueBatch, ValueOperation, Width};
 pub use virtual_memory::PhysicalMemory;
 
 use crate::sync::Mutex;
@@ -67,6 +68,8 @@ pub struct Allocation {
     pub size: usize,
     /// The API's own flags, kept for its queries.
     pub flags: u32,
+    /// A global variable of some code, and so not the program's to free.
+    pub is_global: bool,
     /// Unique in the life of the process.
     pub serial: u64,
     /// The program wants blocking copies of it to return only when they are done.
@@ -95,6 +98,7 @@ impl Allocation {
             device_address: address,
             size,
             flags: 0,
+            is_global: kind == MemoryKind::Variable,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             synchronous: AtomicBool::new(false),
             backing: Box::new(backing),
@@ -132,6 +136,13 @@ impl Allocation {
     #[inline]
     pub fn is_synchronous(&self) -> bool {
         self.synchronous.load(Ordering::Relaxed)
+    }
+
+    /// The grain that the memory got, which is another than was asked for where the machine lacks that kind.
+    pub fn actual_grain(&self) -> Result<Grain> {
+        let pools = &self.device.pools;
+        let pool = if self.is_on_host() { pools.host(self.grain) } else { pools.device(self.grain) };
+        Ok(pool.grain()?.unwrap_or(self.grain))
     }
 
     /// The agent whose memory this is, as the copy engines want to be told.

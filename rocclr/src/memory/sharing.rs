@@ -100,12 +100,14 @@ impl Device {
         Ok(allocation.address + ticket.offset)
     }
 
-    /// Maps a dma-buf, such as one that Vulkan has exported.
-    pub fn import_file(&'static self, file: &File) -> Result<Arc<Allocation>> {
-        self.adopt(
-            Import::map_file(self.agent().hsa(), file.as_fd(), &self.with_peers()?)
-                .map_err(Error::invalid)?,
-        )
+    /// Maps a dma-buf of at least `size` bytes, such as one that Vulkan has exported.
+    pub fn import_file(&'static self, file: &File, size: usize) -> Result<Arc<Allocation>> {
+        let memory = Import::map_file(self.agent().hsa(), file.as_fd(), &self.with_peers()?)
+            .map_err(Error::invalid)?;
+        if memory.size() < size {
+            return Err(Error::invalid(format_args!("the file has {} bytes, and not {size}", memory.size())));
+        }
+        self.adopt(memory)
     }
 
     fn adopt(&'static self, memory: Import) -> Result<Arc<Allocation>> {

@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use crate::graph::Task;
 use crate::transfer::End;
 use crate::{Command, Device, Error, Extent, Fill, MemoryCopy, Place, Result, Stream};
 
@@ -57,7 +58,7 @@ impl ValueOperation {
         Fill::new(aligned(address, width)?, Extent::linear(bytes.len()), bytes).map(Self::Write)
     }
 
-    pub fn submit(&self, stream: Stream) -> Result<()> {
+    fn submit(&self, stream: Stream) -> Result<()> {
         let fence = || stream.mark(false).map(drop);
         match self {
             Self::Wait(watch) => {
@@ -71,6 +72,16 @@ impl ValueOperation {
             }
             Self::Fence => fence(),
         }
+    }
+}
+
+/// Operations that take place one after another.
+#[derive(Clone, Debug)]
+pub struct ValueBatch(pub Vec<ValueOperation>);
+
+impl Task for ValueBatch {
+    fn submit(&self, stream: Stream) -> Result<()> {
+        self.0.iter().try_for_each(|operation| operation.submit(stream))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
@@ -52,9 +53,15 @@ impl PhysicalMemory {
         Ok(Self { device, size, memory })
     }
 
-    pub fn import(device: &'static Device, file: &File) -> Result<Self> {
+    pub fn import(device: &'static Device, mut file: &File) -> Result<Self> {
         let memory = Physical::import(device.agent().hsa(), file.as_fd()).map_err(Error::invalid)?;
-        Ok(Self { device, size: file.metadata().map_err(Error::invalid)?.len() as usize, memory })
+        // A dma-buf tells its size only this way.
+        let size = file.seek(SeekFrom::End(0)).map_err(Error::invalid)? as usize;
+        Ok(Self { device, size, memory })
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.device
     }
 
     pub fn export(&self) -> Result<OwnedFd> {

@@ -2,6 +2,7 @@
 
 mod fat_binary;
 mod kernel;
+mod managed;
 mod module;
 
 pub use fat_binary::{FatBinary, image_at};

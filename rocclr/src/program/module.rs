@@ -109,6 +109,14 @@ impl Module {
         Ok(variable)
     }
 
+    pub(super) fn replace_variable(&self, name: &str, memory: Arc<Allocation>) {
+        if let (Some(replaced), Some(runtime)) =
+            (self.variables.lock().insert(name.into(), memory), Runtime::running())
+        {
+            runtime.memory.remove(&replaced);
+        }
+    }
+
     /// Waits for the device, runs the global destructors, and makes streams forget the kernels.
     pub fn unload(&self) {
         if let Err(error) = self.device().synchronize().and_then(|()| self.run_once(&self.finalisers)) {

@@ -47,7 +47,7 @@ impl SharedEvent {
             .map_err(|error| Error::new(ErrorKind::OutOfMemory, error).about("shared memory"))?;
         page.words()[COOKIE].store(RandomState::new().hash_one(page.id()) as u32 | 1, Ordering::Release);
         let event = Self(Arc::new(page));
-        if let Some(point) = point {
+        if let Some(point) = point.filter(|point| point.is_reached().is_ok_and(|reached| !reached)) {
             let recording = event.begin();
             workers::run(move || {
                 _ = point.wait();

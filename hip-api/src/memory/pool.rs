@@ -1,0 +1,240 @@
+//! Stream-ordered allocation, and its pools.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rocclr::memory::{Access, MemoryPool};
+use rocclr::sync::Lazy;
+use rocclr::{Device, Stream};
+
+use super::freeable;
+use crate::handle::{Handle, object};
+use crate::prelude::*;
+
+pub struct Pool {
+    pub(crate) memory: Arc<MemoryPool>,
+    pub(super) handle_types: hipMemAllocationHandleType,
+    /// It stands for another process's pool, and only takes in that pool's pointers.
+    pub(super) imported: bool,
+}
+
+object!(Pool, MemoryPool, hipErrorInvalidValue);
+pub type PoolHandle = Handle<Pool>;
+
+/// The pools that a device's `hipMallocAsync` uses.
+#[derive(Default)]
+pub struct DevicePools {
+    default: Lazy<PoolHandle>,
+    /// The bits of a handle, or 0 for the default.
+    chosen: AtomicUsize,
+}
+
+impl Hip {
+    fn default_pool(&self, ordinal: c_int) -> Result<PoolHandle> {
+        let state = self.state(ordinal)?;
+        let memory = || MemoryPool::new(state.device, usize::MAX);
+        let make =
+            || Handle::new(Pool { memory: memory(), handle_types: hipMemHandleTypeNone, imported: false });
+        state.pools.default.get_or_make(make).copied()
+    }
+
+    #[inline]
+    pub(crate) fn current_pool(&self, ordinal: c_int) -> Result<PoolHandle> {
+        match self.state(ordinal)?.pools.chosen.load(Ordering::Acquire) {
+            0 => self.default_pool(ordinal),
+            bits => Ok(Handle::from_bits(bits)),
+        }
+    }
+
+    /// The device that a location names.
+    pub(crate) fn located(&self, location: hipMemLocation) -> Result<&'static Device> {
+        ensure(location.type_ == hipMemLocationTypeDevice, hipErrorInvalidValue)?;
+        self.device(location.id).recode(hipErrorInvalidDevice, hipErrorInvalidValue)
+    }
+}
+
+impl PoolHandle {
+    #[inline]
+    fn memory(self) -> Result<Arc<MemoryPool>> {
+        Ok(self.lock()?.memory.clone())
+    }
+}
+
+const ACCESSES: [(hipMemAccessFlags, Access); 3] = [
+    (hipMemAccessFlagsProtNone, Access::None),
+    (hipMemAccessFlagsProtRead, Access::Read),
+    (hipMemAccessFlagsProtReadWrite, Access::ReadWrite),
+];
+
+pub(crate) fn access_from(flags: hipMemAccessFlags) -> Result<Access> {
+    Ok(ACCESSES.iter().find(|(known, _)| *known == flags).ok_or(hipErrorInvalidValue)?.1)
+}
+
+pub(crate) fn access_flags(access: Access) -> hipMemAccessFlags {
+    ACCESSES[access as usize].0
+}
+
+#[entry]
+pub fn hipDeviceGetDefaultMemPool(hip: &Hip, out: Out<PoolHandle>, ordinal: c_int) -> Result<()> {
+    out.required()?;
+    out.set(hip.default_pool(ordinal)?)
+}
+
+#[entry]
+pub fn hipDeviceGetMemPool(hip: &Hip, out: Out<PoolHandle>, ordinal: c_int) -> Result<()> {
+    out.set(hip.current_pool(ordinal).recode(hipErrorInvalidDevice, hipErrorInvalidValue)?)
+}
+
+#[entry]
+pub fn hipDeviceSetMemPool(hip: &Hip, ordinal: c_int, handle: PoolHandle) -> Result<()> {
+    // Held, so that a pool that is being destroyed cannot stay chosen.
+    let pool = handle.lock()?;
+    let state = hip.state(ordinal).recode(hipErrorInvalidDevice, hipErrorInvalidValue)?;
+    ensure(pool.memory.device() == state.device, hipErrorInvalidDevice)?;
+    state.pools.chosen.store(handle.bits(), Ordering::Release);
+    Ok(())
+}
+
+#[entry]
+pub fn hipMemPoolCreate(hip: &Hip, out: Out<PoolHandle>, properties: In<hipMemPoolProps>) -> Result<()> {
+    let &hipMemPoolProps { allocType, handleTypes: handle_types, location, maxSize, .. } =
+        properties.get()?;
+    ensure(!out.is_null() && allocType == hipMemAllocationTypePinned, hipErrorInvalidValue)?;
+    let memory = MemoryPool::new(hip.located(location)?, if maxSize == 0 { usize::MAX } else { maxSize });
+    out.set(Handle::new(Pool { memory, handle_types, imported: false })?)
+}
+
+/// Memory that is still in use stays until it is freed.
+#[entry]
+pub fn hipMemPoolDestroy(hip: &Hip, handle: PoolHandle) -> Result<()> {
+    let pools = &hip.state(hip.ordinal(handle.memory()?.device()))?.pools;
+    ensure(pools.default.get() != Some(&handle), hipErrorInvalidValue)?;
+    let pool = handle.remove()?;
+    _ = pools.chosen.compare_exchange(handle.bits(), 0, Ordering::AcqRel, Ordering::Relaxed);
+    Ok(pool.memory.close()?)
+}
+
+#[inline]
+fn ordering_stream(hip: &Hip, stream: StreamHandle) -> Result<Stream> {
+    hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)
+}
+
+#[inline]
+fn allocate(out: Out<Address>, size: usize, pool: PoolHandle, stream: Stream) -> Result<()> {
+    let (memory, imported) = pool.lock().map(|pool| (pool.memory.clone(), pool.imported))?;
+    ensure(!imported, hipErrorInvalidValue)?;
+    out.set(0)?;
+    if size == 0 { Ok(()) } else { out.set(memory.allocate(size, stream)?) }
+}
+
+#[entry]
+pub fn hipMallocAsync(hip: &Hip, out: Out<Address>, size: usize, stream: StreamHandle) -> Result<()> {
+    out.required()?;
+    let stream = ordering_stream(hip, stream)?;
+    allocate(out, size, hip.current_pool(hip.ordinal(stream.device()))?, stream)
+}
+
+#[entry]
+pub fn hipMallocFromPoolAsync(
+    hip: &Hip,
+    out: Out<Address>,
+    size: usize,
+    pool: PoolHandle,
+    stream: StreamHandle,
+) -> Result<()> {
+    ensure(!out.is_null() && !pool.is_null(), hipErrorInvalidValue)?;
+    allocate(out, size, pool, ordering_stream(hip, stream)?)
+}
+
+#[entry]
+pub fn hipFreeAsync(hip: &Hip, address: Address, stream: StreamHandle) -> Result<()> {
+    let stream = ordering_stream(hip, stream)?;
+    Ok(freeable(hip, address)?.free_in_order(stream)?)
+}
+
+#[entry]
+pub fn hipMemPoolTrimTo(pool: PoolHandle, keep: usize) -> Result<()> {
+    Ok(pool.memory()?.trim(keep)?)
+}
+
+fn is_switch(attribute: hipMemPoolAttr) -> bool {
+    matches!(
+        attribute,
+        hipMemPoolReuseFollowEventDependencies
+            | hipMemPoolReuseAllowOpportunistic
+            | hipMemPoolReuseAllowInternalDependencies
+    )
+}
+
+#[entry]
+pub fn hipMemPoolGetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, out: Out<usize>) -> Result<()> {
+    let (settings, usage) = pool.memory()?.adjust(|settings, usage| (*settings, *usage));
+    let value = match attribute {
+        hipMemPoolReuseFollowEventDependencies => settings.follows_events.into(),
+        hipMemPoolReuseAllowOpportunistic => settings.opportunistic.into(),
+        hipMemPoolReuseAllowInternalDependencies => settings.adds_waits.into(),
+        hipMemPoolAttrReleaseThreshold => settings.release_threshold,
+        hipMemPoolAttrReservedMemCurrent => usage.reserved.current,
+        hipMemPoolAttrReservedMemHigh => usage.reserved.high,
+        hipMemPoolAttrUsedMemCurrent => usage.used.current,
+        hipMemPoolAttrUsedMemHigh => usage.used.high,
+        _ => return Err(hipErrorInvalidValue.into()),
+    };
+    // SAFETY: a switch is an int.
+    if is_switch(attribute) { unsafe { out.cast() }.set(value as c_int) } else { out.set(value) }
+}
+
+#[entry]
+pub fn hipMemPoolSetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: In<usize>) -> Result<()> {
+    let value = match attribute {
+        // SAFETY: a switch is an int.
+        _ if is_switch(attribute) => usize::from(unsafe { value.cast::<c_int>() }.read()? != 0),
+        hipMemPoolAttrReleaseThreshold | hipMemPoolAttrReservedMemHigh | hipMemPoolAttrUsedMemHigh => {
+            value.read()?
+        }
+        _ => return Err(hipErrorInvalidValue.into()),
+    };
+    pool.memory()?.adjust(|settings, usage| {
+        match (attribute, value) {
+            (hipMemPoolReuseFollowEventDependencies, _) => settings.follows_events = value != 0,
+            (hipMemPoolReuseAllowOpportunistic, _) => settings.opportunistic = value != 0,
+            (hipMemPoolReuseAllowInternalDependencies, _) => settings.adds_waits = value != 0,
+            (hipMemPoolAttrReleaseThreshold, _) => settings.release_threshold = value,
+            (hipMemPoolAttrReservedMemHigh, 0) => usage.reserved.high = 0,
+            (hipMemPoolAttrUsedMemHigh, 0) => usage.used.high = 0,
+            _ => return Err(hipErrorInvalidValue.into()),
+        }
+        Ok(())
+    })
+}
+
+/// HSA cannot take access back, so neither can this.
+#[entry]
+pub fn hipMemPoolSetAccess(
+    hip: &Hip,
+    pool: PoolHandle,
+    grants: In<hipMemAccessDesc>,
+    count: usize,
+) -> Result<()> {
+    let pool = grants.get().and(pool.memory())?;
+    ensure(count <= hip.devices.len(), hipErrorInvalidDevice)?;
+    let checked = |&hipMemAccessDesc { location, flags }| {
+        ensure(location.type_ == hipMemLocationTypeDevice, hipErrorInvalidValue)?;
+        let (device, access) = (hip.device(location.id)?, access_from(flags)?);
+        let reaches = device == pool.device() || device.can_reach(pool.device());
+        ensure(reaches && access != Access::None, hipErrorInvalidDevice).map(|()| (device, access))
+    };
+    // SAFETY: `count` is the list's length.
+    let grants = unsafe { grants.list(count) }?.iter().map(checked).collect::<Result<Vec<_>>>()?;
+    Ok(grants.into_iter().try_for_each(|(device, access)| pool.grant(device, access))?)
+}
+
+#[entry]
+pub fn hipMemPoolGetAccess(
+    hip: &Hip,
+    out: Out<hipMemAccessFlags>,
+    pool: PoolHandle,
+    location: In<hipMemLocation>,
+) -> Result<()> {
+    out.set(access_flags(pool.memory()?.access(hip.located(*location.get()?)?)))
+}
