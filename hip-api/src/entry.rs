@@ -19,7 +19,6 @@ pub struct Hip {
     pub devices: Vec<DeviceState>,
     /// Each launch waits for its kernel.
     pub launches_block: bool,
-    logs_calls: bool,
 }
 
 impl Hip {
@@ -41,7 +40,7 @@ impl Hip {
         }
         let is_set = |name| number(name).is_some_and(|value| value != 0);
         let launches_block = is_set("HIP_LAUNCH_BLOCKING") || is_set("AMD_SERIALIZE_KERNEL");
-        Ok(Self { runtime, devices, launches_block, logs_calls: log::enabled(Level::Info) })
+        Ok(Self { runtime, devices, launches_block })
     }
 
     /// The calling thread's device.
@@ -74,13 +73,7 @@ impl Hip {
 
 #[inline]
 pub fn with_runtime(name: &'static str, body: impl FnOnce(&'static Hip) -> Result<()>) -> Status {
-    without_runtime(name, || {
-        let hip = Hip::get()?;
-        if hip.logs_calls {
-            log::write(Level::Info, name);
-        }
-        body(hip)
-    })
+    without_runtime(name, || body(Hip::get()?))
 }
 
 #[inline]

@@ -66,6 +66,7 @@ impl From<Error> for HipError {
             ErrorKind::EmptyGroup => hipErrorInvalidConfiguration,
             ErrorKind::KernelBounds | ErrorKind::DeviceFault => hipErrorLaunchFailure,
             ErrorKind::OutOfResources => hipErrorLaunchOutOfResources,
+            ErrorKind::NotResident => hipErrorCooperativeLaunchTooLarge,
             ErrorKind::MemoryFault => hipErrorIllegalAddress,
             ErrorKind::Capture(fault) => match fault {
                 CaptureFault::IllegalState => hipErrorIllegalState,

@@ -59,9 +59,3 @@ pub fn clrExportDmaBuf(hip: &Hip, out: Out<c_int>, address: Address, size: usize
     let (file, _offset) = hip.runtime.hsa.export_dma_buf(address, size).or(Err(hipErrorInvalidValue))?;
     out.set(file.into_raw_fd())
 }
-
-/// No call gives out a module yet, so no handle names one.
-#[entry]
-pub fn clrKernelNames() -> Result<()> {
-    Err(hipErrorInvalidHandle.into())
-}

@@ -23,6 +23,8 @@ pub enum Kind {
     ExternalMemory,
 }
 
+/// No address has this bit, so a call that takes either can tell a handle from one.
+const TAG: usize = 1 << (GENERATION_SHIFT + Id::GENERATION_BITS);
 const KIND_SHIFT: u32 = 4;
 const INDEX_SHIFT: u32 = 10;
 const GENERATION_SHIFT: u32 = INDEX_SHIFT + Id::INDEX_BITS;
@@ -30,7 +32,7 @@ const GENERATION_SHIFT: u32 = INDEX_SHIFT + Id::INDEX_BITS;
 impl Kind {
     #[inline]
     pub fn pack(self, id: Id) -> usize {
-        (id.generation as usize) << GENERATION_SHIFT
+        TAG | (id.generation as usize) << GENERATION_SHIFT
             | (id.index as usize) << INDEX_SHIFT
             | (self as usize) << KIND_SHIFT
     }
@@ -39,7 +41,7 @@ impl Kind {
     pub fn unpack(self, bits: usize) -> Option<Id> {
         let id = Id {
             index: (bits >> INDEX_SHIFT) as u32 % (1 << Id::INDEX_BITS),
-            generation: (bits >> GENERATION_SHIFT) as u32,
+            generation: (bits >> GENERATION_SHIFT) as u32 % (1 << Id::GENERATION_BITS),
         };
         (self.pack(id) == bits).then_some(id)
     }

@@ -84,10 +84,11 @@ fn per_thread_stream(device: &'static Device) -> Result<Stream> {
         streams.retain(|stream| stream.is_live());
         match streams.iter().find(|stream| stream.device() == device) {
             Some(&stream) => Ok(stream),
-            None => {
-                Stream::new(device, StreamOptions { kind: StreamKind::Blocking, ..StreamOptions::default() })
-                    .inspect(|&stream| streams.push(stream))
-            }
+            None => Stream::new(
+                device,
+                StreamOptions { kind: StreamKind::Blocking, of_program: true, ..StreamOptions::default() },
+            )
+            .inspect(|&stream| streams.push(stream)),
         }
     };
     // In static destructors the thread's streams are gone, and have finished.
@@ -110,7 +111,10 @@ fn create(
         _ => return Err(hipErrorInvalidValue.into()),
     };
     let priority = PRIORITIES[(priority.signum() + 1) as usize].1;
-    out.set(Stream::new(hip.current_device(), StreamOptions { kind, priority, unit_mask })?.into())
+    out.set(
+        Stream::new(hip.current_device(), StreamOptions { kind, priority, unit_mask, of_program: true })?
+            .into(),
+    )
 }
 
 #[entry]

@@ -89,26 +89,5 @@ unsupported! {
     hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray hipUnbindTexture
 }
 
-// Modules, launches and devices
-unsupported! {
-    __gnu_f2h_ieee __gnu_h2f_ieee __hipGetPCH amd_dbgapi_get_build_id amd_dbgapi_get_build_name
-    amd_dbgapi_get_git_hash hipApiName hipConfigureCall hipCtxCreate hipCtxDestroy hipCtxDisablePeerAccess
-    hipCtxEnablePeerAccess hipCtxGetApiVersion hipCtxGetCacheConfig hipCtxGetCurrent hipCtxGetDevice
-    hipCtxGetFlags hipCtxGetSharedMemConfig hipCtxPopCurrent hipCtxPushCurrent hipCtxSetCacheConfig
-    hipCtxSetCurrent hipCtxSetSharedMemConfig hipCtxSynchronize hipDeviceCanAccessPeer
-    hipDeviceDisablePeerAccess hipDeviceEnablePeerAccess hipDeviceGetP2PAttribute
-    hipDevicePrimaryCtxGetState hipDevicePrimaryCtxRelease hipDevicePrimaryCtxReset
-    hipDevicePrimaryCtxRetain hipDevicePrimaryCtxSetFlags hipDeviceReset hipExtGetLinkTypeAndHopCount
-    hipExtLaunchKernel hipExtLaunchMultiKernelMultiDevice hipExtModuleLaunchKernel hipFuncGetAttribute
-    hipFuncGetAttributes hipFuncSetAttribute hipFuncSetCacheConfig hipFuncSetSharedMemConfig hipGetCmdName
-    hipGetFuncBySymbol hipGetProcAddress hipHccModuleLaunchKernel hipKernelNameRef hipLaunchByPtr
-    hipLaunchCooperativeKernel hipLaunchCooperativeKernelMultiDevice hipLaunchCooperativeKernel_spt
-    hipModuleGetFunction hipModuleGetGlobal hipModuleLaunchCooperativeKernel
-    hipModuleLaunchCooperativeKernelMultiDevice hipModuleLaunchKernel hipModuleLoad hipModuleLoadData
-    hipModuleLoadDataEx hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
-    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags hipModuleOccupancyMaxPotentialBlockSize
-    hipModuleOccupancyMaxPotentialBlockSizeWithFlags hipModuleUnload
-    hipOccupancyMaxActiveBlocksPerMultiprocessor hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    hipOccupancyMaxPotentialBlockSize hipProfilerStart hipProfilerStop hipRegisterTracerCallback
-    hipSetValidDevices hipSetupArgument
-}
+// As in AMD's runtime
+unsupported! { hipProfilerStart hipProfilerStop hipSetValidDevices }

@@ -1,7 +1,9 @@
 //! The platform under the runtime, as owned Rust objects. Nothing here has a policy: that is `rocclr`'s.
 
+pub mod clock;
 pub mod comgr;
 pub mod hsa;
 pub mod library;
 pub mod mapping;
 pub mod pages;
+pub mod stdio;

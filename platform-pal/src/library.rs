@@ -26,6 +26,20 @@ pub fn own_path() -> Option<PathBuf> {
     }
 }
 
+/// The address of a symbol that this code's library exports itself.
+pub fn own_export(name: &CStr) -> Option<usize> {
+    // SAFETY: zeros are a valid `Dl_info`, a successful `dladdr` sets the name, and the library stays loaded.
+    unsafe {
+        let [mut own, mut owner]: [libc::Dl_info; 2] = std::mem::zeroed();
+        libc::dladdr(own_export as *const c_void, &mut own);
+        let library = libc::dlopen(own.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let address = libc::dlsym(library, name.as_ptr());
+        // The look-up goes on into the library's dependencies.
+        (libc::dladdr(address, &mut owner) != 0 && owner.dli_fbase == own.dli_fbase)
+            .then_some(address as usize)
+    }
+}
+
 /// A library that is loaded already under one of the names, the earlier names first.
 pub fn locate_loaded(sonames: &[&str]) -> Option<PathBuf> {
     let loaded = loaded();

@@ -27,12 +27,14 @@ pub struct Launch<'a> {
     pub arguments: Arguments<'a>,
     /// May start before earlier kernels of its stream have finished.
     pub unordered: bool,
+    /// Its groups may wait for one another.
+    pub cooperative: bool,
 }
 
 impl<'a> Launch<'a> {
     #[inline]
     pub fn new(kernel: KernelRef<'a>, geometry: Geometry, arguments: Arguments<'a>) -> Self {
-        Self { kernel, geometry, arguments, unordered: false }
+        Self { kernel, geometry, arguments, unordered: false, cooperative: false }
     }
 }
 

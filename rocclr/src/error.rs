@@ -30,6 +30,8 @@ pub enum ErrorKind {
     KernelBounds,
     /// A launch needs more scratch than the hardware can give.
     OutOfResources,
+    /// A cooperative launch has more groups than can be resident at once.
+    NotResident,
     /// The device is lost: a kernel touched memory that it may not.
     MemoryFault,
     /// The device is lost: a kernel trapped or met an illegal instruction, a packet was refused, or the GPU was reset.

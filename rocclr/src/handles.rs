@@ -15,7 +15,7 @@ pub struct Id {
 
 impl Id {
     pub const INDEX_BITS: u32 = 26;
-    pub const GENERATION_BITS: u32 = 27;
+    pub const GENERATION_BITS: u32 = 26;
 
     pub(crate) fn generation_after(generation: u32) -> u32 {
         (generation + 1) % (1 << Self::GENERATION_BITS)

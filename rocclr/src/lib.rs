@@ -4,6 +4,7 @@
 //! whatever would harm the hardware or the process, such as a copy past an allocation or a group that a kernel was
 //! not compiled for.
 
+pub mod activity;
 mod command;
 pub mod compiler;
 mod device;
@@ -16,9 +17,11 @@ pub mod memory;
 pub mod occupancy;
 pub mod program;
 mod runtime;
+mod services;
 pub mod settings;
 pub mod stream;
 pub mod sync;
+pub mod trace;
 pub mod transfer;
 pub mod workers;
 
@@ -27,5 +30,5 @@ pub use device::{Device, DeviceInfo, ImageLimits, PciAddress};
 pub use error::{Error, ErrorKind, Result};
 pub use program::{Kernel, Module};
 pub use runtime::Runtime;
-pub use stream::{Mark, Point, Stream};
+pub use stream::{Mark, Point, Span, Stream};
 pub use transfer::{Extent, Fill, MemoryCopy, Place, Side};

@@ -1,6 +1,8 @@
-//! How many waves and groups of a kernel fit on a chip at once. It needs no device.
+//! How many waves and groups of a kernel fit on a chip at once.
 
 use code_object::{Kernel, Target};
+
+use crate::{DeviceInfo, Error, ErrorKind, Result};
 
 const SGPR_GRANULE: u32 = 16;
 
@@ -61,6 +63,49 @@ impl Limits {
             let by_sgprs = fit(800, SGPR_GRANULE, kernel.sgpr_count);
             fit(self.vgprs, self.vgpr_granule, kernel.vgpr_count).min(by_sgprs).min(8)
         }
+    }
+}
+
+/// A loaded kernel's occupancy of its device.
+pub struct Occupancy<'a> {
+    limits: Limits,
+    kernel: &'a Kernel,
+    device: &'a DeviceInfo,
+}
+
+impl<'a> Occupancy<'a> {
+    pub fn of(kernel: &'a crate::Kernel) -> Result<Self> {
+        let device = &kernel.device().info;
+        let unknown = || {
+            Error::new(
+                ErrorKind::NotSupported,
+                format_args!("the register file of {} is not known", device.target),
+            )
+        };
+        Ok(Self { limits: Limits::of(&device.target).ok_or_else(unknown)?, kernel: &kernel.metadata, device })
+    }
+
+    /// Like AMD's runtime, it counts one group's worth of LDS, though a workgroup processor has two.
+    pub fn groups_per_unit(&self, group_size: u32, dynamic_lds: u64) -> u32 {
+        self.limits.groups_per_unit(self.kernel, group_size, dynamic_lds, self.device.lds_bytes.into())
+    }
+
+    /// The largest group of at most `limit` work-items that fits, rounded up to whole waves, and how many of them fill
+    /// the device.
+    pub fn best_group(&self, limit: u32, dynamic_lds: u64) -> (u32, u32) {
+        let waves = self.limits.simds(self.kernel) * self.limits.waves_by_registers(self.kernel);
+        let limit = limit.min(self.kernel.max_flat_workgroup_size);
+        let size = waves_in(self.kernel, limit).min(waves) * self.kernel.wavefront_size;
+        (size, self.units(self.device.processors) * self.groups_per_unit(size, dynamic_lds))
+    }
+
+    /// How many groups a cooperative launch may have.
+    pub fn cooperative_groups(&self, group_size: u32, dynamic_lds: u64) -> u32 {
+        self.units(self.device.cooperative_processors) * self.groups_per_unit(group_size, dynamic_lds)
+    }
+
+    fn units(&self, processors: u32) -> u32 {
+        processors * 4 / self.limits.simds(self.kernel)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The attribute that turns a Rust function into a HIP entry point.
 
-use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 
 /// Turns `pub fn name(hip: &Hip, parameters) -> Result<()>` into `pub extern "C" fn name(parameters) -> Status`,
 /// whose body runs inside `crate::entry::with_runtime`. The `hip` parameter may be left out.
@@ -30,7 +30,8 @@ fn expand(mode: TokenStream, function: TokenStream) -> Option<TokenStream> {
 
     let closure =
         [code(&format!("\"{name}\", move |")), runtime, code("|"), result_and_body.iter().cloned().collect()];
-    let body = [code("crate::entry::"), runner, group(Delimiter::Parenthesis, closure)];
+    let body =
+        [watching(name, &parameters), code("crate::entry::"), runner, group(Delimiter::Parenthesis, closure)];
     let signature = [
         head.iter().cloned().collect(),
         code("extern \"C\""),
@@ -39,6 +40,28 @@ fn expand(mode: TokenStream, function: TokenStream) -> Option<TokenStream> {
         code("-> crate::Status"),
     ];
     Some(signature.into_iter().chain([group(Delimiter::Brace, body)]).collect())
+}
+
+/// The statement that shows the call and its arguments to tracers.
+fn watching(name: &TokenTree, parameters: &[TokenTree]) -> TokenStream {
+    let arguments = parameters.windows(2).filter_map(|pair| match pair {
+        [name @ TokenTree::Ident(_), TokenTree::Punct(mark)]
+            if *mark == ':' && mark.spacing() == Spacing::Alone =>
+        {
+            let value = if is_word(name, "_") { code("()") } else { name.clone().into() };
+            Some([
+                code("crate::tracer::Argument::of"),
+                group(Delimiter::Parenthesis, [code("&"), value]),
+                code(","),
+            ])
+        }
+        _ => None,
+    });
+    let call = [code(&format!("\"{name}\", &")), group(Delimiter::Bracket, arguments.flatten())];
+    let watch = [code("|| crate::tracer::watch"), group(Delimiter::Parenthesis, call)];
+    [code("let _watched = crate::tracer::is_watched().then"), group(Delimiter::Parenthesis, watch), code(";")]
+        .into_iter()
+        .collect()
 }
 
 fn is_word(token: &TokenTree, word: &str) -> bool {

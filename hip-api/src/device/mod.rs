@@ -1,13 +1,17 @@
 //! Choosing, asking about and configuring devices.
 
 mod attributes;
+mod context;
+mod peer;
 mod properties;
 mod select;
 mod visible;
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 pub use attributes::*;
+pub use context::*;
+pub use peer::*;
 pub use properties::*;
 use rocclr::Device;
 pub use select::*;
@@ -18,10 +22,25 @@ pub struct DeviceState {
     pub(crate) device: &'static Device,
     flags: AtomicU32,
     pub(crate) pools: crate::memory::DevicePools,
+    /// As in AMD's runtime, it is no cap: the heap grows on demand.
+    heap_bytes: AtomicUsize,
 }
 
 impl DeviceState {
+    const DEFAULT_FLAGS: u32 = hip_sys::hipDeviceScheduleSpin;
+    const DEFAULT_HEAP_BYTES: usize = 8 << 20;
+
     pub(crate) fn new(device: &'static Device) -> Self {
-        Self { device, pools: Default::default(), flags: AtomicU32::new(hip_sys::hipDeviceScheduleSpin) }
+        Self {
+            device,
+            pools: Default::default(),
+            flags: Self::DEFAULT_FLAGS.into(),
+            heap_bytes: Self::DEFAULT_HEAP_BYTES.into(),
+        }
+    }
+
+    fn reset_settings(&self) {
+        self.flags.store(Self::DEFAULT_FLAGS, Ordering::Relaxed);
+        self.heap_bytes.store(Self::DEFAULT_HEAP_BYTES, Ordering::Relaxed);
     }
 }

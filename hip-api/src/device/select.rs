@@ -52,6 +52,14 @@ pub fn hipDeviceSynchronize(hip: &Hip) -> Result<()> {
     Ok(hip.current_device().release_surplus_memory()?)
 }
 
+/// Modules and events outlive it.
+#[entry]
+pub fn hipDeviceReset(hip: &Hip) -> Result<()> {
+    hip.current_device().reset()?;
+    hip.current().reset_settings();
+    Ok(())
+}
+
 #[entry]
 pub fn hipGetDeviceFlags(hip: &Hip, out: Out<c_uint>) -> Result<()> {
     out.set(hip.current().flags.load(Ordering::Relaxed))
@@ -72,6 +80,7 @@ pub fn hipDeviceGetLimit(hip: &Hip, out: Out<usize>, limit: hipLimit_t) -> Resul
     ensure(!out.is_null() && limit < hipLimitRange, hipErrorInvalidValue)?;
     match limit {
         hipLimitStackSize => out.set(hip.current_device().stack_bytes() as usize),
+        hipLimitMallocHeapSize => out.set(hip.current().heap_bytes.load(Ordering::Relaxed)),
         _ => Err(hipErrorUnsupportedLimit.into()),
     }
 }
@@ -81,6 +90,10 @@ pub fn hipDeviceSetLimit(hip: &Hip, limit: hipLimit_t, value: usize) -> Result<(
     ensure(limit < hipLimitRange, hipErrorInvalidValue)?;
     match limit {
         hipLimitStackSize => Ok(hip.current_device().set_stack_bytes(value)?),
+        hipLimitMallocHeapSize => {
+            ensure(value < hip.current_device().info.memory_bytes, hipErrorInvalidValue)
+                .map(|()| hip.current().heap_bytes.store(value, Ordering::Relaxed))
+        }
         _ => Err(hipErrorUnsupportedLimit.into()),
     }
 }

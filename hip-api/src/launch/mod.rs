@@ -1,22 +1,23 @@
 //! Launching kernels.
 
 mod configuration;
+mod cooperative;
+mod legacy;
+mod module;
 
 pub use configuration::*;
-use rocclr::{Arguments, Command, Geometry, KernelRef, Launch, Stream};
+pub use cooperative::*;
+pub use legacy::*;
+pub use module::*;
+use rocclr::{Arguments, Command, Geometry, Launch, Stream};
 
+use crate::event::EventHandle;
+use crate::module::kernel_named;
 use crate::prelude::*;
-use crate::registry;
 use crate::stream::per_thread_twins;
 
 /// A pointer to the value of each argument.
 pub type ArgumentList = In<*const u8>;
-
-/// The kernel that a host stub stands for.
-#[inline]
-pub(crate) fn registered(stub: Address) -> KernelRef<'static> {
-    KernelRef::Keyed { key: stub, resolve: registry::kernel }
-}
 
 /// The geometry of a grid that is counted in blocks.
 #[inline]
@@ -25,6 +26,25 @@ pub(crate) fn geometry(blocks: dim3, block: dim3, shared_bytes: usize) -> Result
     let grid = [items(blocks.x, block.x)?, items(blocks.y, block.y)?, items(blocks.z, block.z)?];
     let dynamic_lds = shared_bytes.try_into().unwrap_or(u32::MAX);
     Ok(Geometry { dynamic_lds, ..Geometry::new(grid, [block.x, block.y, block.z]) })
+}
+
+#[inline]
+fn stub_launch(
+    stub: Address,
+    blocks: dim3,
+    block: dim3,
+    list: &ArgumentList,
+    shared_bytes: usize,
+) -> Result<Launch<'_>> {
+    // SAFETY: HIP's contract for the list.
+    let arguments = unsafe { Arguments::listed(list.as_ptr()) };
+    Ok(Launch::new(kernel_named(stub), geometry(blocks, block, shared_bytes)?, arguments))
+}
+
+/// The events that an extended launch records before and after its kernel. Either may be null.
+struct Timing {
+    start: EventHandle,
+    stop: EventHandle,
 }
 
 impl Hip {
@@ -42,6 +62,18 @@ impl Hip {
         }
         Ok(())
     }
+
+    #[inline]
+    fn launch_extended(&self, stream: Stream, launch: Launch, timing: Timing, flags: c_uint) -> Result<()> {
+        let [start, stop] =
+            [timing.start, timing.stop].map(|event| Some(event).filter(|event| !event.is_null()));
+        for event in start.iter().chain(&stop) {
+            drop(event.lock().recode(hipErrorInvalidHandle, hipErrorInvalidValue)?);
+        }
+        start.map_or(Ok(()), |start| start.record_externally(stream))?;
+        self.launch(stream, &Launch { unordered: flags & hipExtAnyOrderLaunch != 0, ..launch })?;
+        stop.map_or(Ok(()), |stop| stop.record_externally(stream))
+    }
 }
 
 #[entry]
@@ -54,10 +86,25 @@ pub fn hipLaunchKernel(
     shared_bytes: usize,
     stream: StreamHandle,
 ) -> Result<()> {
-    let stream = hip.launch_stream(stream)?;
-    // SAFETY: HIP's contract for the list.
-    let arguments = unsafe { Arguments::listed(arguments.as_ptr()) };
-    hip.launch(stream, &Launch::new(registered(stub), geometry(blocks, block, shared_bytes)?, arguments))
+    hip.launch(hip.launch_stream(stream)?, &stub_launch(stub, blocks, block, &arguments, shared_bytes)?)
+}
+
+#[entry]
+pub fn hipExtLaunchKernel(
+    hip: &Hip,
+    stub: Address,
+    blocks: dim3,
+    block: dim3,
+    arguments: ArgumentList,
+    shared_bytes: usize,
+    stream: StreamHandle,
+    start: EventHandle,
+    stop: EventHandle,
+    flags: c_uint,
+) -> Result<()> {
+    let (stream, launch) =
+        (hip.launch_stream(stream)?, stub_launch(stub, blocks, block, &arguments, shared_bytes)?);
+    hip.launch_extended(stream, launch, Timing { start, stop }, flags)
 }
 
 per_thread_twins! {

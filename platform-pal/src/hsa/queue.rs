@@ -43,6 +43,11 @@ impl Queue {
         Self::create(agent, size, HSA_QUEUE_TYPE_MULTI, on_fault)
     }
 
+    /// The agent's one queue for cooperative launches, which has a size of its own. ROCr aborts on its faults.
+    pub fn cooperative(agent: Agent, on_fault: OnFault) -> Result<Self> {
+        Self::create(agent, 64, HSA_QUEUE_TYPE_COOPERATIVE, on_fault)
+    }
+
     fn create(agent: Agent, size: u32, kind: hsa_queue_type32_t, on_fault: OnFault) -> Result<Self> {
         let (hsa, mut raw) = (agent.hsa, ptr::null_mut());
         let reporter = Box::new(Reporter { hsa, on_fault });

@@ -13,10 +13,11 @@ pub use pools::Pools;
 
 use crate::log::{self, Level};
 use crate::memory::PoolList;
+use crate::services::Heap;
 use crate::stream::Shared;
 use crate::sync::{Backoff, Lazy};
 use crate::transfer::Blitter;
-use crate::{Error, ErrorKind, Result, Runtime};
+use crate::{Error, ErrorKind, Result, Runtime, Stream};
 
 pub struct Device {
     index: usize,
@@ -27,6 +28,7 @@ pub struct Device {
     pub(crate) ordered_pools: PoolList,
     pub(crate) blitter: Lazy<Blitter>,
     pub(crate) texel_kernel: Lazy<std::sync::Arc<crate::Kernel>>,
+    pub(crate) heap: Heap,
     loss: OnceLock<Error>,
     stack_bytes: AtomicU32,
     /// One bit for each device that may use all of this one's memory.
@@ -50,6 +52,7 @@ impl Device {
             ordered_pools: PoolList::default(),
             blitter: Lazy::new(),
             texel_kernel: Lazy::new(),
+            heap: Heap::default(),
             loss: OnceLock::new(),
             stack_bytes: AtomicU32::new(Self::DEFAULT_STACK_BYTES),
             peers: AtomicU64::new(0),
@@ -115,6 +118,14 @@ impl Device {
         }
         self.stack_bytes.store(bytes as u32, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Waits for the device, and then destroys the program's streams and all that its kernels have allocated.
+    pub fn reset(&self) -> Result<()> {
+        self.synchronize()?;
+        self.streams_of_program().into_iter().try_for_each(Stream::destroy)?;
+        self.stack_bytes.store(Self::DEFAULT_STACK_BYTES, Ordering::Relaxed);
+        self.heap.reset(self)
     }
 
     /// Whether this device can be given access to `owner`'s memory.

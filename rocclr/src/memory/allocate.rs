@@ -38,7 +38,7 @@ impl Device {
         Allocation { grain, flags, ..allocation }.publish()
     }
 
-    pub(super) fn device_block(&self, size: usize, grain: Grain) -> Result<Block> {
+    pub(crate) fn device_block(&self, size: usize, grain: Grain) -> Result<Block> {
         self.block_from(size, grain, Pool::allocate)
     }
 

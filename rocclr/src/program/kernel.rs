@@ -82,6 +82,15 @@ impl Kernel {
         self.code.device
     }
 
+    pub fn is_unloaded(&self) -> bool {
+        self.code.is_unloaded()
+    }
+
+    /// The constant memory of its whole module.
+    pub fn constant_bytes(&self) -> Result<u64> {
+        self.code.constant_bytes()
+    }
+
     /// Whether the kernel lists a hidden argument of this kind.
     pub fn asks_for(&self, kind: ValueKind) -> bool {
         self.hidden.iter().any(|hidden| hidden.2 == kind)

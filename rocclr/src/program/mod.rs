@@ -4,6 +4,7 @@ mod fat_binary;
 mod kernel;
 mod managed;
 mod module;
+pub(crate) mod prebuilt;
 
 pub use fat_binary::{FatBinary, image_at};
 pub use kernel::{Environment, Kernel};

@@ -2,12 +2,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use code_object::{CodeObject, Image, KernelKind};
+use code_object::{CodeObject, Image, KernelKind, Metadata, Symbol, SymbolKind};
 use platform_pal::hsa::Executable;
 
 use super::Kernel;
 use crate::log::{self, Level};
 use crate::memory::{Allocation, Backing, MemoryKind};
+use crate::services::Formats;
 use crate::sync::Mutex;
 use crate::{Arguments, Command, Device, Error, ErrorKind, Geometry, KernelRef, Launch, Result, Runtime};
 
@@ -15,10 +16,22 @@ use crate::{Arguments, Command, Device, Error, ErrorKind, Geometry, KernelRef, L
 pub(crate) struct Code {
     pub device: &'static Device,
     executable: Executable,
+    pub formats: Formats,
     unloaded: AtomicBool,
 }
 
 impl Code {
+    /// The size of the variables that kernels cannot write, without the byte that names a translation unit.
+    pub fn constant_bytes(&self) -> Result<u64> {
+        let code = CodeObject::parse(self.executable.elf())?;
+        let is_constant = |symbol: &Symbol| {
+            symbol.kind == SymbolKind::Variable
+                && !symbol.name.starts_with("__hip_cuid")
+                && code.segment_holding(symbol.address, symbol.size).is_some_and(|segment| !segment.writable)
+        };
+        Ok(code.dynamic_symbols()?.into_iter().filter(is_constant).map(|symbol| symbol.size).sum())
+    }
+
     pub fn is_unloaded(&self) -> bool {
         self.unloaded.load(Ordering::SeqCst)
     }
@@ -46,7 +59,7 @@ impl Module {
     ) -> Result<Arc<Self>> {
         let elf = Image::parse(image)?.select(&device.info.target)?.code.into_owned();
         // Parsed first: ROCr's loader trusts what it is given.
-        let kernels = CodeObject::parse(&elf)?.metadata()?.kernels;
+        let Metadata { kernels, printf, .. } = CodeObject::parse(&elf)?.metadata()?;
         let executable = Executable::load(device.agent(), elf)?;
         crate::stream::note_outside_writes();
 
@@ -59,7 +72,12 @@ impl Module {
         };
         let (initialisers, finalisers) = (of_kind(KernelKind::Init), of_kind(KernelKind::Fini));
         let module = Self {
-            code: Arc::new(Code { device, executable, unloaded: AtomicBool::new(false) }),
+            code: Arc::new(Code {
+                device,
+                executable,
+                formats: Formats::parse(&printf),
+                unloaded: AtomicBool::new(false),
+            }),
             described: kernels.into_iter().map(|kernel| (kernel.name.clone(), kernel)).collect(),
             finalisers,
             kernels: Mutex::default(),
@@ -76,6 +94,14 @@ impl Module {
     /// The code object as it was loaded.
     pub fn elf(&self) -> &[u8] {
         self.code.executable.elf()
+    }
+
+    /// Those that a program may launch, in no order.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.described
+            .values()
+            .filter(|kernel| kernel.kind == KernelKind::Normal)
+            .map(|kernel| kernel.name.as_str())
     }
 
     pub fn kernel(&self, name: &str) -> Result<Arc<Kernel>> {

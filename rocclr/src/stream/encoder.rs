@@ -17,7 +17,7 @@ use super::fence::Fence;
 use super::position::Awaited;
 use super::ring::{Lease, Ring};
 use super::timeline::{Retired, Timeline, Timestamp};
-use super::{Point, VirtualGpu};
+use super::{Mark, Point, Span, VirtualGpu};
 use crate::program::Environment;
 use crate::{Arguments, Device, Error, ErrorKind, Geometry, HostFunction, Kernel, Result};
 
@@ -104,16 +104,48 @@ impl Encoder {
         environment: &Environment,
         unordered: bool,
     ) -> Result<()> {
-        let (size, alignment) = kernel.kernarg_layout();
-        let kernargs = self.scratch(size, alignment)?;
-        // SAFETY: the space has the kernel's layout.
-        let dispatch = unsafe { kernel.encode(geometry, arguments, environment, kernargs) };
+        let dispatch = self.dispatch(kernel, geometry, arguments, environment)?;
         let acquire = self.begin_packets()?;
-        let packet = Packet::dispatch(&dispatch).fenced(acquire, Scope::Agent);
+        let packet = dispatch.fenced(acquire, Scope::Agent);
         // Whatever calls for a system acquire must also have finished.
         let packet = if unordered && acquire == Scope::Agent { packet.unordered() } else { packet };
         // SAFETY: the arena keeps the arguments, and the caller vouches for the rest.
         unsafe { self.publish(&[packet]) }
+    }
+
+    /// Encodes a launch that is its own mark, so that the times are those of the kernel alone.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(super) unsafe fn timed_launch(
+        &mut self,
+        kernel: &Kernel,
+        geometry: &Geometry,
+        arguments: Arguments,
+        environment: &Environment,
+    ) -> Result<Span> {
+        self.advance();
+        let (fence, timestamp) = (self.timeline.new_fence(self.gpu.device)?, Some(Arc::default()));
+        let dispatch = self.dispatch(kernel, geometry, arguments, environment)?;
+        self.begin_packets()?;
+        // SAFETY: the arena keeps the arguments and the timeline the signal. The caller vouches for the rest.
+        unsafe { self.publish(&[dispatch.fenced(Scope::System, Scope::System).signalling(fence.signal())]) }?;
+        let end = Mark { point: self.issue(fence, timestamp.clone()), timestamp, at_start: false };
+        Ok(Span { start: Mark { at_start: true, ..end.clone() }, end })
+    }
+
+    #[inline]
+    fn dispatch(
+        &mut self,
+        kernel: &Kernel,
+        geometry: &Geometry,
+        arguments: Arguments,
+        environment: &Environment,
+    ) -> Result<Packet> {
+        let (size, alignment) = kernel.kernarg_layout();
+        let kernargs = self.scratch(size, alignment)?;
+        // SAFETY: the space has the kernel's layout.
+        Ok(Packet::dispatch(&unsafe { kernel.encode(geometry, arguments, environment, kernargs) }))
     }
 
     /// Host memory that the GPU can read, and that lives until the packets of the present command have completed.

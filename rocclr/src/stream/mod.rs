@@ -5,6 +5,7 @@
 
 mod arena;
 mod backlog;
+mod cooperative;
 mod encoder;
 mod fence;
 mod launch;
@@ -19,6 +20,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, mem, ptr};
 
+use cooperative::CooperativeQueue;
 pub use encoder::Encoder;
 pub(crate) use encoder::note_outside_writes;
 use encoder::{Chores, stale};
@@ -26,14 +28,16 @@ pub use fence::Fence;
 use launch::KernelCache;
 use platform_pal::hsa::Block;
 pub use platform_pal::hsa::Priority;
-pub use point::{Mark, Point};
+pub use point::{Mark, Point, Span};
 pub use position::Position;
 use ring::{Lease, Rings};
 use roster::{Roster, Standing};
 pub use shared_event::{EventTicket, Recording, SharedEvent};
 
+use crate::activity::{self, Claims};
 use crate::graph::Diversion;
 use crate::handles::{Id, Slots};
+use crate::services::PrintfBuffer;
 use crate::sync::{Lazy, Mutex, Shelf};
 use crate::{Command, Device, Result};
 
@@ -52,6 +56,8 @@ pub struct StreamOptions {
     pub priority: Priority,
     /// The processors to run on, one bit each. Empty means all.
     pub unit_mask: Vec<u32>,
+    /// The program made it, and [`Device::reset`] destroys it.
+    pub of_program: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +85,7 @@ struct VirtualGpu {
 struct State {
     encoder: Encoder,
     kernels: KernelCache,
+    printf: Option<Arc<PrintfBuffer>>,
     standing: Standing,
     options: StreamOptions,
 }
@@ -92,6 +99,7 @@ pub(crate) struct Shared {
     idle: Shelf<&'static VirtualGpu>,
     default: Lazy<Stream>,
     utility: Lazy<Stream>,
+    cooperative: Lazy<CooperativeQueue>,
 }
 
 static GPUS: Slots<OnceLock<&'static VirtualGpu>> = Slots::new();
@@ -106,6 +114,7 @@ impl Shared {
             idle: Shelf::new(usize::MAX),
             default: Lazy::new(),
             utility: Lazy::new(),
+            cooperative: Lazy::new(),
         }
     }
 }
@@ -121,6 +130,23 @@ impl Device {
     /// A stream for the runtime's own work, ordered against no other.
     pub fn utility_stream(&'static self) -> Result<Stream> {
         self.streams.utility.get_or_make(|| Stream::new(self, StreamOptions::default())).copied()
+    }
+
+    /// Whether any stream has been made.
+    pub fn is_in_use(&self) -> bool {
+        !self.streams.all.lock().is_empty()
+    }
+
+    pub(crate) fn streams_of_program(&self) -> Vec<Stream> {
+        let gpus = self.streams.all.lock().clone();
+        let live = |gpu: &'static VirtualGpu| {
+            let state = gpu.state().lock();
+            state
+                .options
+                .of_program
+                .then(|| Stream { gpu, generation: gpu.generation.load(Ordering::Relaxed) })
+        };
+        gpus.into_iter().filter_map(live).collect()
     }
 }
 
@@ -144,6 +170,7 @@ impl VirtualGpu {
             Mutex::new(State {
                 encoder: Encoder::new(gpu),
                 kernels: KernelCache::default(),
+                printf: None,
                 standing,
                 options: StreamOptions::default(),
             })
@@ -189,6 +216,10 @@ impl Stream {
             [] => device.streams.rings.lease(device, options.priority)?,
             mask => Lease::masked(device, options.priority, mask)?,
         };
+        Self::on(lease, device, options)
+    }
+
+    fn on(lease: Lease, device: &'static Device, options: StreamOptions) -> Result<Self> {
         let gpu = device.streams.idle.take().map_or_else(|| VirtualGpu::new(device), Ok)?;
         let mut state = gpu.state().lock();
         state.encoder.lease = Some(lease);
@@ -202,15 +233,19 @@ impl Stream {
     /// Waits for the stream's work, and then makes its id stale.
     pub fn destroy(self) -> Result<()> {
         self.leave_capture();
-        self.locked(|_| Ok(self.gpu.next_generation()))?;
+        self.locked(|state| {
+            state.options.of_program = false;
+            Ok(self.gpu.next_generation())
+        })?;
         self.device().check()?;
         while let Some(point) = self.gpu.locked(State::settle)? {
             point.wait()?;
         }
         // The worker that published the last packet may not yet have seen that it was the last.
         self.device().poll_until(|| !self.gpu.state().lock().encoder.held)?;
-        let unused =
-            self.gpu.locked(|state| Ok((state.encoder.lease.take(), mem::take(&mut state.kernels))))?;
+        let unused = self.gpu.locked(|state| {
+            Ok((state.encoder.lease.take(), mem::take(&mut state.kernels), state.printf.take()))
+        })?;
         drop(unused);
         self.device().streams.idle.put(self.gpu);
         Ok(())
@@ -253,7 +288,43 @@ impl Stream {
         if self.is_diverted() {
             return self.capture(command);
         }
+        if activity::is_observed() {
+            return self.submit_observed(command);
+        }
+        self.perform(command)
+    }
+
+    #[cold]
+    fn submit_observed(self, command: Command) -> Result<()> {
+        match Claims::gather(self, &command)? {
+            Some(claims) => claims.settle_after(self, self.perform_timed(command)?),
+            None => self.perform(command),
+        }
+    }
+
+    /// As [`submit`](Self::submit), with the times at which the device begins and ends the command. Not for a capture.
+    pub fn submit_timed(self, command: Command) -> Result<Span> {
+        self.check_not_diverted()?;
+        let claims = Claims::gather(self, &command)?;
+        let span = self.perform_timed(command)?;
+        claims.map_or(Ok(()), |claims| claims.settle_after(self, span.clone())).map(|()| span)
+    }
+
+    fn perform_timed(self, command: Command) -> Result<Span> {
+        if let Command::Launch(launch) = command
+            && !launch.cooperative
+        {
+            return self.timed_launch(launch);
+        }
+        let start = self.mark(true)?;
+        self.perform(command)?;
+        Ok(Span { start, end: self.mark(true)? })
+    }
+
+    #[inline]
+    fn perform(self, command: Command) -> Result<()> {
         match command {
+            Command::Launch(launch) if launch.cooperative => self.launch_cooperatively(launch),
             Command::Launch(launch) => self.launch(launch),
             Command::Copy(copy) => copy.submit(self),
             Command::Fill(fill) => fill.submit(self),
@@ -274,7 +345,7 @@ impl Stream {
         let timestamp = timed.then(Arc::default);
         let point =
             self.encode(|encoder| if timed { encoder.mark(timestamp.clone()) } else { encoder.point() })?;
-        Ok(Mark { point, timestamp })
+        Ok(Mark { point, timestamp, at_start: false })
     }
 
     /// The point after the work so far, which for the default stream includes that of the blocking streams.

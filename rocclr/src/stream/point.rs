@@ -71,12 +71,26 @@ impl fmt::Debug for Point {
 pub struct Mark {
     pub point: Point,
     pub(super) timestamp: Option<Arc<Timestamp>>,
+    /// Its time is when the point's packet began.
+    pub(super) at_start: bool,
 }
 
 impl Mark {
     /// In nanoseconds of the HSA clock. `None` if the mark is not timed or not yet reached.
     pub fn time(&self) -> Result<Option<u64>> {
-        let reached = self.point.is_reached()?;
-        Ok(self.timestamp.as_ref().filter(|_| reached).map(|timestamp| timestamp.get()))
+        Ok(self.point.is_reached()?.then(|| self.known_time()).flatten())
     }
+
+    /// As [`time`](Self::time), without asking the hardware.
+    pub(crate) fn known_time(&self) -> Option<u64> {
+        let timestamp = self.timestamp.as_ref().filter(|_| self.point.is_known_reached())?;
+        Some(if self.at_start { &timestamp.start } else { &timestamp.end }.load(Ordering::Acquire))
+    }
+}
+
+/// When a command began and ended. A kernel's start is known only once it has ended.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub start: Mark,
+    pub end: Mark,
 }

@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use platform_pal::hsa::{Packet, Priority, Queue, attribute};
 
+use crate::services::HostcallBuffer;
 use crate::settings::settings;
-use crate::sync::Mutex;
+use crate::sync::{Lazy, Mutex};
 use crate::{Device, Result};
 
 const RING_PACKETS: u32 = 16384;
@@ -23,6 +24,7 @@ pub struct Ring {
     /// Slots before this index were free when last looked at.
     limit: AtomicU64,
     streams: AtomicUsize,
+    hostcalls: Lazy<Arc<HostcallBuffer>>,
 }
 
 impl Ring {
@@ -32,7 +34,22 @@ impl Ring {
         if priority != Priority::Normal {
             queue.set_priority(priority)?;
         }
-        Ok(Self { device, queue, priority, limit: AtomicU64::new(0), streams: AtomicUsize::new(0) })
+        Ok(Self::over(queue, device, priority))
+    }
+
+    fn over(queue: Queue, device: &'static Device, priority: Priority) -> Self {
+        Self {
+            device,
+            queue,
+            priority,
+            limit: AtomicU64::new(0),
+            streams: AtomicUsize::new(0),
+            hostcalls: Lazy::new(),
+        }
+    }
+
+    pub fn hostcall_buffer(&self) -> Result<usize> {
+        Ok(self.hostcalls.get_or_make(|| HostcallBuffer::new(self.device))?.address())
     }
 
     pub fn address(&self) -> usize {
@@ -91,6 +108,11 @@ impl Lease {
     fn new(ring: Arc<Ring>) -> Self {
         ring.streams.fetch_add(1, Ordering::Relaxed);
         Self(ring)
+    }
+
+    pub fn cooperative(device: &'static Device) -> Result<Self> {
+        let queue = Queue::cooperative(device.agent(), Box::new(|fault| device.lose(fault.into())))?;
+        Ok(Self::new(Arc::new(Ring::over(queue, device, Priority::Normal))))
     }
 
     /// A ring for one stream alone, confined to some processors.

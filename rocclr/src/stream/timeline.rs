@@ -11,14 +11,11 @@ use platform_pal::hsa::Block;
 use super::fence::Fence;
 use crate::{Device, Result};
 
-/// When a mark was reached, in nanoseconds of the HSA clock. It is set when the mark is first seen complete.
+/// When a fence's packet began and ended, in nanoseconds of the HSA clock. It is set when the fence is seen to fire.
 #[derive(Debug, Default)]
-pub struct Timestamp(AtomicU64);
-
-impl Timestamp {
-    pub(super) fn get(&self) -> u64 {
-        self.0.load(Ordering::Acquire)
-    }
+pub struct Timestamp {
+    pub(super) start: AtomicU64,
+    pub(super) end: AtomicU64,
 }
 
 pub enum Retired {
@@ -92,9 +89,11 @@ impl Timeline {
             self.completed += 1;
             if let Some(timestamp) = timestamp.filter(|timestamp| Arc::strong_count(timestamp) > 1) {
                 // HSA recalibrates its clock as it runs, so a later packet can seem earlier.
-                let [_, end] = fence.signal().packet_times(device.agent()).unwrap_or_default();
-                self.latest_time = self.latest_time.max(end);
-                timestamp.0.store(self.latest_time, Ordering::Release);
+                let times = fence.signal().packet_times(device.agent()).unwrap_or_default();
+                for (slot, time) in [&timestamp.start, &timestamp.end].into_iter().zip(times) {
+                    self.latest_time = self.latest_time.max(time);
+                    slot.store(self.latest_time, Ordering::Release);
+                }
             }
             if let Some(unshared) =
                 Arc::get_mut(&mut fence).filter(|_| self.spare_fences.len() < Self::SPARE_FENCES)

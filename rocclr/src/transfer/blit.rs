@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use super::{Extent, Fill, Place};
-use crate::program::Environment;
+use crate::program::{Environment, prebuilt};
 use crate::stream::Encoder;
-use crate::{Arguments, Device, Geometry, Kernel, Module, Result};
-
-const PREBUILT: &[u8] = include_bytes!("../../kernels/blit.bundle");
+use crate::{Arguments, Device, Geometry, Kernel, Result};
 
 const UNITS: [usize; 3] = [16, 4, 1];
 const GROUP_SIZE: usize = 256;
@@ -61,14 +59,13 @@ pub struct Blitter {
 impl Device {
     #[inline]
     pub(crate) fn blitter(&'static self) -> Result<&'static Blitter> {
-        self.blitter
-            .get_or_make(|| Blitter::load(self).map_err(|error| error.about("the runtime's copy kernels")))
+        self.blitter.get_or_make(|| Blitter::load(self))
     }
 }
 
 impl Blitter {
     fn load(device: &'static Device) -> Result<Self> {
-        let module = Module::load(device, PREBUILT, |_| Ok(()))?;
+        let module = prebuilt::load(device, &prebuilt::BLIT)?;
         let kernels =
             |sort| UNITS.iter().map(|unit| module.kernel(&format!("{sort}_{unit}"))).collect::<Result<_>>();
         Ok(Self { copy: kernels("copy")?, fill: kernels("fill")? })
@@ -131,21 +128,5 @@ fn plan(kernels: &[Arc<Kernel>], to: Place, from: Place, extent: Extent, pattern
         kernel: &kernels[choice],
         geometry: Geometry::new(grid, group),
         parameters: Parameters { to, from, size, pattern, group: [group[0], group[1]], grid, padding: 0 },
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::process::Command;
-
-    #[test]
-    fn the_prebuilt_kernels_are_those_of_the_source() {
-        let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
-        let check = Command::new("sh")
-            .args(["-c", "sha256sum --check *.sha256"])
-            .current_dir(directory)
-            .output()
-            .unwrap();
-        assert!(check.status.success(), "run kernels/build.sh: {}", String::from_utf8_lossy(&check.stdout));
     }
 }

@@ -137,6 +137,10 @@ impl MemoryCopy {
         self.to.tiled.is_some() || self.from.tiled.is_some()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.extent.bytes()
+    }
+
     pub fn to(&self) -> &End {
         &self.to
     }
@@ -202,6 +206,10 @@ impl Fill {
         let End { place, tiled, .. } = End::in_image(image, origin, extent)?;
         let pattern = std::array::from_fn(|index| texel[index % texels::texel_bytes(image)]);
         Ok(Self { place, allocation: image.allocation().clone(), extent, pattern, tiled })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.extent.bytes()
     }
 
     pub fn allocation(&self) -> &Arc<Allocation> {

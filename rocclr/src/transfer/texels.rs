@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::{End, Extent, Mapped, Place, direct};
 use crate::image::Image;
-use crate::program::Environment;
-use crate::{Arguments, Device, Error, Geometry, Kernel, Module, Result, Stream};
+use crate::program::{Environment, prebuilt};
+use crate::{Arguments, Device, Error, Geometry, Kernel, Result, Stream};
 
-const PREBUILT: &[u8] = include_bytes!("../../kernels/image.bundle");
 const GROUP_SIZE: u32 = 256;
 /// The kernel's kinds of end that are not images.
 const ROWS: u32 = 16;
@@ -74,11 +73,7 @@ impl Operand {
 
 impl Device {
     fn texel_kernel(&'static self) -> Result<&'static Arc<Kernel>> {
-        self.texel_kernel.get_or_make(|| {
-            let kernel =
-                Module::load(self, PREBUILT, |_| Ok(())).and_then(|module| module.kernel("move_texels"));
-            kernel.map_err(|error| error.about("the runtime's image kernel"))
-        })
+        self.texel_kernel.get_or_make(|| prebuilt::load(self, &prebuilt::IMAGE)?.kernel("move_texels"))
     }
 }
 

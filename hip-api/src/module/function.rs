@@ -1,0 +1,160 @@
+//! Handles to kernels, and what kernels say of themselves.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::ptr;
+use std::sync::Arc;
+
+use rocclr::sync::Mutex;
+use rocclr::{Device, Error, ErrorKind, Kernel, KernelRef};
+
+use crate::entry::attempt;
+use crate::handle::{Handle, Kind, object};
+use crate::prelude::*;
+use crate::registry;
+
+pub struct Function {
+    pub(crate) kernel: Arc<Kernel>,
+    name: CString,
+    /// As `hipFuncSetAttribute` left it. No launch is held to it.
+    max_dynamic_shared: c_int,
+}
+
+object!(Function, Function, hipErrorInvalidHandle);
+pub type FunctionHandle = Handle<Function>;
+
+impl Function {
+    pub(super) fn handle(kernel: Arc<Kernel>) -> Result<FunctionHandle> {
+        let name = CString::new(kernel.metadata.name.as_str()).unwrap_or_default();
+        Handle::new(Self { name, max_dynamic_shared: spare_lds(&kernel), kernel })
+    }
+}
+
+fn spare_lds(kernel: &Kernel) -> c_int {
+    kernel.device().info.lds_bytes.saturating_sub(kernel.metadata.group_segment_fixed_size) as c_int
+}
+
+/// The kernel that a host stub or the bits of a [`FunctionHandle`] stand for.
+#[inline]
+pub(crate) fn kernel_named(key: usize) -> KernelRef<'static> {
+    KernelRef::Keyed { key, resolve }
+}
+
+fn resolve(key: usize, device: &'static Device) -> rocclr::Result<Arc<Kernel>> {
+    if Kind::Function.unpack(key).is_none() {
+        return registry::kernel(key, device);
+    }
+    let stale = |_| {
+        Error::new(ErrorKind::NotFound, format_args!("the module of function {key:#x} has been unloaded"))
+    };
+    Ok(FunctionHandle::from_bits(key).lock().map_err(stale)?.kernel.clone())
+}
+
+/// The one handle of a stub's kernel on a device. A handle stands for itself.
+pub(crate) fn function_named(key: usize, device: &'static Device) -> Result<FunctionHandle> {
+    static OF_STUBS: Mutex<BTreeMap<(Address, usize), FunctionHandle>> = Mutex::new(BTreeMap::new());
+    let kernel = resolve(key, device).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
+    if Kind::Function.unpack(key).is_some() {
+        return Ok(Handle::from_bits(key));
+    }
+    let mut known = OF_STUBS.lock();
+    if let Some(&function) = known.get(&(key, device.index())) {
+        if !function.lock()?.kernel.is_unloaded() {
+            return Ok(function);
+        }
+        // Another library has been loaded where the stub's was.
+        function.remove()?;
+    }
+    Function::handle(kernel).inspect(|&function| _ = known.insert((key, device.index()), function))
+}
+
+#[entry]
+pub fn hipGetFuncBySymbol(hip: &Hip, out: Out<FunctionHandle>, stub: Address) -> Result<()> {
+    ensure(!out.is_null(), hipErrorInvalidDeviceFunction)?;
+    out.set(function_named(stub, hip.current_device())?)
+}
+
+/// Null for a bad handle. The name lives as long as the module.
+pub extern "C" fn hipKernelNameRef(function: FunctionHandle) -> *const c_char {
+    attempt("hipKernelNameRef", || Ok(function.lock()?.name.as_ptr())).unwrap_or(ptr::null())
+}
+
+fn attributes(function: FunctionHandle) -> Result<hipFuncAttributes> {
+    let Function { kernel, max_dynamic_shared, .. } = &*function.lock()?;
+    let (metadata, [major, minor, _]) = (&kernel.metadata, kernel.device().info.version);
+    let version = (major * 10 + minor) as c_int;
+    Ok(hipFuncAttributes {
+        binaryVersion: version,
+        ptxVersion: version,
+        cacheModeCA: 0,
+        preferredShmemCarveout: 0,
+        constSizeBytes: kernel.constant_bytes()? as usize,
+        localSizeBytes: metadata.private_segment_fixed_size as usize,
+        sharedSizeBytes: metadata.group_segment_fixed_size as usize,
+        maxDynamicSharedSizeBytes: *max_dynamic_shared,
+        maxThreadsPerBlock: metadata.max_flat_workgroup_size as c_int,
+        numRegs: metadata.vgpr_count as c_int,
+    })
+}
+
+#[entry]
+pub fn hipFuncGetAttributes(hip: &Hip, out: Out<hipFuncAttributes>, stub: Address) -> Result<()> {
+    out.required()?;
+    out.set(attributes(function_named(stub, hip.current_device())?)?)
+}
+
+#[entry]
+pub fn hipFuncGetAttribute(
+    out: Out<c_int>,
+    attribute: hipFunction_attribute,
+    function: FunctionHandle,
+) -> Result<()> {
+    let all = out.required().and_then(|()| attributes(function))?;
+    out.set(match attribute {
+        HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => all.maxThreadsPerBlock,
+        HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => all.sharedSizeBytes as c_int,
+        HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => all.constSizeBytes as c_int,
+        HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => all.localSizeBytes as c_int,
+        HIP_FUNC_ATTRIBUTE_NUM_REGS => all.numRegs,
+        HIP_FUNC_ATTRIBUTE_PTX_VERSION => all.ptxVersion,
+        HIP_FUNC_ATTRIBUTE_BINARY_VERSION => all.binaryVersion,
+        HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA => all.cacheModeCA,
+        HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => all.maxDynamicSharedSizeBytes,
+        HIP_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => all.preferredShmemCarveout,
+        _ => return Err(hipErrorInvalidValue.into()),
+    })
+}
+
+// AMD GPUs have one split of cache and shared memory, and one bank size. A request for another is a hint.
+
+#[entry]
+pub fn hipFuncSetAttribute(
+    hip: &Hip,
+    stub: Address,
+    attribute: hipFuncAttribute,
+    value: c_int,
+) -> Result<()> {
+    let mut function = function_named(stub, hip.current_device())?.lock()?;
+    match attribute {
+        hipFuncAttributeMaxDynamicSharedMemorySize if (0..=spare_lds(&function.kernel)).contains(&value) => {
+            function.max_dynamic_shared = value;
+            Ok(())
+        }
+        hipFuncAttributePreferredSharedMemoryCarveout => {
+            ensure((-1..=100).contains(&value), hipErrorInvalidValue)
+        }
+        _ => Err(hipErrorInvalidValue.into()),
+    }
+}
+
+#[entry]
+pub fn hipFuncSetCacheConfig(stub: Address, preference: hipFuncCache_t) -> Result<()> {
+    ensure(stub != 0, hipErrorInvalidDeviceFunction)?;
+    ensure(preference <= hipFuncCachePreferEqual, hipErrorInvalidValue)
+}
+
+#[entry]
+pub fn hipFuncSetSharedMemConfig(stub: Address, bank_size: hipSharedMemConfig) -> Result<()> {
+    ensure(stub != 0, hipErrorInvalidDeviceFunction)?;
+    ensure(bank_size <= hipSharedMemBankSizeEightByte, hipErrorInvalidValue)
+}

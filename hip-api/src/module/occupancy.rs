@@ -1,0 +1,79 @@
+//! How many blocks of a kernel run at once.
+
+use std::sync::Arc;
+
+use rocclr::Kernel;
+use rocclr::occupancy::Occupancy;
+
+use super::{FunctionHandle, kernel_named};
+use crate::prelude::*;
+
+fn of_stub(hip: &Hip, stub: Address) -> Result<Arc<Kernel>> {
+    kernel_named(stub).resolve(hip.current_device()).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)
+}
+
+fn of_function(_: &Hip, function: FunctionHandle) -> Result<Arc<Kernel>> {
+    Ok(function.lock().recode(hipErrorInvalidHandle, hipErrorInvalidValue)?.kernel.clone())
+}
+
+fn check_flags(flags: c_uint) -> Result<()> {
+    ensure(matches!(flags, hipOccupancyDefault | hipOccupancyDisableCachingOverride), hipErrorInvalidValue)
+}
+
+fn active_blocks(kernel: &Kernel, out: Out<c_int>, block: c_int, shared_bytes: usize) -> Result<()> {
+    ensure(block > 0, hipErrorInvalidValue)?;
+    let fits = block as u32 <= kernel.device().info.max_group_size;
+    out.set(if fits {
+        Occupancy::of(kernel)?.groups_per_unit(block as u32, shared_bytes as u64) as c_int
+    } else {
+        0
+    })
+}
+
+/// A `limit` of 0 means none.
+fn best_block(
+    kernel: &Kernel,
+    blocks: Out<c_int>,
+    block: Out<c_int>,
+    shared_bytes: usize,
+    limit: c_int,
+) -> Result<()> {
+    blocks.required().and(block.required())?;
+    let limit = if limit > 0 { limit as u32 } else { u32::MAX };
+    let (size, count) = Occupancy::of(kernel)?.best_group(limit, shared_bytes as u64);
+    blocks.set(count as c_int).and(block.set(size as c_int))
+}
+
+macro_rules! active_blocks_calls {
+    ($($name:ident($kernel:ty => $resolve:ident $(, $flags:ident)?);)*) => {$(
+        #[entry]
+        pub fn $name(hip: &Hip, out: Out<c_int>, kernel: $kernel, block: c_int, shared_bytes: usize, $($flags: c_uint)?) -> Result<()> {
+            out.required()?;
+            $(check_flags($flags)?;)?
+            active_blocks(&*$resolve(hip, kernel)?, out, block, shared_bytes)
+        }
+    )*};
+}
+
+active_blocks_calls! {
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(Address => of_stub);
+    hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(Address => of_stub, flags);
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(FunctionHandle => of_function);
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(FunctionHandle => of_function, flags);
+}
+
+macro_rules! best_block_calls {
+    ($($name:ident($kernel:ty => $resolve:ident $(, $flags:ident)?);)*) => {$(
+        #[entry]
+        pub fn $name(hip: &Hip, blocks: Out<c_int>, block: Out<c_int>, kernel: $kernel, shared_bytes: usize, limit: c_int, $($flags: c_uint)?) -> Result<()> {
+            $(check_flags($flags)?;)?
+            best_block(&*$resolve(hip, kernel)?, blocks, block, shared_bytes, limit)
+        }
+    )*};
+}
+
+best_block_calls! {
+    hipOccupancyMaxPotentialBlockSize(Address => of_stub);
+    hipModuleOccupancyMaxPotentialBlockSize(FunctionHandle => of_function);
+    hipModuleOccupancyMaxPotentialBlockSizeWithFlags(FunctionHandle => of_function, flags);
+}

@@ -1,0 +1,112 @@
+//! A tracer's view of a call: a number, and the arguments laid out as `hip_prof_str.h` has them.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::LazyLock;
+use std::{mem, ptr};
+
+use super::Tracer;
+use crate::prelude::*;
+
+const API_DOMAIN: u32 = 3;
+
+struct Layouts {
+    /// The size of `hip_api_data_t`, in words.
+    data_words: usize,
+    calls: HashMap<&'static str, Layout>,
+}
+
+struct Layout {
+    name: CString,
+    number: u32,
+    /// The offset and size of each parameter.
+    fields: Vec<(usize, usize)>,
+}
+
+static LAYOUTS: LazyLock<Layouts> = LazyLock::new(|| {
+    let (size, rows) = include_str!("calls.tsv").split_once('\n').unwrap_or_default();
+    let field = |text: &str| {
+        text.split_once(':').and_then(|(offset, size)| offset.parse().ok().zip(size.parse().ok()))
+    };
+    let call = |row: &'static str| {
+        let mut cells = row.split('\t');
+        let (name, number) = (cells.next()?, cells.next()?.parse().ok()?);
+        Some((
+            name,
+            Layout { name: CString::new(name).ok()?, number, fields: cells.filter_map(field).collect() },
+        ))
+    };
+    Layouts {
+        data_words: size.parse::<usize>().unwrap_or_default() / 8,
+        calls: rows.lines().filter_map(call).collect(),
+    }
+});
+
+pub extern "C" fn hipApiName(number: u32) -> *const c_char {
+    LAYOUTS.calls.values().find(|call| call.number == number).map_or(c"unknown", |call| &call.name).as_ptr()
+}
+
+/// The bytes of one argument.
+pub struct Argument<'a>(&'a [mem::MaybeUninit<u8>]);
+
+impl<'a> Argument<'a> {
+    #[inline]
+    pub fn of<T>(value: &'a T) -> Self {
+        // SAFETY: any bytes, padding too, may be seen as `MaybeUninit`.
+        Self(unsafe { std::slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) })
+    }
+}
+
+thread_local! {
+    /// The number that the tracer gave the thread's present call.
+    pub(super) static CORRELATION: Cell<u64> = const { Cell::new(0) };
+}
+
+type Phase = Option<extern "C" fn(number: u32, data: *mut u64)>;
+
+pub(super) struct TracedCall {
+    number: u32,
+    /// `hip_api_data_t`, two words of the tracer's own, and its functions for entering and leaving.
+    data: Vec<u64>,
+    outer_correlation: u64,
+}
+
+impl TracedCall {
+    pub fn enter(tracer: Tracer, name: &str, arguments: &[Argument]) -> Option<Self> {
+        let Layout { number, fields, .. } = LAYOUTS.calls.get(name)?;
+        let mut data = vec![0u64; LAYOUTS.data_words + 4];
+        if tracer(API_DOMAIN, *number, data.as_mut_ptr().cast()) != 0 {
+            return None;
+        }
+        for (&(offset, size), Argument(bytes)) in fields.iter().zip(arguments) {
+            // SAFETY: each field lies inside the structure.
+            unsafe {
+                ptr::copy_nonoverlapping(
+                    bytes.as_ptr(),
+                    data.as_mut_ptr().byte_add(offset).cast(),
+                    size.min(bytes.len()),
+                )
+            };
+        }
+        let mut call = Self { number: *number, outer_correlation: CORRELATION.replace(data[0]), data };
+        call.announce(2);
+        Some(call)
+    }
+
+    fn announce(&mut self, phase_word: usize) {
+        // SAFETY: the tracer left the word 0, or put a function of this type there.
+        if let Some(phase) =
+            unsafe { mem::transmute::<u64, Phase>(self.data[LAYOUTS.data_words + phase_word]) }
+        {
+            phase(self.number, self.data.as_mut_ptr());
+        }
+    }
+}
+
+impl Drop for TracedCall {
+    fn drop(&mut self) {
+        self.announce(3);
+        CORRELATION.set(self.outer_correlation);
+    }
+}
