@@ -96,9 +96,8 @@ impl TracedCall {
 
     fn announce(&mut self, phase_word: usize) {
         // SAFETY: the tracer left the word 0, or put a function of this type there.
-        if let Some(phase) =
-            unsafe { mem::transmute::<u64, Phase>(self.data[LAYOUTS.data_words + phase_word]) }
-        {
+        let phase = unsafe { mem::transmute::<u64, Phase>(self.data[LAYOUTS.data_words + phase_word]) };
+        if let Some(phase) = phase {
             phase(self.number, self.data.as_mut_ptr());
         }
     }
