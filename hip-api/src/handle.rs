@@ -21,6 +21,8 @@ pub enum Kind {
     MemoryPool,
     PhysicalMemory,
     ExternalMemory,
+    Array,
+    MipmappedArray,
 }
 
 /// No address has this bit, so a call that takes either can tell a handle from one.

@@ -65,28 +65,9 @@ unsupported! {
     hipUserObjectRelease hipUserObjectRetain
 }
 
-// Arrays, textures and surfaces
+// Sparse arrays, which AMD's runtime lacks too
 unsupported! {
-    hipArray3DCreate hipArray3DGetDescriptor hipArrayCreate hipArrayDestroy hipArrayGetDescriptor
-    hipArrayGetInfo hipBindTexture hipBindTexture2D hipBindTextureToArray hipBindTextureToMipmappedArray
-    hipCreateChannelDesc hipCreateSurfaceObject hipCreateTextureObject hipDestroySurfaceObject
-    hipDestroyTextureObject hipFreeArray hipFreeMipmappedArray hipGetChannelDesc hipGetMipmappedArrayLevel
-    hipGetTextureAlignmentOffset hipGetTextureObjectResourceDesc hipGetTextureObjectResourceViewDesc
-    hipGetTextureObjectTextureDesc hipGetTextureReference hipMalloc3DArray hipMallocArray
-    hipMallocMipmappedArray hipMemMapArrayAsync hipMemcpy2DArrayToArray hipMemcpy2DFromArray
-    hipMemcpy2DFromArrayAsync hipMemcpy2DFromArrayAsync_spt hipMemcpy2DFromArray_spt hipMemcpy2DToArray
-    hipMemcpy2DToArrayAsync hipMemcpy2DToArrayAsync_spt hipMemcpy2DToArray_spt hipMemcpyAtoA hipMemcpyAtoD
-    hipMemcpyAtoH hipMemcpyAtoHAsync hipMemcpyDtoA hipMemcpyFromArray hipMemcpyFromArray_spt hipMemcpyHtoA
-    hipMemcpyHtoAAsync hipMemcpyToArray hipMipmappedArrayCreate hipMipmappedArrayDestroy
-    hipMipmappedArrayGetLevel hipModuleGetTexRef hipTexObjectCreate hipTexObjectDestroy
-    hipTexObjectGetResourceDesc hipTexObjectGetResourceViewDesc hipTexObjectGetTextureDesc
-    hipTexRefGetAddress hipTexRefGetAddressMode hipTexRefGetArray hipTexRefGetBorderColor
-    hipTexRefGetFilterMode hipTexRefGetFlags hipTexRefGetFormat hipTexRefGetMaxAnisotropy
-    hipTexRefGetMipMappedArray hipTexRefGetMipmapFilterMode hipTexRefGetMipmapLevelBias
-    hipTexRefGetMipmapLevelClamp hipTexRefSetAddress hipTexRefSetAddress2D hipTexRefSetAddressMode
-    hipTexRefSetArray hipTexRefSetBorderColor hipTexRefSetFilterMode hipTexRefSetFlags hipTexRefSetFormat
-    hipTexRefSetMaxAnisotropy hipTexRefSetMipmapFilterMode hipTexRefSetMipmapLevelBias
-    hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray hipUnbindTexture
+    hipMemMapArrayAsync
 }
 
 // As in AMD's runtime

@@ -51,13 +51,14 @@ INTRINSICS(2darray, uint, uint, uint)
 #define LOAD(shape, ...) __builtin_astype(load_##shape(15, __VA_ARGS__, end.words, 0, 0), Texel)
 #define STORE(shape, ...) store_##shape(__builtin_astype(texel, Colour), 15, __VA_ARGS__, end.words, 0, 0)
 
+// The layers of a 1D array come as rows or as slices, and the other coordinate is 0.
 static Texel load(End end, uint bytes, uint x, uint y, uint z) {
   x += end.origin[0], y += end.origin[1], z += end.origin[2];
   switch (end.kind) {
     case D1: return LOAD(1d, x);
     case D2: return LOAD(2d, x, y);
     case D3: return LOAD(3d, x, y, z);
-    case D1_ARRAY: return LOAD(1darray, x, y);
+    case D1_ARRAY: return LOAD(1darray, x, y + z);
     case D2_ARRAY: return LOAD(2darray, x, y, z);
     case PATTERN: return end.words.lo;
   }
@@ -76,7 +77,7 @@ static void store(End end, uint bytes, uint x, uint y, uint z, Texel texel) {
     case D1: STORE(1d, x); return;
     case D2: STORE(2d, x, y); return;
     case D3: STORE(3d, x, y, z); return;
-    case D1_ARRAY: STORE(1darray, x, y); return;
+    case D1_ARRAY: STORE(1darray, x, y + z); return;
     case D2_ARRAY: STORE(2darray, x, y, z); return;
   }
   switch (bytes) {

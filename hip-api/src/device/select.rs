@@ -56,6 +56,7 @@ pub fn hipDeviceSynchronize(hip: &Hip) -> Result<()> {
 #[entry]
 pub fn hipDeviceReset(hip: &Hip) -> Result<()> {
     hip.current_device().reset()?;
+    crate::image::reset(hip.current_device());
     hip.current().reset_settings();
     Ok(())
 }

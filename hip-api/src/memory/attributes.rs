@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use rocclr::memory::{Allocation, MemoryKind};
 
 use super::{NO_DEVICE, memory_type};
+use crate::image::ArrayHandle;
 use crate::prelude::*;
 
 enum Answer {
@@ -28,6 +29,9 @@ fn answer(
         (Pointer(found.unwrap_or(0)), found.is_some())
     };
     Ok(match attribute {
+        HIP_POINTER_ATTRIBUTE_MEMORY_TYPE if ArrayHandle::from_bits(address).lock().is_ok() => {
+            (Word(hipMemoryTypeArray), true)
+        }
         HIP_POINTER_ATTRIBUTE_MEMORY_TYPE => word(&memory_type),
         HIP_POINTER_ATTRIBUTE_DEVICE_POINTER => {
             pointer(&|memory| Some(memory.device_address + memory.offset_of(address)))

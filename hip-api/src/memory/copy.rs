@@ -43,9 +43,10 @@ pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Complet
         !memory.is_on_host() && memory.device == stream.device() && !memory.is_synchronous()
     };
     // As in CUDA, the host never waits for a copy within a device, and always for one within the host.
+    // AMD's runtime waits for arrays too.
     let waits = match completion {
         Queued => !ends.iter().any(|end| end.is_on_device()) && !stream.is_diverted(),
-        Awaited => !ends.iter().all(|end| end.allocation.as_deref().is_some_and(is_local)),
+        Awaited => copy.is_tiled() || !ends.iter().all(|end| end.allocation.as_deref().is_some_and(is_local)),
     };
     if waits {
         stream.synchronize()?;

@@ -1,8 +1,9 @@
 //! The one form into which every 2D and 3D copy is translated, whichever of HIP's structures describes it.
 
-use rocclr::{ErrorKind, Extent, MemoryCopy, Place, Stream};
+use rocclr::{Extent, MemoryCopy, Place, Side, Stream};
 
 use super::{Completion, check_kind, submit_copy};
+use crate::image::Array;
 use crate::prelude::*;
 
 /// A copy of a box, in bytes. Nothing in it has been compared with the memory that it names.
@@ -52,19 +53,6 @@ impl CheckedCopy {
     }
 }
 
-/// The size of an array's elements, in which `hipMemcpy3DParms` counts.
-fn element_bytes(array: hipArray_t) -> Result<usize> {
-    Err(no_array(array))
-}
-
-fn no_array(array: hipArray_t) -> HipError {
-    HipError::because(
-        hipErrorInvalidValue,
-        ErrorKind::InvalidValue,
-        format_args!("{array:p} is not an array"),
-    )
-}
-
 /// Whether `kind` puts the destination and the source on a device.
 pub(crate) fn ends_on_device(kind: hipMemcpyKind) -> [bool; 2] {
     let both = matches!(kind, hipMemcpyDeviceToDevice | hipMemcpyDeviceToDeviceNoCU);
@@ -97,6 +85,14 @@ impl CopyEnd {
         }
     }
 
+    /// `held` keeps an array for as long as the side borrows it.
+    fn side<'a>(self, hip: &Hip, extent: Extent, held: &'a mut Option<Array>) -> Result<Side<'a>> {
+        match self.storage {
+            Storage::Linear(linear) => linear.place(hip, self.origin, extent).map(Side::Memory),
+            Storage::Array(array) => held.insert(Array::named(array)?).side(self.origin),
+        }
+    }
+
     /// Also gives the size of an array's elements.
     fn from_runtime(
         array: hipArray_t,
@@ -111,7 +107,7 @@ impl CopyEnd {
         let (address, row_pitch, rows) = (pointer.ptr as Address, pointer.pitch, pointer.ysize);
         let (storage, element) = match array.is_null() {
             true => (Storage::Linear(Linear { address, row_pitch, rows, said_on_device }), None),
-            false => (Storage::Array(array), Some(element_bytes(array)?)),
+            false => (Storage::Array(array), Some(Array::named(array)?.element_bytes())),
         };
         let origin = [position.x.saturating_mul(element.unwrap_or(1)), position.y, position.z];
         Ok((Self { storage, origin }, element))
@@ -212,17 +208,12 @@ impl CopyDescription {
         if extent.is_empty() {
             return Ok(None);
         }
-        match (to.storage, from.storage) {
-            (Storage::Linear(target), Storage::Linear(source)) => {
-                let (to, from) =
-                    (target.place(hip, to.origin, extent)?, source.place(hip, from.origin, extent)?);
-                // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
-                let mut copy = unsafe { MemoryCopy::new(to, from, extent) }?;
-                copy.prefer_engine = prefer_engine;
-                Ok(Some(CheckedCopy::Memory(copy)))
-            }
-            (Storage::Array(array), _) | (_, Storage::Array(array)) => Err(no_array(array)),
-        }
+        let (mut target, mut source) = (None, None);
+        let (to, from) = (to.side(hip, extent, &mut target)?, from.side(hip, extent, &mut source)?);
+        // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
+        let mut copy = unsafe { MemoryCopy::between(to, from, extent) }?;
+        copy.prefer_engine = prefer_engine;
+        Ok(Some(CheckedCopy::Memory(copy)))
     }
 
     pub fn submit(&self, hip: &Hip, stream: StreamHandle, completion: Completion) -> Result<()> {

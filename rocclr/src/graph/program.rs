@@ -66,7 +66,9 @@ fn dispatches(
             each(&launch.kernel, &launch.geometry, launch.arguments());
             false
         }
-        Operation::Fill(fill) => device.blitter()?.fill(fill, each_blit).map(|()| false)?,
+        Operation::Fill(fill) if !fill.is_tiled() => {
+            device.blitter()?.fill(fill, each_blit).map(|()| false)?
+        }
         Operation::Copy(copy) if copy.blits(device, &mut each_blit)? => copy.leaves(device),
         _ => return Ok(None),
     };

@@ -17,7 +17,8 @@ use crate::image::Image;
 use crate::memory::{Access, Allocation, MemoryKind};
 use crate::{Command, Device, Error, Result, Runtime, Stream};
 
-/// Where a box is: in memory, or in an image from some texel on. Its width counts bytes either way.
+/// Where a box is: in memory, or in an image from some texel on. Its width counts bytes either way. The layers
+/// of a 1D array may be taken as rows or as slices.
 #[derive(Clone, Copy, Debug)]
 pub enum Side<'a> {
     Memory(Place),
@@ -210,6 +211,10 @@ impl Fill {
 
     pub fn bytes(&self) -> usize {
         self.extent.bytes()
+    }
+
+    pub fn is_tiled(&self) -> bool {
+        self.tiled.is_some()
     }
 
     pub fn allocation(&self) -> &Arc<Allocation> {

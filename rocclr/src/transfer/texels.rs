@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use super::{End, Extent, Mapped, Place, direct};
-use crate::image::Image;
+use crate::image::{Image, Shape};
 use crate::program::{Environment, prebuilt};
 use crate::{Arguments, Device, Error, Geometry, Kernel, Result, Stream};
 
-const GROUP_SIZE: u32 = 256;
 /// The kernel's kinds of end that are not images.
 const ROWS: u32 = 16;
 const PATTERN: u32 = 17;
@@ -38,8 +37,11 @@ impl End {
         let (description, allocation) = (image.description(), Some(image.allocation().clone()));
         let texel = description.format.texel_bytes();
         let size = [extent.width / texel, extent.height, extent.depth];
-        let fits = |axis: usize| origin[axis].saturating_add(size[axis]) <= description.size[axis];
-        if !extent.width.is_multiple_of(texel) || !(0..3).all(fits) {
+        let fits =
+            |room: [usize; 3]| (0..3).all(|axis| origin[axis].saturating_add(size[axis]) <= room[axis]);
+        let [width, layers, _] = description.size;
+        let fits = fits(description.size) || description.shape == Shape::D1Array && fits([width, 1, layers]);
+        if !extent.width.is_multiple_of(texel) || !fits {
             return Err(Error::invalid(format_args!(
                 "{extent:?} at texel {origin:?} does not fit {image:?}"
             )));
@@ -139,9 +141,8 @@ unsafe fn launch(
 ) -> Result<()> {
     let (kernel, texel_bytes) = (image.device().texel_kernel()?, texel_bytes(image));
     let size = [extent.width / texel_bytes, extent.height, extent.depth].map(|texels| texels as u32);
-    // Tiles are about square, so groups are too where the box has the rows.
-    let across = size[0].next_power_of_two().min(GROUP_SIZE / size[1].next_power_of_two().min(8));
-    let group = [across, (GROUP_SIZE / across).min(size[1]), 1];
+    // Tiles are about square, so groups are too.
+    let group = if size[1] == 1 { [256, 1, 1] } else { [16, 16, 1] };
     let geometry = Geometry::new([0, 1, 2].map(|axis| size[axis].next_multiple_of(group[axis])), group);
     let parameters = Parameters {
         to: Operand::new(ends[0])?,

@@ -1,0 +1,272 @@
+//! Texture and surface objects. A handle is the address of descriptors, which kernels read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rocclr::image::{Addressing, Binding, Description, Image, ROW_ALIGNMENT, Sampler, Sampling, Shape};
+use rocclr::sync::Mutex;
+use rocclr::{Device, ErrorKind};
+
+use super::array::{Array, wait_for_users};
+use super::format::Element;
+use super::mipmap::Mipmap;
+use super::{invalid, not_supported};
+use crate::prelude::*;
+
+/// What a texture reads.
+#[derive(Clone, Copy)]
+pub(super) enum Resource {
+    Array(Address),
+    Mipmap(Address),
+    Linear { address: Address, element: Element, bytes: usize },
+    Pitched { address: Address, element: Element, size: [usize; 2], pitch: usize },
+}
+
+/// What a texture was made from.
+#[derive(Clone, Copy)]
+pub(super) struct Texture {
+    pub resource: Resource,
+    pub sampling: hipTextureDesc,
+    pub view: Option<hipResourceViewDesc>,
+}
+
+/// By handle. A surface has no `Texture`.
+static OBJECTS: Mutex<BTreeMap<Address, (Binding, Option<Texture>)>> = Mutex::new(BTreeMap::new());
+
+impl Resource {
+    fn from_runtime(resource: &hipResourceDesc) -> Result<Self> {
+        // SAFETY: the type says which member the caller has filled in.
+        unsafe {
+            Ok(match resource.resType {
+                hipResourceTypeArray => Self::Array(resource.res.array.array as Address),
+                hipResourceTypeMipmappedArray => Self::Mipmap(resource.res.mipmap.mipmap as Address),
+                hipResourceTypeLinear => {
+                    let linear = resource.res.linear;
+                    let element = Element::from_runtime(&linear.desc)?;
+                    Self::Linear { address: linear.devPtr as Address, element, bytes: linear.sizeInBytes }
+                }
+                hipResourceTypePitch2D => {
+                    let rows = resource.res.pitch2D;
+                    let (element, size) = (Element::from_runtime(&rows.desc)?, [rows.width, rows.height]);
+                    Self::Pitched { address: rows.devPtr as Address, element, size, pitch: rows.pitchInBytes }
+                }
+                other => return Err(invalid(format_args!("{other} is not a type of resource"))),
+            })
+        }
+    }
+
+    fn runtime(self) -> hipResourceDesc {
+        let mut resource = hipResourceDesc::default();
+        let members = &mut resource.res;
+        resource.resType = match self {
+            Self::Array(array) => {
+                members.array.array = array as _;
+                hipResourceTypeArray
+            }
+            Self::Mipmap(mipmap) => {
+                members.mipmap.mipmap = mipmap as _;
+                hipResourceTypeMipmappedArray
+            }
+            Self::Linear { address, element, bytes } => {
+                members.linear.devPtr = address as _;
+                members.linear.desc = element.runtime();
+                members.linear.sizeInBytes = bytes;
+                hipResourceTypeLinear
+            }
+            Self::Pitched { address, element, size: [width, height], pitch } => {
+                members.pitch2D.devPtr = address as _;
+                members.pitch2D.desc = element.runtime();
+                members.pitch2D.width = width;
+                members.pitch2D.height = height;
+                members.pitch2D.pitchInBytes = pitch;
+                hipResourceTypePitch2D
+            }
+        };
+        resource
+    }
+}
+
+impl Texture {
+    pub fn create(self, device: &'static Device) -> Result<Address> {
+        device.image_limits()?;
+        // The driver's samplers have no fields for these.
+        if self.sampling.maxAnisotropy > 1 || self.sampling.mipmapLevelBias != 0.0 {
+            return Err(not_supported("textures have no anisotropic filter and no level bias"));
+        }
+        let image = self.image(device)?;
+        let sampler = Sampler::new(image.device(), self.sampler(&image)?)?;
+        enter(Binding::new(image, Some(&sampler))?, Some(self))
+    }
+
+    pub fn find(object: Address) -> Result<Self> {
+        OBJECTS.lock().get(&object).and_then(|found| found.1).ok_or_else(|| unknown(object))
+    }
+
+    fn image(&self, device: &'static Device) -> Result<Arc<Image>> {
+        let (address, element, shape, size, pitch) = match self.resource {
+            Resource::Array(array) => return self.view_of(&Array::named(array as _)?),
+            Resource::Mipmap(mipmap) => return self.view_of(&self.level_of(mipmap)?),
+            Resource::Linear { address, element, bytes } => {
+                (address, element, Shape::D1Buffer, [bytes / element.bytes(), 1, 1], 0)
+            }
+            Resource::Pitched { address, element, size: [width, height], pitch } => {
+                (address, element, Shape::D2, [width, height, 1], pitch)
+            }
+        };
+        if self.view.is_some() {
+            return Err(invalid("only arrays have views"));
+        } else if !address.is_multiple_of(ROW_ALIGNMENT) {
+            return Err(invalid(format_args!("{address:#x} is not aligned to {ROW_ALIGNMENT} bytes")));
+        }
+        let description = Description { shape, format: element.sampled(&self.sampling)?, size };
+        Image::over(device, description, address, pitch).recode(hipErrorNotSupported, hipErrorInvalidValue)
+    }
+
+    fn level_of(&self, mipmap: Address) -> Result<Array> {
+        let levels = Mipmap::levels_of(mipmap as _)?;
+        ensure(self.sampling.normalizedCoords != 0, hipErrorInvalidValue)?;
+        let viewed = self.view.map_or(Some(&levels[..]), |view| {
+            levels.get(view.firstMipmapLevel as usize..(view.lastMipmapLevel as usize + 1).min(levels.len()))
+        });
+        match viewed {
+            Some([level]) => Ok(level.clone()),
+            Some([_, _, ..]) => {
+                Err(not_supported("the driver cannot sample more than one level of a mipmap"))
+            }
+            _ => Err(invalid("the view has none of the mipmap's levels")),
+        }
+    }
+
+    fn view_of(&self, array: &Array) -> Result<Arc<Image>> {
+        let element = match self.view {
+            Some(view) if view.format != hipResViewFormatNone => Element::from_view(view.format)?,
+            _ => array.layout.element,
+        };
+        if array.layout.is_layered() && self.view.is_some_and(|view| view.firstLayer != 0) {
+            return Err(not_supported("a view must start at the first layer"));
+        }
+        match element.sampled(&self.sampling)? {
+            format if format == array.image.description().format => Ok(array.image.clone()),
+            format => array.image.view(format).recode(hipErrorNotSupported, hipErrorInvalidValue),
+        }
+    }
+
+    fn sampler(&self, image: &Image) -> Result<Sampling> {
+        let (hipTextureDesc { addressMode, filterMode, normalizedCoords, .. }, shape) =
+            (self.sampling, image.description().shape);
+        let normalized = normalizedCoords != 0;
+        let axes = match shape {
+            Shape::D1Buffer => {
+                return Ok(Sampling { normalized, linear: false, addressing: [Addressing::Undefined; 3] });
+            }
+            Shape::D1 | Shape::D1Array => 1,
+            Shape::D2 | Shape::D2Array => 2,
+            Shape::D3 => 3,
+        };
+        ensure(filterMode <= hipFilterModeLinear, hipErrorInvalidValue)?;
+        let linear = filterMode == hipFilterModeLinear;
+        // Its samplers cannot filter, and the device library blends only in one and two dimensions.
+        if linear
+            && image.device().info.target.processor == "gfx90a"
+            && !matches!(shape, Shape::D1 | Shape::D2)
+        {
+            return Err(not_supported("gfx90a cannot filter 3D or layered arrays"));
+        }
+        // Programs leave the modes of unused axes uninitialised.
+        let [x, y, z] = [0, 1, 2].map(|axis| match addressMode[axis.min(axes - 1)] {
+            hipAddressModeWrap if normalized => Ok(Addressing::Repeat),
+            hipAddressModeMirror if normalized => Ok(Addressing::Mirror),
+            hipAddressModeWrap | hipAddressModeMirror | hipAddressModeClamp => Ok(Addressing::Edge),
+            hipAddressModeBorder => Ok(Addressing::Border),
+            other => Err(invalid(format_args!("{other} is not an address mode"))),
+        });
+        Ok(Sampling { normalized, linear, addressing: [x?, y?, z?] })
+    }
+}
+
+fn enter(binding: Binding, texture: Option<Texture>) -> Result<Address> {
+    let address = binding.address();
+    OBJECTS.lock().insert(address, (binding, texture));
+    Ok(address)
+}
+
+fn unknown(object: Address) -> HipError {
+    match object {
+        0 => hipErrorInvalidValue.into(),
+        _ => HipError::because(
+            hipErrorInvalidValue,
+            ErrorKind::BadHandle,
+            format_args!("{object:#x} is not a live object of this kind"),
+        ),
+    }
+}
+
+fn destroy(object: Address, is_texture: bool) -> Result<()> {
+    if object == 0 {
+        return Ok(());
+    }
+    let removed =
+        OBJECTS.lock().extract_if(object..=object, |_, found| found.1.is_some() == is_texture).next();
+    let (_, (binding, _)) = removed.ok_or_else(|| unknown(object))?;
+    wait_for_users(binding.image())
+}
+
+pub(super) fn destroy_all(device: &Device) {
+    OBJECTS.lock().retain(|_, (binding, _)| binding.image().device() != device);
+}
+
+pub(super) fn destroy_texture(object: Address) -> Result<()> {
+    destroy(object, true)
+}
+
+#[entry]
+pub fn hipCreateTextureObject(
+    hip: &Hip,
+    out: Out<Address>,
+    resource: In<hipResourceDesc>,
+    sampling: In<hipTextureDesc>,
+    view: In<hipResourceViewDesc>,
+) -> Result<()> {
+    hip.need_images().and(out.required())?;
+    let (resource, sampling) = (Resource::from_runtime(resource.get()?)?, *sampling.get()?);
+    out.set(Texture { resource, sampling, view: view.optional().copied() }.create(hip.current_device())?)
+}
+
+#[entry]
+pub fn hipDestroyTextureObject(object: Address) -> Result<()> {
+    destroy_texture(object)
+}
+
+#[entry]
+pub fn hipGetTextureObjectResourceDesc(out: Out<hipResourceDesc>, object: Address) -> Result<()> {
+    out.set(Texture::find(object)?.resource.runtime())
+}
+
+#[entry]
+pub fn hipGetTextureObjectResourceViewDesc(out: Out<hipResourceViewDesc>, object: Address) -> Result<()> {
+    out.set(Texture::find(object)?.view.unwrap_or_default())
+}
+
+#[entry]
+pub fn hipGetTextureObjectTextureDesc(out: Out<hipTextureDesc>, object: Address) -> Result<()> {
+    out.set(Texture::find(object)?.sampling)
+}
+
+#[entry]
+pub fn hipCreateSurfaceObject(hip: &Hip, out: Out<Address>, resource: In<hipResourceDesc>) -> Result<()> {
+    hip.need_images().and(out.required())?;
+    let Resource::Array(array) = Resource::from_runtime(resource.get()?)? else {
+        return Err(invalid("a surface needs an array"));
+    };
+    let Array { image, layout } = Array::named(array as _)?;
+    // Unlike CUDA, HIP lets an array with no flags at all be a surface.
+    if layout.flags != hipArrayDefault && layout.flags & hipArraySurfaceLoadStore == 0 {
+        return Err(invalid("the array was made without hipArraySurfaceLoadStore"));
+    }
+    out.set(enter(Binding::new(image, None)?, None)?)
+}
+
+#[entry]
+pub fn hipDestroySurfaceObject(object: Address) -> Result<()> {
+    destroy(object, false)
+}
