@@ -1,9 +1,11 @@
 //! The `clr` command, as a user meets it.
 
+mod exports;
 mod info;
 mod inspect;
 mod install;
 mod run;
+mod trace;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -60,7 +62,7 @@ impl Expect for Command {
 #[test]
 fn help_has_examples_and_version_names_the_release() {
     assert_eq!(clr(&["--version"]).succeeds(), format!("clr {}\n", env!("CARGO_PKG_VERSION")));
-    for command in ["run", "inspect", "install"] {
+    for command in ["run", "inspect", "trace", "install"] {
         assert!(clr(&["--help"]).succeeds().contains(&format!("\n  clr {command} ")));
         assert!(clr(&[command, "--help"]).succeeds().contains(&format!("\n  clr {command} ")));
     }

@@ -141,3 +141,14 @@ fn a_cmake_project_runs_unchanged() {
     assert!(observed.stdout.contains(EXAMPLE_RESULT), "{}", observed.stderr);
     observed.expect_runtime(true).unwrap();
 }
+
+#[test]
+fn a_missing_hsa_library_is_named() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("libhsa-runtime64.so.1"), "").unwrap();
+    let path = std::env::join_paths([dist("lib"), directory.path().to_owned()]).unwrap();
+    let output = Command::new(compile(EXAMPLE, &[])).env("LD_LIBRARY_PATH", path).output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{stderr}");
+    assert!(stderr.contains("hipErrorNoDevice") && stderr.contains("libhsa-runtime64.so.1"), "{stderr}");
+}

@@ -165,6 +165,7 @@ CASE(hip_7_advises_by_location) {
   EXPECT_EQ(device, hipCpuDeviceId);
 }
 
+// test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(hip_7_exports_a_dma_buf) {
   int descriptor = -1, on_the_stack;
   HIP(V7(hipMemGetHandleForAddressRange, &descriptor, on_device<char>(4 << 20), size_t{4 << 20}, 1, zero));

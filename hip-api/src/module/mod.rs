@@ -29,8 +29,8 @@ object!(LoadedModule, Module, hipErrorInvalidHandle);
 pub type ModuleHandle = Handle<LoadedModule>;
 
 fn load(hip: &Hip, out: Out<ModuleHandle>, image: &[u8], origin: &str) -> Result<()> {
-    let module =
-        Module::load(hip.current_device(), image, |_| Ok(())).map_err(|error| error.about(origin))?;
+    let module = Module::load(hip.current_device(), image, Module::allocate_managed_variables)
+        .map_err(|error| error.about(origin))?;
     out.set(Handle::new(LoadedModule { module, functions: HashMap::new(), names: None })?)
 }
 

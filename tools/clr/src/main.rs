@@ -6,6 +6,7 @@ mod inspect;
 mod install;
 mod layout;
 mod run;
+mod trace;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ Examples:
   clr info                           See what this machine can run on
   clr run -- ./app                   Run on an AMD GPU, else an NVIDIA GPU, else the CPU
   clr inspect ./app                  List its targets and kernels
+  clr trace -- ./app                 See where its time goes
   clr install --prefix ~/.local      Install, without touching AMD's files"
 )]
 enum Clr {
@@ -43,6 +45,12 @@ Examples:
   clr inspect librocblas.so --target gfx90a --kernel gemv
   clr inspect ./app --extract objects")]
     Inspect(inspect::Inspect),
+    /// Record a program's calls, kernels and copies, for Perfetto
+    #[command(after_help = "\
+Examples:
+  clr trace -- ./app
+  clr trace --output decode.json -- llama-cli -m model.gguf")]
+    Trace(trace::Trace),
     /// Install clr and its libraries, beside AMD's and never over them
     #[command(after_help = "Example:\n  clr install --prefix ~/.local")]
     Install(install::Prefix),
@@ -66,6 +74,7 @@ fn perform(command: Clr) -> Result<ExitCode> {
     let out = &mut BufWriter::new(io::stdout());
     match command {
         Clr::Run(run) => return run.perform(),
+        Clr::Trace(trace) => return trace.perform(),
         Clr::Info(info) => info.perform(out)?,
         Clr::Inspect(inspect) => inspect.perform(out)?,
         Clr::Install(prefix) => prefix.install(out)?,

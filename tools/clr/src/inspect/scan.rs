@@ -157,7 +157,7 @@ fn is_wanted(target: &Target, wanted: &Target) -> bool {
     target.processor == wanted.processor && wanted.fit(target).is_some()
 }
 
-fn demangle(symbol: &str) -> Option<String> {
+pub fn demangle(symbol: &str) -> Option<String> {
     // Without the prefix, a C name such as `f` would be read as a type.
     symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
 }

@@ -1,0 +1,70 @@
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+use crate::{Expect, clr, compile};
+
+const TRACED: &str = "tests/command/fixtures/traced.hip";
+
+fn trace(file: &Path) -> Command {
+    let mut command = clr(&["trace", "--device", "cpu", "--output"]);
+    command.arg(file).arg("--");
+    command
+}
+
+/// The run, and its kernels, transfers and calls.
+fn traced(arguments: &[&str]) -> (Output, [Vec<Value>; 3]) {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("my trâce.json");
+    let output = trace(&file).arg(compile(TRACED, &[])).args(arguments).output().unwrap();
+    let trace: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    assert_eq!(trace["otherData"]["clr_trace_version"], 1);
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+    let events = trace["traceEvents"].as_array().unwrap();
+    let of = |category| events.iter().filter(|event| event["cat"] == category).cloned().collect();
+    (output, ["kernel", "transfer", "call"].map(of))
+}
+
+#[test]
+fn each_kernel_and_copy_follows_the_call_that_submitted_it() {
+    let (output, [kernels, transfers, calls]) = traced(&[]);
+    assert!(output.status.success(), "{output:?}");
+    let caller = |work: &Value| {
+        let call = calls.iter().find(|call| call["args"]["call"] == work["args"]["call"]).unwrap();
+        assert!(
+            call["ts"].as_f64() <= work["ts"].as_f64() && work["dur"].as_f64() > Some(0.0),
+            "{call} {work}"
+        );
+        call["name"].as_str().unwrap()
+    };
+    assert!(kernels.iter().all(|kernel| kernel["name"] == "größe"), "{kernels:?}");
+    assert_eq!(kernels.iter().map(caller).collect::<Vec<_>>(), ["hipLaunchKernel"; 7]);
+    let transfers: Vec<_> = transfers
+        .iter()
+        .map(|work| format!("{} {} {}", caller(work), work["name"], work["args"]["bytes"]))
+        .collect();
+    assert_eq!(transfers, [r#"hipMemset "fill" 100"#, r#"hipMemcpy "copy to host" 100"#]);
+    let summary = String::from_utf8(output.stderr).unwrap();
+    assert!(summary.contains("größe") && summary.contains("kernels: 7, copies and fills: 2"), "{summary}");
+}
+
+#[test]
+fn a_crash_keeps_what_had_finished() {
+    let (output, [kernels, _, calls]) = traced(&["crash"]);
+    assert_eq!(output.status.code(), Some(128 + 6));
+    assert_eq!(kernels.len(), 7);
+    assert_eq!(calls.last().unwrap()["name"], "hipMemcpy");
+}
+
+#[test]
+fn what_cannot_be_traced_gets_one_line_and_spares_an_older_trace() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("trace.json");
+    fs::write(&file, "older").unwrap();
+    assert_eq!(trace(&file).arg("/no/program").fails_with(&["cannot run /no/program"]), 127);
+    assert_eq!(fs::read_to_string(&file).unwrap(), "older");
+    trace(&file.join("below")).args(["echo", "ran"]).fails_with(&["cannot write", "below"]);
+    trace(directory.path()).args(["echo", "ran"]).fails_with(&["cannot write", "is a directory"]);
+}
