@@ -74,7 +74,8 @@ fn what_cannot_run_gets_one_line() {
         clr(&["run", "--device", "cpu", "/etc/passwd"]).fails_with(&["/etc/passwd", "Permission"]),
         126
     );
-    clr(&["run", "--device", "kfd", "true"]).fails_with(&["kfd is not supported"]);
+    clr(&["run", "--device", "cpu", "--target", "gfx90a", "true"])
+        .fails_with(&["--target applies to --device kfd"]);
     clr(&["run", "--device", "amd", "--gpus", "2", "true"]).fails_with(&["--gpus", "software GPU"]);
 }
 

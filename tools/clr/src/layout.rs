@@ -47,6 +47,11 @@ impl Layout {
         self.root.join("lib/softgpu")
     }
 
+    /// The directory of the emulated kernel driver.
+    pub fn kernel_driver(&self) -> PathBuf {
+        self.root.join("lib/kfd")
+    }
+
     pub fn auditor(&self) -> PathBuf {
         self.root.join("lib/libclr-audit.so")
     }

@@ -25,7 +25,7 @@ pub enum Device {
     Cpu,
     /// A device that completes work at once and runs no kernel, for measuring host cost
     Null,
-    #[value(hide = true)]
+    /// The software GPU on the CPU, under the installed ROCr and an emulated kernel driver
     Kfd,
 }
 
@@ -68,6 +68,9 @@ pub struct Platform {
     /// The kind of machine that the software GPU poses as
     #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,
+    /// The GPU that --device kfd poses as. Only gfx1100 runs kernels
+    #[arg(long, value_name = "GFX")]
+    pub target: Option<String>,
 }
 
 #[derive(Args)]
@@ -117,8 +120,14 @@ impl Platform {
             }
             program.env("OCL_ICD_VENDORS", layout.opencl_vendors());
         }
-        if device != Device::Amd {
+        if device == Device::Kfd {
+            directories.push(layout.kernel_driver());
+            // A bare name, since this list cannot hold a path with a space.
+            prepend(program, "LD_PRELOAD", vec!["libsoftgpu-kfd.so".into()])?;
+        } else if device != Device::Amd {
             directories.push(layout.software_gpu());
+        }
+        if device != Device::Amd {
             program.env("SOFTGPU_DEVICE", name_of(device));
             program.envs(self.software_gpu_settings().map(|(_, variable, value)| (variable, value)));
         }
@@ -141,6 +150,7 @@ impl Platform {
             ("--executor", "SOFTGPU_EXECUTOR", self.executor.map(name_of)),
             ("--strict", "SOFTGPU_STRICT", self.strict.then(|| "1".to_owned())),
             ("--profile", "SOFTGPU_PROFILE", self.profile.clone()),
+            ("--target", "SOFTGPU_TARGET", self.target.clone()),
         ]
         .into_iter()
         .filter_map(|(flag, variable, value)| Some((flag, variable, value?)))
@@ -148,6 +158,7 @@ impl Platform {
 
     fn choose_device(&self) -> Result<Device> {
         let software_flag = self.software_gpu_settings().next().map(|(flag, ..)| flag);
+        ensure!(self.target.is_none() || self.device == Device::Kfd, "--target applies to --device kfd");
         match self.device {
             Device::Auto => {
                 let (device, description) = match software_flag {
@@ -171,8 +182,7 @@ impl Platform {
             }
             // Starting the driver takes long, and the software GPU is about to do so and report on it.
             Device::Nvidia => ensure!(self.executor.is_none(), "--executor applies to --device cpu"),
-            Device::Cpu | Device::Null => {}
-            Device::Kfd => bail!("--device kfd is not supported: there is no emulated kernel driver"),
+            Device::Cpu | Device::Null | Device::Kfd => {}
         }
         Ok(self.device)
     }

@@ -11,7 +11,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
-const LIBRARIES: [&str; 4] = ["libamdhip64.so", "libhiprtc.so", "libamdocl64.so", "libhsa-runtime64.so"];
+const LIBRARIES: [&str; 5] =
+    ["libamdhip64.so", "libhiprtc.so", "libamdocl64.so", "libhsa-runtime64.so", "libsoftgpu-kfd.so"];
 
 /// Marks the name as the program gave it, before any search path is applied.
 const LA_SER_ORIG: c_uint = 1;

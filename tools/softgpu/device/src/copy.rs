@@ -121,7 +121,7 @@ impl Device {
             return Ok(());
         }
         if let Some(log) = &self.log {
-            log.copy(&copy);
+            log.copy(copy.engine, copy.extent, copy.dependencies.len());
         }
         copy.dependencies.retain(|signal| signal.value() != 0);
         let job = Job { armed: copy.completion.value(), timed: self.copies.timed.load(Relaxed), copy, work };
@@ -217,7 +217,13 @@ impl Device {
     }
 
     /// The outer error is the address that faults, and the inner one the engine's failure.
-    fn move_as(&self, gpu: usize, to: Surface, from: Surface, extent: [u64; 3]) -> Result<Result<()>, u64> {
+    pub(crate) fn move_as(
+        &self,
+        gpu: usize,
+        to: Surface,
+        from: Surface,
+        extent: [u64; 3],
+    ) -> Result<Result<()>, u64> {
         let whole = |side: Surface, write| {
             let piece = self.translate(gpu, side.address, side.span(extent), write);
             piece.filter(|piece| piece.size == side.span(extent))

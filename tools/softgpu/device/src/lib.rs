@@ -2,7 +2,10 @@
 //!
 //! A front, such as `softgpu-hsa`, turns an outside interface into calls on [`Device`], and an engine runs the
 //! kernels. Requests fail with the status that ROCr gives for them.
+//!
+//! A front that plays the kernel driver, `softgpu-kfd`, opens the device [`Bare`] instead.
 
+mod bare;
 mod clock;
 mod config;
 mod copy;
@@ -17,6 +20,9 @@ mod queue;
 mod signal;
 mod strict;
 
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -24,12 +30,14 @@ use code_object::{Feature, Target};
 use hsa_sys::hsa_status_t;
 use softgpu_engine::{Engine, Properties};
 
-pub use clock::GPU_HZ;
+pub use bare::{AttachedQueue, Bare, DOORBELL_BYTES, QueueMemory};
+pub use clock::{GPU_HZ, gpu_ticks};
 pub use config::{Config, Strictness};
 pub use copy::{Copy, Lane, SDMA_ENGINES, Surface};
 pub use fault::PageFault;
 pub use loader::{Executable, LoadedCode, Symbol, SymbolKind};
-pub use memory::{Grain, Origin, PAGE, Pool, Region, SharedHandle, SvmAttributes};
+pub use memory::{Frames, Grain, Origin, PAGE, Pool, Region, SharedHandle, SvmAttributes, file_label};
+pub use os::{is_mapped, memory_file};
 pub use profile::Profile;
 pub use queue::{ErrorCallback, MIN_RING_SIZE, Queue};
 pub use signal::{Condition, Signal, SignalKind};
@@ -87,11 +95,16 @@ pub struct Device {
     log: Option<log::PacketLog>,
     strictness: Strictness,
     watcher: Option<strict::Watcher>,
+    bare: Option<Bare>,
 }
 
 impl Device {
     /// Starts the machine. The error names the cause.
     pub fn open(config: &Config) -> Result<&'static Self, String> {
+        Self::assemble(config, None)
+    }
+
+    fn assemble(config: &Config, bare: Option<Bare>) -> Result<&'static Self, String> {
         let engine: &'static dyn Engine = Box::leak(engines::open(&config.engine)?);
         let properties = engine.properties();
         let is_card = engine.memory().is_some();
@@ -110,7 +123,7 @@ impl Device {
             properties,
             target: Target { processor: "gfx1100".into(), sramecc: Feature::Any, xnack: Feature::Any },
             engine,
-            instant: config.engine == "null" && log.is_none() && !is_strict,
+            instant: config.engine == "null" && log.is_none() && !is_strict && bare.is_none(),
             // Where kernels run on the CPU, a spinning thread takes a core from them.
             spin: Duration::from_micros(if is_card { 2000 } else { 50 }),
             memory: memory::Memory::default(),
@@ -123,6 +136,7 @@ impl Device {
             log,
             strictness: config.strictness,
             watcher: is_strict.then(strict::Watcher::default),
+            bare,
         }));
         device.map_signals().map_err(|_| "cannot share the signals' memory with the engine")?;
         device.start_watching().map_err(|_| "cannot start strict mode's thread")?;
@@ -133,9 +147,15 @@ impl Device {
         (0..=self.gpus as u32).map(Agent::from_node)
     }
 
-    /// The engine's counters, by name.
-    pub fn statistics(&self) -> Vec<(&'static str, u64)> {
-        if self.instant { vec![("null", self.instant_dispatches())] } else { self.engine.statistics() }
+    /// Appends the engine's counters to a file, each under its name.
+    pub fn write_statistics(&self, path: &Path) {
+        let counters =
+            if self.instant { vec![("null", self.instant_dispatches())] } else { self.engine.statistics() };
+        let lines: String = counters.iter().map(|(name, count)| format!("{name}\t{count}\n")).collect();
+        let file = File::options().create(true).append(true).open(path);
+        if let Err(error) = file.and_then(|mut file| file.write_all(lines.as_bytes())) {
+            report(format_args!("cannot write the statistics to {}: {error}", path.display()));
+        }
     }
 }
 
@@ -146,7 +166,6 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Tells the user something that no status code can carry.
 pub fn report(message: impl std::fmt::Display) {
-    use std::io::Write;
     let _ = std::io::stderr().write_all(format!("softgpu: {message}\n").as_bytes());
 }
 

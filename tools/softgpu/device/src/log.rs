@@ -10,7 +10,7 @@ use softgpu_engine::DispatchPacket;
 
 use crate::loader::KernelRef;
 use crate::queue::packet::{Body, Packet};
-use crate::{Copy, Lane, Queue};
+use crate::{Lane, Queue};
 
 pub struct PacketLog(File);
 
@@ -75,15 +75,14 @@ impl PacketLog {
         self.line(line);
     }
 
-    pub fn copy(&self, copy: &Copy) {
-        let engine = match copy.engine {
+    pub fn copy(&self, engine: Option<(usize, Lane)>, [bytes, rows, slices]: [u64; 3], waits: usize) {
+        let engine = match engine {
             None => "engine=cpu".into(),
             Some((gpu, Lane::Blit)) => format!("gpu={gpu} engine=blit"),
             Some((gpu, Lane::Migration)) => format!("gpu={gpu} engine=migration"),
             Some((gpu, Lane::Sdma(index))) => format!("gpu={gpu} engine=sdma{index}"),
         };
-        let [bytes, rows, slices] = copy.extent;
-        self.line(format!("copy {engine} size={bytes},{rows},{slices} waits={}", copy.dependencies.len()));
+        self.line(format!("copy {engine} size={bytes},{rows},{slices} waits={waits}"));
     }
 }
 

@@ -43,13 +43,19 @@ impl Mapping {
         ((self.address + offset) as _, size as usize)
     }
 
+    /// Shares a part of `file`.
+    pub fn of_file(file: &File, offset: u64, size: u64) -> Result<Self> {
+        let mapping = Self::new(size, 0, libc::PROT_NONE, 0)?;
+        // SAFETY: the range is ours.
+        unsafe { overlay(mapping.address, size, READ_WRITE, Some((file, offset))) }?;
+        Ok(mapping)
+    }
+
     /// Replaces a part with the start of `file`, or with fresh zeros.
     pub fn replace(&self, offset: u64, size: u64, protection: c_int, file: Option<&File>) -> Result<()> {
         let (address, size) = self.part(offset, size);
-        let (flags, descriptor) = file.map_or((ANONYMOUS, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
         // SAFETY: the range is ours.
-        let result = unsafe { libc::mmap(address, size, protection, flags | libc::MAP_FIXED, descriptor, 0) };
-        require(result != libc::MAP_FAILED, EXHAUSTED)
+        unsafe { overlay(address as u64, size as u64, protection, file.map(|file| (file, 0))) }
     }
 
     pub fn protect(&self, offset: u64, size: u64, protection: c_int) -> bool {
@@ -73,6 +79,20 @@ impl Drop for Mapping {
             unsafe { libc::munmap(self.address as _, self.size as usize) };
         }
     }
+}
+
+/// Replaces whatever lies in a range with a file from an offset on, or with fresh zeros.
+///
+/// # Safety
+/// The range must be the caller's to replace.
+pub unsafe fn overlay(address: u64, size: u64, protection: c_int, file: Option<(&File, u64)>) -> Result<()> {
+    let (flags, descriptor, offset) =
+        file.map_or((ANONYMOUS, -1, 0), |(file, offset)| (libc::MAP_SHARED, file.as_raw_fd(), offset));
+    // SAFETY: the caller's promise.
+    let result = unsafe {
+        libc::mmap(address as _, size as usize, protection, flags | libc::MAP_FIXED, descriptor, offset as _)
+    };
+    require(result != libc::MAP_FAILED, EXHAUSTED)
 }
 
 /// Whether the process has every page of the range mapped.

@@ -1,7 +1,6 @@
 //! Starting and stopping, and the state that only the HSA interface has.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -156,11 +155,5 @@ extern "C" fn close_in_child() {
 
 extern "C" fn write_statistics() {
     let Some(runtime) = RUNTIME.get().filter(|_| !FORKED.load(Relaxed)) else { return };
-    let Some(path) = &runtime.config.statistics else { return };
-    let lines: String =
-        runtime.statistics().iter().map(|(name, count)| format!("{name}\t{count}\n")).collect();
-    let file = std::fs::File::options().create(true).append(true).open(path);
-    if let Err(error) = file.and_then(|mut file| file.write_all(lines.as_bytes())) {
-        report(format_args!("cannot write the statistics to {}: {error}", path.display()));
-    }
+    runtime.config.statistics.iter().for_each(|path| runtime.write_statistics(path));
 }

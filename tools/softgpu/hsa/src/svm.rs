@@ -47,19 +47,13 @@ pub extern "C" fn hsa_amd_svm_attributes_set(
     })
 }
 
-/// What all parts of a range agree on.
-fn common<T: PartialEq>(ranges: &[SvmAttributes], read: impl Fn(&SvmAttributes) -> T) -> Option<T> {
-    let first = read(ranges.first()?);
-    ranges.iter().all(|range| read(range) == first).then_some(first)
-}
-
 fn answer(runtime: &Runtime, pair: Pair, ranges: &[SvmAttributes]) -> Result<Pair> {
     let everywhere = |read: fn(&SvmAttributes) -> bool| ranges.iter().all(read).into();
     let location = |read: fn(&SvmAttributes) -> _| {
-        common(ranges, read).flatten().map_or(0, |agent| agent_handle(agent).handle)
+        SvmAttributes::common(ranges, read).flatten().map_or(0, |agent| agent_handle(agent).handle)
     };
     let value = match u32::try_from(pair.attribute).map_err(|_| BAD_ARGUMENT)? {
-        HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG => common(ranges, |range| range.coarse)
+        HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG => SvmAttributes::common(ranges, |range| range.coarse)
             .map_or(HSA_AMD_SVM_GLOBAL_FLAG_INDETERMINATE.into(), u64::from),
         HSA_AMD_SVM_ATTRIB_READ_ONLY => everywhere(|range| range.read_only),
         HSA_AMD_SVM_ATTRIB_READ_MOSTLY => everywhere(|range| range.read_mostly),
@@ -72,7 +66,7 @@ fn answer(runtime: &Runtime, pair: Pair, ranges: &[SvmAttributes]) -> Result<Pai
         HSA_AMD_SVM_ATTRIB_ACCESS_QUERY => {
             let access = match runtime.agent(hsa_agent_t { handle: pair.value })? {
                 Agent::Cpu => Some(HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE),
-                Agent::Gpu(gpu) => common(ranges, |range| range.access[gpu]),
+                Agent::Gpu(gpu) => SvmAttributes::common(ranges, |range| range.access[gpu]),
             };
             return Ok(Pair {
                 attribute: access.unwrap_or(HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS).into(),

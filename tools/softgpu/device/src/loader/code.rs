@@ -23,9 +23,11 @@ pub struct LoadedCode {
 pub struct Kernel {
     pub offset: u64,
     /// Its place among the image's functions.
-    function: usize,
+    pub(super) function: usize,
     pub descriptor: [u8; 64],
     pub kernarg_size: u32,
+    /// It is in no code object, so `kernarg_size` is only an upper bound.
+    pub is_headless: bool,
     /// Read only where something needs it.
     pub metadata: Option<code_object::Kernel>,
 }
@@ -91,12 +93,7 @@ impl Device {
         let address = region.address;
         let bytes =
             relocate(object, address, resolve).inspect_err(|_| _ = self.release(address, Origin::Code))?;
-        let text = object.segments().iter().filter(|segment| segment.executable);
-        let text = text
-            .map(|segment| segment.address as usize..(segment.address + segment.memory_size) as usize)
-            .collect();
-        let image =
-            CodeImage { address, bytes, processor: object.target().processor.clone(), text, functions };
+        let image = image_of(object, address, bytes, functions);
         let storage = object.bytes().as_ptr_range();
         Ok(LoadedCode {
             gpu,
@@ -107,7 +104,10 @@ impl Device {
         })
     }
 
-    fn find_kernels(&self, object: &CodeObject) -> code_object::Result<(Vec<Function>, Vec<Kernel>)> {
+    pub(super) fn find_kernels(
+        &self,
+        object: &CodeObject,
+    ) -> code_object::Result<(Vec<Function>, Vec<Kernel>)> {
         let symbols = object.symbols()?;
         let sizes: HashMap<_, _> = symbols
             .iter()
@@ -143,7 +143,14 @@ impl Device {
             let kernarg_size = KernelDescriptor::from_bytes(&descriptor)
                 .kernarg_size
                 .min(code_object::limits::KERNARG_BYTES as u32);
-            kernels.push(Kernel { offset, function, descriptor, kernarg_size, metadata: None });
+            kernels.push(Kernel {
+                offset,
+                function,
+                descriptor,
+                kernarg_size,
+                is_headless: false,
+                metadata: None,
+            });
         }
         kernels.sort_by_key(|kernel| kernel.offset);
 
@@ -163,6 +170,23 @@ impl Device {
             }
         }
         Ok((functions, kernels))
+    }
+}
+
+pub(super) fn image_of(
+    object: &CodeObject,
+    address: u64,
+    bytes: Vec<u8>,
+    functions: Vec<Function>,
+) -> CodeImage {
+    let text = object.segments().iter().filter(|segment| segment.executable);
+    let text = text.map(|segment| segment.address as usize..(segment.address + segment.memory_size) as usize);
+    CodeImage {
+        address,
+        bytes,
+        processor: object.target().processor.clone(),
+        text: text.collect(),
+        functions,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Executables: sets of code objects whose symbols see each other.
 
 mod code;
+mod discover;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -144,7 +145,7 @@ impl Device {
     pub fn code_at(&self, address: u64) -> Option<Arc<LoadedCode>> {
         let loaded = lock(&self.loader.0);
         let (_, code) = loaded.range(..=address).next_back()?;
-        code.region.range().contains(&address).then(|| code.clone())
+        (address - code.image.address < code.image.bytes.len() as u64).then(|| code.clone())
     }
 
     pub(crate) fn kernel_at(&self, descriptor: u64) -> Option<KernelRef> {

@@ -2,6 +2,7 @@
 
 mod allocate;
 mod locks;
+mod page_tables;
 mod pages;
 mod pool;
 mod region;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
+pub use page_tables::Frames;
 pub use pool::{Grain, Pool};
 pub use region::{Origin, Region, pages_of};
 pub use share::{SharedHandle, file_label};
@@ -92,7 +94,7 @@ impl Device {
                 let end = region.page_range().end;
                 (Some(region), end)
             }
-            None => (None, self.svm_reach(gpu, address, write)?),
+            None => (None, self.svm_reach(gpu, address, write).or_else(|| self.retry_reach(address, size))?),
         };
         Some(Piece { region, address, size: size.min(end - address) })
     }

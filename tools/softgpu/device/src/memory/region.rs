@@ -63,6 +63,10 @@ pub(super) enum Backing {
         _block: EngineBlock,
     },
     Virtual(Arc<Reservation>, Arc<Physical>),
+    /// What a kernel driver has entered into the page tables.
+    Driver {
+        window: super::page_tables::Window,
+    },
 }
 
 pub(super) struct Pin {
@@ -151,12 +155,12 @@ impl Region {
         match &self.backing {
             Backing::Pages { pages, .. } => Some(pages),
             Backing::Virtual(reservation, _) => reservation.pages(),
-            Backing::Foreign { .. } | Backing::Engine { .. } => None,
+            Backing::Foreign { .. } | Backing::Engine { .. } | Backing::Driver { .. } => None,
         }
     }
 
     pub(crate) fn is_in_engine(&self) -> bool {
-        self.pages().is_none() && !matches!(self.backing, Backing::Foreign { .. })
+        self.pages().is_none() && !matches!(self.backing, Backing::Foreign { .. } | Backing::Driver { .. })
     }
 
     pub(crate) fn host_address(&self, address: u64) -> u64 {

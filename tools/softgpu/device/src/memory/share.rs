@@ -30,12 +30,20 @@ pub struct SharedHandle {
 }
 
 impl SharedHandle {
-    pub(crate) fn new(file: &File) -> Result<Self> {
+    pub fn new(file: &File) -> Result<Self> {
         let inode = file.metadata().map_err(|_| HSA_STATUS_ERROR)?.ino() as u32;
         Ok(Self { process: std::process::id(), descriptor: file.as_raw_fd() as u32, inode, unused: [0; 5] })
     }
 
-    pub(crate) fn open(&self) -> Result<File> {
+    pub fn to_words(self) -> [u32; 3] {
+        [self.process, self.descriptor, self.inode]
+    }
+
+    pub fn from_words([process, descriptor, inode]: [u32; 3]) -> Self {
+        Self { process, descriptor, inode, unused: [0; 5] }
+    }
+
+    pub fn open(&self) -> Result<File> {
         let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
         // A damaged handle may name any file, and merely opening some of those has effects.
         let is_same = fs::metadata(&path).is_ok_and(|metadata| metadata.ino() as u32 == self.inode);

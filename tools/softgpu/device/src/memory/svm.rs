@@ -37,6 +37,14 @@ impl Default for SvmAttributes {
     }
 }
 
+impl SvmAttributes {
+    /// What all parts of a range agree on.
+    pub fn common<T: PartialEq>(ranges: &[Self], read: impl Fn(&Self) -> T) -> Option<T> {
+        let first = read(ranges.first()?);
+        ranges.iter().all(|range| read(range) == first).then_some(first)
+    }
+}
+
 /// From each start to its end and attributes. They do not overlap.
 #[derive(Default)]
 pub struct SvmRanges(BTreeMap<u64, (u64, SvmAttributes)>);

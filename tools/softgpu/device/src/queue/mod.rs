@@ -1,5 +1,6 @@
 //! AQL queues. A thread serves each, except on the null device, where the doorbell does.
 
+mod firmware;
 mod instant;
 mod interrupts;
 pub mod packet;
@@ -16,7 +17,7 @@ use hsa_sys::*;
 use crate::signal::Bell;
 use crate::{Device, Origin, Result, Rule, lock, report, require};
 use packet::Rejection;
-use ring::Ring;
+pub(crate) use ring::Ring;
 
 pub const MIN_RING_SIZE: u32 = 64;
 
@@ -38,7 +39,10 @@ pub struct Queue {
     device: &'static Device,
     pub gpu: usize,
     pub id: u64,
-    pub cooperative: bool,
+    /// Whether it holds the GPU's global wave sync resources.
+    pub(crate) cooperative: AtomicBool,
+    /// While set, it starts no packet.
+    suspended: AtomicBool,
     /// One bit for each compute unit. It is kept for queries: engines use all that they have.
     pub compute_unit_mask: Mutex<Option<Vec<u32>>>,
     pub(crate) ring: Ring,
@@ -63,6 +67,15 @@ impl Queue {
 
     pub fn set_profiling(&self, enable: bool) {
         self.ring.set_profiling(enable);
+    }
+
+    pub(crate) fn is_cooperative(&self) -> bool {
+        self.cooperative.load(Relaxed)
+    }
+
+    pub(crate) fn suspend(&self, suspended: bool) {
+        self.suspended.store(suspended, SeqCst);
+        self.bell.ring();
     }
 
     /// Abandons its packets.
@@ -101,29 +114,40 @@ impl Device {
     ) -> Result<Arc<Queue>> {
         require(size.is_power_of_two() && size >= MIN_RING_SIZE, HSA_STATUS_ERROR_INVALID_ARGUMENT)?;
         require(size <= self.profile.max_ring_size(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
-        self.add_queue(&mut lock(&self.queues.live), gpu, size, false, on_error)
+        self.add_queue(&mut lock(&self.queues.live), gpu, |id| Ring::new(self, size, id), false, on_error)
+    }
+
+    /// Serves a ring that a runtime has set up in its own memory.
+    pub(crate) fn adopt_queue(
+        &'static self,
+        gpu: usize,
+        ring: Ring,
+        on_error: ErrorCallback,
+    ) -> Result<Arc<Queue>> {
+        self.add_queue(&mut lock(&self.queues.live), gpu, |_| Ok(ring), false, Some(on_error))
     }
 
     /// A GPU has one, whoever asks. It has no error callback.
     pub fn cooperative_queue(&'static self, gpu: usize) -> Result<Arc<Queue>> {
         let mut live = lock(&self.queues.live);
-        if let Some((queue, uses)) = live.iter_mut().find(|(queue, _)| queue.cooperative && queue.gpu == gpu)
+        if let Some((queue, uses)) =
+            live.iter_mut().find(|(queue, _)| queue.is_cooperative() && queue.gpu == gpu)
         {
             *uses += 1;
             return Ok(queue.clone());
         }
-        self.add_queue(&mut live, gpu, MIN_RING_SIZE, true, None)
+        self.add_queue(&mut live, gpu, |id| Ring::new(self, MIN_RING_SIZE, id), true, None)
     }
 
     fn add_queue(
         &'static self,
         live: &mut Vec<(Arc<Queue>, u32)>,
         gpu: usize,
-        size: u32,
+        ring: impl FnOnce(u64) -> Result<Ring>,
         cooperative: bool,
         on_error: Option<ErrorCallback>,
     ) -> Result<Arc<Queue>> {
-        let count = live.iter().filter(|(queue, _)| queue.gpu == gpu && !queue.cooperative).count();
+        let count = live.iter().filter(|(queue, _)| queue.gpu == gpu && !queue.is_cooperative()).count();
         let has_room = cooperative || count < self.profile.max_queues() as usize;
         self.demand(
             has_room,
@@ -136,9 +160,10 @@ impl Device {
             device: self,
             gpu,
             id,
-            cooperative,
+            cooperative: cooperative.into(),
+            suspended: AtomicBool::new(false),
             compute_unit_mask: Mutex::default(),
-            ring: Ring::new(self, size, id)?,
+            ring: ring(id)?,
             rung: AtomicU64::new(0),
             bell: Bell::default(),
             stopped: Arc::default(),
@@ -147,7 +172,9 @@ impl Device {
             consuming: AtomicBool::new(false),
             dispatches: AtomicU64::new(0),
         });
-        queue.ring.doorbell().become_doorbell(&queue);
+        if self.bare.is_none() {
+            queue.ring.doorbell().become_doorbell(&queue);
+        }
         self.strict().inspect(|strict| strict.queue_created(&queue));
         if !self.instant {
             *lock(&queue.thread) = Some(processor::start(queue.clone())?);

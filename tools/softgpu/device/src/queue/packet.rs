@@ -73,6 +73,14 @@ impl Packet {
         })
     }
 
+    /// The address of the PM4 commands that a vendor packet jumps to, and their number of words.
+    pub fn command_buffer(&self) -> Option<(u64, usize)> {
+        const PM4_FORMAT: u16 = 1;
+        let [first, address, size, ..] = self.0;
+        (self.kind() == HSA_PACKET_TYPE_VENDOR_SPECIFIC && (first >> 16) as u16 == PM4_FORMAT)
+            .then_some((address & 0xffff_ffff_fffc, size as usize & 0xf_ffff))
+    }
+
     pub fn bad_type(&self) -> Rejection {
         (HSA_STATUS_ERROR_INVALID_PACKET_FORMAT, format!("the packet's type is {}", self.kind()))
     }
@@ -97,9 +105,8 @@ impl Body {
 }
 
 /// The checks that the hardware's packet processor makes.
-pub fn check_dispatch(packet: &DispatchPacket, wave_size: u64) -> Result<(), Rejection> {
+pub fn check_dispatch(packet: &DispatchPacket) -> Result<(), Rejection> {
     let DispatchPacket { workgroup_size: group, grid_size: grid, group_segment_size: lds, .. } = *packet;
-    let scratch = u64::from(packet.private_segment_size);
     Err(if packet.setup & 3 == 0 || grid.contains(&0) || group.contains(&0) {
         let cause = format!("{} dimensions, grid {grid:?} and group {group:?}", packet.setup & 3);
         (HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS, cause)
@@ -110,11 +117,6 @@ pub fn check_dispatch(packet: &DispatchPacket, wave_size: u64) -> Result<(), Rej
         )
     } else if lds > LDS_BYTES {
         (HSA_STATUS_ERROR_INVALID_ALLOCATION, format!("{lds} bytes of LDS exceed {LDS_BYTES}"))
-    } else if scratch * wave_size > MAX_WAVE_SCRATCH {
-        (
-            HSA_STATUS_ERROR_OUT_OF_RESOURCES,
-            format!("{scratch} bytes of scratch for each work-item are too many"),
-        )
     } else {
         return Ok(());
     })

@@ -6,14 +6,15 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
 
 use hsa_sys::*;
-use softgpu_engine::{Dispatch, DispatchPacket, Fault, FaultKind, QueueContext};
+use softgpu_engine::{Dispatch, DispatchPacket, Fault, FaultKind, Observer, QueueContext};
 
 use super::Queue;
-use super::packet::{Body, Packet, Rejection, check_dispatch};
+use super::firmware::Firmware;
+use super::packet::{Body, MAX_WAVE_SCRATCH, Packet, Rejection, check_dispatch};
 use crate::loader::KernelRef;
-use crate::signal::Patience;
+use crate::signal::{Patience, SignalWords};
 use crate::strict::Work;
-use crate::{Device, Result, Signal, clock, os, status_of};
+use crate::{Device, Result, clock, os, status_of};
 
 struct Processor {
     device: &'static Device,
@@ -31,7 +32,7 @@ struct Processor {
 }
 
 /// Why the queue takes no more packets.
-enum Halt {
+pub(super) enum Halt {
     Stopped,
     Rejected(Rejection),
     Fault(Fault),
@@ -66,6 +67,10 @@ pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
 }
 
 impl Processor {
+    fn firmware(&self) -> Option<Firmware<'_>> {
+        Some(Firmware { device: self.device, bare: self.device.bare.as_ref()?, queue: &self.queue })
+    }
+
     fn run(&mut self) -> Halt {
         loop {
             if let Err(halt) = self.next_packet().and_then(|packet| self.process(&packet)) {
@@ -94,7 +99,7 @@ impl Processor {
             // Reading the doorbell first orders this look after the packet that it was rung for.
             // Hardware may start without it, but need not, so strict mode waits for it.
             let may_start = queue.rung.load(SeqCst) > self.index || self.device.strict().is_none();
-            may_start.then(|| queue.ring.packet(self.index))?.map(Ok)
+            (may_start && !queue.suspended.load(SeqCst)).then(|| queue.ring.packet(self.index))?.map(Ok)
         })
     }
 
@@ -103,7 +108,11 @@ impl Processor {
         self.work = strict
             .map(|strict| strict.packet_reached(&self.queue, self.index).ok_or(Halt::Stopped))
             .transpose()?;
-        let body = packet.body().ok_or_else(|| Halt::Rejected(packet.bad_type()))?;
+        let commands = self.firmware().and(packet.command_buffer());
+        let body = packet.body();
+        if body.is_none() && commands.is_none() {
+            return Err(Halt::Rejected(packet.bad_type()));
+        }
         let completion = Some(packet.completion_signal()).filter(|&handle| handle != 0);
         let completion = completion.map(|handle| self.signal("completion signal", handle)).transpose()?;
         let timed = completion.filter(|_| self.queue.ring.is_profiling());
@@ -112,8 +121,9 @@ impl Processor {
         }
         let start = timed.map(|_| clock::gpu_ticks());
         match &body {
-            Body::Dispatch(dispatch) => self.dispatch(packet, dispatch)?,
-            barrier => self.await_barrier(packet, barrier)?,
+            Some(Body::Dispatch(dispatch)) => self.dispatch(packet, dispatch)?,
+            Some(barrier) => self.await_barrier(packet, barrier)?,
+            None => self.firmware().zip(commands).map_or(Ok(()), |(it, words)| it.run_commands(words))?,
         }
         if completion.is_some() {
             self.drain()?;
@@ -121,12 +131,16 @@ impl Processor {
         if let (Some(signal), Some(start)) = (timed, start) {
             signal.stamp(start, clock::gpu_ticks());
         }
+        if let Some(firmware) = self.firmware() {
+            return firmware.complete(self.index, completion);
+        }
         self.complete(completion, timed.is_some());
         Ok(())
     }
 
-    fn complete(&self, signal: Option<&Signal>, timed: bool) {
-        let decrement = || signal.into_iter().for_each(Signal::decrement);
+    fn complete(&self, signal: Option<&SignalWords>, timed: bool) {
+        let decrement = || signal.into_iter().for_each(SignalWords::decrement);
+        let signal = signal.and_then(|signal| self.device.signal_memory(signal.handle()));
         let announce = || signal.into_iter().for_each(|signal| self.device.announce(signal));
         let Some(strict) = self.device.strict() else {
             self.queue.ring.release(self.index);
@@ -148,25 +162,42 @@ impl Processor {
 
     /// ROCr allocates scratch on its handler thread while the queue stands still, so a handler that waits
     /// for the queue waits for ever.
-    fn grow_scratch(&mut self, size: u32) {
+    fn grow_scratch(&mut self, size: u32, kernel: &KernelRef) -> Result<(), Halt> {
+        if let Some(firmware) = self.firmware() {
+            return firmware.obtain_scratch(size, kernel.wave_size());
+        }
+        if u64::from(size) * u64::from(kernel.wave_size()) > MAX_WAVE_SCRATCH {
+            let cause = format!(
+                "{size} bytes of scratch for each work-item are too many, in kernel {}",
+                kernel.name()
+            );
+            return Err(Halt::Rejected((HSA_STATUS_ERROR_OUT_OF_RESOURCES, cause)));
+        }
         if self.device.strict().is_some() && size > self.scratch {
             self.scratch = size;
             let (done, wait) = std::sync::mpsc::channel::<()>();
             let _ = self.device.run_on_handler_thread(move || drop(done));
             let _ = wait.recv();
         }
+        Ok(())
     }
 
-    fn signal(&self, role: &'static str, handle: u64) -> Result<&'static Signal, Halt> {
-        self.device.signal_memory(handle).ok_or(Halt::Unmapped(role, handle))
+    fn signal(&self, role: &'static str, handle: u64) -> Result<&'static SignalWords, Halt> {
+        match self.firmware() {
+            Some(firmware) => firmware.signal(role, handle),
+            None => Ok(self.device.signal_memory(handle).ok_or(Halt::Unmapped(role, handle))?),
+        }
     }
 
     fn await_barrier(&mut self, packet: &Packet, barrier: &Body) -> Result<(), Halt> {
         if let Some(log) = &self.device.log {
             log.barrier(&self.queue, self.index, packet, barrier);
         }
-        let waits =
-            barrier.waits().map(|(handle, condition)| Ok((self.signal("dependency", handle)?, condition)));
+        if let Some(firmware) = self.firmware() {
+            return firmware.await_barrier(barrier);
+        }
+        let signal = |handle| self.device.signal_memory(handle).ok_or(Halt::Unmapped("dependency", handle));
+        let waits = barrier.waits().map(|(handle, condition)| Ok((signal(handle)?, condition)));
         let waits = waits.collect::<Result<Vec<_>, _>>()?;
         let wait = |any_of: &[_]| self.device.await_dependency(any_of, &self.queue.stopped);
         let met = if barrier.waits_for_any() { wait(&waits) } else { waits.chunks(1).all(wait) };
@@ -175,24 +206,29 @@ impl Processor {
 
     fn dispatch(&mut self, raw: &Packet, packet: &DispatchPacket) -> Result<(), Halt> {
         let (device, gpu) = (self.device, self.queue.gpu);
-        let kernel = device.kernel_at(packet.kernel_object).ok_or_else(|| {
-            let cause = format!("{:#x} is not the descriptor of a loaded kernel", packet.kernel_object);
-            Halt::Rejected((HSA_STATUS_ERROR_INVALID_CODE_OBJECT, cause))
-        })?;
+        let kernel = device.kernel_at(packet.kernel_object);
+        let kernel =
+            kernel.or_else(|| device.discover_kernel(gpu, packet.kernel_object)).ok_or_else(|| {
+                let cause = format!("{:#x} is not the descriptor of a loaded kernel", packet.kernel_object);
+                Halt::Rejected((HSA_STATUS_ERROR_INVALID_CODE_OBJECT, cause))
+            })?;
         if kernel.code.gpu != gpu {
             return Err(Halt::Unmapped("kernel object", packet.kernel_object));
         }
-        check_dispatch(packet, kernel.wave_size().into()).map_err(|(status, cause)| {
+        check_dispatch(packet).map_err(|(status, cause)| {
             Halt::Rejected((status, format!("{cause}, in kernel {}", kernel.name())))
         })?;
-        self.kernargs.resize(kernel.kernarg_size as usize, 0);
+        let reach = |size| device.translate(gpu, packet.kernarg_address, size, false).map_or(0, |it| it.size);
+        let size =
+            if kernel.is_headless { reach(kernel.kernarg_size.into()) } else { kernel.kernarg_size.into() };
+        self.kernargs.resize(size as usize, 0);
         let read = device.read_as(gpu, packet.kernarg_address, &mut self.kernargs);
         read.map_err(|address| Halt::Unmapped("kernel arguments", address))?;
         if let Some(log) = &device.log {
             log.dispatch(&self.queue, self.index, raw, packet, &kernel, &self.kernargs);
         }
 
-        self.grow_scratch(packet.private_segment_size);
+        self.grow_scratch(packet.private_segment_size, &kernel)?;
         self.note_start(raw);
         if self.running.is_none() {
             device.set_queue_busy(true);
@@ -201,22 +237,27 @@ impl Processor {
         let watched = device.strict().zip(self.work.clone());
         let observer =
             watched.map(|(strict, work)| strict.observe(&self.queue, work, packet, kernel, &self.kernargs));
+        let page_tables = device.page_tables_to_walk(gpu);
+        let walker = page_tables.as_ref().map(|tables| tables as &dyn Observer);
         let dispatch = Dispatch {
             packet,
-            packet_address: self.queue.handle() + self.queue.ring.slot_offset(self.index),
+            packet_address: self.queue.ring.slot_address(self.index),
             id: self.index,
             image: kernel.image(),
             kernel: kernel.function(),
             descriptor: &kernel.descriptor,
             kernargs: &self.kernargs,
-            cooperative: self.queue.cooperative,
-            observer: observer.as_ref().map(|observer| observer as _),
+            cooperative: self.queue.is_cooperative(),
+            observer: observer.as_ref().map(|observer| observer as _).or(walker),
         };
         let outcome = device.while_active(|| self.engine.dispatch(&dispatch));
         if let Some(observer) = observer {
             observer.finish(raw, &outcome);
         }
         outcome.map_err(Halt::Fault)?;
+        if packet.private_segment_size > 0 {
+            self.firmware().map_or(Ok(()), |firmware| firmware.return_scratch())?;
+        }
         // A kernel that was cut short must not signal completion.
         if self.queue.stopped.load(SeqCst) { Err(Halt::Stopped) } else { Ok(()) }
     }

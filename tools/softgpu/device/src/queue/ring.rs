@@ -1,4 +1,5 @@
-//! The memory that a queue shares with its producers: an `amd_queue_t`, the doorbell, then the packets.
+//! The memory that a queue shares with its producers: an `amd_queue_t` and the packets. Where the device allocates
+//! them, the doorbell lies between the two.
 
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -15,8 +16,10 @@ const DOORBELL: u64 = size_of::<amd_queue_v2_t>().next_multiple_of(128) as u64;
 const PACKETS: u64 = PAGE;
 
 pub struct Ring {
-    _memory: Arc<Region>,
+    _memory: Option<Arc<Region>>,
     pub address: u64,
+    /// From `address` to the first packet, wrapping around.
+    packets: u64,
     pub size: u64,
 }
 
@@ -44,16 +47,22 @@ impl Ring {
         };
         // SAFETY: the memory is new, aligned and large enough.
         unsafe { (address as *mut amd_queue_t).write(description) };
-        let ring = Self { _memory: memory, address, size: size.into() };
+        let ring = Self { _memory: Some(memory), address, packets: PACKETS, size: size.into() };
         (0..ring.size).for_each(|index| ring.invalidate(index));
         Ok(ring)
+    }
+
+    /// # Safety
+    /// An `amd_queue_t` at `address` and `size` slots at `packets` must stay mapped while the ring is in use.
+    pub unsafe fn foreign(address: u64, packets: u64, size: u64) -> Self {
+        Self { _memory: None, address, packets: packets.wrapping_sub(address), size }
     }
 
     /// `T` is made of atomics, for which any bits are valid.
     #[inline]
     fn field<T: Sync>(&self, offset: u64) -> &T {
-        // SAFETY: every caller passes an aligned offset inside the memory, which `self` keeps mapped.
-        unsafe { &*((self.address + offset) as *const T) }
+        // SAFETY: every caller passes an aligned offset inside the memory, which stays mapped.
+        unsafe { &*(self.address.wrapping_add(offset) as *const T) }
     }
 
     #[inline]
@@ -79,6 +88,22 @@ impl Ring {
         self.properties().load(Relaxed) & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING as u32 != 0
     }
 
+    /// Whether the runtime wants its scratch back after one dispatch.
+    pub fn uses_scratch_once(&self) -> bool {
+        self.properties().load(Acquire) & AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE as u32 != 0
+    }
+
+    /// The bytes of scratch that the runtime has provided for each wave.
+    pub fn wave_scratch(&self) -> u64 {
+        let lane: &AtomicU32 = self.field(offset_of!(amd_queue_t, scratch_wave64_lane_byte_size) as u64);
+        u64::from(lane.load(Relaxed)) * 64
+    }
+
+    /// The handle of the signal through which a halted queue calls on the runtime.
+    pub fn inactive_signal(&self) -> u64 {
+        self.field::<AtomicU64>(offset_of!(amd_queue_t, queue_inactive_signal) as u64).load(Relaxed)
+    }
+
     pub fn set_profiling(&self, enable: bool) {
         let bit = AMD_QUEUE_PROPERTIES_ENABLE_PROFILING as u32;
         if enable {
@@ -89,8 +114,12 @@ impl Ring {
     }
 
     #[inline]
-    pub fn slot_offset(&self, index: u64) -> u64 {
-        PACKETS + (index & (self.size - 1)) * 64
+    fn slot_offset(&self, index: u64) -> u64 {
+        self.packets.wrapping_add((index & (self.size - 1)) * 64)
+    }
+
+    pub fn slot_address(&self, index: u64) -> u64 {
+        self.address.wrapping_add(self.slot_offset(index))
     }
 
     #[inline]

@@ -19,10 +19,10 @@ use crate::{Device, Queue, clock};
 /// How often to look at a signal that kernels or other processes change without an interrupt.
 const POLL: Duration = Duration::from_millis(1);
 
-/// An `amd_signal_t`, which kernels and runtimes read through the handle, and then the device's own state.
+/// An `amd_signal_t`: what hardware, kernels and runtimes find behind a signal's handle.
 #[derive(Default)]
 #[repr(C, align(64))]
-pub struct Signal {
+pub struct SignalWords {
     kind: AtomicI64,
     value: AtomicI64,
     mailbox: AtomicU64,
@@ -31,7 +31,13 @@ pub struct Signal {
     end_ticks: AtomicU64,
     amd_queue: AtomicU64,
     reserved: AtomicU64,
+}
 
+/// A signal that the device made, and keeps more state for.
+#[derive(Default)]
+#[repr(C)]
+pub struct Signal {
+    words: SignalWords,
     /// Wakes those who wait on this signal alone.
     bell: Bell,
     /// How many wait on it among others, at the device's bell.
@@ -76,7 +82,16 @@ impl Condition {
     }
 }
 
-impl Signal {
+impl std::ops::Deref for Signal {
+    type Target = SignalWords;
+
+    #[inline]
+    fn deref(&self) -> &SignalWords {
+        &self.words
+    }
+}
+
+impl SignalWords {
     pub fn handle(&self) -> u64 {
         std::ptr::from_ref(self) as u64
     }
@@ -90,6 +105,30 @@ impl Signal {
         self.value.as_ptr() as u64
     }
 
+    /// The address of its mailbox and its event's number, if it can interrupt.
+    pub(crate) fn event(&self) -> Option<(u64, u32)> {
+        Some((self.mailbox.load(Relaxed), self.event_id.load(Relaxed) as u32)).filter(|event| event.0 != 0)
+    }
+
+    #[inline]
+    pub(crate) fn stamp(&self, start: u64, end: u64) {
+        self.start_ticks.store(start, Relaxed);
+        self.end_ticks.store(end, Relaxed);
+    }
+
+    /// The caller must announce the change.
+    pub(crate) fn set(&self, value: i64) {
+        self.value.store(value, SeqCst);
+    }
+
+    /// The caller must announce the change.
+    #[inline]
+    pub(crate) fn decrement(&self) {
+        self.value.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Signal {
     /// Whether it was created as an interrupt signal, even if no event was left for it.
     pub fn interrupts(&self) -> bool {
         self.interrupts.load(Relaxed)
@@ -117,26 +156,9 @@ impl Signal {
         (self.mailbox.load(Relaxed) == 0).then_some(POLL)
     }
 
-    #[inline]
-    pub(crate) fn stamp(&self, start: u64, end: u64) {
-        self.start_ticks.store(start, Relaxed);
-        self.end_ticks.store(end, Relaxed);
-    }
-
     pub(crate) fn stamp_copy(&self, start: u64) {
         self.timed_copy.store(true, Relaxed);
         self.stamp(start, clock::gpu_ticks());
-    }
-
-    /// The caller must announce the change.
-    pub(crate) fn set(&self, value: i64) {
-        self.value.store(value, SeqCst);
-    }
-
-    /// The caller must announce the change.
-    #[inline]
-    pub(crate) fn decrement(&self) {
-        self.value.fetch_sub(1, SeqCst);
     }
 
     pub(crate) fn become_doorbell(&self, queue: &Queue) {

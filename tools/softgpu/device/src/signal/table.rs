@@ -196,6 +196,9 @@ impl Device {
     /// Serves a wave's interrupt. It carries too few bits to name the event, so the driver reads the mailboxes.
     /// `None` reads them all.
     pub(crate) fn deliver_interrupt(&self, low_bits: Option<u8>) {
+        if let (Some(bare), Some(bits)) = (&self.bare, low_bits) {
+            return bare.interrupt(bits);
+        }
         let state = lock(&self.signals.state);
         let (first, step) = low_bits.map_or((0, 1), |bits| (bits.wrapping_sub(1).into(), 256));
         for (index, signal) in state.events.iter().enumerate().skip(first).step_by(step) {

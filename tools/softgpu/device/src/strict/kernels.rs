@@ -335,7 +335,7 @@ impl Strict<'_> {
             * u64::from(LDS_BYTES / packet.group_segment_size.max(1));
         let resident = by_waves.min(by_lds);
         self.expect(
-            queue.cooperative,
+            queue.is_cooperative(),
             Rule::Cooperative,
             format_args!("{label} has a sync record, and is not on the cooperative queue"),
         );

@@ -64,7 +64,9 @@ impl<'b> Lifter<'b> {
         let format = Format::new(word(1).bits(20, 8), word(3), self.options);
         let width = ((word(1) >> 30) | (word(2).bits(0, 12) << 2)) + 1;
         let (is_flat, last) = ((word(3) >> 28).ult(TYPE_3D), word(4).bits(0, 14) + 1);
-        let aligned = (width * format.bytes() + (ROW_ALIGNMENT - 1)) & !(ROW_ALIGNMENT - 1);
+        // A tiled image is kept as rows too. They have no padding, since its tiles may leave no room for any.
+        let (row, is_tiled) = (width * format.bytes(), word(3).bits(20, 5).differs(0));
+        let aligned = is_tiled.select(row, (row + (ROW_ALIGNMENT - 1)) & !(ROW_ALIGNMENT - 1));
         Surface {
             base: word(0).pack(word(1) & 0xff) << 8,
             size: [width, word(2).bits(14, 14) + 1, last.unless(is_flat, 1)],

@@ -1,0 +1,213 @@
+//! An SDMA engine that reads its commands from a ring, in the encoding of gfx9 and later.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use super::{Bare, QueueMemory};
+use crate::signal::{Bell, Patience};
+use crate::{Device, Lane, Surface, clock, report};
+
+pub struct Sdma {
+    /// By the addresses where the device finds it.
+    memory: QueueMemory,
+    is_gfx12: bool,
+    /// The bytes of commands that the doorbell has announced, from the start of time.
+    written: AtomicU64,
+    suspended: AtomicBool,
+    stopped: AtomicBool,
+    bell: Bell,
+}
+
+#[derive(Debug, PartialEq)]
+enum Command {
+    /// Padding, or a cache operation, which coherent memory has no need of.
+    Nothing,
+    Copy {
+        to: Surface,
+        from: Surface,
+        extent: [u64; 3],
+    },
+    Fill {
+        address: u64,
+        value: u32,
+        bytes: u64,
+    },
+    Fence {
+        address: u64,
+        value: u32,
+    },
+    Interrupt {
+        event: u32,
+    },
+    AwaitEqual {
+        address: u64,
+        value: u32,
+        mask: u32,
+    },
+    Add {
+        address: u64,
+        value: u64,
+    },
+    Timestamp {
+        address: u64,
+    },
+}
+
+/// The command whose words `word` gives, and their number. `None` for one that no runtime is known to write.
+fn decode(word: impl Fn(u64) -> u32, is_gfx12: bool) -> Option<(Command, u64)> {
+    let pair = |first| u64::from(word(first)) | u64::from(word(first + 1)) << 32;
+    let bits = |index, first: u32, count: u32| u64::from(word(index) >> first) & ((1 << count) - 1);
+    let (operation, variant, modes) = (bits(0, 0, 8), bits(0, 8, 8), word(0) >> 25);
+    let address = pair(1);
+    Some(match (operation, variant) {
+        (0, _) => (Command::Nothing, 1 + bits(0, 16, 14)),
+        (1, 0) => {
+            let [to, from] = [pair(5), pair(3)].map(Surface::linear);
+            (Command::Copy { to, from, extent: [bits(1, 0, 30) + 1, 1, 1] }, 7)
+        }
+        (1, 4) => {
+            let (side_bits, depth_bits, pitch_bits, slice_bits) =
+                if is_gfx12 { (16, 14, 16, 32) } else { (14, 11, 19, 28) };
+            let element = 1 << bits(0, 29, 3);
+            let surface = |at| {
+                let pitch = (bits(at + 3, 32 - pitch_bits, pitch_bits) + 1) * element;
+                let whole =
+                    Surface { address: pair(at), pitch, slice: (bits(at + 4, 0, slice_bits) + 1) * element };
+                let row = whole.row(bits(at + 2, 16, side_bits), bits(at + 3, 0, depth_bits));
+                Surface { address: row.wrapping_add(bits(at + 2, 0, side_bits) * element), ..whole }
+            };
+            let extent = [
+                (bits(11, 0, side_bits) + 1) * element,
+                bits(11, 16, side_bits) + 1,
+                bits(12, 0, depth_bits) + 1,
+            ];
+            (Command::Copy { to: surface(6), from: surface(1), extent }, 13)
+        }
+        (5, 0) => (Command::Fence { address, value: word(3) }, 4),
+        (6, 0) => (Command::Interrupt { event: word(1) }, 2),
+        // A poll of a register stands for a flush of the host's writes.
+        (8, 0) if bits(0, 31, 1) == 0 => (Command::Nothing, 6),
+        (8, 0) if bits(0, 28, 3) == 3 => (Command::AwaitEqual { address, value: word(3), mask: word(4) }, 6),
+        (10, 0) if modes == 47 => (Command::Add { address, value: pair(3) }, 8),
+        (11, 0) if bits(0, 30, 2) == 2 => {
+            (Command::Fill { address, value: word(3), bytes: (bits(4, 0, 30) & !3) + 4 }, 5)
+        }
+        (13, 2) => (Command::Timestamp { address }, 3),
+        (17, 1) => (Command::Nothing, 5),
+        _ => return None,
+    })
+}
+
+impl Sdma {
+    /// # Safety
+    /// The ring and the read pointer must be aligned, and stay mapped until [`Self::serve`] has returned.
+    pub unsafe fn new(memory: QueueMemory, is_gfx12: bool) -> Self {
+        let [suspended, stopped] = [false; 2].map(AtomicBool::new);
+        Self { memory, is_gfx12, written: AtomicU64::new(0), suspended, stopped, bell: Bell::default() }
+    }
+
+    pub fn advance_to(&self, written: u64) {
+        self.written.fetch_max(written, SeqCst);
+        self.bell.ring();
+    }
+
+    pub fn suspend(&self, suspended: bool) {
+        self.suspended.store(suspended, SeqCst);
+        self.bell.ring();
+    }
+
+    pub fn stop(&self) {
+        self.stopped.store(true, SeqCst);
+        self.bell.ring();
+    }
+
+    fn word(&self, position: u64) -> u32 {
+        let address = self.memory.ring + (position & (self.memory.ring_bytes - 1));
+        // SAFETY: positions are multiples of 4, and the ring is mapped.
+        unsafe { AtomicU32::from_ptr(address as _) }.load(Relaxed)
+    }
+
+    /// Returns when the engine is stopped or has faulted.
+    pub fn serve(&self, device: &Device) {
+        let Some(bare) = &device.bare else { return };
+        let (gpu, mut read, mut waits) = (self.memory.gpu, 0, 0);
+        loop {
+            self.bell.wait(Patience { spin: device.spin, ..Patience::default() }, || {
+                let has_work = self.written.load(SeqCst) > read && !self.suspended.load(SeqCst);
+                (has_work || self.stopped.load(SeqCst)).then_some(())
+            });
+            if self.stopped.load(SeqCst) {
+                return;
+            }
+            let Some((command, words)) = decode(|index| self.word(read + 4 * index), self.is_gfx12) else {
+                report(format_args!(
+                    "GPU {gpu}: the SDMA command {:#010x} is not supported",
+                    self.word(read)
+                ));
+                std::process::abort();
+            };
+            match (&command, &device.log) {
+                (Command::AwaitEqual { .. }, _) => waits += 1,
+                (Command::Copy { extent, .. }, Some(log)) => {
+                    log.copy(Some((gpu, Lane::Sdma(0))), *extent, std::mem::take(&mut waits))
+                }
+                _ => {}
+            }
+            if let Err(address) = self.execute(device, bare, &command) {
+                let cause = format_args!("memory fault at {address:#x} in the SDMA command {command:x?}");
+                return device.raise_page_fault(gpu, address, cause);
+            }
+            read += 4 * words;
+            // SAFETY: the read pointer is aligned and mapped.
+            unsafe { AtomicU64::from_ptr(self.memory.read_pointer as _) }.store(read, SeqCst);
+        }
+    }
+
+    /// The error is the address that faults.
+    fn execute(&self, device: &Device, bare: &Bare, command: &Command) -> Result<(), u64> {
+        let gpu = self.memory.gpu;
+        // The engine ignores the bits that would misalign an address.
+        let place = |address: u64, size: u64, write| {
+            device.locate(gpu, address & !(size - 1), size, write).ok_or(address)
+        };
+        // SAFETY: the word is aligned, and mapped for as long as the runtime keeps the command's memory.
+        let narrow =
+            |address, write| place(address, 4, write).map(|at| unsafe { AtomicU32::from_ptr(at as _) });
+        // SAFETY: likewise.
+        let wide = |address| place(address, 8, true).map(|at| unsafe { AtomicU64::from_ptr(at as _) });
+        match *command {
+            Command::Nothing => {}
+            Command::Copy { to, from, extent } => {
+                device.move_as(gpu, to, from, extent)?.map_err(|_| to.address)?
+            }
+            Command::Fill { address, value, bytes } => {
+                let mut done = 0;
+                while done < bytes {
+                    let at = (address & !3) + done;
+                    let piece = device.translate(gpu, at, bytes - done, true).ok_or(at)?;
+                    // SAFETY: the piece is aligned and mapped.
+                    unsafe {
+                        std::slice::from_raw_parts_mut(piece.host() as *mut u32, piece.size as usize / 4)
+                    }
+                    .fill(value);
+                    done += piece.size;
+                }
+            }
+            Command::Fence { address, value } => {
+                narrow(address, true)?.store(value, SeqCst);
+                bare.stir();
+            }
+            Command::Interrupt { event } => bare.interrupt(event as u8),
+            Command::AwaitEqual { address, value, mask } => {
+                let word = narrow(address, false)?;
+                bare.poll(|| (word.load(SeqCst) & mask == value || self.stopped.load(SeqCst)).then_some(()));
+            }
+            Command::Add { address, value } => {
+                wide(address)?.fetch_add(value, SeqCst);
+                bare.stir();
+            }
+            Command::Timestamp { address } => wide(address)?.store(clock::gpu_ticks(), SeqCst),
+        }
+        Ok(())
+    }
+}

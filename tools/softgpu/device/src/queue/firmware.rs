@@ -1,0 +1,122 @@
+//! What a bare device's packet processor does in place of calling on the device's own signals and loader.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
+use hsa_sys::*;
+
+use super::Queue;
+use super::packet::Body;
+use super::processor::Halt;
+use crate::signal::SignalWords;
+use crate::{Bare, Device};
+
+/// The values of a queue's inactive signal with which it asks for scratch, or offers it back.
+const NEEDS_WAVE64_SCRATCH: i64 = 1;
+const NEEDS_WAVE32_SCRATCH: i64 = 0x400;
+const HAS_USED_SCRATCH: i64 = 0x200;
+
+const PM4_NOP: u32 = 0x10;
+const PM4_ACQUIRE_MEM: u32 = 0x58;
+
+pub(super) struct Firmware<'a> {
+    pub device: &'static Device,
+    pub bare: &'static Bare,
+    pub queue: &'a Queue,
+}
+
+impl Firmware<'_> {
+    /// Where the device finds a `T` that the queue may write.
+    fn place<T>(&self, role: &'static str, address: u64) -> Result<*mut T, Halt> {
+        let found = self.device.locate(self.queue.gpu, address, size_of::<T>() as u64, true);
+        found.map(|host| host as *mut T).filter(|host| host.is_aligned()).ok_or(Halt::Unmapped(role, address))
+    }
+
+    pub fn signal(&self, role: &'static str, handle: u64) -> Result<&'static SignalWords, Halt> {
+        // SAFETY: it is mapped, any bits are valid, and a runtime must keep a signal that a packet names.
+        self.place::<SignalWords>(role, handle).map(|signal| unsafe { &*signal })
+    }
+
+    fn await_that(&self, holds: impl Fn() -> bool) -> Result<(), Halt> {
+        let stopped = || self.queue.stopped.load(SeqCst).then_some(Err(Halt::Stopped));
+        self.bare.poll(|| stopped().or_else(|| holds().then_some(Ok(()))))
+    }
+
+    /// Changes a signal, and raises its event.
+    fn update(&self, signal: &SignalWords, change: impl FnOnce()) -> Result<(), Halt> {
+        // Read first: whoever sees the change may destroy the signal.
+        let event = signal.event();
+        change();
+        let Some((mailbox, event)) = event else {
+            self.bare.stir();
+            return Ok(());
+        };
+        // SAFETY: it is aligned, and lies in the driver's page of events, which stays mapped.
+        unsafe { AtomicU64::from_ptr(self.place("signal's mailbox", mailbox)?) }.store(event.into(), SeqCst);
+        self.bare.interrupt(event as u8);
+        Ok(())
+    }
+
+    pub fn complete(&self, index: u64, signal: Option<&SignalWords>) -> Result<(), Halt> {
+        self.queue.ring.release(index);
+        signal.map_or(Ok(()), |signal| self.update(signal, || signal.decrement()))
+    }
+
+    pub fn await_barrier(&self, barrier: &Body) -> Result<(), Halt> {
+        let waits =
+            barrier.waits().map(|(handle, condition)| Ok((self.signal("dependency", handle)?, condition)));
+        let waits = waits.collect::<Result<Vec<_>, _>>()?;
+        let group = if barrier.waits_for_any() { waits.len().max(1) } else { 1 };
+        waits.chunks(group).try_for_each(|any_of| {
+            self.await_that(|| any_of.iter().any(|(signal, condition)| condition.holds(signal.value())))
+        })
+    }
+
+    /// Halts the queue until the runtime has dealt with a request.
+    fn call_runtime(&self, request: i64) -> Result<(), Halt> {
+        let signal = self.signal("inactive signal", self.queue.ring.inactive_signal())?;
+        self.update(signal, || signal.set(request))?;
+        self.await_that(|| signal.value() == 0)
+    }
+
+    /// Engines bring their own scratch memory, but a kernel starts only once the runtime has provided enough.
+    pub fn obtain_scratch(&self, lane_bytes: u32, lanes: u32) -> Result<(), Halt> {
+        while self.queue.ring.wave_scratch() < u64::from(lane_bytes) * u64::from(lanes) {
+            self.call_runtime(if lanes == 32 { NEEDS_WAVE32_SCRATCH } else { NEEDS_WAVE64_SCRATCH })?;
+        }
+        Ok(())
+    }
+
+    pub fn return_scratch(&self) -> Result<(), Halt> {
+        if self.queue.ring.uses_scratch_once() {
+            self.call_runtime(HAS_USED_SCRATCH)?;
+            self.await_that(|| !self.queue.ring.uses_scratch_once())?;
+        }
+        Ok(())
+    }
+
+    /// Runs PM4 commands. Runtimes use them to invalidate the instruction caches after loading code.
+    pub fn run_commands(&self, (address, count): (u64, usize)) -> Result<(), Halt> {
+        let mut bytes = vec![0; 4 * count];
+        let read = self.device.read_as(self.queue.gpu, address, &mut bytes);
+        read.map_err(|address| Halt::Unmapped("PM4 commands", address))?;
+        let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+        let mut rest = &words[..];
+        while let Some(&header) = rest.first() {
+            let command = rest.split_off(..2 + (header >> 16 & 0x3fff) as usize);
+            match (header >> 8 & 0xff, command) {
+                (PM4_NOP, Some(_)) => {}
+                (PM4_ACQUIRE_MEM, Some(&[_, _, size_low, size_high, base_low, base_high, ..])) => {
+                    let in_bytes = |low, high| (u64::from(high) << 32 | u64::from(low)) << 8;
+                    let (base, size) = (in_bytes(base_low, base_high), in_bytes(size_low, size_high));
+                    self.device.refresh_code(self.queue.gpu, base..base.saturating_add(size));
+                }
+                _ => {
+                    let cause = format!("the PM4 command {header:#010x} is not supported");
+                    return Err(Halt::Rejected((HSA_STATUS_ERROR_INVALID_PACKET_FORMAT, cause)));
+                }
+            }
+        }
+        Ok(())
+    }
+}

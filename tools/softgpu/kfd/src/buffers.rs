@@ -1,0 +1,342 @@
+//! Buffer objects. Each has a memory file of its own, which also serves as its dma-buf.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
+use std::sync::Once;
+
+use libc::{EBADF, EBUSY, EFAULT, EINVAL, EMFILE, ENOMEM, EPERM};
+use softgpu_device::{
+    Agent, DOORBELL_BYTES, Frames, MAX_GPUS, PAGE, Pool, SharedHandle, file_label, is_mapped, lock,
+    memory_file,
+};
+
+use crate::abi::{Allocate, DmabufInfo, ExportDmabuf, IpcExport, IpcImport, Map};
+use crate::driver::{Driver, gpu_id};
+use crate::{Result, errno_of, require};
+
+/// The kinds of buffer, and then other flags.
+const VRAM: u32 = 1 << 0;
+const GTT: u32 = 1 << 1;
+const USER_PAGES: u32 = 1 << 2;
+const DOORBELLS: u32 = 1 << 3;
+const REGISTERS: u32 = 1 << 4;
+const KINDS: u32 = 0x1f;
+const PUBLIC: u32 = 1 << 29;
+const WRITABLE: u32 = 1 << 31;
+
+/// Marks an offset for `mmap` as that of doorbells. Any other is a buffer's handle, in pages.
+const DOORBELL_MARK: u64 = 3 << 62;
+
+#[derive(Default)]
+pub struct Buffers {
+    by_handle: BTreeMap<u64, Buffer>,
+    last_handle: u64,
+    vram_used: [u64; MAX_GPUS],
+}
+
+struct Buffer {
+    storage: Storage,
+    /// The GPU that it was allocated on or imported into.
+    gpu: usize,
+    flags: u32,
+    /// Its GPU addresses, which start at 0 if it has none of its own.
+    range: Range<u64>,
+    /// How much of the GPU's VRAM it stands for. An import stands for none.
+    charge: u64,
+    /// Where it is mapped, and for which GPU.
+    mappings: Vec<(usize, u64)>,
+    /// Where the process has mapped it for writing.
+    cpu_address: Option<u64>,
+}
+
+enum Storage {
+    File(File),
+    User(u64),
+    Doorbells,
+}
+
+impl Buffer {
+    fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    fn file(&self) -> Result<&File> {
+        if let Storage::File(file) = &self.storage { Ok(file) } else { Err(EPERM) }
+    }
+}
+
+impl Buffers {
+    fn get(&mut self, handle: u64) -> Result<&mut Buffer> {
+        self.by_handle.get_mut(&handle).ok_or(EINVAL)
+    }
+
+    fn add(&mut self, storage: Storage, gpu: usize, flags: u32, range: Range<u64>, charge: u64) -> u64 {
+        self.last_handle += 1;
+        self.vram_used[gpu] += charge;
+        let buffer = Buffer { storage, gpu, flags, range, charge, mappings: Vec::new(), cpu_address: None };
+        self.by_handle.insert(self.last_handle, buffer);
+        self.last_handle
+    }
+}
+
+pub fn doorbell_offset(gpu: usize) -> u64 {
+    DOORBELL_MARK | (gpu as u64 * DOORBELL_BYTES)
+}
+
+pub fn mmap_offset(handle: u64) -> u64 {
+    handle * PAGE
+}
+
+/// Real buffers cost no descriptors, so these are kept above those that the program may count on.
+fn set_aside(file: File) -> File {
+    static RAISE_LIMIT: Once = Once::new();
+    // SAFETY: the record is writable, and the new descriptor is nobody else's.
+    unsafe {
+        RAISE_LIMIT.call_once(|| {
+            let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+            if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+                libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
+            }
+        });
+        match libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, libc::FD_SETSIZE) {
+            -1 => file,
+            descriptor => File::from_raw_fd(descriptor),
+        }
+    }
+}
+
+/// A buffer's file, with the GPU, the flags and the size that it was allocated with.
+struct Shared {
+    file: File,
+    gpu: usize,
+    flags: u32,
+    size: u64,
+}
+
+impl Shared {
+    /// The file's name carries what an importer must know.
+    fn create(gpu: usize, flags: u32, size: u64) -> Result<File> {
+        memory_file(&format!("softgpu-buffer-{gpu}-{flags}"), size).map(set_aside).map_err(errno_of)
+    }
+
+    fn recognise(file: File) -> Option<Self> {
+        let label = file_label(&file)?;
+        let (gpu, flags) = label.strip_prefix("buffer-")?.split_once('-')?;
+        Some(Self {
+            gpu: gpu.parse().ok()?,
+            flags: flags.parse().ok()?,
+            size: file.metadata().ok()?.len(),
+            file,
+        })
+    }
+
+    fn of_descriptor(descriptor: c_int) -> Result<Self> {
+        require(descriptor >= 0, EBADF)?;
+        // SAFETY: it is only duplicated, which fails if it is not open.
+        let owned = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().map_err(|_| EBADF)?;
+        Self::recognise(owned.into()).ok_or(EINVAL)
+    }
+}
+
+impl Driver {
+    fn vram_left(&self, buffers: &Buffers, gpu: usize) -> u64 {
+        self.device.pool_size(Pool::coarse(Agent::Gpu(gpu))) - buffers.vram_used[gpu]
+    }
+
+    pub fn available_vram(&self, gpu: usize) -> u64 {
+        self.vram_left(&lock(&self.buffers), gpu)
+    }
+
+    pub fn allocate(&self, request: &mut Allocate) -> Result<()> {
+        let Allocate { address, size, flags, .. } = *request;
+        let gpu = self.gpu(request.gpu_id)?;
+        let size = size.checked_next_multiple_of(PAGE).filter(|&size| size > 0).ok_or(EINVAL)?;
+        let range = address..address.checked_add(size).ok_or(EINVAL)?;
+        let buffers = &mut *lock(&self.buffers);
+        let storage = match flags & KINDS {
+            VRAM => {
+                require(flags & PUBLIC == 0 || !self.device.profile.small_bar, EINVAL)?;
+                require(size <= self.vram_left(buffers, gpu), ENOMEM)?;
+                Storage::File(Shared::create(gpu, flags, size)?)
+            }
+            GTT | USER_PAGES if size > self.device.pool_size(Pool::HOST_FINE) => return Err(ENOMEM),
+            GTT | REGISTERS => Storage::File(Shared::create(gpu, flags, size)?),
+            USER_PAGES if is_mapped(request.mmap_offset, size) => Storage::User(request.mmap_offset),
+            USER_PAGES => return Err(EFAULT),
+            DOORBELLS if size == DOORBELL_BYTES => Storage::Doorbells,
+            _ => return Err(EINVAL),
+        };
+        request.handle = buffers.add(storage, gpu, flags, range, if flags & VRAM != 0 { size } else { 0 });
+        request.mmap_offset = mmap_offset(request.handle);
+        Ok(())
+    }
+
+    pub fn free(&self, handle: u64) -> Result<()> {
+        let buffers = &mut *lock(&self.buffers);
+        require(buffers.get(handle)?.mappings.is_empty(), EBUSY)?;
+        let buffer = buffers.by_handle.remove(&handle).ok_or(EINVAL)?;
+        buffers.vram_used[buffer.gpu] -= buffer.charge;
+        Ok(())
+    }
+
+    /// Applies `change` to a buffer at its own addresses, for each GPU that an earlier try has not dealt with.
+    pub fn change_mappings(
+        &self,
+        request: &mut Map,
+        change: fn(&Self, u64, usize, Range<u64>) -> Result<()>,
+    ) -> Result<()> {
+        let range = lock(&self.buffers).get(request.handle)?.range.clone();
+        require(range.start != 0 && request.count > 0 && request.done <= request.count, EINVAL)?;
+        for &id in &request.gpu_ids.read(request.count)?[request.done as usize..] {
+            change(self, request.handle, self.gpu(id)?, range.clone())?;
+            request.done += 1;
+        }
+        Ok(())
+    }
+
+    /// Puts the start of a buffer at `range` in a GPU's tables.
+    pub fn map(&self, handle: u64, gpu: usize, range: Range<u64>) -> Result<()> {
+        let mut buffers = lock(&self.buffers);
+        let buffer = buffers.get(handle)?;
+        let profile = &self.device.profile;
+        let is_foreign_vram = buffer.flags & VRAM != 0 && buffer.gpu != gpu;
+        require(!(is_foreign_vram && (profile.no_peers || profile.small_bar)), EINVAL)?;
+        require(range.end - range.start <= buffer.size(), EINVAL)?;
+        if buffer.mappings.contains(&(gpu, range.start)) {
+            return Ok(());
+        }
+        let frames = match &buffer.storage {
+            Storage::User(host) => Frames::User(*host),
+            Storage::File(file) => {
+                Frames::File { file, offset: 0, is_cpu_mapped: buffer.cpu_address == Some(range.start) }
+            }
+            Storage::Doorbells => Frames::File {
+                file: &self.bare.doorbells,
+                offset: buffer.gpu as u64 * DOORBELL_BYTES,
+                is_cpu_mapped: true,
+            },
+        };
+        // SAFETY: ROCr reserves the addresses of every buffer, and keeps its memory until it has unmapped it.
+        unsafe { self.device.map_pages(gpu, range.clone(), frames, buffer.flags & WRITABLE != 0) }
+            .map_err(errno_of)?;
+        buffer.mappings.push((gpu, range.start));
+        Ok(())
+    }
+
+    pub fn unmap(&self, handle: u64, gpu: usize, range: Range<u64>) -> Result<()> {
+        require(!self.holds_queue(gpu, range.clone()), EBUSY)?;
+        let mut buffers = lock(&self.buffers);
+        let mappings = &mut buffers.get(handle)?.mappings;
+        mappings.remove(mappings.iter().position(|&mapping| mapping == (gpu, range.start)).ok_or(EINVAL)?);
+        self.device.unmap_pages(gpu, range.start);
+        Ok(())
+    }
+
+    pub fn unmap_everywhere(&self, handle: u64) -> Result<()> {
+        let mut buffers = lock(&self.buffers);
+        buffers
+            .get(handle)?
+            .mappings
+            .drain(..)
+            .for_each(|(gpu, address)| self.device.unmap_pages(gpu, address));
+        Ok(())
+    }
+
+    /// Serves `mmap` on a node. `map` makes the mapping that was asked for, of a descriptor from an offset on.
+    pub fn map_for_cpu(
+        &self,
+        offset: u64,
+        size: u64,
+        is_writable: bool,
+        map: impl FnOnce(c_int, u64) -> *mut c_void,
+    ) -> Result<*mut c_void> {
+        if (0..self.device.gpus).any(|gpu| offset == doorbell_offset(gpu)) {
+            require(size == DOORBELL_BYTES, EINVAL)?;
+            return Ok(map(self.bare.doorbells.as_raw_fd(), offset & !DOORBELL_MARK));
+        }
+        let mut buffers = lock(&self.buffers);
+        let buffer = buffers.get(offset / PAGE)?;
+        require(size <= buffer.size(), EINVAL)?;
+        let address = map(buffer.file()?.as_raw_fd(), 0);
+        buffer.cpu_address = (is_writable && address != libc::MAP_FAILED).then_some(address as u64);
+        Ok(address)
+    }
+
+    /// Maps a buffer for the CPU, at an address of the system's choice.
+    pub fn map_anywhere(&self, handle: u64) -> Result<Range<u64>> {
+        let mut buffers = lock(&self.buffers);
+        let buffer = buffers.get(handle)?;
+        let (size, descriptor) = (buffer.size(), buffer.file()?.as_raw_fd());
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: without MAP_FIXED the call replaces nothing.
+        let address = unsafe {
+            libc::mmap(std::ptr::null_mut(), size as usize, protection, libc::MAP_SHARED, descriptor, 0)
+        };
+        require(address != libc::MAP_FAILED, ENOMEM)?;
+        buffer.cpu_address.get_or_insert(address as u64);
+        Ok(address as u64..address as u64 + size)
+    }
+
+    pub fn gpu_of_buffer(&self, handle: u64) -> Result<usize> {
+        Ok(lock(&self.buffers).get(handle)?.gpu)
+    }
+
+    pub fn export_dmabuf(&self, request: &mut ExportDmabuf) -> Result<()> {
+        let command =
+            if request.flags & libc::O_CLOEXEC != 0 { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
+        let mut buffers = lock(&self.buffers);
+        // SAFETY: this only duplicates an open descriptor.
+        request.descriptor =
+            unsafe { libc::fcntl(buffers.get(request.handle)?.file()?.as_raw_fd(), command, 0) };
+        require(request.descriptor >= 0, EMFILE)
+    }
+
+    pub fn describe_dmabuf(&self, info: &mut DmabufInfo) -> Result<()> {
+        let Shared { gpu, flags, size, .. } = Shared::of_descriptor(info.descriptor)?;
+        *info = DmabufInfo {
+            size,
+            metadata_size: 0,
+            gpu_id: gpu_id(gpu),
+            flags: flags & (KINDS | PUBLIC),
+            ..*info
+        };
+        Ok(())
+    }
+
+    /// Returns the handle and the size.
+    pub fn import_dmabuf(&self, gpu: usize, descriptor: c_int, address: u64) -> Result<(u64, u64)> {
+        self.import(Shared::of_descriptor(descriptor)?, gpu, address)
+    }
+
+    fn import(
+        &self,
+        Shared { file, flags, size, .. }: Shared,
+        gpu: usize,
+        address: u64,
+    ) -> Result<(u64, u64)> {
+        let range = address..address.checked_add(size).ok_or(EINVAL)?;
+        Ok((lock(&self.buffers).add(Storage::File(set_aside(file)), gpu, flags, range, 0), size))
+    }
+
+    /// The name's last word carries the caller's own flags to the importer.
+    pub fn export_by_name(&self, request: &mut IpcExport) -> Result<()> {
+        let handle = SharedHandle::new(lock(&self.buffers).get(request.handle)?.file()?).map_err(errno_of)?;
+        request.name[..3].copy_from_slice(&handle.to_words());
+        request.name[3] = request.flags;
+        Ok(())
+    }
+
+    pub fn import_by_name(&self, request: &mut IpcImport) -> Result<()> {
+        let [words @ .., flags] = request.name;
+        let shared =
+            Shared::recognise(SharedHandle::from_words(words).open().map_err(errno_of)?).ok_or(EINVAL)?;
+        let is_cpu_visible = shared.flags & (GTT | PUBLIC) != 0;
+        request.handle = self.import(shared, self.gpu(request.gpu_id)?, request.address)?.0;
+        (request.mmap_offset, request.flags) =
+            (if is_cpu_visible { mmap_offset(request.handle) } else { 0 }, flags);
+        Ok(())
+    }
+}

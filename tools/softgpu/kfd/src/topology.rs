@@ -1,0 +1,156 @@
+//! The machine as sysfs describes it: node 0 is the CPU, and a node for each GPU follows.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use softgpu_device::{Agent, LDS_BYTES, Pool, WAVES_PER_COMPUTE_UNIT};
+
+use crate::driver::{Driver, gpu_id};
+use crate::files::{Entry, FIRST_RENDER_MINOR};
+
+/// Bits of a GPU's capabilities.
+const FOUR_WATCH_POINTS: u64 = 1 << 7 | 2 << 8;
+const AQL_DOORBELLS: u64 = 2 << 12;
+const SRAM_ECC: u64 = 1 << 26;
+const SVM: u64 = 1 << 27;
+const QUEUE_EXCEPTIONS: u64 = 1 << 29;
+
+/// Bits of a link's flags.
+const LINK_ENABLED: u64 = 1;
+const LINK_WITHOUT_ATOMICS: u64 = 3 << 2;
+const PCIE: u64 = 2;
+
+type Properties = Vec<(&'static str, u64)>;
+
+/// One node, with the members of each of its lists.
+struct Node {
+    id: u32,
+    properties: Properties,
+    memory: Properties,
+    caches: Vec<Properties>,
+    links: Vec<Properties>,
+    peer_links: Vec<Properties>,
+}
+
+macro_rules! properties {
+    ($($name:ident $value:expr),* $(,)?) => { vec![$((stringify!($name), $value as u64)),*] };
+}
+
+fn text(properties: &Properties) -> String {
+    properties.iter().fold(String::new(), |mut text, (name, value)| {
+        let _ = writeln!(text, "{name} {value}");
+        text
+    })
+}
+
+impl Driver {
+    /// `path` is relative to the topology's directory.
+    pub fn topology_entry(&self, path: &str) -> Option<Entry> {
+        let mut files = self.topology();
+        if let Some(text) = files.remove(path) {
+            return Some(Entry::Text(text));
+        }
+        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let inside = files.keys().filter_map(|file| file.strip_prefix(&prefix)?.split('/').next());
+        let mut names: Vec<_> = inside.map(str::to_owned).collect();
+        names.dedup();
+        (!names.is_empty()).then_some(Entry::Directory(names))
+    }
+
+    fn topology(&self) -> BTreeMap<String, String> {
+        let system = text(&properties![platform_oem 0, platform_id 0, platform_rev 0]);
+        let mut files =
+            BTreeMap::from([("generation_id".into(), "1\n".into()), ("system_properties".into(), system)]);
+        for agent in self.device.agents() {
+            let node = agent.gpu().map_or_else(|| self.cpu_node(), |gpu| self.gpu_node(gpu));
+            let mut add = |name: &str, text| files.insert(format!("nodes/{}/{name}", agent.node()), text);
+            let mut properties = node.properties;
+            for (list, count, members) in [
+                ("mem_banks", "mem_banks_count", vec![node.memory]),
+                ("caches", "caches_count", node.caches),
+                ("io_links", "io_links_count", node.links),
+                ("p2p_links", "p2p_links_count", node.peer_links),
+            ] {
+                properties.push((count, members.len() as u64));
+                for (index, member) in members.iter().enumerate() {
+                    add(&format!("{list}/{index}/properties"), text(member));
+                }
+            }
+            add("gpu_id", format!("{}\n", node.id));
+            add("properties", text(&properties));
+        }
+        files
+    }
+
+    fn link(&self, from: Agent, to: Agent) -> Properties {
+        let lacks_atomics = self.device.profile.no_atomics;
+        let hops = [from, to].iter().filter_map(|agent| agent.gpu()).count();
+        let mut link = properties![
+            node_from from.node(), node_to to.node(), weight 20 * hops, max_bandwidth 32_000,
+            flags LINK_ENABLED | if lacks_atomics { LINK_WITHOUT_ATOMICS } else { 0 },
+        ];
+        link.push(("type", PCIE));
+        link
+    }
+
+    /// The links from `agent` to the GPUs whose memory it can reach.
+    fn links_to_gpus(&self, agent: Agent) -> Vec<Properties> {
+        let profile = &self.device.profile;
+        let reaches = !(profile.small_bar || agent != Agent::Cpu && profile.no_peers);
+        let others = self.device.agents().filter(|&other| reaches && other != Agent::Cpu && other != agent);
+        others.map(|other| self.link(agent, other)).collect()
+    }
+
+    fn cpu_node(&self) -> Node {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Node {
+            id: 0,
+            properties: properties![cpu_cores_count cores, simd_count 0, cpu_core_id_base 0, simd_id_base 0],
+            memory: properties![heap_type 0, size_in_bytes self.device.pool_size(Pool::HOST_FINE), width 64],
+            // ROCr reads the CPU's caches from the real sysfs.
+            caches: Vec::new(),
+            links: self.links_to_gpus(Agent::Cpu),
+            peer_links: Vec::new(),
+        }
+    }
+
+    fn gpu_node(&self, gpu: usize) -> Node {
+        let (device, chip, agent) = (self.device, self.chip, Agent::Gpu(gpu));
+        let units = chip.compute_units.unwrap_or(device.properties.compute_units);
+        let (simds, lanes) = if chip.is_instinct() { (4, 64) } else { (2, device.profile.wave_size()) };
+        let first_simd = 0x8000_0000 + 0x1000 * gpu as u64;
+        let capability = FOUR_WATCH_POINTS
+            | AQL_DOORBELLS
+            | QUEUE_EXCEPTIONS
+            | if chip.is_instinct() { SRAM_ECC } else { 0 }
+            | if device.supports_svm() { SVM } else { 0 };
+        let cache = |(level, &size): (usize, &u32)| {
+            const DATA_OF_COMPUTE_UNIT: u64 = 9;
+            let mut cache =
+                properties![processor_id_low first_simd, level level + 1, size size, cache_line_size 128];
+            cache.push(("type", DATA_OF_COMPUTE_UNIT));
+            cache
+        };
+        Node {
+            id: gpu_id(gpu),
+            properties: properties![
+                cpu_cores_count 0, simd_count units * simds, simd_id_base first_simd, simd_per_cu simds,
+                max_waves_per_simd WAVES_PER_COMPUTE_UNIT / simds, wave_front_size lanes, lds_size_in_kb LDS_BYTES >> 10,
+                array_count chip.arrays[0], simd_arrays_per_engine chip.arrays[1],
+                cu_per_simd_array units.div_ceil(chip.arrays[0]), max_slots_scratch_cu 32, num_xcc chip.dies, num_gws 64,
+                gfx_target_version chip.version, vendor_id 0x1002, device_id chip.device_id, location_id agent.node() << 8,
+                drm_render_minor FIRST_RENDER_MINOR + gpu, unique_id 0x50f7_6900_0000_0000 + u64::from(agent.node()),
+                num_sdma_engines chip.sdma_engines[0], num_sdma_xgmi_engines chip.sdma_engines[1],
+                num_sdma_queues_per_engine 8, num_cp_queues 24, max_engine_clk_fcompute device.properties.clock_mhz,
+                capability capability,
+            ],
+            memory: properties![
+                heap_type 1 + u8::from(device.profile.small_bar), size_in_bytes device.pool_size(Pool::coarse(agent)),
+                width chip.memory_bits, mem_clk_max chip.memory_mhz,
+            ],
+            caches: chip.caches.iter().enumerate().map(cache).collect(),
+            links: vec![self.link(agent, Agent::Cpu)],
+            peer_links: self.links_to_gpus(agent),
+        }
+    }
+}
