@@ -6,6 +6,8 @@ use anyhow::{Result, bail};
 enum Tier {
     /// Runs in `cargo xtask test`.
     Quick,
+    /// Runs the programs in [`SAMPLE`] in `cargo xtask test`, and all with `--on full`.
+    Sampled,
     /// Runs with `--on full`.
     Full,
     /// Runs only when named.
@@ -32,6 +34,20 @@ const fn row(
 
 const CPU: &[&str] = &["interpreter", "jit"];
 
+/// Between them they use each service of the kernel driver.
+const SAMPLE: &[&str] = &[
+    "acceptance/basic_scratch_recursion",
+    "acceptance/cl_local_memory",
+    "acceptance/event_query_elapsed",
+    "acceptance/memory_",
+    "acceptance/multigpu_",
+    "acceptance/printf_formats",
+    "acceptance/stream_callback_order",
+    "acceptance/texture_",
+    "programs/launch/services",
+    "programs/memory/sharing",
+];
+
 #[rustfmt::skip]
 const CONFIGURATIONS: &[Configuration] = &[
     row("interpreter", Tier::Quick, "--device cpu --executor interpreter", &["interpreter"]),
@@ -40,6 +56,9 @@ const CONFIGURATIONS: &[Configuration] = &[
     row("harsh", Tier::Full, "--device cpu --executor interpreter --strict --profile harsh", &["interpreter"]),
     row("auto", Tier::Full, "--device cpu", CPU),
     row("amd", Tier::Full, "--device cpu --runtime amd", CPU),
+    row("kfd", Tier::Sampled, "--device kfd --executor interpreter", &["interpreter"]),
+    row("kfd-harsh", Tier::Full, "--device kfd --executor interpreter --strict --profile harsh", &["interpreter"]),
+    row("kfd-amd", Tier::Named, "--device kfd --runtime amd", CPU),
     row("nvidia", Tier::Named, "--device nvidia", &["nvidia"]),
     row("hardware", Tier::Named, "--device amd", &[]),
 ];
@@ -57,6 +76,18 @@ impl Configuration {
         !self.executors.is_empty()
     }
 
+    /// Whether the installed ROCr runs, over the emulated kernel driver.
+    pub fn uses_kernel_driver(&self) -> bool {
+        self.flags.contains("--device kfd")
+    }
+
+    /// Whether a run on `names` takes this configuration's tests of a program.
+    pub fn takes(&self, program: &str, names: &[String]) -> bool {
+        let is_whole =
+            self.tier != Tier::Sampled || names.iter().any(|name| name == "full" || name == self.name);
+        is_whole || SAMPLE.iter().any(|prefix| program.starts_with(prefix))
+    }
+
     /// Whether `word` is this configuration's name or a value of its flags, such as its profile.
     pub fn answers_to(&self, word: &str) -> bool {
         word == self.name || (self.uses_software_gpu() && self.flags().contains(&word))
@@ -66,7 +97,7 @@ impl Configuration {
 /// `names` are those of configurations, `quick` or `full`.
 pub fn select(names: &[String]) -> Result<Vec<&'static Configuration>> {
     let matches = |configuration: &Configuration, name: &str| match name {
-        "quick" => configuration.tier == Tier::Quick,
+        "quick" => matches!(configuration.tier, Tier::Quick | Tier::Sampled),
         "full" => configuration.tier != Tier::Named,
         name => configuration.name == name,
     };

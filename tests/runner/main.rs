@@ -1,6 +1,7 @@
 //! Runs every black-box program under `clr run`, in each chosen configuration.
 
 mod configuration;
+mod hardware;
 mod program;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
 use crate::configuration::Configuration;
+use crate::hardware::Hardware;
 use crate::program::{Case, Program};
 
 const DEFAULT_SECONDS: u32 = 180;
@@ -45,10 +47,17 @@ struct Session {
     /// Fresh, so that no kernel compiled by an earlier build can hide a fault.
     cache: TempDir,
     dispatches: Mutex<BTreeMap<(&'static str, &'static str), u64>>,
+    failures: Mutex<Vec<(String, String)>>,
 }
 
 fn main() -> Result<ExitCode> {
     let cli = Cli::parse();
+    let configurations = configuration::select(&cli.on)?;
+    let is_real = configurations.iter().any(|configuration| !configuration.uses_software_gpu());
+    let hardware = (is_real && !cli.harness.list).then(Hardware::find).transpose()?;
+    if let Some(hardware) = &hardware {
+        clr_tests::also_compile_for(hardware.processors());
+    }
     let programs: &'static [Program] = Program::discover()?.leak();
     if let Some(bundle) = &cli.prebuild {
         fs::copy(std::env::current_exe()?, bundle.join("programs"))?;
@@ -60,19 +69,27 @@ fn main() -> Result<ExitCode> {
     }
 
     let pending = fs::read_to_string(clr_tests::root().join(PENDING))?;
-    let session = Arc::new(Session { cache: tempfile::tempdir()?, dispatches: Mutex::default() });
+    let session = Arc::new(Session {
+        cache: tempfile::tempdir()?,
+        dispatches: Mutex::default(),
+        failures: Mutex::default(),
+    });
     let (mut trials, mut needed) = (Vec::new(), BTreeMap::new());
     let mut left_out = BTreeMap::<String, Vec<String>>::new();
-    for configuration in configuration::select(&cli.on)? {
-        for (program, case) in
-            programs.iter().flat_map(|program| program.cases.iter().map(move |case| (program, case)))
+    for configuration in configurations {
+        let taken = programs.iter().filter(|program| configuration.takes(&program.name(), &cli.on));
+        for (program, case) in taken.flat_map(|program| program.cases.iter().map(move |case| (program, case)))
         {
             let name =
                 program.name() + &case.name.as_ref().map(|name| format!("::{name}")).unwrap_or_default();
             let reason = reason_to_leave_out(configuration, program, case, &name, &pending);
+            let reason = reason
+                .or_else(|| lack(hardware.as_ref().filter(|_| !configuration.uses_software_gpu())?, case));
             let session = session.clone();
             let trial = Trial::test(format!("{}/{name}", configuration.name), move || {
-                session.run(configuration, program, case).map_err(|error| format!("{error:#}").into())
+                let outcome = session.run(configuration, program, case).map_err(|error| format!("{error:#}"));
+                session.failures.lock().unwrap().extend(outcome.clone().err().map(|message| (name, message)));
+                Ok(outcome?)
             });
             let trial = trial.with_ignored_flag(reason.is_some());
             if !cli.harness.is_filtered_out(&trial) {
@@ -99,7 +116,22 @@ fn main() -> Result<ExitCode> {
             if let [name] = &names[..] { name.clone() } else { names.len().to_string() }
         );
     }
+    if let Some(hardware) = hardware {
+        let report = hardware.report(&conclusion, &session.failures.lock().unwrap())?;
+        let file = clr_tests::dist()?.with_file_name("hardware-report.txt");
+        fs::write(&file, &report)?;
+        println!("\n{report}\nThis report is in {}. Please send it to the clr-rs project.", file.display());
+    }
     Ok(conclusion.exit_code())
+}
+
+/// What a case needs that real GPUs do not offer.
+fn lack(hardware: &Hardware, case: &Case) -> Option<String> {
+    if case.options.variables.iter().any(|(name, _)| name.starts_with("SOFTGPU_")) {
+        return Some("they configure the software GPU".to_owned());
+    }
+    let gpus: usize = case.options.gpus.as_ref()?.parse().ok()?;
+    (gpus > hardware.processors().len()).then(|| format!("they need {gpus} GPUs"))
 }
 
 fn reason_to_leave_out(
@@ -141,7 +173,8 @@ impl Session {
     fn run(&self, configuration: &Configuration, program: &Program, case: &Case) -> Result<()> {
         let options = &case.options;
         let mut flags = configuration.flags();
-        if let Some(gpus) = options.gpus.as_deref().filter(|_| configuration.uses_software_gpu()) {
+        let gpus = options.gpus.as_deref().or(configuration.uses_kernel_driver().then_some("2"));
+        if let Some(gpus) = gpus.filter(|_| configuration.uses_software_gpu()) {
             flags.extend(["--gpus", gpus]);
         }
         let executable: &Path = program.executable()?;
@@ -160,7 +193,7 @@ impl Session {
         let observed = sandbox.run()?;
         observed.expect_success()?;
         observed.expect_runtime(ours)?;
-        observed.expect_hsa(configuration.uses_software_gpu())?;
+        observed.expect_hsa(configuration.uses_software_gpu() && !configuration.uses_kernel_driver())?;
         ensure!(needs_comgr || !observed.loaded_comgr(), "comgr was loaded, without `// test-needs: comgr`");
         // The wording is clr-rs's own.
         for message in options.messages.iter().filter(|_| ours) {

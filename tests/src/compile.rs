@@ -14,6 +14,13 @@ pub(crate) const PREBUILT: &str = "prebuilt";
 
 const INCLUDE_DIRECTORIES: [&str; 3] = ["tests/acceptance", "tests/programs", "tools/bench"];
 
+static FURTHER_PROCESSORS: OnceLock<Vec<String>> = OnceLock::new();
+
+/// Makes every later HIP program hold code for these processors, beside the software GPU's.
+pub fn also_compile_for(processors: &[String]) {
+    FURTHER_PROCESSORS.get_or_init(|| processors.to_vec());
+}
+
 /// Compiles `source`, a path under [`root`](crate::root), and returns the result.
 ///
 /// `.hip` is HIP; `.c` and `.cpp` are OpenCL hosts. `flags` come after the usual ones.
@@ -68,6 +75,9 @@ fn compiler_for(source: &Path, texts: &BTreeMap<PathBuf, String>) -> Result<Comm
     };
     let mut command = Command::new(program);
     command.args(flags.split(' ')).args(INCLUDE_DIRECTORIES.map(|directory| format!("-I{directory}")));
+    let processors =
+        FURTHER_PROCESSORS.get().into_iter().flatten().filter(|it| program == "hipcc" && *it != "gfx1100");
+    command.args(processors.map(|processor| format!("--offload-arch={processor}")));
     command.arg(source).args(["-pthread", "-Wl,--as-needed"]).args(libraries.split(' '));
     Ok(command)
 }

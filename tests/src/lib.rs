@@ -11,7 +11,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use libloading::Library;
 
-pub use compile::{compile, prebuild};
+pub use compile::{also_compile_for, compile, prebuild};
 pub use observe::{Observed, Sandbox};
 
 /// The folder made by `cargo xtask bundle`, if this program runs from one.
