@@ -8,7 +8,7 @@ use rocclr::log::{self, Level};
 use rocclr::settings::number;
 use rocclr::{Device, ErrorKind, Runtime};
 
-use crate::device::{DeviceState, visible_devices};
+use crate::device::DeviceState;
 use crate::error::{HipError, Result};
 use crate::{Status, status, thread};
 
@@ -30,7 +30,8 @@ impl Hip {
     }
 
     fn start(runtime: &'static Runtime) -> Result<Self> {
-        let devices: Vec<_> = visible_devices(&runtime.devices).into_iter().map(DeviceState::new).collect();
+        let visible = runtime.visible_devices(&["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]);
+        let devices: Vec<_> = visible.into_iter().map(DeviceState::new).collect();
         if devices.is_empty() {
             return Err(HipError::because(
                 hipErrorNoDevice,

@@ -109,6 +109,10 @@ impl<T> Lazy<T> {
         self.value.get()
     }
 
+    pub fn into_inner(self) -> Option<T> {
+        self.value.into_inner()
+    }
+
     #[inline]
     pub fn get_or_make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         if let Some(value) = self.get() {

@@ -5,7 +5,6 @@ mod context;
 mod peer;
 mod properties;
 mod select;
-mod visible;
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
@@ -15,9 +14,7 @@ pub use peer::*;
 pub use properties::*;
 use rocclr::Device;
 pub use select::*;
-pub(crate) use visible::visible_devices;
 
-/// What HIP keeps for each visible device.
 pub struct DeviceState {
     pub(crate) device: &'static Device,
     flags: AtomicU32,

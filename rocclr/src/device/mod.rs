@@ -2,6 +2,7 @@
 
 mod info;
 mod pools;
+mod visible;
 
 use std::fmt;
 use std::sync::OnceLock;

@@ -151,6 +151,11 @@ impl Module {
         self.withdraw();
     }
 
+    /// Unloads a module whose kernels the caller knows to have completed, and so waits for no other work.
+    pub fn release(&self) {
+        if self.finalisers.is_empty() { self.withdraw() } else { self.unload() }
+    }
+
     fn withdraw(&self) {
         self.code.unloaded.store(true, Ordering::SeqCst);
         self.device().forget_unloaded_kernels();

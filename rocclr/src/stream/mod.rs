@@ -358,6 +358,14 @@ impl Stream {
         self.locked(|state| state.encoder.point())
     }
 
+    /// Makes the stream's next kernel see what the host has written to memory that the GPU caches.
+    pub fn note_host_writes(self) -> Result<()> {
+        self.locked(|state| {
+            state.encoder.acquire_next();
+            Ok(())
+        })
+    }
+
     pub fn synchronize(self) -> Result<()> {
         self.point()?.wait()
     }

@@ -22,6 +22,8 @@ use crate::{Command, Device, Error, Result, Runtime, Stream};
 #[derive(Clone, Copy, Debug)]
 pub enum Side<'a> {
     Memory(Place),
+    /// Host memory that only the CPU is to touch, even if it starts in an allocation.
+    Pageable(Place),
     Image(&'a Arc<Image>, [usize; 3]),
 }
 
@@ -123,6 +125,7 @@ impl MemoryCopy {
     pub unsafe fn between(to: Side, from: Side, extent: Extent) -> Result<Self> {
         let resolve = |side, access| match side {
             Side::Memory(place) => End::resolve_for(place, extent, access),
+            Side::Pageable(place) => Ok(End { place, allocation: None, tiled: None }),
             Side::Image(image, origin) => End::in_image(image, origin, extent),
         };
         let (to, from) = (resolve(to, Access::ReadWrite)?, resolve(from, Access::Read)?);

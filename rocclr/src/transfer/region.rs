@@ -63,7 +63,7 @@ impl Extent {
     }
 
     /// The origin of each row of a box that is not empty.
-    pub(super) fn rows(self) -> impl Iterator<Item = [usize; 3]> {
+    pub fn rows(self) -> impl Iterator<Item = [usize; 3]> {
         self.tiles(Self::linear(self.width)).map(|(origin, _)| origin)
     }
 }

@@ -21,6 +21,7 @@ const ARTIFACTS: &[Artifact] = &[
     ("amdhip64-5", "libamdhip64_5.so", "lib/libamdhip64.so.5", &[]),
     ("amdhip64-6", "libamdhip64_6.so", "lib/libamdhip64.so.6", &["libamdhip64.so"]),
     ("amdhip64-7", "libamdhip64_7.so", "lib/libamdhip64.so.7", &[]),
+    ("opencl-api", "libamdocl64.so", "lib/libamdocl64.so", &[]),
     ("hiprtc-so5", "libhiprtc5.so", "lib/libhiprtc.so.5", &[]),
     ("hiprtc-so6", "libhiprtc6.so", "lib/libhiprtc.so.6", &["libhiprtc.so"]),
     ("hiprtc-so7", "libhiprtc7.so", "lib/libhiprtc.so.7", &[]),
@@ -51,11 +52,10 @@ pub fn assemble() -> Result<PathBuf> {
             replace(&file.with_file_name(link), |new| symlink(file.file_name().unwrap_or_default(), new))?;
         }
     }
-    if dist.join("lib").join(OPENCL_LIBRARY).exists() {
-        // A bare name, which the loader looks up, keeps the directory relocatable.
-        let icd = dist.join("etc/OpenCL/vendors/clr-rs.icd");
-        replace(&icd, |new| fs::write(new, format!("{OPENCL_LIBRARY}\n")))?;
-    }
+
+    // A bare name, which the loader looks up, keeps the directory relocatable.
+    let icd = dist.join("etc/OpenCL/vendors/clr-rs.icd");
+    replace(&icd, |new| fs::write(new, format!("{OPENCL_LIBRARY}\n")))?;
     Ok(dist)
 }
 

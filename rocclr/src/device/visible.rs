@@ -1,13 +1,15 @@
 use std::env;
 
-use rocclr::Device;
+use crate::{Device, Runtime};
 
-/// The devices that `HIP_VISIBLE_DEVICES`, or else `CUDA_VISIBLE_DEVICES`, lists. An empty variable is not set.
-pub fn visible_devices(all: &[&'static Device]) -> Vec<&'static Device> {
-    let mut lists = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().filter_map(env::var_os);
-    let Some(list) = lists.find(|list| !list.is_empty()) else { return all.to_vec() };
-    let uuids: Vec<_> = all.iter().map(|device| device.info.uuid.as_str()).collect();
-    pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| all[index]).collect()
+impl Runtime {
+    /// The devices that the first of these variables that is set lists. An empty variable is not set.
+    pub fn visible_devices(&self, variables: &[&str]) -> Vec<&'static Device> {
+        let mut lists = variables.iter().filter_map(env::var_os);
+        let Some(list) = lists.find(|list| !list.is_empty()) else { return self.devices.clone() };
+        let uuids: Vec<_> = self.devices.iter().map(|device| device.info.uuid.as_str()).collect();
+        pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| self.devices[index]).collect()
+    }
 }
 
 /// Each entry is an index, or the start of a UUID. The first that names no device ends the list.

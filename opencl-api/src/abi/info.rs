@@ -1,0 +1,75 @@
+//! The answers of the `clGet*Info` calls.
+
+use opencl_sys::*;
+
+use super::{Handle, Kind, Out};
+use crate::error::{Result, ensure};
+
+#[derive(Default)]
+pub struct Info {
+    bytes: Vec<u8>,
+    /// The least room that will do.
+    needed: usize,
+}
+
+impl Info {
+    fn new(bytes: Vec<u8>) -> Self {
+        Self { needed: bytes.len(), bytes }
+    }
+
+    /// Lets a caller with room for one `T` have just that.
+    pub fn or_first<T>(self) -> Self {
+        Self { needed: size_of::<T>(), ..self }
+    }
+
+    pub fn text(text: impl AsRef<[u8]>) -> Self {
+        Self::new([text.as_ref(), &[0]].concat())
+    }
+
+    pub fn list<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::new(items.into_iter().flat_map(|item| item.into().bytes).collect())
+    }
+
+    /// An array of `cl_name_version`.
+    pub fn versions<'a>(items: impl IntoIterator<Item = (&'a str, cl_version)>) -> Self {
+        Self::list(items.into_iter().map(|(name, version)| {
+            let mut bytes = [&version.to_ne_bytes(), name.as_bytes()].concat();
+            bytes.resize(size_of::<cl_name_version>(), 0);
+            Self::new(bytes)
+        }))
+    }
+
+    pub fn deliver(self, room: usize, value: Out<u8>, size: Out<usize>) -> Result<()> {
+        ensure(value.is_null() || room >= self.needed, CL_INVALID_VALUE)?;
+        value.fill(room, &self.bytes);
+        size.set(self.bytes.len());
+        Ok(())
+    }
+}
+
+pub const fn version(major: u32, minor: u32) -> cl_version {
+    major << 22 | minor << 12
+}
+
+macro_rules! from_numbers {
+    ($($number:ty)*) => {$(
+        impl From<$number> for Info {
+            fn from(number: $number) -> Self {
+                Self::new(number.to_ne_bytes().into())
+            }
+        }
+    )*};
+}
+from_numbers!(u8 i32 u32 u64 usize);
+
+impl From<bool> for Info {
+    fn from(flag: bool) -> Self {
+        cl_bool::from(flag).into()
+    }
+}
+
+impl<T: Kind> From<Handle<T>> for Info {
+    fn from(handle: Handle<T>) -> Self {
+        handle.address().into()
+    }
+}

@@ -1,0 +1,13 @@
+//! The C side: handles, pointers from the caller, and the dispatch table.
+
+mod dispatch;
+pub mod exports;
+mod info;
+mod object;
+mod pointer;
+mod shim;
+
+pub use dispatch::extension_function;
+pub use info::{Info, version};
+pub use object::{Handle, Kind, Object, Pool, Shared, Weak};
+pub use pointer::{In, Out, UserData};

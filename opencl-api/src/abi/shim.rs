@@ -1,0 +1,169 @@
+//! Makes C functions of entry points. OpenCL's signatures end in a few recurring ways; each has a shim that deals
+//! with those last parameters, catches panics and logs failures.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rocclr::Runtime;
+use rocclr::log::{self, Level};
+
+use crate::event::Event;
+use crate::prelude::*;
+use crate::queue::Order;
+
+/// Returns a status.
+pub struct Status;
+/// Returns a pointer, which is null after a failure.
+pub struct Pointer;
+/// Returns what it made, and its status through a last parameter.
+pub struct Create<Made>(PhantomData<Made>);
+/// Ends with the room for an [`Info`], its place, and the place for its size.
+pub struct Query;
+/// Ends with an [`Order`]: a wait list, and the place for an event.
+pub struct Enqueue;
+/// [`Enqueue`] and then [`Create`].
+pub struct Map;
+
+pub trait Shim<Ending, Parameters> {
+    const ADDRESS: *const ();
+}
+
+/// The C function for an entry point.
+pub const fn shim<Ending, Parameters, F: Shim<Ending, Parameters>>(_: &F) -> *const () {
+    F::ADDRESS
+}
+
+pub trait Made {
+    fn with_status(self) -> (usize, cl_int);
+}
+
+impl<T: Kind> Made for Handle<T> {
+    fn with_status(self) -> (usize, cl_int) {
+        (self.address(), CL_SUCCESS)
+    }
+}
+
+/// A failed link returns a program too, for its log.
+impl<T: Kind> Made for (Handle<T>, cl_int) {
+    fn with_status(self) -> (usize, cl_int) {
+        (self.0.address(), self.1)
+    }
+}
+
+#[inline]
+fn attempt<F, T>(call: impl FnOnce(F) -> Result<T>) -> std::result::Result<T, cl_int> {
+    const { assert!(size_of::<F>() == 0) };
+    // SAFETY: `F` is the type of one function, which has no bytes and one value.
+    let function = unsafe { mem::zeroed() };
+    let body = || {
+        if Runtime::is_forked() {
+            Runtime::get()?;
+        }
+        call(function)
+    };
+    // The panic hook has printed the cause.
+    catch_unwind(AssertUnwindSafe(|| body().map_err(|error| report(type_name::<F>(), error))))
+        .unwrap_or(Err(CL_OUT_OF_RESOURCES))
+}
+
+#[cold]
+fn report(path: &str, ClError { code, cause }: ClError) -> cl_int {
+    let name = path.rsplit("::").next().unwrap_or(path);
+    // This code stands for too many things to tell the user what to mend.
+    let level = if code == CL_OUT_OF_RESOURCES { Level::Notice } else { Level::Error };
+    match cause {
+        Some(cause) => log::write(level, format_args!("{name}: error {code}: {cause}")),
+        None => log::write(level, format_args!("{name}: error {code}")),
+    }
+    code
+}
+
+#[inline]
+pub fn status<F>(call: impl FnOnce(F) -> Result<()>) -> cl_int {
+    attempt(call).err().unwrap_or(CL_SUCCESS)
+}
+
+fn made<F>(status: Out<cl_int>, call: impl FnOnce(F) -> Result<(usize, cl_int)>) -> usize {
+    let (address, code) = attempt(call).unwrap_or_else(|code| (0, code));
+    status.set(code);
+    address
+}
+
+macro_rules! shims {
+    ($($p:ident)*) => {
+        impl<F: Fn($($p),*) -> Result<()>, $($p),*> Shim<Status, ($($p,)*)> for F {
+            const ADDRESS: *const () = {
+                extern "C" fn call<F: Fn($($p),*) -> Result<()>, $($p),*>($($p: $p),*) -> cl_int {
+                    status(|function: F| function($($p),*))
+                }
+                call::<F, $($p),*> as _
+            };
+        }
+
+        impl<F: Fn($($p),*) -> Result<usize>, $($p),*> Shim<Pointer, ($($p,)*)> for F {
+            const ADDRESS: *const () = {
+                extern "C" fn call<F: Fn($($p),*) -> Result<usize>, $($p),*>($($p: $p),*) -> usize {
+                    attempt(|function: F| function($($p),*)).unwrap_or(0)
+                }
+                call::<F, $($p),*> as _
+            };
+        }
+
+        impl<F: Fn($($p),*) -> Result<T>, T: Made, $($p),*> Shim<Create<T>, ($($p,)*)> for F {
+            const ADDRESS: *const () = {
+                extern "C" fn call<F: Fn($($p),*) -> Result<T>, T: Made, $($p),*>(
+                    $($p: $p,)* status: Out<cl_int>,
+                ) -> usize {
+                    made(status, |function: F| function($($p),*).map(T::with_status))
+                }
+                call::<F, T, $($p),*> as _
+            };
+        }
+
+        impl<F: Fn($($p),*) -> Result<Info>, $($p),*> Shim<Query, ($($p,)*)> for F {
+            const ADDRESS: *const () = {
+                extern "C" fn call<F: Fn($($p),*) -> Result<Info>, $($p),*>(
+                    $($p: $p,)* room: usize, value: Out<u8>, size: Out<usize>,
+                ) -> cl_int {
+                    status(|function: F| function($($p),*)?.deliver(room, value, size))
+                }
+                call::<F, $($p),*> as _
+            };
+        }
+
+        impl<F: Fn($($p,)* Order) -> Result<()>, $($p),*> Shim<Enqueue, ($($p,)*)> for F {
+            const ADDRESS: *const () = {
+                extern "C" fn call<F: Fn($($p,)* Order) -> Result<()>, $($p),*>(
+                    $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Handle<Event>>,
+                ) -> cl_int {
+                    status(|function: F| function($($p,)* Order { count, waits, event }))
+                }
+                call::<F, $($p),*> as _
+            };
+        }
+
+        impl<F: Fn($($p,)* Order) -> Result<usize>, $($p),*> Shim<Map, ($($p,)*)> for F {
+            const ADDRESS: *const () = {
+                extern "C" fn call<F: Fn($($p,)* Order) -> Result<usize>, $($p),*>(
+                    $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Handle<Event>>,
+                    status: Out<cl_int>,
+                ) -> usize {
+                    let order = Order { count, waits, event };
+                    made(status, |function: F| Ok((function($($p,)* order)?, CL_SUCCESS)))
+                }
+                call::<F, $($p),*> as _
+            };
+        }
+    };
+}
+
+macro_rules! for_each_arity {
+    () => { shims!(); };
+    ($first:ident $($rest:ident)*) => {
+        shims!($first $($rest)*);
+        for_each_arity!($($rest)*);
+    };
+}
+for_each_arity!(P1 P2 P3 P4 P5 P6 P7 P8 P9 P10 P11);

@@ -1,0 +1,206 @@
+//! Contexts, and releasing what their queues may still be using.
+//!
+//! Commands that are with a stream hold no reference to what they use, which keeps a launch cheap. Instead, an
+//! object's resources go once all the work that its context had submitted at its release has completed.
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_char};
+use std::sync::Arc;
+
+use rocclr::memory::Allocation;
+use rocclr::sync::Mutex;
+use rocclr::{Point, Runtime, Stream};
+
+use crate::device::Device;
+use crate::platform::Platform;
+use crate::prelude::*;
+use crate::serial::Serial;
+
+type Notify = extern "C" fn(*const c_char, usize, usize, UserData);
+
+pub struct Context {
+    pub devices: Vec<Shared<Device>>,
+    properties: Vec<u64>,
+    notify: Option<(Notify, UserData)>,
+    /// Those of its queues, and of released queues that are still at work.
+    pub streams: Mutex<Vec<Stream>>,
+    /// What `clSVMAlloc` has returned, by address.
+    pub shared_memory: Mutex<HashMap<usize, Arc<Allocation>>>,
+    /// Releases resources, and runs none of the program's code.
+    reaper: Serial,
+    notifier: Serial,
+    destructors: Destructors<Self>,
+}
+
+impl Kind for Context {
+    const INVALID: cl_int = CL_INVALID_CONTEXT;
+
+    fn pool() -> &'static Pool<Self> {
+        static POOL: Pool<Context> = Pool::new();
+        &POOL
+    }
+
+    fn end(self, handle: Handle<Self>) {
+        self.shared_memory.lock().drain().for_each(|(_, allocation)| self.free(allocation));
+        self.destructors.run(handle);
+    }
+}
+
+impl Context {
+    fn create(
+        properties: In<u64>,
+        notify: Option<Notify>,
+        data: UserData,
+        devices: impl FnOnce() -> Result<Vec<Shared<Device>>>,
+    ) -> Result<Handle<Self>> {
+        let properties = properties.properties(CL_INVALID_PROPERTY)?;
+        for &[name, value] in properties.as_chunks().0 {
+            match name as cl_context_properties {
+                CL_CONTEXT_PLATFORM => _ = Handle::<Platform>::at(value as usize).get()?,
+                CL_CONTEXT_INTEROP_USER_SYNC => ensure(value <= CL_TRUE.into(), CL_INVALID_PROPERTY)?,
+                _ => return Err(CL_INVALID_PROPERTY.into()),
+            }
+        }
+        data.check(&notify)?;
+        Handle::new(Self {
+            devices: devices()?,
+            properties,
+            notify: notify.map(|notify| (notify, data)),
+            streams: Mutex::default(),
+            shared_memory: Mutex::default(),
+            reaper: Serial::default(),
+            notifier: Serial::default(),
+            destructors: Destructors::default(),
+        })
+    }
+
+    /// The place of one of the context's devices.
+    pub fn position(&self, device: Handle<Device>) -> Result<usize> {
+        let device = device.get()?;
+        Ok(self.devices.iter().position(|member| **member == *device).ok_or(CL_INVALID_DEVICE)?)
+    }
+
+    pub fn max_allocation(&self) -> usize {
+        self.devices.iter().map(|device| device.max_allocation()).max().unwrap_or(0)
+    }
+
+    /// Tells the program's callback why a command failed.
+    #[cold]
+    pub fn report(&self, error: &ClError) {
+        if let Some(((notify, data), cause)) = self.notify.zip(error.cause.as_ref()) {
+            notify(CString::new(cause.to_string()).unwrap_or_default().as_ptr(), 0, 0, data);
+        }
+    }
+
+    /// Takes the memory out of the address map now, and releases it when nothing can be using it.
+    pub fn free(&self, allocation: Arc<Allocation>) {
+        if let Some(runtime) = Runtime::running() {
+            runtime.memory.remove(&allocation);
+        }
+        self.retire(allocation);
+    }
+
+    /// Drops `resource` when the work submitted so far has completed.
+    pub fn retire(&self, resource: impl Send + 'static) {
+        self.after_work(&self.reaper, || drop(resource));
+    }
+
+    /// Runs the program's `callbacks` when the work submitted so far has completed.
+    pub fn notify_after_work(&self, callbacks: impl FnOnce() + Send + 'static) {
+        self.after_work(&self.notifier, callbacks);
+    }
+
+    fn after_work(&self, serial: &Serial, job: impl FnOnce() + Send + 'static) {
+        let streams = self.streams.lock().clone();
+        // A stream that fails has been destroyed or has lost its device, and so uses nothing.
+        let points = streams.into_iter().flat_map(Stream::point);
+        let pending: Vec<Point> =
+            points.filter(|point| point.is_reached().is_ok_and(|reached| !reached)).collect();
+        if pending.is_empty() {
+            return job();
+        }
+        serial.push(move || {
+            pending.into_iter().for_each(|point| _ = point.wait());
+            job();
+        });
+    }
+
+    /// Allocates, if need be after waiting for the memory that is on its way out.
+    pub fn allocate<T>(&self, allocate: impl Fn() -> rocclr::Result<T>) -> Result<T> {
+        let retry = |_| self.devices[0].gpu.poll_until(|| self.reaper.is_idle()).and_then(|()| allocate());
+        Ok(allocate().or_else(retry)?)
+    }
+}
+
+pub type Destructor<T> = extern "C" fn(Handle<T>, UserData);
+
+/// The callbacks to run when an object ends.
+pub struct Destructors<T>(Mutex<Vec<(Destructor<T>, UserData)>>);
+
+impl<T> Destructors<T> {
+    pub fn add(&self, callback: Option<Destructor<T>>, data: UserData) -> Result<()> {
+        self.0.lock().push((callback.ok_or(CL_INVALID_VALUE)?, data));
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    pub fn run(self, handle: Handle<T>) {
+        self.0.lock().iter().rev().for_each(|&(callback, data)| callback(handle, data));
+    }
+}
+
+impl<T> Default for Destructors<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+pub fn clCreateContext(
+    properties: In<u64>,
+    count: cl_uint,
+    devices: In<Handle<Device>>,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result<Handle<Context>> {
+    Context::create(properties, notify, data, || {
+        let mut distinct = Vec::new();
+        for device in devices.items(count)? {
+            let device = device.get()?.share();
+            if !distinct.contains(&device) {
+                distinct.push(device);
+            }
+        }
+        Ok(distinct)
+    })
+}
+
+pub fn clCreateContextFromType(
+    properties: In<u64>,
+    wanted: cl_device_type,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result<Handle<Context>> {
+    Context::create(properties, notify, data, || Ok(Device::of_type(wanted)?.to_vec()))
+}
+
+pub fn clGetContextInfo(context: Handle<Context>, name: cl_context_info) -> Result<Info> {
+    let context = context.get()?;
+    Ok(match name {
+        CL_CONTEXT_REFERENCE_COUNT => context.reference_count().into(),
+        CL_CONTEXT_NUM_DEVICES => (context.devices.len() as cl_uint).into(),
+        CL_CONTEXT_DEVICES => Info::list(context.devices.iter().map(|device| device.handle())),
+        CL_CONTEXT_PROPERTIES => Info::list(context.properties.iter().copied()),
+        _ => return Err(CL_INVALID_VALUE.into()),
+    })
+}
+
+pub fn clSetContextDestructorCallback(
+    context: Handle<Context>,
+    callback: Option<Destructor<Context>>,
+    data: UserData,
+) -> Result<()> {
+    context.get()?.destructors.add(callback, data)
+}

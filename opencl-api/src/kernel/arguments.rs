@@ -1,0 +1,253 @@
+//! A kernel's parameters, and the values that have been set for them.
+
+use std::ops::Range;
+
+use code_object::{Access, ValueKind};
+use rocclr::Stream;
+
+use super::Kernel;
+use crate::abi::Weak;
+use crate::memory::{Memory, Sampler};
+use crate::prelude::*;
+
+#[derive(Clone, PartialEq)]
+pub struct Parameter {
+    /// Its place in the kernel's arguments.
+    bytes: Range<usize>,
+    takes: Takes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Takes {
+    Value,
+    Buffer,
+    Pipe,
+    Local {
+        alignment: usize,
+    },
+    /// The kind is not known if the type has another name.
+    Image {
+        kind: Option<cl_mem_object_type>,
+        access: Access,
+    },
+    Sampler,
+    DeviceQueue,
+}
+
+impl Parameter {
+    pub fn new(argument: &code_object::Argument) -> Self {
+        let takes = match argument.value_kind {
+            ValueKind::GlobalBuffer => Takes::Buffer,
+            ValueKind::Pipe => Takes::Pipe,
+            ValueKind::DynamicSharedPointer => {
+                Takes::Local { alignment: argument.pointee_align.unwrap_or(128) as usize }
+            }
+            ValueKind::Image => Takes::Image {
+                kind: argument.type_name.as_deref().and_then(image_kind),
+                access: argument.access.unwrap_or(Access::ReadWrite),
+            },
+            ValueKind::Sampler => Takes::Sampler,
+            ValueKind::Queue => Takes::DeviceQueue,
+            _ => Takes::Value,
+        };
+        let start = argument.offset as usize;
+        Self { bytes: start..start + argument.size as usize, takes }
+    }
+}
+
+fn image_kind(type_name: &str) -> Option<cl_mem_object_type> {
+    Some(match type_name {
+        "image1d_t" => CL_MEM_OBJECT_IMAGE1D,
+        "image1d_array_t" => CL_MEM_OBJECT_IMAGE1D_ARRAY,
+        "image1d_buffer_t" => CL_MEM_OBJECT_IMAGE1D_BUFFER,
+        "image2d_t" | "image2d_depth_t" => CL_MEM_OBJECT_IMAGE2D,
+        "image2d_array_t" | "image2d_array_depth_t" => CL_MEM_OBJECT_IMAGE2D_ARRAY,
+        "image3d_t" => CL_MEM_OBJECT_IMAGE3D,
+        _ => return None,
+    })
+}
+
+/// As OpenCL says, an argument does not keep its object.
+#[derive(Clone)]
+enum Argument {
+    Unset,
+    /// Already among the bytes.
+    Value,
+    Memory(Weak<Memory>),
+    Sampler(Weak<Sampler>),
+    Local(usize),
+}
+
+#[derive(Clone)]
+pub struct Arguments {
+    /// Laid out for the kernel.
+    pub bytes: Vec<u8>,
+    each: Vec<Argument>,
+}
+
+fn released() -> ClError {
+    ClError::because(CL_INVALID_KERNEL_ARGS, "an argument has been released")
+}
+
+impl Arguments {
+    pub fn unset(parameters: &[Parameter]) -> Self {
+        let size = parameters.iter().map(|parameter| parameter.bytes.end).max().unwrap_or(0);
+        Self { bytes: vec![0; size], each: vec![Argument::Unset; parameters.len()] }
+    }
+
+    #[inline]
+    fn write_address(bytes: &mut [u8], parameter: &Parameter, address: usize) {
+        match &mut bytes[parameter.bytes.clone()] {
+            wide if wide.len() == 8 => wide.copy_from_slice(&address.to_le_bytes()),
+            narrow => narrow.iter_mut().zip(address.to_le_bytes()).for_each(|(byte, value)| *byte = value),
+        }
+    }
+
+    /// Places the `local` arguments after the kernel's own `fixed` bytes, and returns where they end.
+    #[inline]
+    pub fn place_locals(&mut self, parameters: &[Parameter], fixed: u32) -> usize {
+        let mut end = fixed as usize;
+        for (parameter, argument) in parameters.iter().zip(&self.each) {
+            if let (Takes::Local { alignment }, Argument::Local(size)) = (parameter.takes, argument) {
+                let start = end.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+                Self::write_address(&mut self.bytes, parameter, start);
+                end = start.saturating_add(*size);
+            }
+        }
+        end
+    }
+
+    #[inline]
+    pub fn are_set(&self) -> bool {
+        !self.each.iter().any(|argument| matches!(argument, Argument::Unset))
+    }
+
+    /// References to the objects, for a launch that is held.
+    pub fn keep_objects(&self) -> Result<impl Send + use<>> {
+        let (mut memories, mut samplers) = (Vec::new(), Vec::new());
+        for argument in &self.each {
+            match argument {
+                Argument::Memory(memory) => memories.push(memory.get().ok_or_else(released)?.share()),
+                Argument::Sampler(sampler) => samplers.push(sampler.get().ok_or_else(released)?.share()),
+                _ => {}
+            }
+        }
+        Ok((memories, samplers))
+    }
+
+    /// Writes what the stream's device, which has this place in the context, knows each object by.
+    #[inline]
+    pub fn place_objects(&mut self, parameters: &[Parameter], stream: Stream, position: usize) -> Result<()> {
+        for (parameter, argument) in parameters.iter().zip(&self.each) {
+            let address = match (argument, parameter.takes) {
+                (Argument::Memory(image), Takes::Image { access, .. }) => {
+                    image.get().ok_or_else(released)?.texels(stream, access != Access::ReadOnly)?.handle()
+                }
+                (Argument::Memory(buffer), _) => {
+                    buffer.get().ok_or_else(released)?.device_address(stream.device())?
+                }
+                (Argument::Sampler(sampler), _) => sampler.get().ok_or_else(released)?.argument(position)?,
+                _ => continue,
+            };
+            Self::write_address(&mut self.bytes, parameter, address);
+        }
+        Ok(())
+    }
+}
+
+impl Kernel {
+    #[inline]
+    fn parameter(&self, index: cl_uint) -> Result<&Parameter> {
+        Ok(self.parameters.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?)
+    }
+
+    fn set_pointer(&self, index: cl_uint, pointer: usize) -> Result<()> {
+        let mut arguments = self.arguments.lock();
+        Arguments::write_address(&mut arguments.bytes, self.parameter(index)?, pointer);
+        arguments.each[index as usize] = Argument::Value;
+        Ok(())
+    }
+
+    #[inline]
+    fn memory_argument(&self, takes: Takes, handle: Handle<Memory>) -> Result<Argument> {
+        let memory = handle.get()?;
+        let (suits, forbidding) = match takes {
+            Takes::Image { kind, access } => (
+                memory.image().is_ok() && kind.is_none_or(|kind| kind == memory.kind()),
+                match access {
+                    Access::ReadOnly => CL_MEM_WRITE_ONLY,
+                    Access::WriteOnly => CL_MEM_READ_ONLY,
+                    Access::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY,
+                },
+            ),
+            Takes::Pipe => (memory.kind() == CL_MEM_OBJECT_PIPE, 0),
+            _ => (memory.kind() == CL_MEM_OBJECT_BUFFER, 0),
+        };
+        ensure(suits && memory.context == self.program.context, CL_INVALID_MEM_OBJECT)?;
+        ensure(memory.flags & forbidding == 0, CL_INVALID_ARG_VALUE)?;
+        Ok(Argument::Memory(memory.downgrade()))
+    }
+}
+
+pub fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+    let kernel = kernel.get()?;
+    let parameter = kernel.parameter(index)?;
+    let handle =
+        || ensure(size == size_of::<usize>(), CL_INVALID_ARG_SIZE).map(|()| value.cast::<usize>().get());
+    let argument = match parameter.takes {
+        Takes::Value => {
+            let bytes = value.slice(size).ok_or(CL_INVALID_ARG_VALUE)?;
+            ensure(size == parameter.bytes.len(), CL_INVALID_ARG_SIZE)?;
+            let mut arguments = kernel.arguments.lock();
+            arguments.bytes[parameter.bytes.clone()].copy_from_slice(bytes);
+            arguments.each[index as usize] = Argument::Value;
+            return Ok(());
+        }
+        Takes::Local { .. } => {
+            ensure(value.is_null(), CL_INVALID_ARG_VALUE)?;
+            ensure(size != 0, CL_INVALID_ARG_SIZE)?;
+            Argument::Local(size)
+        }
+        Takes::Buffer => match handle()?.unwrap_or(0) {
+            0 => return kernel.set_pointer(index, 0),
+            buffer => kernel.memory_argument(Takes::Buffer, Handle::at(buffer))?,
+        },
+        Takes::Pipe | Takes::Image { .. } => {
+            kernel.memory_argument(parameter.takes, Handle::at(handle()?.ok_or(CL_INVALID_ARG_VALUE)?))?
+        }
+        Takes::Sampler => {
+            let sampler = Handle::<Sampler>::at(handle()?.unwrap_or(0));
+            ensure(sampler.get()?.context == kernel.program.context, CL_INVALID_SAMPLER)?;
+            Argument::Sampler(sampler.get()?.downgrade())
+        }
+        Takes::DeviceQueue => return Err(CL_INVALID_DEVICE_QUEUE.into()),
+    };
+    kernel.arguments.lock().each[index as usize] = argument;
+    Ok(())
+}
+
+pub fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uint, pointer: usize) -> Result<()> {
+    let kernel = kernel.get()?;
+    ensure(kernel.parameter(index)?.takes == Takes::Buffer, CL_INVALID_ARG_VALUE)?;
+    kernel.set_pointer(index, pointer)
+}
+
+/// Every kernel reaches all shared virtual memory, so there is nothing to remember.
+pub fn clSetKernelExecInfo(
+    kernel: Handle<Kernel>,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: In<cl_bool>,
+) -> Result<()> {
+    kernel.get()?;
+    match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS => ensure(
+            size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null()),
+            CL_INVALID_VALUE,
+        ),
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
+            ensure(value.required()? == CL_FALSE, CL_INVALID_OPERATION)
+        }
+        _ => Err(CL_INVALID_VALUE.into()),
+    }
+}

@@ -1,0 +1,174 @@
+use std::sync::Arc;
+
+use rocclr::{Command, Geometry, KernelRef, Launch, Stream};
+
+use super::{Arguments, Kernel};
+use crate::device::DEFAULT_GROUP_LIMIT;
+use crate::prelude::*;
+use crate::queue::{Order, Pace, Queue};
+
+/// The size that the kernel was compiled for, if only one will do.
+#[inline]
+pub(super) fn required_group(kernel: &code_object::Kernel) -> Option<[u32; 3]> {
+    kernel.reqd_workgroup_size.filter(|size| *size != [0; 3])
+}
+
+/// The largest group, first axis first, that divides the grid.
+#[inline]
+fn choose_group(grid: [u32; 3], mut limit: u32) -> [u32; 3] {
+    grid.map(|size| {
+        let chosen = (2..=limit.min(size)).rev().find(|&divisor| size.is_multiple_of(divisor)).unwrap_or(1);
+        limit /= chosen;
+        chosen
+    })
+}
+
+/// Pads up to three sizes with `unused`.
+#[inline]
+fn axes(sizes: &[usize], unused: usize) -> [usize; 3] {
+    [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(unused))
+}
+
+#[inline]
+fn geometry(
+    code: &rocclr::Kernel,
+    dimensions: usize,
+    offset: In<usize>,
+    global: In<usize>,
+    local: In<usize>,
+) -> Result<Geometry> {
+    ensure((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
+    let global = global.slice(dimensions).map_or([0; 3], |sizes| axes(sizes, 1));
+    let offset = axes(offset.slice(dimensions).unwrap_or_default(), 0);
+    // A dispatch packet counts work-items in 32 bits.
+    ensure(global.iter().all(|&size| size <= u32::MAX as usize), CL_INVALID_GLOBAL_WORK_SIZE)?;
+    ensure((0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()), CL_INVALID_GLOBAL_OFFSET)?;
+
+    let (kernel, grid) = (&code.metadata, global.map(|size| size as u32));
+    let (required, limit) = (required_group(kernel), kernel.max_flat_workgroup_size);
+    let group = match local.slice(dimensions) {
+        Some(sizes) => {
+            let longest = code.device().info.max_group_size as usize;
+            ensure(sizes.iter().all(|&size| size <= longest), CL_INVALID_WORK_ITEM_SIZE)?;
+            axes(sizes, 1).map(|size| size as u32)
+        }
+        None => required.unwrap_or_else(|| choose_group(grid, limit.min(DEFAULT_GROUP_LIMIT as u32))),
+    };
+    let geometry = Geometry {
+        dimensions: dimensions as u8,
+        grid,
+        group,
+        offset: offset.map(|start| start as u64),
+        dynamic_lds: 0,
+    };
+    // Older code objects do not say, but OpenCL C 1.x always assumes whole groups.
+    let is_uniform =
+        kernel.uniform_work_group_size || kernel.language_version.is_some_and(|[major, _]| major < 2);
+    let suits = (1..=u64::from(limit)).contains(&group.iter().map(|&size| u64::from(size)).product())
+        && required.is_none_or(|required| required == group)
+        && (!is_uniform || geometry.remainder() == [0; 3]);
+    ensure(suits || grid.contains(&0), CL_INVALID_WORK_GROUP_SIZE).map(|()| geometry)
+}
+
+/// Where and how a kernel is to run.
+#[derive(Clone, Copy)]
+struct Dispatch {
+    geometry: Geometry,
+    /// The device's place in the context.
+    position: usize,
+    unordered: bool,
+}
+
+impl Kernel {
+    #[inline]
+    fn code_at(&self, position: usize) -> Result<&Arc<rocclr::Kernel>> {
+        Ok(self.code[position].as_ref().ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?)
+    }
+
+    #[inline]
+    fn launch(&self, stream: Stream, dispatch: &Dispatch, arguments: &mut Arguments) -> Result<()> {
+        if dispatch.geometry.grid.contains(&0) {
+            return Ok(());
+        }
+        arguments.place_objects(&self.parameters, stream, dispatch.position)?;
+        // SAFETY: the bytes are laid out by the kernel's metadata.
+        let packed = unsafe { rocclr::Arguments::packed(arguments.bytes.as_ptr()) };
+        let launch =
+            Launch::new(KernelRef::Loaded(self.code_at(dispatch.position)?), dispatch.geometry, packed);
+        Ok(stream.submit(Command::Launch(&Launch { unordered: dispatch.unordered, ..launch }))?)
+    }
+}
+
+#[inline]
+fn enqueue(
+    kind: cl_command_type,
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    [offset, global, local]: [In<usize>; 3],
+    order: Order,
+) -> Result<()> {
+    let (queue, kernel) = (queue.get()?, kernel.get()?);
+    ensure(kernel.program.context == queue.context, CL_INVALID_CONTEXT)?;
+    let code = kernel.code_at(queue.position)?;
+    let mut geometry = geometry(code, dimensions as usize, offset, global, local)?;
+    let ticket = queue.admit(kind, &order)?;
+
+    let mut arguments = kernel.arguments.lock();
+    ensure(arguments.are_set(), CL_INVALID_KERNEL_ARGS)?;
+    let fixed = code.metadata.group_segment_fixed_size;
+    let (needed, available) =
+        (arguments.place_locals(&kernel.parameters, fixed), code.device().info.lds_bytes);
+    if needed > available as usize {
+        let cause =
+            format_args!("{} needs {needed} bytes of local memory, of {available}", code.metadata.name);
+        return Err(ClError::because(CL_OUT_OF_RESOURCES, cause));
+    }
+    geometry.dynamic_lds = needed as u32 - fixed;
+    let dispatch = Dispatch { geometry, position: queue.position, unordered: queue.is_out_of_order() };
+    if ticket.is_ready() {
+        return ticket.submit_now(move |stream| kernel.launch(stream, &dispatch, &mut arguments));
+    }
+    let (kernel, objects, mut copy) = (kernel.share(), arguments.keep_objects()?, arguments.clone());
+    drop(arguments);
+    ticket.submit(Pace::Prompt, move |stream| {
+        kernel.launch(stream, &dispatch, &mut copy).map(|()| drop(objects))
+    })
+}
+
+pub fn clEnqueueNDRangeKernel(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    offset: In<usize>,
+    global: In<usize>,
+    local: In<usize>,
+    order: Order,
+) -> Result<()> {
+    enqueue(CL_COMMAND_NDRANGE_KERNEL, queue, kernel, dimensions, [offset, global, local], order)
+}
+
+pub fn clEnqueueTask(queue: Handle<Queue>, kernel: Handle<Kernel>, order: Order) -> Result<()> {
+    enqueue(CL_COMMAND_TASK, queue, kernel, 1, [In::NULL, In::of(&1), In::of(&1)], order)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_chosen_group_divides_the_grid_and_cannot_grow(grid in [1..3000u32, 1..40u32, 1..9u32], limit in 1..300u32) {
+            let group = super::choose_group(grid, limit);
+            let size: u32 = group.iter().product();
+            prop_assert!(size <= limit);
+            for axis in 0..3 {
+                prop_assert_eq!(grid[axis] % group[axis], 0);
+                prop_assert!((group[axis] + 1..=limit / (size / group[axis])).all(|larger| grid[axis] % larger != 0));
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Kernel objects.
+
+mod arguments;
+mod info;
+mod launch;
+
+use std::ffi::c_char;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use arguments::{Arguments, Parameter};
+pub use arguments::{clSetKernelArg, clSetKernelArgSVMPointer, clSetKernelExecInfo};
+pub use info::*;
+pub use launch::{clEnqueueNDRangeKernel, clEnqueueTask};
+use rocclr::sync::Mutex;
+
+use crate::prelude::*;
+use crate::program::Program;
+
+pub struct Kernel {
+    program: Shared<Program>,
+    /// For each of the context's devices that the program was built for.
+    code: Vec<Option<Arc<rocclr::Kernel>>>,
+    /// One of those. They agree on the parameters.
+    model: Arc<rocclr::Kernel>,
+    parameters: Vec<Parameter>,
+    arguments: Mutex<Arguments>,
+}
+
+impl Kind for Kernel {
+    const INVALID: cl_int = CL_INVALID_KERNEL;
+
+    #[inline]
+    fn pool() -> &'static Pool<Self> {
+        static POOL: Pool<Kernel> = Pool::new();
+        &POOL
+    }
+}
+
+impl Kernel {
+    fn new(program: &Object<Program>, name: &str) -> Result<Self> {
+        let executables = program.executables()?;
+        let code: Vec<_> =
+            executables.iter().map(|executable| executable.as_ref()?.kernel(name).cloned()).collect();
+        let model = code.iter().flatten().next().ok_or(CL_INVALID_KERNEL_NAME)?.clone();
+        let of =
+            |kernel: &rocclr::Kernel| kernel.metadata.explicit_args().map(Parameter::new).collect::<Vec<_>>();
+        let parameters = of(&model);
+        let agreeing = code.iter().flatten().filter(|kernel| of(kernel) == parameters).count();
+        ensure(agreeing == executables.iter().flatten().count(), CL_INVALID_KERNEL_DEFINITION)?;
+        program.kernels.fetch_add(1, Ordering::AcqRel);
+        let arguments = Mutex::new(Arguments::unset(&parameters));
+        Ok(Self { program: program.share(), code, model, parameters, arguments })
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.kernels.fetch_sub(1, Ordering::AcqRel);
+    }
+}
+
+pub fn clCreateKernel(program: Handle<Program>, name: In<c_char>) -> Result<Handle<Kernel>> {
+    let (program, name) = (program.get()?, name.text().ok_or(CL_INVALID_VALUE)?);
+    Handle::new(Kernel::new(program, &String::from_utf8_lossy(name))?)
+}
+
+pub fn clCreateKernelsInProgram(
+    program: Handle<Program>,
+    room: cl_uint,
+    list: Out<Handle<Kernel>>,
+    count: Out<cl_uint>,
+) -> Result<()> {
+    let program = program.get()?;
+    // Those that the devices disagree on are left out.
+    let kernels: Vec<_> =
+        program.kernel_names()?.iter().flat_map(|name| Kernel::new(program, name)).collect();
+    ensure(list.is_null() || room as usize >= kernels.len(), CL_INVALID_VALUE)?;
+    count.set(kernels.len() as cl_uint);
+    if !list.is_null() {
+        list.fill(room as usize, &kernels.into_iter().map(Handle::new).collect::<Result<Vec<_>>>()?);
+    }
+    Ok(())
+}
+
+pub fn clCloneKernel(kernel: Handle<Kernel>) -> Result<Handle<Kernel>> {
+    let kernel = kernel.get()?;
+    let clone = Kernel::new(&kernel.program, &kernel.model.metadata.name)?;
+    *clone.arguments.lock() = kernel.arguments.lock().clone();
+    Handle::new(clone)
+}

@@ -1,0 +1,85 @@
+//! The one platform. Naming it starts nothing, so listing platforms is harmless on any machine.
+
+use std::ffi::c_char;
+use std::sync::LazyLock;
+
+use crate::abi::{extension_function, version};
+use crate::prelude::*;
+
+/// Clients choose their tuning by AMD's names.
+const NAME: &str = "AMD Accelerated Parallel Processing";
+pub const VENDOR: &str = "Advanced Micro Devices, Inc.";
+pub const PROFILE: &str = "FULL_PROFILE";
+pub const VERSION: &str = concat!("OpenCL 3.0 clr-rs ", env!("CARGO_PKG_VERSION"));
+pub const EXTENSIONS: [&str; 3] = ["cl_khr_icd", "cl_khr_extended_versioning", "cl_khr_create_command_queue"];
+
+pub struct Platform;
+
+impl Kind for Platform {
+    const INVALID: cl_int = CL_INVALID_PLATFORM;
+
+    fn pool() -> &'static Pool<Self> {
+        static POOL: Pool<Platform> = Pool::new();
+        &POOL
+    }
+}
+
+impl Platform {
+    pub fn only() -> Result<Handle<Self>> {
+        static ONLY: LazyLock<Result<Handle<Platform>>> = LazyLock::new(|| Handle::new(Platform));
+        ONLY.clone()
+    }
+
+    /// Null stands for this platform.
+    pub fn check(handle: Handle<Self>) -> Result<()> {
+        if handle.is_null() { Ok(()) } else { handle.get().map(drop) }
+    }
+}
+
+/// Whether a call that lists platforms or devices was given somewhere to put its answer.
+pub fn check_listing<T: Copy>(room: cl_uint, list: Out<T>, count: Out<cl_uint>) -> Result<()> {
+    ensure(if list.is_null() { !count.is_null() } else { room != 0 }, CL_INVALID_VALUE)
+}
+
+pub fn clGetPlatformIDs(room: cl_uint, list: Out<Handle<Platform>>, count: Out<cl_uint>) -> Result<()> {
+    check_listing(room, list, count)?;
+    list.set(Platform::only()?);
+    count.set(1);
+    Ok(())
+}
+
+pub fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_platform_info) -> Result<Info> {
+    Platform::check(platform)?;
+    Ok(match name {
+        CL_PLATFORM_PROFILE => Info::text(PROFILE),
+        CL_PLATFORM_VERSION => Info::text(VERSION),
+        CL_PLATFORM_NUMERIC_VERSION => version(3, 0).into(),
+        CL_PLATFORM_NAME => Info::text(NAME),
+        CL_PLATFORM_VENDOR => Info::text(VENDOR),
+        CL_PLATFORM_EXTENSIONS => Info::text(EXTENSIONS.join(" ")),
+        CL_PLATFORM_EXTENSIONS_WITH_VERSION => Info::versions(EXTENSIONS.map(|name| (name, version(1, 0)))),
+        CL_PLATFORM_HOST_TIMER_RESOLUTION => 1u64.into(),
+        CL_PLATFORM_ICD_SUFFIX_KHR => Info::text("AMD"),
+        _ => return Err(CL_INVALID_VALUE.into()),
+    })
+}
+
+pub fn clGetExtensionFunctionAddress(name: In<c_char>) -> Result<usize> {
+    Ok(extension_function(name))
+}
+
+pub fn clGetExtensionFunctionAddressForPlatform(
+    platform: Handle<Platform>,
+    name: In<c_char>,
+) -> Result<usize> {
+    platform.get().map(|_| extension_function(name))
+}
+
+/// Only a hint, and comgr cannot be unloaded safely.
+pub fn clUnloadCompiler() -> Result<()> {
+    Ok(())
+}
+
+pub fn clUnloadPlatformCompiler(platform: Handle<Platform>) -> Result<()> {
+    platform.get().map(drop)
+}

@@ -1,0 +1,227 @@
+//! Programs: their making, and what they tell.
+
+mod binary;
+mod build;
+mod options;
+
+use std::ffi::c_char;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use binary::Binary;
+pub use build::{Executable, clBuildProgram, clCompileProgram, clLinkProgram};
+use rocclr::sync::Mutex;
+
+use crate::context::Context;
+use crate::device::Device;
+use crate::prelude::*;
+
+pub struct Program {
+    pub context: Shared<Context>,
+    pub devices: Vec<Shared<Device>>,
+    origin: Origin,
+    /// One for each device.
+    builds: Mutex<Vec<Build>>,
+    /// While there are any, the program cannot be built again.
+    pub kernels: AtomicUsize,
+}
+
+enum Origin {
+    Source(Vec<u8>),
+    Binaries,
+    Link,
+}
+
+#[derive(Clone)]
+struct Build {
+    status: cl_build_status,
+    options: Vec<u8>,
+    log: String,
+    binary: Option<Binary>,
+    executable: Option<Arc<Executable>>,
+}
+
+impl Build {
+    fn of(binary: Option<Binary>) -> Self {
+        Self { status: CL_BUILD_NONE, options: Vec::new(), log: String::new(), binary, executable: None }
+    }
+}
+
+impl Kind for Program {
+    const INVALID: cl_int = CL_INVALID_PROGRAM;
+
+    fn pool() -> &'static Pool<Self> {
+        static POOL: Pool<Program> = Pool::new();
+        &POOL
+    }
+
+    fn end(self, _: Handle<Self>) {
+        self.context.retire(self.builds);
+    }
+}
+
+impl Program {
+    fn new(context: &Object<Context>, devices: Vec<Shared<Device>>, origin: Origin) -> Self {
+        let builds = Mutex::new(vec![Build::of(None); devices.len()]);
+        Self { context: context.share(), devices, origin, builds, kernels: AtomicUsize::new(0) }
+    }
+
+    fn position(&self, device: &Object<Device>) -> Result<usize> {
+        Ok(self.devices.iter().position(|member| **member == *device).ok_or(CL_INVALID_DEVICE)?)
+    }
+
+    fn build_for(&self, device: &Object<Device>) -> Result<Build> {
+        Ok(self.builds.lock()[self.position(device)?].clone())
+    }
+
+    /// For each of the context's devices. At least one is there.
+    pub fn executables(&self) -> Result<Vec<Option<Arc<Executable>>>> {
+        let builds = self.builds.lock();
+        let of = |device: &Shared<Device>| builds[self.position(device).ok()?].executable.clone();
+        let executables: Vec<_> = self.context.devices.iter().map(of).collect();
+        ensure(executables.iter().any(Option::is_some), CL_INVALID_PROGRAM_EXECUTABLE).map(|()| executables)
+    }
+
+    /// The kernels that every executable has.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let executables: Vec<_> = self.executables()?.into_iter().flatten().collect();
+        let names = executables[0].kernels.iter().map(|kernel| kernel.metadata.name.clone());
+        Ok(names
+            .filter(|name| executables.iter().all(|executable| executable.kernel(name).is_some()))
+            .collect())
+    }
+
+    fn saved_binaries(&self) -> Vec<Vec<u8>> {
+        let save = |(build, device): (&Build, &Shared<Device>)| {
+            build.binary.as_ref().map(|binary| binary.save(&device.gpu.info.target)).unwrap_or_default()
+        };
+        self.builds.lock().iter().zip(&self.devices).map(save).collect()
+    }
+}
+
+fn members(context: &Context, devices: &[Handle<Device>]) -> Result<Vec<Shared<Device>>> {
+    devices.iter().map(|&device| Ok(context.devices[context.position(device)?].clone())).collect()
+}
+
+pub fn clCreateProgramWithSource(
+    context: Handle<Context>,
+    count: cl_uint,
+    strings: In<In<c_char>>,
+    lengths: In<usize>,
+) -> Result<Handle<Program>> {
+    let (context, mut source) = (context.get()?, Vec::new());
+    for (index, string) in strings.items(count)?.iter().enumerate() {
+        let bytes = string.cast::<u8>();
+        let text = match lengths.slice(count as usize).map_or(0, |lengths| lengths[index]) {
+            0 => string.text(),
+            length => bytes.slice(length),
+        };
+        let text = text.ok_or(CL_INVALID_VALUE)?;
+        // Strings are often whole files, and a length often counts the terminator.
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        source.extend(text.strip_suffix(&[0]).unwrap_or(text));
+    }
+    Handle::new(Program::new(context, context.devices.clone(), Origin::Source(source)))
+}
+
+pub fn clCreateProgramWithBinary(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: In<Handle<Device>>,
+    lengths: In<usize>,
+    binaries: In<In<u8>>,
+    statuses: Out<cl_int>,
+) -> Result<Handle<Program>> {
+    let context = context.get()?;
+    let devices = members(context, devices.items(count)?)?;
+    let load = |(device, (&length, bytes)): (&Shared<Device>, (&usize, &In<u8>))| {
+        Binary::load(
+            bytes.slice(length).filter(|_| length != 0).ok_or(CL_INVALID_VALUE)?,
+            &device.gpu.info.target,
+        )
+    };
+    let loaded: Vec<_> =
+        devices.iter().zip(lengths.items(count)?.iter().zip(binaries.items(count)?)).map(load).collect();
+    let codes: Vec<_> =
+        loaded.iter().map(|result| result.as_ref().err().map_or(CL_SUCCESS, |error| error.code)).collect();
+    statuses.fill(codes.len(), &codes);
+    let builds = loaded.into_iter().map(|binary| Ok(Build::of(Some(binary?)))).collect::<Result<_>>()?;
+    Handle::new(Program { builds: Mutex::new(builds), ..Program::new(context, devices, Origin::Binaries) })
+}
+
+/// No name is that of a built-in kernel.
+pub fn clCreateProgramWithBuiltInKernels(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: In<Handle<Device>>,
+    _names: In<c_char>,
+) -> Result<Handle<Program>> {
+    members(context.get()?, devices.items(count)?).and(Err(CL_INVALID_VALUE.into()))
+}
+
+/// No device takes an intermediate language.
+pub fn clCreateProgramWithIL(
+    context: Handle<Context>,
+    _code: In<u8>,
+    _length: usize,
+) -> Result<Handle<Program>> {
+    context.get().and(Err(CL_INVALID_OPERATION.into()))
+}
+
+pub fn clGetProgramInfo(
+    program: Handle<Program>,
+    name: cl_program_info,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> Result<()> {
+    let program = program.get()?;
+    let info = match name {
+        CL_PROGRAM_REFERENCE_COUNT => program.reference_count().into(),
+        CL_PROGRAM_CONTEXT => program.context.handle().into(),
+        CL_PROGRAM_NUM_DEVICES => (program.devices.len() as cl_uint).into(),
+        CL_PROGRAM_DEVICES => Info::list(program.devices.iter().map(|device| device.handle())),
+        CL_PROGRAM_SOURCE => {
+            Info::text(if let Origin::Source(source) = &program.origin { &source[..] } else { &[] })
+        }
+        CL_PROGRAM_IL => Info::default(),
+        CL_PROGRAM_BINARY_SIZES => Info::list(program.saved_binaries().iter().map(Vec::len)),
+        CL_PROGRAM_BINARIES => {
+            // The value is the program's own list of places to copy them to.
+            let (places, needed) = (value.as_input::<Out<u8>>(), program.devices.len() * size_of::<usize>());
+            ensure(places.is_null() || room >= needed, CL_INVALID_VALUE)?;
+            for (place, bytes) in
+                places.slice(program.devices.len()).into_iter().flatten().zip(program.saved_binaries())
+            {
+                place.fill(bytes.len(), &bytes);
+            }
+            size.set(needed);
+            return Ok(());
+        }
+        CL_PROGRAM_NUM_KERNELS => program.kernel_names()?.len().into(),
+        CL_PROGRAM_KERNEL_NAMES => Info::text(program.kernel_names()?.join(";")),
+        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => false.into(),
+        _ => return Err(CL_INVALID_VALUE.into()),
+    };
+    info.deliver(room, value, size)
+}
+
+pub fn clGetProgramBuildInfo(
+    program: Handle<Program>,
+    device: Handle<Device>,
+    name: cl_program_build_info,
+) -> Result<Info> {
+    let build = program.get()?.build_for(device.get()?)?;
+    Ok(match name {
+        CL_PROGRAM_BUILD_STATUS => build.status.into(),
+        CL_PROGRAM_BUILD_OPTIONS => Info::text(build.options),
+        CL_PROGRAM_BUILD_LOG => Info::text(build.log),
+        CL_PROGRAM_BINARY_TYPE => {
+            build.binary.map_or(CL_PROGRAM_BINARY_TYPE_NONE, |binary| binary.kind).into()
+        }
+        CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
+            build.executable.map_or(0, |code| code.variable_bytes).into()
+        }
+        _ => return Err(CL_INVALID_VALUE.into()),
+    })
+}

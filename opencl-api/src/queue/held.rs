@@ -1,0 +1,142 @@
+//! Commands that wait on the host: for a user event, for a thread to copy pageable memory, or for another such.
+//!
+//! They cannot wait in the stream. One whose event fails must never run, and on an out-of-order queue later commands
+//! must pass it. So a stream gets only work that is sure to complete.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rocclr::Stream;
+use rocclr::sync::Mutex;
+
+use super::admit::Ticket;
+use super::{Pace, Queue};
+use crate::event::{Event, Outcome, Waiter};
+use crate::prelude::*;
+
+type Work = Box<dyn FnOnce(Stream) -> Result<()> + Send>;
+
+/// A queue's held commands.
+#[derive(Default)]
+pub(super) struct Held {
+    any: AtomicBool,
+    roll: Mutex<Roll>,
+}
+
+#[derive(Default)]
+struct Roll {
+    events: BTreeMap<u64, Shared<Event>>,
+    issued: u64,
+    /// The last command that no later one may pass.
+    gate: u64,
+}
+
+impl Held {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        !self.any.load(Ordering::Acquire)
+    }
+
+    pub fn events(&self) -> Vec<Shared<Event>> {
+        self.roll.lock().events.values().cloned().collect()
+    }
+
+    /// Returns the command's number, and the held commands that it comes after.
+    fn enter(&self, event: Shared<Event>, after_all: bool, is_gate: bool) -> (u64, Vec<Shared<Event>>) {
+        let mut roll = self.roll.lock();
+        let earlier = if after_all { 0..=roll.issued } else { roll.gate..=roll.gate };
+        let earlier = roll.events.range(earlier).map(|(_, event)| event.clone()).collect();
+        roll.issued += 1;
+        let number = roll.issued;
+        roll.events.insert(number, event);
+        if is_gate {
+            roll.gate = number;
+        }
+        self.any.store(true, Ordering::Release);
+        (number, earlier)
+    }
+
+    fn leave(&self, number: u64) {
+        let mut roll = self.roll.lock();
+        roll.events.remove(&number);
+        self.any.store(!roll.events.is_empty(), Ordering::Release);
+    }
+}
+
+pub struct HeldCommand {
+    queue: Shared<Queue>,
+    number: u64,
+    event: Shared<Event>,
+    waits: Vec<Shared<Event>>,
+    profiled: bool,
+    pace: Pace,
+    /// Locked only to be shared between the events that it waits for.
+    work: Mutex<Option<Work>>,
+}
+
+impl Ticket<'_> {
+    pub(super) fn hold(self, pace: Pace, work: Work) -> Result<()> {
+        let waits = self.waits.iter().map(|event| Ok(event.get()?.share())).collect::<Result<Vec<_>>>()?;
+        let event = Shared::new(Event::new(self.origin(), None))?;
+        let in_order = !self.queue.is_out_of_order();
+        let after_all =
+            !in_order && waits.is_empty() && matches!(self.kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER);
+        let (number, earlier) =
+            self.queue.held.enter(event.clone(), after_all, in_order || self.kind == CL_COMMAND_BARRIER);
+        let command = Arc::new(HeldCommand {
+            queue: self.queue.share(),
+            number,
+            event: event.clone(),
+            waits,
+            profiled: self.queued.is_some(),
+            pace,
+            work: Mutex::new(Some(work)),
+        });
+        for awaited in command.waits.iter().chain(&earlier) {
+            awaited.add_waiter(Waiter::Command(command.clone()));
+        }
+        submit_all(Arc::into_inner(command));
+        if self.blocking {
+            event.wait()?;
+        }
+        if !self.event.is_null() {
+            self.event.set(event.export());
+        }
+        Ok(())
+    }
+}
+
+/// Submits commands that wait for nothing, and then those that waited only for them.
+pub fn submit_all(ready: impl IntoIterator<Item = HeldCommand>) {
+    let mut ready = VecDeque::from_iter(ready);
+    while let Some(command) = ready.pop_front() {
+        match command.pace {
+            Pace::Prompt => ready.extend(command.submit()),
+            Pace::Waits => command.queue.transfers.clone().push(|| submit_all(command.submit())),
+        }
+    }
+}
+
+impl HeldCommand {
+    fn submit(self) -> Vec<Self> {
+        let outcome = self.run().unwrap_or_else(|error| {
+            self.queue.context.report(&error);
+            Outcome::Ended(error.code)
+        });
+        // Settled before it leaves, so that `clFinish` never returns with an event still queued.
+        let ready = self.event.settle(outcome).unwrap_or_default();
+        self.queue.held.leave(self.number);
+        ready
+    }
+
+    fn run(&self) -> Result<Outcome> {
+        let work = self.work.lock().take().ok_or(CL_INVALID_OPERATION)?;
+        ensure(
+            !self.waits.iter().any(|event| event.has_failed()),
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+        )?;
+        self.waits.iter().try_for_each(|event| self.queue.follow(event))?;
+        self.queue.record(self.profiled, work)
+    }
+}
