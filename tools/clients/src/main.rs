@@ -1,7 +1,9 @@
 //! `cargo xtask clients`: programs that nobody here wrote, run unmodified under `clr run`.
 
-mod backend_ops;
 mod catalog;
+mod hip;
+mod setup;
+mod suite;
 mod tally;
 
 use std::fs;
@@ -12,7 +14,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clr_tests::Sandbox;
 
-use crate::catalog::{CLIENTS, Client, Suite};
+use crate::catalog::{CLIENTS, Client};
+use crate::suite::Suite;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask clients", about = "Runs real clients' own test suites on clr-rs")]
@@ -23,6 +26,9 @@ struct Cli {
     /// Run only the suites whose names contain this text
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     suite: String,
+    /// Leave out the suites whose last run, on this device and runtime, passed
+    #[arg(long)]
+    resume: bool,
     /// As for `clr run`
     #[arg(long, default_value = "cpu")]
     device: String,
@@ -57,13 +63,21 @@ fn main() -> Result<()> {
         for suite in suites.iter().filter(|suite| suite.name.contains(&cli.suite)) {
             let name = format!("{}/{}", client.name, suite.name);
             let log = directory.join(format!("{}.{}.log", suite.name, cli.runtime));
+            let mark = log.with_extension("passed");
+            let expectation = format!("{} {} {:?}", cli.device, suite.passes, suite.command);
             count += 1;
-            if let Err(error) = cli.run(&name, suite, &log) {
-                println!("{name}: FAILED: {error:#}; see {}", log.display());
-                failed.push(name);
+            if cli.resume && fs::read_to_string(&mark).is_ok_and(|met| met == expectation) {
+                println!("{name}: {} passed before", suite.passes);
             } else {
-                passes += suite.passes;
+                fs::write(&mark, "")?;
+                if let Err(error) = cli.run(&name, suite, &log) {
+                    println!("{name}: FAILED: {error:#}; see {}", log.display());
+                    failed.push(name);
+                    continue;
+                }
+                fs::write(&mark, expectation)?;
             }
+            passes += suite.passes;
         }
     }
     ensure!(count > 0, "no suite's name contains {}", cli.suite);

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::catalog::{self, Suite};
+use crate::setup;
+use crate::suite::Suite;
 use crate::tally::Format;
 
 const PROGRAM: &str = "/usr/libexec/x86_64-linux-gnu/llama.cpp-tests/test-backend-ops";
@@ -31,7 +32,7 @@ pub fn small(_: &Path) -> Result<Vec<Suite>> {
 fn supported(backend: &str) -> Result<Vec<(String, String)>> {
     let mut support = clr_tests::clr()?;
     support.args(["run", "--device", "null", "--runtime", "amd", PROGRAM]);
-    let table = catalog::run(support.args(["support", "-b", backend, "--output", "csv"]))?;
+    let table = setup::run(support.args(["support", "-b", backend, "--output", "csv"]))?;
     let case = |row: &str| match row.split("\",\"").collect::<Vec<_>>()[..] {
         [_, operation, parameters, _, "1", ..] => Some((operation.to_owned(), parameters.to_owned())),
         _ => None,

@@ -1,0 +1,10 @@
+//! The clients of HIP.
+
+pub mod backend_ops;
+pub mod llama;
+pub mod mpi;
+pub mod python;
+pub mod rocblas;
+pub mod rocfft;
+pub mod rocprim;
+pub mod rocrand;

@@ -1,0 +1,24 @@
+//! rocFFT's tests, which compare with FFTW.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::suite::Suite;
+use crate::tally::Format;
+
+const PROGRAM: &str = "/usr/libexec/rocm/librocfft0-tests/rocfft-test";
+
+/// Otherwise the cases are chosen at random, failures count as skips, and a cache could stand in for hipRTC.
+fn suite(name: &str, passes: u32, selection: &[&str]) -> Suite {
+    let command = [&[PROGRAM, "--seed", "1", "--skip_runtime_fails", "false"], selection].concat();
+    Suite::new(name, Format::GoogleTest, passes, &command)
+        .with_variable("ROCFFT_RTC_CACHE_PATH", "kernels.db")
+}
+
+pub fn suites(_: &Path) -> Result<Vec<Suite>> {
+    Ok(vec![
+        suite("length_64", 30, &["--gtest_filter=pow2_1D/accuracy_test.*_len_64_*"]),
+        suite("unit", 29, &["--gtest_filter=rocfft_UnitTest.*"]),
+    ])
+}
