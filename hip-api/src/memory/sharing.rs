@@ -25,10 +25,11 @@ pub(super) fn open_descriptor(number: Address) -> Result<File> {
     Ok(file.map_err(|error| Error::invalid(error).about(format_args!("descriptor {number}")))?)
 }
 
+/// As in CUDA, the handle names the whole allocation, wherever in it `address` is.
 #[entry]
 pub fn hipIpcGetMemHandle(hip: &Hip, out: Out<MemoryTicket>, address: Address) -> Result<()> {
     out.required()?;
-    out.set(hip.allocation(address)?.export(address)?)
+    out.set(hip.allocation(address)?.export()?)
 }
 
 #[entry]
@@ -119,7 +120,7 @@ pub fn hipMemPoolImportFromShareableHandle(
 #[entry]
 pub fn hipMemPoolExportPointer(hip: &Hip, out: Out<MemoryTicket>, address: Address) -> Result<()> {
     out.required()?;
-    out.set(hip.allocation(address)?.export(address)?)
+    out.set(hip.allocation(address)?.export()?)
 }
 
 #[entry]

@@ -10,12 +10,13 @@ use super::{Allocation, Backing, MemoryKind};
 use crate::sync::Mutex;
 use crate::{Device, Error, Result, Runtime};
 
-/// Names an address in another process's allocation. Up to `process`, the layout is that of AMD's runtime.
+/// Names another process's allocation. Up to `process`, the layout is that of AMD's runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct MemoryTicket {
     token: BlockToken,
     size: usize,
+    /// Where AMD's runtime notes the address that was asked about, and then ignores it.
     offset: usize,
     process: u32,
     unused: u32,
@@ -33,7 +34,7 @@ impl MemoryTicket {
     }
 }
 
-/// What is attached, by the ticket of its first byte.
+/// What is attached, by its ticket.
 static ATTACHED: Mutex<Vec<(MemoryTicket, Weak<Allocation>)>> = Mutex::new(Vec::new());
 
 pub(super) struct Imported {
@@ -59,15 +60,14 @@ impl Imported {
 }
 
 impl Allocation {
-    /// A ticket for an address in this allocation.
-    pub fn export(&self, address: usize) -> Result<MemoryTicket> {
+    pub fn export(&self) -> Result<MemoryTicket> {
         let block = self.backing.block().filter(|_| self.kind != MemoryKind::Managed);
         let block = block
             .ok_or_else(|| Error::invalid(format_args!("{self:?} are of a kind that cannot be shared")))?;
         Ok(MemoryTicket {
             token: block.export().map_err(Error::invalid)?,
             size: self.size,
-            offset: self.offset_of(address),
+            offset: 0,
             process: std::process::id(),
             unused: 0,
             serial: self.serial,
@@ -82,22 +82,19 @@ impl Allocation {
 }
 
 impl Device {
-    /// The address that a ticket names. Tickets of one allocation share one mapping, which each must free.
+    /// The start of the allocation that a ticket names. Tickets of one allocation share one mapping, which each must free.
     pub fn attach(&'static self, ticket: &MemoryTicket) -> Result<usize> {
-        if ticket.offset >= ticket.size {
-            return Err(Error::invalid("the handle is damaged"));
-        }
         let (base, mut attached) = (MemoryTicket { offset: 0, ..*ticket }, ATTACHED.lock());
         attached.retain(|(_, allocation)| allocation.strong_count() != 0);
         let mut known =
             attached.iter().filter(|(known, _)| *known == base).filter_map(|(_, found)| found.upgrade());
         if let Some(allocation) = known.find(|allocation| allocation.reopen()) {
-            return Ok(allocation.address + ticket.offset);
+            return Ok(allocation.address);
         }
         let memory = Import::attach(self.agent().hsa(), ticket.token, ticket.size, &self.with_peers()?);
         let allocation = self.adopt(memory.map_err(Error::invalid)?)?;
         attached.push((base, Arc::downgrade(&allocation)));
-        Ok(allocation.address + ticket.offset)
+        Ok(allocation.address)
     }
 
     /// Maps a dma-buf of at least `size` bytes, such as one that Vulkan has exported.

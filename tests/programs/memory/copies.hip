@@ -73,6 +73,7 @@ CASE(random_boxes_move_exactly_their_bytes) { copy_random_boxes(); }
 
 // test-gpus: 2
 // test-env: SOFTGPU_PROFILE=no-peers
+// test-skip: amd, because AMD's CLR crashes on such a copy
 CASE(random_boxes_pass_between_gpus_that_are_not_peers) { copy_random_boxes(); }
 
 // test-skip: amd, because AMD's CLR fills a box whose rows have no gaps as if its slices had none

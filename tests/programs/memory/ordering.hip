@@ -44,6 +44,7 @@ CASE(the_current_pool_serves_its_device_until_it_is_destroyed) {
   HIP_FAILS(hipFreeAsync(nullptr, nullptr), hipErrorInvalidValue);
 }
 
+// test-skip: amd, because AMD's hipFreeAsync of a reused block waits until its previous freeing has completed
 CASE(a_stream_reuses_its_block_at_once_and_synchronising_releases_it) {
   hipMemPool_t pool = new_pool();
   hipStream_t stream = new_stream();

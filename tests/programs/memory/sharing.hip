@@ -43,7 +43,7 @@ class Partner {
   int socket_;
 };
 
-CASE(another_process_reads_and_writes_from_an_inner_address) {
+CASE(another_process_gets_the_whole_allocation_of_an_inner_address) {
   Partner child([](Partner& parent) {
     auto handle = parent.receive<hipIpcMemHandle_t>();
     void* memory;
@@ -54,12 +54,12 @@ CASE(another_process_reads_and_writes_from_an_inner_address) {
     HIP(hipIpcCloseMemHandle(memory));
     parent.meet();
   });
-  char* memory = device_zeros<char>(8192) + 4096;
+  char* memory = device_zeros<char>(8192);
   put(memory, pattern(64));
   hipIpcMemHandle_t handle, blank = {};
   void* own;
   HIP_FAILS(hipIpcGetMemHandle(&handle, &own), hipErrorInvalidValue);
-  HIP(hipIpcGetMemHandle(&handle, memory));
+  HIP(hipIpcGetMemHandle(&handle, memory + 4096));
   HIP_FAILS(hipIpcOpenMemHandle(&own, handle, hipIpcMemLazyEnablePeerAccess), hipErrorInvalidContext);
   HIP_FAILS(hipIpcOpenMemHandle(&own, blank, hipIpcMemLazyEnablePeerAccess), hipErrorInvalidValue);
   child.send(handle);
@@ -158,6 +158,7 @@ CASE(physical_memory_is_imported_by_the_number_of_its_descriptor) {
   HIP_FAILS(hipMemImportFromShareableHandle(&handle, (void*)999, hipMemHandleTypePosixFileDescriptor), hipErrorInvalidValue);
 }
 
+// test-skip: amd, because AMD's copies ignore the offset of a mapped buffer
 CASE(a_buffer_of_external_memory_outlives_its_import) {
   hipExternalMemoryHandleDesc source = {hipExternalMemoryHandleTypeOpaqueFd, {exported_pattern()}, granule()};
   hipExternalMemoryBufferDesc buffer = {256, 64}, too_long = {256, granule()};

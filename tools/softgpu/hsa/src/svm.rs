@@ -85,6 +85,10 @@ pub extern "C" fn hsa_amd_svm_attributes_get(
     count: usize,
 ) -> Status {
     entry(|runtime| {
+        // ROCr does not ask the driver about nothing, and so does not learn whether the range is one.
+        if count == 0 {
+            return Ok(());
+        }
         let mut ranges = Vec::new();
         runtime.visit_svm(pointer, size, |range| ranges.push(*range))?;
         let answers = pairs
