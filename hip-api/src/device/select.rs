@@ -58,7 +58,7 @@ pub fn hipDeviceReset(hip: &Hip) -> Result<()> {
     hip.current_device().reset()?;
     crate::image::reset(hip.current_device());
     hip.current().reset_settings();
-    Ok(())
+    hip.current().pools.reset(hip.current_device())
 }
 
 #[entry]

@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering;
 use rocclr::memory::{Allocation, MemoryKind};
 
 use super::{NO_DEVICE, memory_type};
+use crate::device::ContextHandle;
 use crate::image::ArrayHandle;
 use crate::prelude::*;
 
 enum Answer {
+    Context(ContextHandle),
     Flag(bool),
     Word(u32),
     Pointer(Address),
@@ -21,7 +23,7 @@ fn answer(
     address: Address,
     memory: Option<&Allocation>,
 ) -> Result<(Answer, bool)> {
-    use Answer::{Flag, Pointer, Word};
+    use Answer::{Context, Flag, Pointer, Word};
     let flag = |of: &dyn Fn(&Allocation) -> bool| (Flag(memory.is_some_and(of)), memory.is_some());
     let word = |of: &dyn Fn(&Allocation) -> u32| (Word(memory.map_or(0, of)), memory.is_some());
     let pointer = |of: &dyn Fn(&Allocation) -> Option<Address>| {
@@ -49,8 +51,11 @@ fn answer(
         HIP_POINTER_ATTRIBUTE_RANGE_SIZE => word(&|memory| memory.size.try_into().unwrap_or(u32::MAX)),
         HIP_POINTER_ATTRIBUTE_MAPPED => flag(&|_| true),
         HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => (word(&|memory| memory.flags).0, true),
-        HIP_POINTER_ATTRIBUTE_CONTEXT
-        | HIP_POINTER_ATTRIBUTE_P2P_TOKENS
+        HIP_POINTER_ATTRIBUTE_CONTEXT => {
+            let ordinal = memory.and_then(|memory| usize::try_from(hip.ordinal(memory.device)).ok());
+            (Context(ContextHandle::of(ordinal.ok_or(hipErrorInvalidValue)?)), true)
+        }
+        HIP_POINTER_ATTRIBUTE_P2P_TOKENS
         | HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE
         | HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES
         | HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
@@ -64,6 +69,7 @@ fn write(hip: &Hip, out: &Out<Address>, attribute: hipPointer_attribute, address
     // SAFETY: the attribute decides the type.
     unsafe {
         match answer {
+            Answer::Context(context) => out.cast().set(context),
             Answer::Flag(flag) => out.cast().set(flag),
             Answer::Word(word) => out.cast().set(word),
             Answer::Pointer(pointer) => out.set(pointer),

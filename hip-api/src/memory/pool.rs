@@ -8,7 +8,7 @@ use rocclr::sync::Lazy;
 use rocclr::{Device, Stream};
 
 use super::freeable;
-use crate::handle::{Handle, object};
+use crate::handle::{Handle, Object, object};
 use crate::prelude::*;
 
 pub struct Pool {
@@ -29,13 +29,34 @@ pub struct DevicePools {
     chosen: AtomicUsize,
 }
 
+impl DevicePools {
+    /// Destroys the device's pools. The default one keeps its handle, and starts anew.
+    pub(crate) fn reset(&self, device: &'static Device) -> Result<()> {
+        self.chosen.store(0, Ordering::Release);
+        let kept = self.default.get().map(|default| default.memory()).transpose()?;
+        let is_kept = |pool: &Pool| kept.as_ref().is_some_and(|kept| Arc::ptr_eq(kept, &pool.memory));
+        let mut doomed = Pool::table().remove_where(|pool| pool.memory.device() == device && !is_kept(pool));
+        if let Some(default) = self.default.get() {
+            doomed.push(std::mem::replace(&mut *default.lock()?, Pool::standard(device)));
+        }
+        Ok(doomed.iter().try_for_each(|pool| pool.memory.close())?)
+    }
+}
+
+impl Pool {
+    fn standard(device: &'static Device) -> Self {
+        Self {
+            memory: MemoryPool::new(device, usize::MAX),
+            handle_types: hipMemHandleTypeNone,
+            imported: false,
+        }
+    }
+}
+
 impl Hip {
     fn default_pool(&self, ordinal: c_int) -> Result<PoolHandle> {
         let state = self.state(ordinal)?;
-        let memory = || MemoryPool::new(state.device, usize::MAX);
-        let make =
-            || Handle::new(Pool { memory: memory(), handle_types: hipMemHandleTypeNone, imported: false });
-        state.pools.default.get_or_make(make).copied()
+        state.pools.default.get_or_make(|| Handle::new(Pool::standard(state.device))).copied()
     }
 
     #[inline]

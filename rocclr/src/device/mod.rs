@@ -126,7 +126,8 @@ impl Device {
         self.synchronize()?;
         self.streams_of_program().into_iter().try_for_each(Stream::destroy)?;
         self.stack_bytes.store(Self::DEFAULT_STACK_BYTES, Ordering::Relaxed);
-        self.heap.reset(self)
+        self.heap.reset(self)?;
+        self.free_all_memory()
     }
 
     /// Whether this device can be given access to `owner`'s memory.

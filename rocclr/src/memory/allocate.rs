@@ -53,6 +53,24 @@ impl Device {
         Ok(block)
     }
 
+    /// Frees the device memory that the program has allocated or imported. The device is idle.
+    pub(crate) fn free_all_memory(&self) -> Result<()> {
+        let memory = &Runtime::get()?.memory;
+        for allocation in memory.owned_by(self) {
+            if !matches!(allocation.kind, MemoryKind::Device | MemoryKind::Imported) {
+                continue;
+            }
+            // A peer may still be using it.
+            allocation.wait_for_users()?;
+            match allocation.backing::<Pooled>() {
+                // An idle block is already free.
+                Some(pooled) => _ = pooled.free(&allocation),
+                None => _ = memory.remove(&allocation),
+            }
+        }
+        self.trim_pools(|pool| pool.trim(0))
+    }
+
     /// Allocates pinned memory near this device, for every device. `size` is not 0.
     pub fn allocate_pinned(&'static self, size: usize, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
         let block = self.host_block(size, grain)?;

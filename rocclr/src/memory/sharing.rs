@@ -88,7 +88,10 @@ impl Device {
         attached.retain(|(_, allocation)| allocation.strong_count() != 0);
         let mut known =
             attached.iter().filter(|(known, _)| *known == base).filter_map(|(_, found)| found.upgrade());
-        if let Some(allocation) = known.find(|allocation| allocation.reopen()) {
+        // Resetting a device takes an allocation off the map, however often it was opened.
+        let memory = &Runtime::get()?.memory;
+        let is_listed = |allocation: &Arc<Allocation>| memory.find(allocation.address).is_some();
+        if let Some(allocation) = known.find(|allocation| is_listed(allocation) && allocation.reopen()) {
             return Ok(allocation.address);
         }
         let memory = Import::attach(self.agent().hsa(), ticket.token, ticket.size, &self.with_peers()?);

@@ -1,11 +1,12 @@
 // Each kind of memory, what pointers say about it, and advice.
 #include "fixtures.h"
+#include "own_code.h"
 
 __managed__ int counter = 40;
 __managed__ __attribute__((aligned(8192))) int aligned[4] = {1, 2, 3, 4};
 
 __global__ void add(int* values, int amount) { values[threadIdx.x] += amount; }
-__global__ void count() { counter += aligned[0]; }
+extern "C" __global__ void count() { counter += aligned[0]; }
 
 template <class T> T attribute(const void* pointer, hipPointer_attribute which) {
   T value{};
@@ -134,6 +135,10 @@ CASE(a_pointer_tells_its_attributes_one_by_one) {
   EXPECT(attribute<unsigned>(pinned, HIP_POINTER_ATTRIBUTE_BUFFER_ID) !=
          attribute<unsigned>(device, HIP_POINTER_ATTRIBUTE_BUFFER_ID));
 
+  hipCtx_t context;
+  HIP(hipDevicePrimaryCtxRetain(&context, 0));
+  EXPECT_EQ(attribute<hipCtx_t>(inside, HIP_POINTER_ATTRIBUTE_CONTEXT), context);
+
   void* base;
   size_t size;
   HIP(hipMemGetAddressRange(&base, &size, inside));
@@ -242,4 +247,36 @@ CASE(a_managed_variable_is_a_symbol_with_its_alignment) {
   EXPECT(aligned[1] == 9 && aligned[2] == 3 && size == sizeof aligned);
   int* volatile address = aligned;
   EXPECT_EQ((uintptr_t)address % 8192, 0);
+}
+
+CASE(a_loaded_module_has_managed_variables_of_its_own) {
+  hipModule_t module = own_module();
+  hipFunction_t function;
+  int* own;
+  size_t size;
+  HIP(hipModuleGetGlobal((void**)&own, &size, module, "counter"));
+  EXPECT(size == sizeof(int) && (*own)++ == 40);
+  HIP(hipModuleGetFunction(&function, module, "count"));
+  HIP(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+  HIP(hipDeviceSynchronize());
+  EXPECT(*own == 42 && counter == 40);
+  HIP(hipModuleUnload(module));
+  EXPECT_EQ(describe(own).type, hipMemoryTypeUnregistered);
+}
+
+// test-gpus: 2
+CASE(a_reset_frees_the_devices_memory_and_keeps_the_hosts) {
+  char *device, *pinned = pinned_zeros<char>(64);
+  HIP(hipMalloc(&device, 100 << 20));
+  void* pooled;
+  hipMemPool_t pool;
+  HIP(hipDeviceSetMemPool(0, new_pool()));
+  HIP(hipMallocAsync(&pooled, 64, nullptr));
+  HIP(hipDeviceReset());
+  EXPECT_EQ(describe(pooled).type, hipMemoryTypeUnregistered);
+  EXPECT_EQ(describe(device + (50 << 20)).type, hipMemoryTypeUnregistered);
+  HIP(hipDeviceGetMemPool(&pool, 0));
+  HIP_FAILS(hipMemPoolDestroy(pool), hipErrorInvalidValue);
+  HIP(hipMallocAsync(&pooled, 64, nullptr));
+  for (void* memory : {pooled, (void*)pinned}) expect_kernels_to_reach(memory);
 }

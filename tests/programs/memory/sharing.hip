@@ -105,12 +105,17 @@ CASE(an_event_holds_a_stream_of_another_process) {
   HIP_FAILS(hipIpcOpenEventHandle(&own, hipIpcEventHandle_t{}), hipErrorInvalidValue);
 }
 
+// test-gpus: 2
 CASE(a_block_of_an_exported_pool_reaches_another_process) {
   const auto kind = hipMemHandleTypePosixFileDescriptor;
+  hipMemAccessDesc grant = {on_device(1), hipMemAccessFlagsProtReadWrite};
   Partner child([&](Partner& parent) {
     hipMemPool_t pool;
+    hipMemAccessFlags flags;
     void* memory;
     HIP(hipMemPoolImportFromShareableHandle(&pool, (void*)(intptr_t)parent.receive_descriptor(), kind, 0));
+    HIP(hipMemPoolGetAccess(&flags, pool, &grant.location));
+    EXPECT_EQ(flags, grant.flags);
     auto data = parent.receive<hipMemPoolPtrExportData>();
     HIP(hipMemPoolImportPointer(&memory, pool, &data));
     EXPECT(contents(memory, 64) == pattern(64));
@@ -121,6 +126,7 @@ CASE(a_block_of_an_exported_pool_reaches_another_process) {
   void* memory;
   hipMemPoolPtrExportData data;
   HIP_FAILS(hipMemPoolExportToShareableHandle(&descriptor, new_pool(), kind, 0), hipErrorInvalidValue);
+  HIP(hipMemPoolSetAccess(pool, &grant, 1));
   HIP(hipMemPoolExportToShareableHandle(&descriptor, pool, kind, 0));
   HIP(hipMallocFromPoolAsync(&memory, 64, pool, nullptr));
   put(memory, pattern(64));
