@@ -21,10 +21,19 @@ pub struct Hip {
     pub launches_block: bool,
 }
 
+static HIP: OnceLock<Result<Hip>> = OnceLock::new();
+
 impl Hip {
-    #[inline]
+    #[inline(always)]
     pub fn get() -> Result<&'static Self> {
-        static HIP: OnceLock<Result<Hip>> = OnceLock::new();
+        match HIP.get() {
+            Some(Ok(hip)) if !Runtime::is_forked() => Ok(hip),
+            _ => Self::get_or_start(),
+        }
+    }
+
+    #[cold]
+    fn get_or_start() -> Result<&'static Self> {
         let runtime = Runtime::get()?;
         HIP.get_or_init(|| Self::start(runtime)).as_ref().map_err(HipError::clone)
     }

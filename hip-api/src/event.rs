@@ -141,7 +141,7 @@ pub fn hipEventQuery(event: EventHandle) -> Result<()> {
     let reached = match event.observed()? {
         Latest::Nothing => true,
         Latest::Local(point) => point.is_reached()?,
-        Latest::Shared(recording, _) => recording.is_reached(),
+        Latest::Shared(recording, _) => recording.is_reached()?,
     };
     ensure(reached, hipErrorNotReady)
 }

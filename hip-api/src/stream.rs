@@ -40,7 +40,7 @@ impl From<Stream> for StreamHandle {
 }
 
 impl Hip {
-    #[inline]
+    #[inline(always)]
     pub fn stream(&self, handle: StreamHandle) -> Result<Stream> {
         if handle.is_default() {
             Ok(self.current_device().default_stream()?)
@@ -74,6 +74,7 @@ impl Drop for ThreadStreams {
     }
 }
 
+#[inline(never)]
 fn per_thread_stream(device: &'static Device) -> Result<Stream> {
     thread_local! {
         static STREAMS: RefCell<ThreadStreams> = const { RefCell::new(ThreadStreams(Vec::new())) };

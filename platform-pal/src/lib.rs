@@ -6,4 +6,6 @@ pub mod hsa;
 pub mod library;
 pub mod mapping;
 pub mod pages;
+pub mod private;
+pub mod process;
 pub mod stdio;

@@ -84,15 +84,24 @@ impl Geometry {
         Self { dimensions: 3, grid, group, offset: [0; 3], dynamic_lds: 0 }
     }
 
-    /// Like [`remainder`](Self::remainder), only for a group that is not empty.
+    /// The whole groups along an axis, and the work-items left over.
+    #[inline(always)]
+    pub fn divide(&self, axis: usize) -> (u32, u32) {
+        // Most axes are unused, and dividing is slow.
+        match (self.grid[axis], self.group[axis]) {
+            (items, 0 | 1) => (items, 0),
+            (items, group) => (items / group, items % group),
+        }
+    }
+
     #[inline]
     pub fn whole_groups(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.grid[axis] / self.group[axis])
+        [self.divide(0).0, self.divide(1).0, self.divide(2).0]
     }
 
     #[inline]
     pub fn remainder(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.grid[axis] % self.group[axis])
+        [self.divide(0).1, self.divide(1).1, self.divide(2).1]
     }
 }
 

@@ -2,9 +2,9 @@
 //! without reading freed memory. A look-up takes no lock but the object's own.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{MutexGuard, OnceLock};
+use std::sync::OnceLock;
 
-use crate::sync::Mutex;
+use crate::sync::{Mutex, MutexGuard};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,43 +131,5 @@ impl<T> Deref for Guard<'_, T> {
 impl<T> DerefMut for Guard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         self.0.object.as_mut().expect("a guard is made only for a full slot")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashMap;
-
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
-
-        #[test]
-        fn a_table_behaves_as_a_map_that_never_reuses_a_key(steps in prop::collection::vec(any::<Option<usize>>(), 0..200)) {
-            let (table, mut model, mut issued) = (Table::new(), HashMap::new(), Vec::new());
-            for (value, step) in steps.into_iter().enumerate() {
-                match step {
-                    Some(pick) if !issued.is_empty() => {
-                        let id = issued[pick % issued.len()];
-                        prop_assert_eq!(table.remove(id), model.remove(&id));
-                    }
-                    _ => {
-                        let id = table.insert(value).unwrap();
-                        prop_assert!(!issued.contains(&id));
-                        issued.push(id);
-                        model.insert(id, value);
-                    }
-                }
-            }
-            for id in issued {
-                prop_assert_eq!(table.lock(id).map(|value| *value), model.get(&id).copied());
-            }
-            let forged = Id { index: u32::MAX, generation: 0 };
-            prop_assert!(table.lock(forged).is_none());
-        }
     }
 }

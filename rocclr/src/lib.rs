@@ -17,7 +17,7 @@ pub mod memory;
 pub mod occupancy;
 pub mod program;
 mod runtime;
-mod services;
+pub mod services;
 pub mod settings;
 pub mod stream;
 pub mod sync;

@@ -52,8 +52,9 @@ const SAMPLE: &[&str] = &[
 const CONFIGURATIONS: &[Configuration] = &[
     row("interpreter", Tier::Quick, "--device cpu --executor interpreter", &["interpreter"]),
     row("jit", Tier::Quick, "--device cpu --executor jit", &["jit"]),
-    row("strict", Tier::Full, "--device cpu --executor interpreter --strict", &["interpreter"]),
-    row("harsh", Tier::Full, "--device cpu --executor interpreter --strict --profile harsh", &["interpreter"]),
+    row("strict", Tier::Quick, "--device cpu --executor interpreter --strict", &["interpreter"]),
+    row("harsh", Tier::Quick, "--device cpu --executor interpreter --strict --profile harsh", &["interpreter"]),
+    row("lean", Tier::Quick, "--device cpu --executor interpreter --strict --profile no-atomics,no-images,no-peers,wave64,fine-vram", &["interpreter"]),
     row("auto", Tier::Full, "--device cpu", CPU),
     row("amd", Tier::Full, "--device cpu --runtime amd", CPU),
     row("kfd", Tier::Sampled, "--device kfd --executor interpreter", &["interpreter"]),
@@ -90,7 +91,8 @@ impl Configuration {
 
     /// Whether `word` is this configuration's name or a value of its flags, such as its profile.
     pub fn answers_to(&self, word: &str) -> bool {
-        word == self.name || (self.uses_software_gpu() && self.flags().contains(&word))
+        word == self.name
+            || (self.uses_software_gpu() && self.flags.split([' ', ',']).any(|part| part == word))
     }
 }
 

@@ -58,10 +58,14 @@ fn watching(name: &TokenTree, parameters: &[TokenTree]) -> TokenStream {
         _ => None,
     });
     let call = [code(&format!("\"{name}\", &")), group(Delimiter::Bracket, arguments.flatten())];
-    let watch = [code("|| crate::tracer::watch"), group(Delimiter::Parenthesis, call)];
-    [code("let _watched = crate::tracer::is_watched().then"), group(Delimiter::Parenthesis, watch), code(";")]
-        .into_iter()
-        .collect()
+    let watch = [code("crate::tracer::watch"), group(Delimiter::Parenthesis, call)];
+    let watched = [code("Some"), group(Delimiter::Parenthesis, watch)];
+    let statement = [
+        code("let _watched = if crate::tracer::is_watched()"),
+        group(Delimiter::Brace, watched),
+        code("else { None };"),
+    ];
+    statement.into_iter().collect()
 }
 
 fn is_word(token: &TokenTree, word: &str) -> bool {

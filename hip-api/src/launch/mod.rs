@@ -20,7 +20,7 @@ use crate::stream::per_thread_twins;
 pub type ArgumentList = In<*const u8>;
 
 /// The geometry of a grid that is counted in blocks.
-#[inline]
+#[inline(always)]
 pub(crate) fn geometry(blocks: dim3, block: dim3, shared_bytes: usize) -> Result<Geometry> {
     let items = |blocks: u32, block: u32| blocks.checked_mul(block).ok_or(hipErrorInvalidConfiguration);
     let grid = [items(blocks.x, block.x)?, items(blocks.y, block.y)?, items(blocks.z, block.z)?];
@@ -28,7 +28,7 @@ pub(crate) fn geometry(blocks: dim3, block: dim3, shared_bytes: usize) -> Result
     Ok(Geometry { dynamic_lds, ..Geometry::new(grid, [block.x, block.y, block.z]) })
 }
 
-#[inline]
+#[inline(always)]
 fn stub_launch(
     stub: Address,
     blocks: dim3,
@@ -49,12 +49,12 @@ struct Timing {
 
 impl Hip {
     /// Launches say this of a bad stream.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn launch_stream(&self, stream: StreamHandle) -> Result<Stream> {
         self.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn launch(&self, stream: Stream, launch: &Launch) -> Result<()> {
         stream.submit(Command::Launch(launch)).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
         if self.launches_block && !stream.is_diverted() {

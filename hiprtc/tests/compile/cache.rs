@@ -1,6 +1,7 @@
 //! What processes see that share a cache. Each compile runs in a copy of this program.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -131,6 +132,10 @@ pub fn a_damaged_or_unusable_cache_only_costs_a_compile() {
     for damaged in [&flipped[..], &flipped[..100], &[]] {
         fs::write(entry, damaged).unwrap();
         assert_eq!([compile(), compile()], ["7 compiled", "7 cached"]);
+    }
+    for (path, mode) in [(&**entry, 0o620), (entry.parent().unwrap(), 0o707)] {
+        fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+        assert_eq!(compile(), "7 compiled", "others can write to {}", path.display());
     }
     fs::remove_dir_all(user.path("cache")).unwrap();
     user.write("cache", "a file where the directory should be");

@@ -5,15 +5,16 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use platform_pal::comgr::Comgr;
+use platform_pal::private;
 use tempfile::NamedTempFile;
 use twox_hash::XxHash3_128;
 
@@ -110,18 +111,16 @@ impl Entry {
     }
 
     fn load(&self) -> Option<Built> {
-        let bytes = fs::read(self.path()).ok()?;
-        let (checksum, mut contents) = bytes.split_first_chunk()?;
+        let (mut file, mut bytes) = (private::open(&self.path()).ok()?, Vec::new());
+        file.read_to_end(&mut bytes).ok()?;
+        let (checksum, contents) = bytes.split_first_chunk()?;
         if *checksum != self.checksum(contents) {
             return None;
         }
-        let (snapshot, built): (Snapshot, Built) = rmp_serde::from_read(&mut contents).ok()?;
-        if !snapshot.is_current() {
-            return None;
-        }
+        let built = decode_entry(contents)?;
         // Eviction goes by this time.
-        _ = File::open(self.path()).and_then(|file| file.set_modified(SystemTime::now()));
-        Some(Built { code: contents.to_vec(), ..built })
+        _ = file.set_modified(SystemTime::now());
+        Some(built)
     }
 
     fn store(&self, snapshot: &Snapshot, built: &Built) -> io::Result<()> {
@@ -137,6 +136,12 @@ impl Entry {
         file.persist(self.path())?;
         Ok(())
     }
+}
+
+/// The result in an entry's contents, if they are whole and the files that it was built from are unchanged.
+pub fn decode_entry(mut contents: &[u8]) -> Option<Built> {
+    let (snapshot, built): (Snapshot, Built) = rmp_serde::from_read(&mut contents).ok()?;
+    snapshot.is_current().then(|| Built { code: contents.to_vec(), ..built })
 }
 
 /// Keeps the most recently used files that fit in `room`. A killed writer's file goes the same way.

@@ -16,6 +16,7 @@ use code_object::Target;
 use platform_pal::comgr::ComgrError;
 use serde::{Deserialize, Serialize};
 
+pub use cache::decode_entry;
 pub use compile::Compilation;
 pub use link::{Link, LinkInput, LinkInputKind};
 

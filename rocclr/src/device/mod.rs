@@ -126,6 +126,7 @@ impl Device {
         self.synchronize()?;
         self.streams_of_program().into_iter().try_for_each(Stream::destroy)?;
         self.stack_bytes.store(Self::DEFAULT_STACK_BYTES, Ordering::Relaxed);
+        crate::transfer::release_idle_stages();
         self.heap.reset(self)?;
         self.free_all_memory()
     }

@@ -19,6 +19,8 @@ pub struct Kernel {
     sizes_at: Option<usize>,
     /// The hidden arguments outside that block.
     hidden: Box<[(u32, u32, ValueKind)]>,
+    /// The largest group and the most dynamic LDS that need no closer look. No group, if the kernel has other limits.
+    surely_fits: (u32, u32),
 }
 
 /// The addresses that a kernel's hidden arguments may ask for.
@@ -66,7 +68,16 @@ impl Kernel {
         let standard = listed.take(SIZES_LAYOUT.len()).eq(SIZES_LAYOUT)
             && start as usize + size_of::<Sizes>() <= metadata.kernarg_segment_size as usize;
         let others = hidden[if standard { SIZES_LAYOUT.len() } else { 0 }..].iter();
+        let device = &code.device.info;
+        let spare_lds = device.lds_bytes.checked_sub(metadata.group_segment_fixed_size).filter(|_| {
+            metadata.reqd_workgroup_size.is_none()
+                && !metadata.uses_dynamic_stack
+                && metadata.private_segment_fixed_size
+                    <= DeviceInfo::max_scratch_bytes(metadata.wavefront_size)
+        });
         Self {
+            surely_fits: spare_lds
+                .map_or((0, 0), |lds| (device.max_group_size.min(metadata.max_flat_workgroup_size), lds)),
             explicit: metadata.explicit_args().map(|argument| (argument.offset, argument.size)).collect(),
             sizes_at: standard.then_some(start as usize),
             hidden: others
@@ -119,8 +130,22 @@ impl Kernel {
     }
 
     /// Refuses what the hardware would not notice, or would answer by stopping the queue.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, geometry: &Geometry, arguments: Arguments) -> Result<()> {
+        let ([x, y, z], (largest_group, most_lds)) = (geometry.group, self.surely_fits);
+        let group_size = x.saturating_mul(y).saturating_mul(z);
+        let has_whole_groups = |axis: usize| geometry.grid[axis] != 0 && geometry.divide(axis).1 == 0;
+        let is_plain = (1..=largest_group).contains(&group_size)
+            && geometry.dynamic_lds <= most_lds
+            && !arguments.is_absent()
+            && has_whole_groups(0)
+            && has_whole_groups(1)
+            && has_whole_groups(2);
+        if is_plain { Ok(()) } else { self.check_closely(geometry, arguments) }
+    }
+
+    #[inline(never)]
+    fn check_closely(&self, geometry: &Geometry, arguments: Arguments) -> Result<()> {
         let (Geometry { grid, group, .. }, kernel, device) = (geometry, &self.metadata, &self.device().info);
         let group_size = u64::from(group[0]).saturating_mul(u64::from(group[1]) * u64::from(group[2]));
         let lds = u64::from(kernel.group_segment_fixed_size) + u64::from(geometry.dynamic_lds);
@@ -171,7 +196,7 @@ impl Kernel {
     ///
     /// # Safety
     /// `kernargs` must be writable memory of the kernel's [`kernarg_layout`](Self::kernarg_layout).
-    #[inline]
+    #[inline(always)]
     pub unsafe fn encode(
         &self,
         geometry: &Geometry,
@@ -188,10 +213,11 @@ impl Kernel {
                 copy_small(arguments.source(index, offset), kernargs.add(offset as usize), size as usize);
             }
             if let Some(start) = self.sizes_at {
+                let (x, y, z) = (geometry.divide(0), geometry.divide(1), geometry.divide(2));
                 kernargs.add(start).cast::<Sizes>().write_unaligned(Sizes {
-                    whole_groups: geometry.whole_groups(),
+                    whole_groups: [x.0, y.0, z.0],
                     group,
-                    remainder: geometry.remainder().map(|size| size as u16),
+                    remainder: [x.1 as u16, y.1 as u16, z.1 as u16],
                     reserved: [0; 2],
                     offset: geometry.offset,
                     dimensions: geometry.dimensions.into(),

@@ -6,4 +6,5 @@ mod printf;
 
 pub(crate) use heap::Heap;
 pub(crate) use hostcall::HostcallBuffer;
-pub(crate) use printf::{Formats, PrintfBuffer};
+pub use printf::Formats;
+pub(crate) use printf::PrintfBuffer;

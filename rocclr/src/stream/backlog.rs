@@ -4,6 +4,8 @@
 //! unrelated streams. Instead, a stream behind a host function, or behind another held stream, encodes as usual but
 //! queues the result here, and a worker thread publishes it in order.
 
+use std::cell::Cell;
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -12,10 +14,15 @@ use platform_pal::hsa::Packet;
 use super::encoder::Encoder;
 use super::fence::Fence;
 use super::{Point, VirtualGpu};
-use crate::{HostFunction, Result, workers};
+use crate::{Error, ErrorKind, HostFunction, Result, workers};
 
 /// Past this many steps, a thread that submits more waits for the backlog to shrink.
 const MAX_STEPS: usize = 1 << 17;
+
+thread_local! {
+    /// The stream whose host function this thread is running.
+    static HELD_BY_THIS_THREAD: Cell<Option<&'static VirtualGpu>> = const { Cell::new(None) };
+}
 
 pub enum Step {
     Packet(Packet),
@@ -74,7 +81,9 @@ impl VirtualGpu {
                 Step::Follow(_) => {}
                 Step::Host { after, function } => {
                     let before = after.map_or(Ok(()), |fence| fence.wait(self.device));
+                    HELD_BY_THIS_THREAD.set(Some(self));
                     function(before.and_then(|()| self.device.check()));
+                    HELD_BY_THIS_THREAD.set(None);
                 }
             }
         }
@@ -103,6 +112,17 @@ impl Point {
     #[inline]
     pub(super) fn is_published(self) -> bool {
         self.gpu.published.load(Ordering::Acquire) >= self.number
+    }
+
+    /// Refuses a wait that could never end, such as that of `exit` in a host function.
+    pub(super) fn check_awaitable(self) -> Result<()> {
+        if !self.is_published() && HELD_BY_THIS_THREAD.get().is_some_and(|held| ptr::eq(held, self.gpu)) {
+            return Err(Error::new(
+                ErrorKind::NotSupported,
+                "a host function cannot wait for its own stream",
+            ));
+        }
+        Ok(())
     }
 
     /// Arranges for `follower` to go on when this point is published. False if it already is.

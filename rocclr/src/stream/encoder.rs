@@ -95,7 +95,7 @@ impl Encoder {
     ///
     /// # Safety
     /// The kernel, and all that `environment` names, must live until the launch completes.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &mut self,
         kernel: &Kernel,
@@ -134,7 +134,7 @@ impl Encoder {
         Ok(Span { start: Mark { at_start: true, ..end.clone() }, end })
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatch(
         &mut self,
         kernel: &Kernel,
@@ -187,20 +187,29 @@ impl Encoder {
     ///
     /// # Safety
     /// Whatever the packets name must live until they complete; see [`keep`](Self::keep).
-    #[inline]
+    #[inline(always)]
     pub unsafe fn publish(&mut self, packets: &[Packet]) -> Result<()> {
         (self.unmarked, self.unmarked_packets) = (true, true);
         if self.held {
-            packets.iter().for_each(|&packet| self.defer(Step::Packet(packet)));
+            self.defer_packets(packets);
             return Ok(());
         }
         let ring = self.ring()?;
         // SAFETY: the caller's contract.
         if let Some(index) = unsafe { ring.publish(packets) } {
-            let ring = ring.clone();
-            self.chores().crowded = Some((ring, index));
+            self.note_crowding(index);
         }
         Ok(())
+    }
+
+    #[cold]
+    fn defer_packets(&mut self, packets: &[Packet]) {
+        packets.iter().for_each(|&packet| self.defer(Step::Packet(packet)));
+    }
+
+    #[cold]
+    fn note_crowding(&mut self, index: u64) {
+        self.chores().crowded = self.ring().ok().map(|ring| (ring.clone(), index));
     }
 
     /// The most packets that one command should publish, so that it need not wait for room under the lock.

@@ -4,12 +4,11 @@
 //! `Arc<Fence>`, and only the last one to let go returns the signal to the pool.
 
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use platform_pal::hsa::Signal;
+use platform_pal::hsa::{Hsa, Signal};
 
-use crate::sync::{Backoff, Shelf};
+use crate::sync::{Backoff, Mutex, Shelf};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Our share of the 4096 signals of a process that can interrupt. Further fences are polled.
@@ -17,28 +16,49 @@ const INTERRUPTING: usize = 2048;
 /// A fault fires no signal, so a sleeping thread must look up now and then.
 const FAULT_CHECK: Duration = Duration::from_millis(100);
 
-static CREATED: AtomicUsize = AtomicUsize::new(0);
-static IDLE_INTERRUPTING: Shelf<Signal> = Shelf::new(INTERRUPTING);
-static IDLE_POLLED: Shelf<Signal> = Shelf::new(1024);
+pub struct SignalPool {
+    interrupting_made: Mutex<usize>,
+    interrupting: Shelf<Signal>,
+    polled: Shelf<Signal>,
+}
+
+impl SignalPool {
+    pub const fn new() -> Self {
+        Self {
+            interrupting_made: Mutex::new(0),
+            interrupting: Shelf::new(INTERRUPTING),
+            polled: Shelf::new(1024),
+        }
+    }
+
+    /// A signal, and whether it interrupts.
+    fn take(&self, hsa: &'static Hsa) -> Result<(Signal, bool)> {
+        if let Some(signal) = self.interrupting.take() {
+            return Ok((signal, true));
+        }
+        let mut made = self.interrupting_made.lock();
+        if *made == INTERRUPTING {
+            drop(made);
+            return Ok((self.polled.take().map_or_else(|| Signal::polled(hsa, 1), Ok)?, false));
+        }
+        let signal = Signal::interrupting(hsa, 1)?;
+        *made += 1;
+        Ok((signal, true))
+    }
+}
 
 /// A signal that goes from 1 to 0 once.
 pub struct Fence {
     signal: ManuallyDrop<Signal>,
     interrupts: bool,
+    pool: &'static SignalPool,
 }
 
 impl Fence {
     pub fn new(device: &Device) -> Result<Self> {
-        let hsa = device.agent().hsa();
-        let claim = |count| (count < INTERRUPTING).then_some(count + 1);
-        let (signal, interrupts) = if let Some(signal) = IDLE_INTERRUPTING.take() {
-            (signal, true)
-        } else if CREATED.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok() {
-            (Signal::interrupting(hsa, 1)?, true)
-        } else {
-            (IDLE_POLLED.take().map_or_else(|| Signal::polled(hsa, 1), Ok)?, false)
-        };
-        let mut fence = Self { signal: ManuallyDrop::new(signal), interrupts };
+        let pool = device.signal_pool();
+        let (signal, interrupts) = pool.take(device.agent().hsa())?;
+        let mut fence = Self { signal: ManuallyDrop::new(signal), interrupts, pool };
         fence.rearm();
         Ok(fence)
     }
@@ -83,6 +103,6 @@ impl Drop for Fence {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let signal = unsafe { ManuallyDrop::take(&mut self.signal) };
-        if self.interrupts { &IDLE_INTERRUPTING } else { &IDLE_POLLED }.put(signal);
+        if self.interrupts { &self.pool.interrupting } else { &self.pool.polled }.put(signal);
     }
 }

@@ -61,7 +61,6 @@ impl Hasher for KeyHasher {
 }
 
 impl Stream {
-    #[inline]
     pub(super) fn launch(self, launch: &Launch) -> Result<()> {
         self.with_checked(launch, |bound, encoder| {
             let Launch { geometry, arguments, unordered, .. } = launch;

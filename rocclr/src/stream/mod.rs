@@ -15,6 +15,7 @@ mod ring;
 mod roster;
 mod shared_event;
 mod timeline;
+mod writer;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -23,8 +24,9 @@ use std::{fmt, mem, ptr};
 use cooperative::CooperativeQueue;
 pub use encoder::Encoder;
 pub(crate) use encoder::note_outside_writes;
-use encoder::{Chores, stale};
+use encoder::stale;
 pub use fence::Fence;
+use fence::SignalPool;
 use launch::KernelCache;
 use platform_pal::hsa::Block;
 pub use platform_pal::hsa::Priority;
@@ -38,7 +40,7 @@ use crate::activity::{self, Claims};
 use crate::graph::Diversion;
 use crate::handles::{Id, Slots};
 use crate::services::PrintfBuffer;
-use crate::sync::{Lazy, Mutex, Shelf};
+use crate::sync::{Lazy, Mutex, MutexGuard, Shelf};
 use crate::{Command, Device, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -132,6 +134,12 @@ impl Device {
         self.streams.utility.get_or_make(|| Stream::new(self, StreamOptions::default())).copied()
     }
 
+    /// All devices share it, since the limit on interrupts is the process's.
+    fn signal_pool(&self) -> &'static SignalPool {
+        static POOL: SignalPool = SignalPool::new();
+        &POOL
+    }
+
     /// Whether any stream has been made.
     pub fn is_in_use(&self) -> bool {
         !self.streams.all.lock().is_empty()
@@ -185,20 +193,20 @@ impl VirtualGpu {
     }
 
     /// Runs `action` under the lock, and then whatever must not be done under it.
-    #[inline]
+    #[inline(always)]
     fn locked<T>(&'static self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let mut state = self.state().lock();
         let result = action(&mut state);
         if state.encoder.chores.is_some() {
-            let chores = state.encoder.chores.take();
-            drop(state);
-            self.do_chores(chores.unwrap_or_default())?;
+            self.do_chores(state)?;
         }
         result
     }
 
     #[cold]
-    fn do_chores(&'static self, chores: Chores) -> Result<()> {
+    fn do_chores(&'static self, mut state: MutexGuard<State>) -> Result<()> {
+        let chores = state.encoder.chores.take().unwrap_or_default();
+        drop(state);
         if chores.start_draining {
             self.start_draining();
         }
@@ -283,7 +291,7 @@ impl Stream {
     }
 
     /// Queues a command. It returns at once, unless the stream is far behind or pageable memory is being copied.
-    #[inline]
+    #[inline(always)]
     pub fn submit(self, command: Command) -> Result<()> {
         if self.is_diverted() {
             return self.capture(command);
@@ -321,7 +329,7 @@ impl Stream {
         Ok(Span { start, end: self.mark(true)? })
     }
 
-    #[inline]
+    #[inline(always)]
     fn perform(self, command: Command) -> Result<()> {
         match command {
             Command::Launch(launch) if launch.cooperative => self.launch_cooperatively(launch),
@@ -377,7 +385,7 @@ impl Stream {
         self.submitting(|state| command(&mut state.encoder))
     }
 
-    #[inline]
+    #[inline(always)]
     fn submitting<T>(self, command: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.device().check()?;
         let (mut command, mut joined) = (Some(command), false);
@@ -398,7 +406,7 @@ impl Stream {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn locked<T>(self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.gpu.locked(|state| if self.is_live() { action(state) } else { Err(stale()) })
     }

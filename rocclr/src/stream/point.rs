@@ -43,6 +43,7 @@ impl Point {
 
     pub fn wait(self) -> Result<()> {
         while let Some(fence) = self.pending_fence()? {
+            self.check_awaitable()?;
             fence.wait(self.gpu.device)?;
         }
         note_outside_writes();

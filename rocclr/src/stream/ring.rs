@@ -1,14 +1,12 @@
 //! Hardware queues, and how streams share them.
-//!
-//! Any thread may publish to a ring, with no lock. A packet may wait only for work that is already published, so a
-//! full ring always drains. Writers stop short of the end, and wait for room after they have let go of their
-//! stream; only a crowd of them at once can use up that headroom and have to wait inside [`Ring::publish`].
 
+use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use platform_pal::hsa::{Packet, Priority, Queue, attribute};
+use platform_pal::hsa::{Priority, Queue, attribute};
 
+use super::writer::Writer;
 use crate::services::HostcallBuffer;
 use crate::settings::settings;
 use crate::sync::{Lazy, Mutex};
@@ -18,11 +16,8 @@ const RING_PACKETS: u32 = 16384;
 
 #[repr(align(128))]
 pub struct Ring {
-    device: &'static Device,
-    queue: Queue,
+    writer: Writer,
     priority: Priority,
-    /// Slots before this index were free when last looked at.
-    limit: AtomicU64,
     streams: AtomicUsize,
     hostcalls: Lazy<Arc<HostcallBuffer>>,
 }
@@ -39,10 +34,8 @@ impl Ring {
 
     fn over(queue: Queue, device: &'static Device, priority: Priority) -> Self {
         Self {
-            device,
-            queue,
+            writer: Writer::new(device, queue),
             priority,
-            limit: AtomicU64::new(0),
             streams: AtomicUsize::new(0),
             hostcalls: Lazy::new(),
         }
@@ -55,49 +48,14 @@ impl Ring {
     pub fn address(&self) -> usize {
         self.queue.address()
     }
+}
 
-    /// Returns the last packet's index if the ring is nearly full: pass it to [`wait_for_room`](Self::wait_for_room).
-    /// A batch must fit in [`headroom`](Self::headroom).
-    ///
-    /// # Safety
-    /// Whatever the packets name must live until they complete.
-    #[inline]
-    pub unsafe fn publish(&self, packets: &[Packet]) -> Option<u64> {
-        let first = self.queue.reserve(packets.len() as u64);
-        let last = first + packets.len() as u64 - 1;
-        let crowded = !self.is_free(last + self.headroom());
-        if crowded && self.device.poll_until(|| self.is_free(last)).is_err() {
-            return None;
-        }
-        for (index, packet) in (first..).zip(packets) {
-            // SAFETY: the slot is reserved and free, and the caller vouches for the packet.
-            unsafe { self.queue.write(index, packet) };
-        }
-        self.queue.ring(last);
-        crowded.then_some(last)
-    }
-
-    /// Waits until a good run of packets fits after `index`.
-    pub fn wait_for_room(&self, index: u64) -> Result<()> {
-        self.device.poll_until(|| self.is_free(index + 2 * self.headroom()))
-    }
+impl Deref for Ring {
+    type Target = Writer;
 
     #[inline]
-    pub fn headroom(&self) -> u64 {
-        self.queue.size() / 8
-    }
-
-    #[inline]
-    fn is_free(&self, index: u64) -> bool {
-        index < self.limit.load(Ordering::Acquire) || index < self.refresh_limit()
-    }
-
-    #[cold]
-    fn refresh_limit(&self) -> u64 {
-        // One slot stays spare, as in AMD's runtime.
-        let limit = self.queue.read_index() + self.queue.size() - 1;
-        self.limit.store(limit, Ordering::Release);
-        limit
+    fn deref(&self) -> &Writer {
+        &self.writer
     }
 }
 

@@ -53,6 +53,7 @@ impl State {
         }
     }
 
+    #[cold]
     fn announce_anew(&mut self) {
         let (standing, gpu) = (&mut self.standing, self.encoder.gpu);
         let roster = &gpu.device.streams.roster;

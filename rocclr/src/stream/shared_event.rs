@@ -8,12 +8,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use platform_pal::pages::SharedPage;
+use platform_pal::process::Process;
 
+use crate::log::{self, Level};
 use crate::{Command, Device, Error, ErrorKind, Point, Result, Stream, workers};
 
 const COOKIE: usize = 0;
 const LATEST: usize = 1;
-const RING: usize = 512;
+/// Three rings of this many words follow the first such run: see [`Column`].
+const RING: usize = 256;
+
+#[derive(Clone, Copy)]
+enum Column {
+    Completed = 1,
+    RecorderId,
+    RecorderNamespace,
+}
 
 /// What another process knows a [`SharedEvent`] by.
 #[derive(Clone, Copy, Debug)]
@@ -83,41 +93,56 @@ impl SharedEvent {
 
     fn begin(&self) -> Recording {
         let previous = self.0.words()[LATEST].fetch_add(1, Ordering::AcqRel);
-        Recording { event: self.clone(), number: previous.wrapping_add(1) }
+        let (recording, own) =
+            (Recording { event: self.clone(), number: previous.wrapping_add(1) }, Process::own());
+        recording.word(Column::RecorderId).store(own.id, Ordering::Relaxed);
+        recording.word(Column::RecorderNamespace).store(own.namespace, Ordering::Release);
+        recording
     }
 }
 
 impl Recording {
-    pub fn is_reached(&self) -> bool {
-        let reached = self.is_covered_by(self.word().load(Ordering::Acquire));
-        if reached {
+    /// Fails if the process that made the recording has ended first.
+    pub fn is_reached(&self) -> Result<bool> {
+        let is_complete = || self.is_covered_by(self.word(Column::Completed).load(Ordering::Acquire));
+        let namespace = self.word(Column::RecorderNamespace).load(Ordering::Acquire);
+        let recorder = Process { id: self.word(Column::RecorderId).load(Ordering::Relaxed), namespace };
+        let abandoned = !is_complete() && recorder.has_ended();
+        if is_complete() {
             super::note_outside_writes();
+            return Ok(true);
         }
-        reached
+        let cause = format_args!("process {} ended before its work reached the event", recorder.id);
+        if abandoned { Err(Error::new(ErrorKind::DeviceFault, cause)) } else { Ok(false) }
     }
 
     pub fn wait(&self, device: &Device) -> Result<()> {
-        device.poll_until(|| self.is_reached())
+        device.poll_until(|| self.is_reached().unwrap_or(true))?;
+        self.is_reached().map(drop)
     }
 
-    /// Holds later work on `stream` until the recording is reached.
+    /// Holds later work on `stream` until the recording is reached or abandoned.
     pub fn hold(self, stream: Stream) -> Result<()> {
-        if self.is_reached() {
+        if self.is_reached()? {
             return Ok(());
         }
-        stream.submit(Command::Host(Box::new(move |_| _ = self.wait(stream.device()))))
+        let wait =
+            move |_| self.wait(stream.device()).unwrap_or_else(|error| log::write(Level::Notice, error));
+        stream.submit(Command::Host(Box::new(wait)))
     }
 
     fn complete(self) {
         let advance = |seen| (!self.is_covered_by(seen)).then_some(self.number);
-        _ = self.word().fetch_update(Ordering::AcqRel, Ordering::Acquire, advance);
+        // So that the word's next recorder is never taken for this one.
+        self.word(Column::RecorderNamespace).store(0, Ordering::Relaxed);
+        _ = self.word(Column::Completed).fetch_update(Ordering::AcqRel, Ordering::Acquire, advance);
     }
 
     fn is_covered_by(&self, completed: u32) -> bool {
         completed.wrapping_sub(self.number) as i32 >= 0
     }
 
-    fn word(&self) -> &AtomicU32 {
-        &self.event.0.words()[RING + self.number as usize % RING]
+    fn word(&self, column: Column) -> &AtomicU32 {
+        &self.event.0.words()[column as usize * RING + self.number as usize % RING]
     }
 }

@@ -3,12 +3,12 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use platform_pal::hsa::Block;
 
 use super::fence::Fence;
+use crate::sync::Arc;
+use crate::sync::atomic::{AtomicU64, Ordering};
 use crate::{Device, Result};
 
 /// When a fence's packet began and ended, in nanoseconds of the HSA clock. It is set when the fence is seen to fire.

@@ -12,6 +12,7 @@ use std::sync::Arc;
 pub(crate) use blit::{Blit, Blitter};
 pub use region::{Extent, Place, copy_on_host};
 pub(crate) use replay::Relay;
+pub(crate) use staging::release_idle_stages;
 
 use crate::image::Image;
 use crate::memory::{Access, Allocation, MemoryKind};

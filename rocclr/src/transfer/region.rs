@@ -1,5 +1,6 @@
 //! Boxes of bytes: rows, grouped into slices, at some pitch.
 
+use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use std::ptr;
 
 /// The size of a box: bytes in a row, rows in a slice, and slices.
@@ -111,6 +112,28 @@ pub unsafe fn copy_on_host(to: Place, from: Place, extent: Extent) {
     }
 }
 
+/// As [`copy_on_host`], with stores that bypass the caches and so need not read the destination first.
+///
+/// # Safety
+/// The same, and the boxes must not overlap.
+pub(super) unsafe fn stream_on_host(to: Place, from: Place, extent: Extent) {
+    const LINE: usize = 64;
+    for row in extent.rows() {
+        let (to, from) = (to.at(row).address as *mut u8, from.at(row).address as *const u8);
+        let head = to.align_offset(LINE).min(extent.width);
+        let tail = extent.width - (extent.width - head) % LINE;
+        // SAFETY: each part lies in the row, and the streamed part is aligned. The fence orders it before later stores.
+        unsafe {
+            ptr::copy_nonoverlapping(from, to, head);
+            for offset in (head..tail).step_by(size_of::<__m128i>()) {
+                _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+            }
+            _mm_sfence();
+            ptr::copy_nonoverlapping(from.add(tail), to.add(tail), extent.width - tail);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -132,6 +155,19 @@ mod tests {
                 }
             }
             prop_assert!(visits.iter().all(|&count| count == 1));
+        }
+
+        #[test]
+        fn streaming_copies_the_box_and_nothing_else(width in 1..300usize, to in 0..64usize, from in 0..64usize) {
+            let (extent, source) = (Extent { width, height: 2, depth: 1 }, (0..800).map(|byte| byte as u8 | 1).collect::<Vec<_>>());
+            let place = |start: *const u8, offset| Place { row_pitch: 333, ..Place::linear(start as usize + offset) };
+            let copied = [copy_on_host, stream_on_host].map(|copy| {
+                let mut target = vec![0; 800];
+                // SAFETY: both vectors hold the box.
+                unsafe { copy(place(target.as_mut_ptr(), to), place(source.as_ptr(), from), extent) };
+                target
+            });
+            prop_assert_eq!(&copied[0], &copied[1]);
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::direct::{self, SMALL_BYTES};
+use super::region::stream_on_host;
 use super::{Extent, Mapped, Place, copy_on_host};
 use crate::memory::{Allocation, Grain, MemoryKind};
 use crate::sync::Shelf;
@@ -20,6 +21,10 @@ const MAX_IN_USE: usize = 32;
 
 static IDLE: Shelf<Allocation> = Shelf::new(8);
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
+
+pub fn release_idle_stages() {
+    while IDLE.take().is_some() {}
+}
 
 pub struct Stage(ManuallyDrop<Allocation>);
 
@@ -57,6 +62,12 @@ impl Drop for Stage {
     }
 }
 
+/// The C library sees only a piece at a time, and so cannot tell that the whole will not fit the CPU's caches.
+fn host_copier(whole: Extent) -> unsafe fn(Place, Place, Extent) {
+    const CACHED_BYTES: usize = 16 << 20;
+    if whole.bytes() > CACHED_BYTES { stream_on_host } else { copy_on_host }
+}
+
 /// # Safety
 /// `from` must be readable and `to` must live until the copy completes, both over the whole box.
 pub(super) unsafe fn upload(stream: Stream, to: Mapped, from: Place, extent: Extent) -> Result<()> {
@@ -82,7 +93,7 @@ pub(super) unsafe fn upload(stream: Stream, to: Mapped, from: Place, extent: Ext
         let stage = Stage::take(device)?;
         // SAFETY: the piece fits the stage, which the stream keeps.
         let copied = unsafe {
-            copy_on_host(stage.holding(piece).place, from.at(origin), piece);
+            host_copier(extent)(stage.holding(piece).place, from.at(origin), piece);
             direct::copy(stream, to.at(origin), stage.holding(piece), piece, false)
         };
         pending.push_back(stage.release_after(stream)?);
@@ -111,6 +122,6 @@ pub(super) unsafe fn download(stream: Stream, to: Place, from: Mapped, extent: E
         let Some((arrival, stage, origin, piece)) = pending.pop_front() else { return Ok(()) };
         arrival.wait()?;
         // SAFETY: the piece lies in the box.
-        unsafe { copy_on_host(to.at(origin), stage.holding(piece).place, piece) };
+        unsafe { host_copier(extent)(to.at(origin), stage.holding(piece).place, piece) };
     }
 }

@@ -1,4 +1,5 @@
 // Arrays and mipmaps: making them, describing them, and copying them.
+// test-skip: no-images, because it needs images
 #include <random>
 
 #include "arrays.h"

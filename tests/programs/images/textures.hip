@@ -1,4 +1,5 @@
 // Texture objects, surface objects and texture references.
+// test-skip: no-images, because it needs images
 #include "arrays.h"
 #include "own_code.h"
 

@@ -7,6 +7,7 @@
 
 __global__ void greet(int* count, const char* name) { *count = printf("%s %5.2f %#x\n", name, 1.5, 255); }
 
+// test-skip: no-atomics, because it needs hostcall
 CASE(printf_keeps_its_place_and_returns_its_length) {
   int* count = pinned_zeros<int>(1);
   char* name = strcpy(pinned_zeros<char>(100), "a name that takes more than one piece of a message, in Ünïcode");
@@ -34,6 +35,7 @@ void allocate_and_release(size_t bytes) {
   EXPECT_EQ(download(sum, 1)[0], 40 * 41 / 2);
 }
 
+// test-skip: no-atomics, because it needs hostcall
 CASE(malloc_lasts_from_one_kernel_to_the_next) {
   size_t limit;
   HIP(hipDeviceSetLimit(hipLimitMallocHeapSize, 16 << 20));
@@ -48,6 +50,7 @@ CASE(malloc_lasts_from_one_kernel_to_the_next) {
 }
 
 // test-skip: amd, because AMD's CLR keeps a heap whose slabs the reset has freed
+// test-skip: no-atomics, because it needs hostcall
 CASE(malloc_works_after_a_reset) {
   allocate_and_release(64);
   HIP(hipDeviceReset());
@@ -67,6 +70,7 @@ void expect_sticky(hipError_t error) {
 
 // test-skip: amd, because AMD's CLR aborts
 // test-stderr: Device-side assertion `value == 42' failed
+// test-skip: no-atomics, because it needs hostcall
 CASE(a_failed_assert_prints_its_cause_and_becomes_an_error) {
   insist<<<1, 1>>>(42);
   FINISH();
@@ -75,8 +79,7 @@ CASE(a_failed_assert_prints_its_cause_and_becomes_an_error) {
 }
 
 // test-skip: amd, because AMD's CLR aborts
-// test-skip: strict, because it reports the wild write first
-// test-skip: harsh, because it reports the wild write first
+// test-skip: --strict, because it reports the wild write first
 // test-stderr: memory access fault
 CASE(a_wild_write_becomes_an_error) {
   store<<<1, 1>>>((int*)0x10000000000);

@@ -134,6 +134,7 @@ CASE(random_traffic_never_gives_one_block_to_two_owners) {
 __global__ void store(char* at, char value) { *at = value; }
 
 // test-gpus: 2
+// test-skip: no-peers, because it needs peer access
 CASE(a_pool_opens_its_old_and_new_blocks_to_a_peer) {
   hipMemPool_t pool = new_pool();
   hipMemAccessDesc grant = {on_device(1), hipMemAccessFlagsProtReadWrite};
@@ -157,6 +158,7 @@ CASE(a_pool_opens_its_old_and_new_blocks_to_a_peer) {
 }
 
 // test-gpus: 2
+// test-skip: no-peers, because it needs peer access
 CASE(a_mapping_knows_its_handle_and_its_access) {
   auto handle = new_physical(), found = handle;
   char* base = map(reserve(1), handle);

@@ -114,6 +114,7 @@ CASE(a_context_names_its_device) {
 }
 
 // test-skip: amd, because AMD's CLR lacks these calls, and stays on a context that was popped
+// test-skip: no-peers, because it needs peer access
 CASE(contexts_nest_and_stand_for_their_devices_settings) {
   hipCtx_t first = ask<hipCtx_t>(hipCtxCreate, 0, 0), second = ask<hipCtx_t>(hipCtxCreate, hipDeviceScheduleYield, 1);
   EXPECT_EQ(current(), 1);
@@ -137,6 +138,7 @@ CASE(contexts_nest_and_stand_for_their_devices_settings) {
 
 __global__ void store(int* out, int value) { *out = value; }
 
+// test-skip: no-peers, because it needs peer access
 CASE(peer_access_covers_earlier_and_later_memory) {
   EXPECT_EQ(ask<int>(hipDeviceCanAccessPeer, 0, 0), 0);
   EXPECT_EQ(ask<int>(hipDeviceCanAccessPeer, 1, 0), 1);

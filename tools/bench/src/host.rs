@@ -9,6 +9,7 @@ use clr_tests::{Observed, Sandbox};
 use crate::table::{self, Samples};
 
 pub const SOURCE: &str = "tools/bench/host_overhead.hip";
+pub const SCALING_SOURCE: &str = "tools/bench/host_scaling.hip";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Contender {
@@ -18,8 +19,8 @@ enum Contender {
     AmdOnOneCore,
 }
 
-pub fn measure(mut cases: Vec<String>, rounds: u32) -> Result<()> {
-    let program = clr_tests::compile(SOURCE, &[])?;
+pub fn measure(source: &str, mut cases: Vec<String>, rounds: u32) -> Result<()> {
+    let program = clr_tests::compile(source, &[])?;
     for contender in [Contender::Ours, Contender::Amd] {
         let observed = run(sandbox(contender, &program)?, "--first-kernel")?;
         observed.expect_runtime(contender == Contender::Ours)?;

@@ -32,6 +32,8 @@ enum Benchmark {
         /// All, unless some are named
         cases: Vec<String>,
     },
+    /// The cost of a launch beside 1,000 idle streams, and beside 10,000 loaded kernels
+    Scaling,
     /// Kernels on the CPU against PoCL, or kernels, launches and copies on an NVIDIA GPU against nvcc
     Kernels {
         #[arg(long, value_enum, default_value = "cpu")]
@@ -58,12 +60,13 @@ fn main() -> Result<()> {
     }
     println!("{}", describe_processor()?);
     match cli.benchmark {
-        Some(Benchmark::Host { cases }) => host::measure(cases, cli.rounds),
+        Some(Benchmark::Host { cases }) => host::measure(host::SOURCE, cases, cli.rounds),
         Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
+        Some(Benchmark::Scaling) => host::measure(host::SCALING_SOURCE, Vec::new(), cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
         Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
         Some(Benchmark::Plot) => plot::draw(),
-        None => host::measure(Vec::new(), cli.rounds).and(kernels::measure(
+        None => host::measure(host::SOURCE, Vec::new(), cli.rounds).and(kernels::measure(
             kernels::KERNELS,
             kernels::Device::Cpu,
             cli.rounds,

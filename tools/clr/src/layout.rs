@@ -1,9 +1,12 @@
 //! Where the libraries are, relative to this program.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use platform_pal::private;
 
 /// The tree without `bin`, in a `clr` that `cargo install` built. Otherwise it is empty.
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libraries.tar"));
@@ -34,6 +37,8 @@ impl Layout {
         if !root.exists() {
             unpack(&root).with_context(|| format!("cannot unpack the libraries into {}", root.display()))?;
         }
+        private::open(&root)
+            .with_context(|| format!("others can write to {}, so it is not loaded", root.display()))?;
         Self::at(&root).with_context(|| format!("{} is incomplete: delete it", root.display()))
     }
 
@@ -64,8 +69,9 @@ impl Layout {
 /// Unpacks aside and renames, as several `clr run` may start at once.
 fn unpack(root: &Path) -> Result<()> {
     let parent = root.with_file_name("");
-    fs::create_dir_all(&parent)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
     let aside = tempfile::tempdir_in(parent)?;
+    DirBuilder::new().mode(0o700).create(aside.path().join("tree"))?;
     tar::Archive::new(EMBEDDED).unpack(aside.path().join("tree"))?;
     match fs::rename(aside.path().join("tree"), root) {
         Err(_) if root.exists() => Ok(()),

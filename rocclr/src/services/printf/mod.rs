@@ -61,7 +61,7 @@ impl Formats {
     }
 
     /// Takes one record off `records`, and gives its text.
-    fn render(&self, records: &mut &[u8]) -> Option<(Sink, Vec<u8>)> {
+    pub fn render(&self, records: &mut &[u8]) -> Option<(Sink, Vec<u8>)> {
         const CONSTANT_FORMAT: u64 = 2;
         let head = u64::from(u32::from_le_bytes(records.split_off(..4)?.try_into().ok()?));
         if !self.self_describing {

@@ -147,11 +147,13 @@ impl Device {
         (0..=self.gpus as u32).map(Agent::from_node)
     }
 
-    /// Appends the engine's counters to a file, each under its name.
-    pub fn write_statistics(&self, path: &Path) {
+    /// Appends the engine's counters and `others` to a file, each under its name.
+    pub fn write_statistics(&self, path: &Path, others: &[(String, u64)]) {
         let counters =
             if self.instant { vec![("null", self.instant_dispatches())] } else { self.engine.statistics() };
-        let lines: String = counters.iter().map(|(name, count)| format!("{name}\t{count}\n")).collect();
+        let others = others.iter().map(|(name, count)| (name.as_str(), *count));
+        let lines: String =
+            counters.into_iter().chain(others).map(|(name, count)| format!("{name}\t{count}\n")).collect();
         let file = File::options().create(true).append(true).open(path);
         if let Err(error) = file.and_then(|mut file| file.write_all(lines.as_bytes())) {
             report(format_args!("cannot write the statistics to {}: {error}", path.display()));

@@ -9,6 +9,7 @@ use softgpu_device::{Agent, Executable, Result, Rule, Symbol, SymbolKind, lock, 
 
 use crate::abi::*;
 use crate::handles::agent_handle;
+use crate::injection::{Resource, acquiring, releasing};
 use crate::runtime::{Runtime, entry};
 use crate::sharing::duplicate;
 
@@ -118,18 +119,18 @@ pub extern "C" fn hsa_code_object_reader_create_from_memory(
     size: usize,
     reader: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Code, |runtime| {
         require(address != 0 && size > 0, BAD_ARGUMENT)?;
         runtime.add_reader(Reader::Memory { address, size }, reader)
     })
 }
 
 pub extern "C" fn hsa_code_object_reader_create_from_file(descriptor: c_int, reader: Out<u64>) -> Status {
-    entry(|runtime| runtime.read_file(descriptor, 0, None, reader))
+    acquiring(Resource::Code, |runtime| runtime.read_file(descriptor, 0, None, reader))
 }
 
 pub extern "C" fn hsa_code_object_reader_destroy(reader: u64) -> Status {
-    entry(|runtime| {
+    releasing(Resource::Code, |runtime| {
         lock(&runtime.readers).remove(&reader).ok_or(HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER)?;
         let is_loaded =
             lock(&runtime.executables).values().flat_map(|entry| &entry.readers).any(|it| it.0 == reader);
@@ -144,7 +145,7 @@ pub extern "C" fn hsa_executable_create_alt(
     _options: Address,
     executable: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Code, |runtime| {
         require(
             profile <= HSA_PROFILE_FULL && rounding <= HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR,
             BAD_ARGUMENT,
@@ -159,7 +160,7 @@ pub extern "C" fn hsa_executable_create_alt(
 }
 
 pub extern "C" fn hsa_executable_destroy(executable: u64) -> Status {
-    entry(|runtime| {
+    releasing(Resource::Code, |runtime| {
         let removed = lock(&runtime.executables).remove(&executable);
         removed.map(drop).ok_or(HSA_STATUS_ERROR_INVALID_EXECUTABLE)
     })

@@ -7,6 +7,7 @@ use softgpu_device::{Result, Rule, Surface, lock, require};
 
 use crate::abi::*;
 use crate::image_layout::{Format, Layout, OPAQUE_ALIGNMENT, ROW_ALIGNMENT, sampler_descriptor};
+use crate::injection::{Resource, acquiring, releasing};
 use crate::runtime::{Runtime, entry};
 
 const SLOT: u64 = 64;
@@ -193,7 +194,9 @@ pub extern "C" fn hsa_ext_image_create(
     access: u32,
     image: Out<u64>,
 ) -> Status {
-    entry(|runtime| runtime.create_image(runtime.layout(agent, description, access, None), data, image))
+    acquiring(Resource::Image, |runtime| {
+        runtime.create_image(runtime.layout(agent, description, access, None), data, image)
+    })
 }
 
 pub extern "C" fn hsa_ext_image_create_with_layout(
@@ -206,7 +209,7 @@ pub extern "C" fn hsa_ext_image_create_with_layout(
     slice: u64,
     image: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Image, |runtime| {
         runtime.create_image(
             runtime.layout(agent, description, access, linear(layout, pitch, slice)?),
             data,
@@ -216,7 +219,9 @@ pub extern "C" fn hsa_ext_image_create_with_layout(
 }
 
 pub extern "C" fn hsa_ext_image_destroy(agent: hsa_agent_t, image: u64) -> Status {
-    entry(|runtime| runtime.agent(agent).and_then(|_| runtime.remove_descriptor(image, true)))
+    releasing(Resource::Image, |runtime| {
+        runtime.agent(agent).and_then(|_| runtime.remove_descriptor(image, true))
+    })
 }
 
 pub extern "C" fn hsa_ext_image_import(
@@ -284,7 +289,7 @@ pub extern "C" fn hsa_ext_sampler_create(
     description: In<hsa_ext_sampler_descriptor_t>,
     sampler: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Image, |runtime| {
         let hsa_ext_sampler_descriptor_t { coordinate_mode, filter_mode, address_mode } =
             description.read()?;
         let description = hsa_ext_sampler_descriptor_v2_t {
@@ -301,9 +306,11 @@ pub extern "C" fn hsa_ext_sampler_create_v2(
     description: In<hsa_ext_sampler_descriptor_v2_t>,
     sampler: Out<u64>,
 ) -> Status {
-    entry(|runtime| create_sampler(runtime, agent, description.read()?, sampler))
+    acquiring(Resource::Image, |runtime| create_sampler(runtime, agent, description.read()?, sampler))
 }
 
 pub extern "C" fn hsa_ext_sampler_destroy(agent: hsa_agent_t, sampler: u64) -> Status {
-    entry(|runtime| runtime.agent(agent).and_then(|_| runtime.remove_descriptor(sampler, false)))
+    releasing(Resource::Image, |runtime| {
+        runtime.agent(agent).and_then(|_| runtime.remove_descriptor(sampler, false))
+    })
 }

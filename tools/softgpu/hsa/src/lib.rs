@@ -11,6 +11,7 @@ mod executables;
 mod handles;
 mod image_layout;
 mod images;
+mod injection;
 mod isa;
 mod loader_extension;
 mod memory;

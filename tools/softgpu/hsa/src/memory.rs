@@ -8,6 +8,7 @@ use softgpu_device::{Agent, Grain, Origin, Pool, Result, lock, require};
 
 use crate::abi::*;
 use crate::handles::agent_handle;
+use crate::injection::{Resource, acquiring, releasing};
 use crate::pools::global_flags;
 use crate::runtime::{Runtime, entry};
 
@@ -26,7 +27,7 @@ pub extern "C" fn hsa_amd_memory_pool_allocate(
     _flags: u32,
     pointer: Out<Address>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Allocation, |runtime| {
         require(size > 0 && !pointer.is_null(), BAD_ARGUMENT)?;
         pointer.write(runtime.allocate(runtime.pool(pool)?, size)?)
     })
@@ -34,7 +35,7 @@ pub extern "C" fn hsa_amd_memory_pool_allocate(
 
 /// Unlike a pool's, a host region's memory is mapped to every GPU.
 pub extern "C" fn hsa_memory_allocate(region: hsa_region_t, size: u64, pointer: Out<Address>) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Allocation, |runtime| {
         require(size > 0 && !pointer.is_null(), BAD_ARGUMENT)?;
         let pool = runtime.region(region)?;
         let address = runtime.allocate(pool, size)?;
@@ -50,7 +51,7 @@ pub extern "C" fn hsa_amd_memory_pool_free(pointer: Address) -> Status {
 }
 
 pub extern "C" fn hsa_memory_free(pointer: Address) -> Status {
-    entry(|runtime| {
+    releasing(Resource::Allocation, |runtime| {
         if pointer == 0 {
             return Ok(());
         }
@@ -138,7 +139,7 @@ pub extern "C" fn hsa_amd_memory_lock(
     count: c_int,
     pointer: Out<Address>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Lock, |runtime| {
         lock_to(
             runtime,
             host,
@@ -159,14 +160,14 @@ pub extern "C" fn hsa_amd_memory_lock_to_pool(
     flags: u32,
     pointer: Out<Address>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Lock, |runtime| {
         require(flags == 0, BAD_ARGUMENT)?;
         lock_to(runtime, host, size, agents.exact_slice(count.max(0) as usize)?, runtime.pool(pool)?, pointer)
     })
 }
 
 pub extern "C" fn hsa_amd_memory_unlock(host: Address) -> Status {
-    entry(|runtime| {
+    releasing(Resource::Lock, |runtime| {
         runtime.unlock_memory(host);
         Ok(())
     })

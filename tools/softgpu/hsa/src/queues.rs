@@ -5,6 +5,7 @@ use softgpu_device::{Agent, ErrorCallback, lock, require};
 
 use crate::abi::*;
 use crate::handles::agent_handle;
+use crate::injection::{Resource, acquiring, releasing};
 use crate::runtime::entry;
 
 /// ROCr's limit on the scratch hint, in bytes for each work-item.
@@ -20,7 +21,7 @@ pub extern "C" fn hsa_queue_create(
     _lds_hint: u32,
     queue: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Queue, |runtime| {
         require(
             !queue.is_null() && size.is_power_of_two() && kind <= HSA_QUEUE_TYPE_COOPERATIVE,
             BAD_ARGUMENT,
@@ -40,7 +41,9 @@ pub extern "C" fn hsa_queue_create(
 }
 
 pub extern "C" fn hsa_queue_destroy(queue: u64) -> Status {
-    entry(|runtime| require(queue != 0, BAD_ARGUMENT).and_then(|()| runtime.destroy_queue(queue)))
+    releasing(Resource::Queue, |runtime| {
+        require(queue != 0, BAD_ARGUMENT).and_then(|()| runtime.destroy_queue(queue))
+    })
 }
 
 pub extern "C" fn hsa_queue_inactivate(queue: u64) -> Status {

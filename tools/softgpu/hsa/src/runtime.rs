@@ -11,11 +11,13 @@ use hsa_sys::*;
 use softgpu_device::{Config, Device, MAX_GPUS, Result, Rule, lock, report};
 
 use crate::abi::Status;
+use crate::injection::Injection;
 use crate::{executables, images, memory};
 
 pub struct Runtime {
     pub device: &'static Device,
     config: Config,
+    pub injection: Injection,
     pub readers: Mutex<BTreeMap<u64, executables::Reader>>,
     pub executables: Mutex<BTreeMap<u64, executables::Entry>>,
     pub images: Mutex<images::Images>,
@@ -85,6 +87,11 @@ pub fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
 /// Runs an entry point.
 #[inline]
 pub fn entry(body: impl FnOnce(&'static Runtime) -> Result<()>) -> Status {
+    opened(|runtime| runtime.injection.admit_call().and_then(|()| body(runtime)))
+}
+
+#[inline]
+pub fn opened(body: impl FnOnce(&'static Runtime) -> Result<()>) -> Status {
     guarded(|| match open_runtime() {
         Some(runtime) => body(runtime),
         None => {
@@ -117,6 +124,7 @@ pub extern "C" fn hsa_init() -> Status {
 
 fn start() -> Result<Runtime, String> {
     let config = Config::from_environment()?;
+    let injection = Injection::from_environment()?;
     let device = Device::open(&config)?;
     // SAFETY: the library is never unloaded, so both functions stay callable.
     unsafe {
@@ -128,6 +136,7 @@ fn start() -> Result<Runtime, String> {
     Ok(Runtime {
         device,
         config,
+        injection,
         readers: Mutex::default(),
         executables: Mutex::default(),
         images: Mutex::default(),
@@ -155,5 +164,9 @@ extern "C" fn close_in_child() {
 
 extern "C" fn write_statistics() {
     let Some(runtime) = RUNTIME.get().filter(|_| !FORKED.load(Relaxed)) else { return };
-    runtime.config.statistics.iter().for_each(|path| runtime.write_statistics(path));
+    runtime
+        .config
+        .statistics
+        .iter()
+        .for_each(|path| runtime.write_statistics(path, &runtime.injection.statistics()));
 }

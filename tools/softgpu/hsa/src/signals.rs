@@ -5,6 +5,7 @@ use softgpu_device::{Agent, Condition, Result, Signal, SignalKind, require};
 
 use crate::abi::*;
 use crate::handles::agent_handle;
+use crate::injection::{Resource, acquiring, releasing};
 use crate::runtime::{Runtime, any_runtime, entry};
 
 pub extern "C" fn hsa_signal_create(
@@ -23,7 +24,7 @@ pub extern "C" fn hsa_amd_signal_create(
     attributes: u64,
     signal: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Signal, |runtime| {
         signal.check()?;
         let kind = if attributes & u64::from(HSA_AMD_SIGNAL_IPC) != 0 {
             SignalKind::Shared
@@ -43,7 +44,9 @@ pub extern "C" fn hsa_amd_signal_create(
 }
 
 pub extern "C" fn hsa_signal_destroy(signal: u64) -> Status {
-    entry(|runtime| require(signal != 0, BAD_ARGUMENT).and_then(|()| runtime.destroy_signal(signal)))
+    releasing(Resource::Signal, |runtime| {
+        require(signal != 0, BAD_ARGUMENT).and_then(|()| runtime.destroy_signal(signal))
+    })
 }
 
 pub extern "C" fn hsa_amd_signal_value_pointer(signal: u64, pointer: Out<Address>) -> Status {

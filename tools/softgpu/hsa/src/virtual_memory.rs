@@ -6,6 +6,7 @@ use softgpu_device::{Origin, Result, Rule, require};
 
 use crate::abi::*;
 use crate::handles::pool_handle;
+use crate::injection::{Resource, acquiring, releasing};
 use crate::runtime::entry;
 use crate::sharing::duplicate;
 
@@ -29,14 +30,16 @@ pub extern "C" fn hsa_amd_vmem_address_reserve_align(
     alignment: u64,
     _flags: u64,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Mapping, |runtime| {
         require(size > 0, BAD_ARGUMENT)?;
         pointer.check()?.write(runtime.reserve_addresses(size, alignment, hint)?)
     })
 }
 
 pub extern "C" fn hsa_amd_vmem_address_free(address: Address, size: u64) -> Status {
-    entry(|runtime| check_range(address, size).and_then(|()| runtime.free_addresses(address, size)))
+    releasing(Resource::Mapping, |runtime| {
+        check_range(address, size).and_then(|()| runtime.free_addresses(address, size))
+    })
 }
 
 pub extern "C" fn hsa_amd_vmem_handle_create(
@@ -46,7 +49,7 @@ pub extern "C" fn hsa_amd_vmem_handle_create(
     _flags: u64,
     handle: Out<u64>,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Mapping, |runtime| {
         require(size > 0 && kind <= MEMORY_TYPE_PINNED, BAD_ARGUMENT)?;
         let pool = runtime.pool(pool).map_err(|_| BAD_ARGUMENT)?;
         handle.check()?.write(runtime.device.create_physical(pool, size, kind == MEMORY_TYPE_PINNED)?)
@@ -54,7 +57,7 @@ pub extern "C" fn hsa_amd_vmem_handle_create(
 }
 
 pub extern "C" fn hsa_amd_vmem_handle_release(handle: u64) -> Status {
-    entry(|runtime| runtime.release_physical(handle))
+    releasing(Resource::Mapping, |runtime| runtime.release_physical(handle))
 }
 
 /// ROCr ignores the offset.
@@ -65,7 +68,7 @@ pub extern "C" fn hsa_amd_vmem_map(
     handle: u64,
     _flags: u64,
 ) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Mapping, |runtime| {
         check_range(address, size)?;
         runtime.expect(
             offset == 0,
@@ -77,7 +80,9 @@ pub extern "C" fn hsa_amd_vmem_map(
 }
 
 pub extern "C" fn hsa_amd_vmem_unmap(address: Address, size: u64) -> Status {
-    entry(|runtime| check_range(address, size).and_then(|()| runtime.unmap_physical(address, size)))
+    releasing(Resource::Mapping, |runtime| {
+        check_range(address, size).and_then(|()| runtime.unmap_physical(address, size))
+    })
 }
 
 pub extern "C" fn hsa_amd_vmem_set_access(

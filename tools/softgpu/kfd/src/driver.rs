@@ -175,6 +175,6 @@ impl Driver {
 
 extern "C" fn write_statistics() {
     if let Ok(Driver { device, config: Config { statistics: Some(path), .. }, .. }) = Driver::get() {
-        device.write_statistics(path);
+        device.write_statistics(path, &[]);
     }
 }

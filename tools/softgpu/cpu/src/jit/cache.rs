@@ -3,9 +3,10 @@
 //! The assembly holds everything that the object depends on, so a change to the translator needs no new version.
 //! Entries appear by rename and carry a checksum. A cache that cannot be written only costs time.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hasher};
-use std::io;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -33,6 +34,12 @@ fn digest(seed: u128, bytes: &[u8]) -> u128 {
     half(0) << 64 | half(1)
 }
 
+/// Whether no other user can write to a file or folder.
+fn is_private(status: Metadata) -> bool {
+    // SAFETY: the call has no precondition.
+    status.uid() == unsafe { libc::geteuid() } && status.mode() & 0o022 == 0
+}
+
 pub struct Cache {
     folder: PathBuf,
     capacity: u64,
@@ -56,19 +63,25 @@ impl Cache {
 
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
         let path = self.path(key);
-        let entry = fs::read(&path).ok()?;
+        let (mut file, mut entry) = (File::open(&path).ok()?, Vec::new());
+        // What is read here will be executed.
+        if !is_private(file.metadata().ok()?) || !is_private(path.parent()?.metadata().ok()?) {
+            return None;
+        }
+        file.read_to_end(&mut entry).ok()?;
         let (checksum, object) = entry.split_first_chunk()?;
         // The time says which entries are in use. A read-only cache still serves.
-        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = file.set_modified(SystemTime::now());
         (u128::from_le_bytes(*checksum) == digest(key.0, object)).then(|| object.to_vec())
     }
 
     pub fn put(&self, key: Key, object: &[u8]) -> io::Result<()> {
         let path = self.path(key);
         let shard = path.parent().expect("an entry lies in a folder");
-        fs::create_dir_all(shard)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
         let draft = path.with_extension(std::process::id().to_string());
-        fs::write(&draft, [&digest(key.0, object).to_le_bytes(), object].concat())?;
+        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        file.write_all(&[&digest(key.0, object).to_le_bytes(), object].concat())?;
         fs::rename(&draft, &path)?;
 
         let mut entries: Vec<_> = fs::read_dir(shard)?
@@ -109,6 +122,19 @@ mod tests {
         }
         cache.put(key, b"object").unwrap();
         assert_eq!(cache.get(key).unwrap(), b"object");
+    }
+
+    #[test]
+    fn an_entry_that_others_can_write_to_is_a_miss() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, key) = (Cache::new(folder.path().into()), Key::of("kernel"));
+        for (path, mode) in [(cache.path(key), 0o602), (cache.path(key).with_file_name(""), 0o770)] {
+            cache.put(key, b"object").unwrap();
+            assert!(cache.get(key).is_some());
+            fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+            assert_eq!(cache.get(key), None);
+        }
     }
 
     #[test]

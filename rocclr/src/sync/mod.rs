@@ -4,9 +4,15 @@
 //! rings and the address map. No thread holds two streams, and none waits for the GPU, loads code or runs a user's
 //! function while it holds a stream or a leaf.
 
-use std::sync::{self, MutexGuard, OnceLock, PoisonError, RwLockReadGuard, RwLockWriteGuard};
+mod shelf;
+
+// `models` compiles some files against loom's versions of these.
+use std::sync::{self, OnceLock, PoisonError, RwLockReadGuard, RwLockWriteGuard};
+pub use std::sync::{Arc, MutexGuard, atomic};
 use std::thread;
 use std::time::{Duration, Instant};
+
+pub use shelf::Shelf;
 
 /// A mutex that outlives a panic: that is reported at the C ABI, and later calls must still work.
 #[derive(Debug, Default)]
@@ -39,29 +45,6 @@ impl<T> RwLock<T> {
 
     pub fn write(&self) -> RwLockWriteGuard<'_, T> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Idle objects that are costly to make, up to a limit.
-pub struct Shelf<T> {
-    items: Mutex<Vec<T>>,
-    limit: usize,
-}
-
-impl<T> Shelf<T> {
-    pub const fn new(limit: usize) -> Self {
-        Self { items: Mutex::new(Vec::new()), limit }
-    }
-
-    pub fn take(&self) -> Option<T> {
-        self.items.lock().pop()
-    }
-
-    pub fn put(&self, item: T) {
-        let mut items = self.items.lock();
-        if items.len() < self.limit {
-            items.push(item);
-        }
     }
 }
 
@@ -115,9 +98,11 @@ impl<T> Lazy<T> {
 
     #[inline]
     pub fn get_or_make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
-        if let Some(value) = self.get() {
-            return Ok(value);
-        }
+        self.get().map_or_else(|| self.make(make), Ok)
+    }
+
+    #[cold]
+    fn make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         let _making = self.making.lock();
         match self.get() {
             Some(value) => Ok(value),

@@ -1,0 +1,51 @@
+//! One function for each parser. None may panic, hang or take much memory, whatever the bytes. Each returns
+//! whether its input was accepted.
+
+use code_object::{CodeObject, Image};
+use rocclr::services::Formats;
+
+pub fn bundle(bytes: &[u8]) -> bool {
+    if let Ok(length) = code_object::image_length(|length| bytes.get(..length)) {
+        assert!(length <= bytes.len());
+    }
+    code_object::images(bytes).for_each(drop);
+    let target = "gfx1100".parse().expect("a known processor");
+    Image::parse(bytes).and_then(|image| image.select(&target)).is_ok()
+}
+
+pub fn code_object(bytes: &[u8]) -> bool {
+    let Ok(object) = CodeObject::parse(bytes) else { return false };
+    _ = (object.relocations(), object.symbols(), object.load_size());
+    for symbol in object.dynamic_symbols().unwrap_or_default() {
+        _ = (object.descriptor(symbol.address), object.data_at(symbol.address));
+    }
+    let Ok(metadata) = object.metadata() else { return false };
+    // Launches write arguments on the strength of this.
+    for kernel in metadata.kernels {
+        let end = |argument: &code_object::Argument| u64::from(argument.offset) + u64::from(argument.size);
+        assert!(kernel.args.iter().all(|argument| end(argument) <= kernel.kernarg_segment_size.into()));
+        assert!(kernel.kernarg_segment_align.is_power_of_two());
+    }
+    true
+}
+
+/// The formats are the lines before the first NUL, and the records follow it.
+pub fn printf(bytes: &[u8]) -> bool {
+    let mut parts = bytes.splitn(2, |&byte| byte == 0);
+    let entries: Vec<_> =
+        String::from_utf8_lossy(parts.next().unwrap_or_default()).lines().map(Into::into).collect();
+    let (formats, mut records) = (Formats::parse(&entries), parts.next().unwrap_or_default());
+    std::iter::from_fn(|| formats.render(&mut records)).take(16).count() > 0
+}
+
+/// The bytes after the checksum, which would otherwise refuse nearly everything.
+pub fn cache_entry(bytes: &[u8]) -> bool {
+    rocclr::compiler::decode_entry(bytes).is_some()
+}
+
+pub fn instruction(bytes: &[u8]) -> bool {
+    softgpu_isa::decode(bytes).is_ok_and(|instruction| {
+        assert!(instruction.size as usize <= bytes.len() && !instruction.to_string().is_empty());
+        true
+    })
+}

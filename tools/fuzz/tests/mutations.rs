@@ -1,0 +1,72 @@
+//! The quick, seeded form of fuzzing: each parser takes a real input, and survives damage to it.
+
+use std::fs;
+use std::path::Path;
+
+use code_object::Image;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+const COMPRESSED_BUNDLE: &[u8] = include_bytes!("../../../rocclr/kernels/gws.bundle");
+
+/// Also leaves the sample where `cargo fuzz` can start from it.
+fn survives(name: &str, parser: fn(&[u8]) -> bool, sample: &[u8], cases: u32) {
+    assert!(parser(sample));
+    let corpus = Path::new(env!("CARGO_TARGET_TMPDIR")).join("corpus").join(name);
+    fs::create_dir_all(&corpus).unwrap();
+    fs::write(corpus.join(format!("sample-{}", sample.len())), sample).unwrap();
+
+    let byte = prop_oneof![Just(0), Just(0xff), any::<u8>()];
+    let damage = (prop::collection::vec((any::<Index>(), byte), 1..6), any::<Option<Index>>());
+    let config =
+        Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&damage, |(changes, cut)| {
+        let mut bytes = sample.to_vec();
+        changes.into_iter().for_each(|(place, value)| *place.get_mut(&mut bytes) = value);
+        parser(&bytes[..cut.map_or(bytes.len(), |cut| cut.index(bytes.len()))]);
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+fn elf() -> Vec<u8> {
+    Image::parse(COMPRESSED_BUNDLE).unwrap().select(&"gfx1100".parse().unwrap()).unwrap().code.into_owned()
+}
+
+#[test]
+fn bundles() {
+    let (elf, id) = (elf(), b"hipv4-amdgcn-amd-amdhsa--gfx1100");
+    let header = [1, 56 + id.len(), elf.len(), id.len()].map(usize::to_le_bytes);
+    let plain = [b"__CLANG_OFFLOAD_BUNDLE__", header.as_flattened(), id, &elf].concat();
+    survives("bundle", clr_fuzz::bundle, &plain, 2000);
+    survives("bundle", clr_fuzz::bundle, COMPRESSED_BUNDLE, 300);
+}
+
+#[test]
+fn code_objects() {
+    survives("code_object", clr_fuzz::code_object, &elf(), 3000);
+}
+
+#[test]
+fn printf_buffers() {
+    survives("printf", clr_fuzz::printf, b"1:3:4:8:4:%-5d %v2hlf %s\0\x01\0\0\0....12345678ab\0\0", 3000);
+    survives(
+        "printf",
+        clr_fuzz::printf,
+        b"0:0:1,%*.3g\0\x72\0\0\0\x01\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0abcdefgh",
+        3000,
+    );
+}
+
+#[test]
+fn cache_entries() {
+    survives("cache_entry", clr_fuzz::cache_entry, b"\x92\x80\x92\xa3log\x90code", 3000);
+}
+
+#[test]
+fn instructions() {
+    // v_fma_f32 v1, v2, v3, 1.5
+    let words = [0xd613_0001u32, 0x03fe_0702, 0x3fc0_0000].map(u32::to_le_bytes);
+    survives("instruction", clr_fuzz::instruction, words.as_flattened(), 20000);
+}
