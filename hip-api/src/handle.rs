@@ -23,6 +23,10 @@ pub enum Kind {
     ExternalMemory,
     Array,
     MipmappedArray,
+    Graph,
+    GraphNode,
+    GraphExec,
+    UserObject,
 }
 
 /// No address has this bit, so a call that takes either can tell a handle from one.

@@ -27,6 +27,7 @@ mod unsupported;
 pub use device::*;
 pub use event::*;
 pub use generations::*;
+pub use graph::*;
 pub use hiprtc;
 pub use image::*;
 pub use launch::*;

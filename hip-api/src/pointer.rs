@@ -60,6 +60,26 @@ impl<T> Out<T> {
     }
 
     /// # Safety
+    /// The call's contract must give the pointer room for `room` values, which is no fewer than `values`.
+    pub unsafe fn set_padded(&self, values: &[T], padding: T, room: usize) -> Result<()>
+    where
+        T: Copy,
+    {
+        // SAFETY: the caller's contract, and `set_all` has ruled out null.
+        unsafe {
+            self.set_all(values)?;
+            (values.len()..room).for_each(|index| self.0.add(index).write(padding));
+        }
+        Ok(())
+    }
+
+    /// For an argument that is passed in as well as out.
+    pub fn given(&self) -> Result<T> {
+        // SAFETY: HIP's contract makes such a pointer, unless it is null, one to a value.
+        self.required().map(|()| unsafe { self.0.read_unaligned() })
+    }
+
+    /// # Safety
     /// The call's contract must make the pointer one to a `U`.
     pub unsafe fn cast<U>(&self) -> Out<U> {
         Out(self.0.cast())
@@ -118,6 +138,18 @@ impl<T> In<T> {
         }
         // SAFETY: the caller's contract, and the pointer is not null.
         self.get().map(|_| unsafe { slice::from_raw_parts(self.0, count) })
+    }
+
+    /// # Safety
+    /// The pointer must not be null, and a `U` must lie `offset` bytes into its value.
+    pub unsafe fn field<U>(&self, offset: usize) -> In<U> {
+        In(self.0.wrapping_byte_add(offset).cast())
+    }
+
+    /// # Safety
+    /// The call's contract must make the value writable.
+    pub unsafe fn writable(self) -> Out<T> {
+        Out(self.0.cast_mut())
     }
 
     #[inline]

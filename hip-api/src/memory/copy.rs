@@ -37,6 +37,7 @@ pub(crate) fn checked_copy(
 }
 
 pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Completion) -> Result<()> {
+    completion.check_capturable(stream)?;
     stream.submit(Command::Copy(copy))?;
     let ends = [copy.to(), copy.from()];
     let is_local = |memory: &Allocation| {
@@ -87,7 +88,9 @@ pub fn hipMemcpyWithStream(
     kind: hipMemcpyKind,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy(hip, to, from, size, kind, stream, Awaited)
+    // AMD's runtime captures it.
+    let completion = if hip.stream(stream)?.is_diverted() { Queued } else { Awaited };
+    copy(hip, to, from, size, kind, stream, completion)
 }
 
 #[entry]

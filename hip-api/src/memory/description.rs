@@ -218,6 +218,9 @@ impl CopyDescription {
 
     pub fn submit(&self, hip: &Hip, stream: StreamHandle, completion: Completion) -> Result<()> {
         let stream = hip.stream(stream)?;
+        if completion == Completion::Queued && stream.is_diverted() {
+            return self.capture(hip, stream);
+        }
         self.check(hip)?.map_or(Ok(()), |copy| copy.submit(stream, completion))
     }
 }

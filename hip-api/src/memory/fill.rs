@@ -20,6 +20,7 @@ pub(crate) fn fill(
         return Ok(());
     }
     let fill = Fill::new(place, extent, pattern)?;
+    completion.check_capturable(stream)?;
     stream.submit(Command::Fill(&fill))?;
     // AMD's runtime lets the host run on only from the base of ordinary device memory.
     let target = fill.allocation();

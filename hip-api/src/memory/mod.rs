@@ -37,6 +37,14 @@ pub(crate) enum Completion {
     Awaited,
 }
 
+impl Completion {
+    /// A synchronous call cannot be captured, even one that would not have made the host wait.
+    #[inline]
+    fn check_capturable(self, stream: rocclr::Stream) -> rocclr::Result<()> {
+        if self == Self::Awaited { stream.check_not_diverted() } else { Ok(()) }
+    }
+}
+
 impl Hip {
     /// The allocation that holds `address`.
     pub(crate) fn allocation(&self, address: Address) -> Result<std::sync::Arc<rocclr::memory::Allocation>> {

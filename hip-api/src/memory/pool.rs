@@ -8,6 +8,7 @@ use rocclr::sync::Lazy;
 use rocclr::{Device, Stream};
 
 use super::freeable;
+use crate::graph::{capture_allocation, capture_free};
 use crate::handle::{Handle, Object, object};
 use crate::prelude::*;
 
@@ -141,18 +142,22 @@ fn ordering_stream(hip: &Hip, stream: StreamHandle) -> Result<Stream> {
 }
 
 #[inline]
-fn allocate(out: Out<Address>, size: usize, pool: PoolHandle, stream: Stream) -> Result<()> {
+fn allocate(hip: &Hip, out: Out<Address>, size: usize, pool: PoolHandle, stream: Stream) -> Result<()> {
     let (memory, imported) = pool.lock().map(|pool| (pool.memory.clone(), pool.imported))?;
     ensure(!imported, hipErrorInvalidValue)?;
     out.set(0)?;
-    if size == 0 { Ok(()) } else { out.set(memory.allocate(size, stream)?) }
+    match size {
+        0 => Ok(()),
+        _ if stream.is_diverted() => out.set(capture_allocation(hip, stream, &memory, size)?),
+        _ => out.set(memory.allocate(size, stream)?),
+    }
 }
 
 #[entry]
 pub fn hipMallocAsync(hip: &Hip, out: Out<Address>, size: usize, stream: StreamHandle) -> Result<()> {
     out.required()?;
     let stream = ordering_stream(hip, stream)?;
-    allocate(out, size, hip.current_pool(hip.ordinal(stream.device()))?, stream)
+    allocate(hip, out, size, hip.current_pool(hip.ordinal(stream.device()))?, stream)
 }
 
 #[entry]
@@ -164,12 +169,15 @@ pub fn hipMallocFromPoolAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     ensure(!out.is_null() && !pool.is_null(), hipErrorInvalidValue)?;
-    allocate(out, size, pool, ordering_stream(hip, stream)?)
+    allocate(hip, out, size, pool, ordering_stream(hip, stream)?)
 }
 
 #[entry]
 pub fn hipFreeAsync(hip: &Hip, address: Address, stream: StreamHandle) -> Result<()> {
     let stream = ordering_stream(hip, stream)?;
+    if stream.is_diverted() {
+        return capture_free(hip, stream, address);
+    }
     Ok(freeable(hip, address)?.free_in_order(stream)?)
 }
 

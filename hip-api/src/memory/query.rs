@@ -13,6 +13,7 @@ pub(super) fn memory_type(allocation: &Allocation) -> hipMemoryType {
 
 #[entry]
 pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<()> {
+    hip.current_device().trim_graph_memory()?;
     free.set_if_wanted(hip.current_device().free_memory()?);
     total.set_if_wanted(hip.current_device().info.memory_bytes);
     Ok(())

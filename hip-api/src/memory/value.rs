@@ -1,10 +1,8 @@
 //! Waiting for a word of memory, and writing one, in stream order.
 
-use std::sync::Arc;
-
-use rocclr::Command;
 use rocclr::memory::{Condition, ValueBatch, ValueOperation, Width};
 
+use crate::graph::submit_batch;
 use crate::prelude::*;
 
 const MAX_BATCH: c_uint = 256;
@@ -20,8 +18,16 @@ fn wait(address: Address, width: Width, value: u64, flags: c_uint, mask: u64) ->
     Ok(ValueOperation::wait(address, width, condition, value, mask)?)
 }
 
-fn submit(hip: &Hip, stream: StreamHandle, operation: ValueOperation) -> Result<()> {
-    Ok(hip.stream(stream)?.submit(Command::Task(Arc::new(ValueBatch(vec![operation]))))?)
+/// The rest are the operation as a batch would list it, for a captured node to show.
+fn submit(
+    hip: &Hip,
+    stream: StreamHandle,
+    operation: ValueOperation,
+    (sort, address, value, flags): (hipStreamBatchMemOpType, Address, u64, c_uint),
+) -> Result<()> {
+    // Waits and writes are laid out alike.
+    let listed = hipStreamBatchMemOpParams { pad: [sort.into(), address as u64, value, flags.into(), 0, 0] };
+    submit_batch(hip.stream(stream)?, ValueBatch(vec![operation]), &[listed])
 }
 
 #[entry]
@@ -33,7 +39,12 @@ pub fn hipStreamWaitValue32(
     flags: c_uint,
     mask: u32,
 ) -> Result<()> {
-    submit(hip, stream, wait(address, Width::Bits32, value.into(), flags, mask.into())?)
+    submit(
+        hip,
+        stream,
+        wait(address, Width::Bits32, value.into(), flags, mask.into())?,
+        (hipStreamMemOpWaitValue32, address, value.into(), flags),
+    )
 }
 
 #[entry]
@@ -45,7 +56,12 @@ pub fn hipStreamWaitValue64(
     flags: c_uint,
     mask: u64,
 ) -> Result<()> {
-    submit(hip, stream, wait(address, Width::Bits64, value, flags, mask)?)
+    submit(
+        hip,
+        stream,
+        wait(address, Width::Bits64, value, flags, mask)?,
+        (hipStreamMemOpWaitValue64, address, value, flags),
+    )
 }
 
 #[entry]
@@ -56,7 +72,12 @@ pub fn hipStreamWriteValue32(
     value: u32,
     _flags: c_uint,
 ) -> Result<()> {
-    submit(hip, stream, ValueOperation::write(address, Width::Bits32, value.into())?)
+    submit(
+        hip,
+        stream,
+        ValueOperation::write(address, Width::Bits32, value.into())?,
+        (hipStreamMemOpWriteValue32, address, value.into(), 0),
+    )
 }
 
 #[entry]
@@ -67,7 +88,12 @@ pub fn hipStreamWriteValue64(
     value: u64,
     _flags: c_uint,
 ) -> Result<()> {
-    submit(hip, stream, ValueOperation::write(address, Width::Bits64, value)?)
+    submit(
+        hip,
+        stream,
+        ValueOperation::write(address, Width::Bits64, value)?,
+        (hipStreamMemOpWriteValue64, address, value, 0),
+    )
 }
 
 fn checked_operation(parameters: &hipStreamBatchMemOpParams) -> Result<ValueOperation> {
@@ -107,5 +133,6 @@ pub fn hipStreamBatchMemOp(
     flags: c_uint,
 ) -> Result<()> {
     let stream = hip.stream(stream)?;
-    Ok(stream.submit(Command::Task(Arc::new(checked_batch(count, &list, flags)?)))?)
+    // SAFETY: `count` is the list's length, which the check has limited.
+    submit_batch(stream, checked_batch(count, &list, flags)?, unsafe { list.list(count as usize) }?)
 }

@@ -365,11 +365,11 @@ impl Stream {
         Ok(true)
     }
 
-    /// Adds a node to the graph that a diverted stream is capturing.
+    /// Adds a node to the graph that a diverted stream is capturing. `make` is told the node's dependencies.
     #[inline]
-    pub fn capture_work(self, make: impl FnOnce(&Graph) -> Result<Work>) -> Result<()> {
+    pub fn capture_work(self, make: impl FnOnce(&Graph, &[NodeIndex]) -> Result<Work>) -> Result<()> {
         self.in_lane(|Lane { capture, frontier }| {
-            let (work, mut nodes) = (make(&capture.graph)?, capture.graph.lock());
+            let (work, mut nodes) = (make(&capture.graph, frontier)?, capture.graph.lock());
             // The program may have destroyed some.
             frontier.retain(|index| nodes.contains(*index));
             *frontier = smallvec![nodes.push(work, mem::take(frontier))];
@@ -383,15 +383,16 @@ impl Stream {
             Command::Launch(launch) => {
                 Operation::Kernel(Arc::new(KernelLaunch::new(launch, self.resolve(launch.kernel)?)?))
             }
-            Command::Copy(copy) => Operation::Copy(Arc::new(copy.clone())),
-            Command::Fill(fill) => Operation::Fill(Arc::new(fill.clone())),
+            Command::Copy(copy) => copy.clone().into(),
+            Command::Fill(fill) if fill.is_tiled() => return Err(self.refuse(CaptureFault::Unsupported)),
+            Command::Fill(fill) => fill.into(),
             Command::Task(task) => Operation::Task(task),
             // Work that has finished is no dependency.
             Command::Wait(point) if point.is_reached()? => return self.in_lane(|_| Ok(())),
             Command::Wait(_) => return Err(self.refuse(CaptureFault::Isolation)),
             Command::Host(_) => return Err(self.refuse(CaptureFault::Unsupported)),
         };
-        self.capture_work(|_| Ok(operation.into()))
+        self.capture_work(|_, _| Ok(operation.into()))
     }
 
     /// Goes before whatever needs the stream to run its work.

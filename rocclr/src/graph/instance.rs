@@ -5,11 +5,13 @@ use std::mem;
 use std::sync::Arc;
 
 use super::flat::{Flat, Origin};
-use super::program::{Program, Step, Turn};
+use super::memory::Turnover;
+use super::program::{Program, Step, Target, Turn};
+use super::release::{release_after, release_on_worker};
 use super::{Edges, Graph, Operation, Shared, Work};
 use crate::stream::StreamOptions;
 use crate::transfer::Relay;
-use crate::{Command, Device, Error, Point, Result, Stream, workers};
+use crate::{Command, Device, Error, Point, Result, Stream};
 
 pub struct Instance {
     flat: Flat,
@@ -19,10 +21,14 @@ pub struct Instance {
     program: Option<Program>,
     /// Listed when a node is first looked up.
     positions: HashMap<Origin, usize>,
-    retained: Option<Arc<Vec<Shared>>>,
+    /// The positions of the allocation and free nodes.
+    memory_nodes: Vec<usize>,
+    /// A launch first frees what the last one left allocated.
+    pub frees_on_launch: bool,
+    retained: Vec<Shared>,
     relay: Relay,
     /// For the nodes that are not on the launching stream's device.
-    side_streams: Vec<Stream>,
+    side_streams: SideStreams,
     /// The end of the last launch, which the next one waits for.
     last: Option<(Stream, Point)>,
 }
@@ -40,21 +46,24 @@ impl Instance {
         let mut flat = Flat::of(graph)?;
         let (turns, retained) = (schedule(&flat), mem::take(&mut flat.retained));
         Ok(Self {
-            program: Some(Program::encode(&flat.items, turns.iter().copied(), false)?),
+            program: Some(Program::encode(&flat.items, turns.iter().copied(), Target::new(None), false)?),
             disabled: vec![false; flat.items.len()],
+            memory_nodes: (0..flat.items.len())
+                .filter(|&at| flat.items[at].work.operation.memory().is_some())
+                .collect(),
+            frees_on_launch: false,
             flat,
             turns,
             positions: HashMap::new(),
-            retained: (!retained.is_empty()).then(|| Arc::new(retained)),
+            retained,
             relay: Relay::default(),
-            side_streams: Vec::new(),
+            side_streams: SideStreams::default(),
             last: None,
         })
     }
 
-    /// The work of every node, and of the nodes of its children.
-    pub fn works(&self) -> impl Iterator<Item = &Work> {
-        self.flat.items.iter().map(|item| &item.work)
+    pub fn has_memory_nodes(&self) -> bool {
+        !self.memory_nodes.is_empty()
     }
 
     pub fn work(&mut self, node: Origin) -> Result<&Work> {
@@ -93,7 +102,8 @@ impl Instance {
         let retained = mem::take(&mut new.retained);
         let mismatch = self.adopt(new, 0, 0, check);
         if mismatch.is_none() {
-            self.retained = (!retained.is_empty()).then(|| Arc::new(retained));
+            let old = mem::replace(&mut self.retained, retained);
+            self.release(old);
         }
         Ok(mismatch)
     }
@@ -111,14 +121,20 @@ impl Instance {
         }
         let mut retained = mem::take(&mut new.retained);
         let mismatch = self.adopt(new, position, 1, check);
-        if mismatch.is_none() && !retained.is_empty() {
-            let old = self.retained.iter().flat_map(|old| old.iter());
-            let kept: Vec<_> =
-                old.filter(|old| !retained.iter().any(|new| Arc::ptr_eq(old, new))).cloned().collect();
-            retained.extend(kept);
-            self.retained = Some(Arc::new(retained));
+        if mismatch.is_none() {
+            retained.retain(|new| !self.retained.iter().any(|old| Arc::ptr_eq(old, new)));
+            self.retained.extend(retained);
         }
         Ok(mismatch)
+    }
+
+    /// Drops objects after the launches so far. That may run the program's code, and our caller holds a lock.
+    fn release(&self, objects: Vec<Shared>) {
+        match self.last {
+            _ if objects.is_empty() => {}
+            Some((_, end)) => release_on_worker(end, objects),
+            None => _ = crate::workers::run(move || drop(objects)),
+        }
     }
 
     /// Pairs the items of `new`, from `first` on, with ours that are `offset` further.
@@ -168,11 +184,22 @@ impl Instance {
             .ok_or_else(|| Error::invalid("the node is not part of the instance"))
     }
 
-    /// Encodes whatever the next launch would have to.
-    pub fn prepare(&mut self) -> Result<()> {
-        if self.program.is_none() {
+    /// Does whatever the next launch on `stream` would have to before it could start.
+    pub fn upload(&mut self, stream: Stream) -> Result<()> {
+        let memory = self.memory_operations().filter_map(Operation::memory);
+        memory.filter(|(_, allocates)| *allocates).try_for_each(|(memory, _)| memory.provide_pages())?;
+        self.prepare(stream)
+    }
+
+    fn memory_operations(&self) -> impl Iterator<Item = &Operation> {
+        self.memory_nodes.iter().map(|&position| &self.flat.items[position].work.operation)
+    }
+
+    fn prepare(&mut self, stream: Stream) -> Result<()> {
+        let target = Target::new(Some(stream));
+        if !self.program.as_ref().is_some_and(|program| program.suits(target)) {
             let enabled = self.turns.iter().copied().filter(|turn| !self.disabled[turn.position as usize]);
-            self.program = Some(Program::encode(&self.flat.items, enabled, true)?);
+            self.program = Some(Program::encode(&self.flat.items, enabled, target, true)?);
         }
         Ok(())
     }
@@ -182,9 +209,10 @@ impl Instance {
     pub fn launch(&mut self, stream: Stream) -> Result<()> {
         if stream.is_diverted() {
             return stream
-                .capture_work(|parent| Ok(Operation::Child(self.to_graph().copy_into(parent)?).into()));
+                .capture_work(|parent, _| Ok(Operation::Child(self.to_graph().copy_into(parent)?).into()));
         }
-        self.prepare()?;
+        self.prepare(stream)?;
+        let mut turnover = Turnover::begin(self.memory_operations(), self.frees_on_launch, stream)?;
         if let Some((_, end)) = self.last.filter(|(last, _)| *last != stream) {
             stream.submit(Command::Wait(end))?;
         }
@@ -194,12 +222,11 @@ impl Instance {
         let end = hop(current, stream).and_then(|stream| {
             stream.encode(|encoder| {
                 self.program.iter().flat_map(Program::store).for_each(|store| encoder.keep(store.clone()));
-                self.retained.iter().for_each(|objects| encoder.keep(objects.clone()));
                 encoder.point()
             })
         });
         match end {
-            Ok(end) => self.last = Some((stream, end)),
+            Ok(end) => (self.last, turnover.end) = (Some((stream, end)), Some((stream, end))),
             // Nothing will tell when the packets have completed.
             Err(_) => mem::forget(self.program.as_ref().and_then(Program::store).cloned()),
         }
@@ -215,8 +242,7 @@ impl Instance {
             };
             let moves = device.filter(|&device| device != current.device());
             if let Some(device) = moves {
-                let next =
-                    if device == stream.device() { stream } else { side_stream(side_streams, device)? };
+                let next = if device == stream.device() { stream } else { side_streams.on(device)? };
                 *current = hop(*current, next)?;
             }
             match *step {
@@ -224,10 +250,10 @@ impl Instance {
                 Step::Packets { ref range, .. } => unsafe { program.publish(range.clone(), *current) }?,
                 Step::Submit { position, overlaps } => match &flat.items[position].work.operation {
                     Operation::Kernel(launch) => launch.submit(*current, overlaps && moves.is_none())?,
-                    Operation::Copy(copy) => relay.submit(copy, *current)?,
-                    Operation::Fill(fill) => fill.submit(*current)?,
+                    Operation::Copy(copy) => relay.submit(&copy.resume()?, *current)?,
+                    Operation::Fill(fill) => current.submit(Command::Fill(&fill.resume()?))?,
                     Operation::Task(task) => task.submit(*current)?,
-                    Operation::Empty | Operation::Child(_) => {}
+                    Operation::Empty | Operation::Child(_) | Operation::Allocate(_) | Operation::Free(_) => {}
                 },
             }
         }
@@ -242,24 +268,17 @@ impl Instance {
             let work = if self.disabled[position] { Operation::Empty.into() } else { item.work.clone() };
             nodes.push(work, self.flat.dependencies(position).map(|from| from as u32).collect::<Edges>());
         }
-        nodes.retained.extend(self.retained.iter().map(|objects| (objects.clone() as Shared, 1)));
+        nodes.retained.extend(self.retained.iter().map(|objects| (objects.clone(), 1)));
         drop(nodes);
         graph
     }
 }
 
 impl Drop for Instance {
-    /// A stream lets go of what it keeps only when somebody looks at it, and the program may never do so again.
     fn drop(&mut self) {
-        let unfinished =
-            |end: &Point| self.retained.is_some() && end.is_reached().is_ok_and(|reached| !reached);
-        let (end, streams) =
-            (self.last.map(|(_, end)| end).filter(unfinished), mem::take(&mut self.side_streams));
-        if end.is_some() || !streams.is_empty() {
-            _ = workers::run(move || {
-                _ = end.map(Point::wait);
-                streams.into_iter().for_each(|stream| _ = stream.destroy());
-            });
+        if !self.retained.is_empty() || !self.side_streams.0.is_empty() {
+            let kept = (mem::take(&mut self.retained), mem::take(&mut self.side_streams));
+            release_after(self.last.map(|(_, end)| end), kept);
         }
     }
 }
@@ -270,8 +289,11 @@ fn schedule(flat: &Flat) -> Vec<Turn> {
     for (position, item) in flat.items.iter().enumerate() {
         let level = flat.dependencies(position).map(|from| ends[from]).max().unwrap_or(0);
         // An empty operation with a note is a copy of nothing, which an update may give something to do.
-        let idle =
-            matches!(item.work, Work { operation: Operation::Empty | Operation::Child(_), note: None });
+        let idle = match &item.work.operation {
+            Operation::Empty => item.work.note.is_none(),
+            Operation::Child(_) | Operation::Allocate(_) | Operation::Free(_) => true,
+            _ => false,
+        };
         ends.push(level + u32::from(!idle));
         turns.extend((!idle).then_some(Turn { position: position as u32, level }));
     }
@@ -287,11 +309,22 @@ fn hop(from: Stream, to: Stream) -> Result<Stream> {
     Ok(to)
 }
 
-fn side_stream(streams: &mut Vec<Stream>, device: &'static Device) -> Result<Stream> {
-    // Resetting a device destroys its streams.
-    streams.retain(|stream| stream.is_live());
-    match streams.iter().find(|stream| stream.device() == device) {
-        Some(&stream) => Ok(stream),
-        None => Stream::new(device, StreamOptions::default()).inspect(|&stream| streams.push(stream)),
+#[derive(Default)]
+struct SideStreams(Vec<Stream>);
+
+impl SideStreams {
+    fn on(&mut self, device: &'static Device) -> Result<Stream> {
+        // Resetting a device destroys its streams.
+        self.0.retain(|stream| stream.is_live());
+        match self.0.iter().find(|stream| stream.device() == device) {
+            Some(&stream) => Ok(stream),
+            None => Stream::new(device, StreamOptions::default()).inspect(|&stream| self.0.push(stream)),
+        }
+    }
+}
+
+impl Drop for SideStreams {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|stream| _ = stream.destroy());
     }
 }

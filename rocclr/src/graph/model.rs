@@ -1,15 +1,15 @@
 //! A graph as its owner edits it. An edit that fails changes nothing. Cycles are allowed until instantiation.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, MutexGuard};
 
 use smallvec::SmallVec;
 
-use super::{Operation, Shared, Work};
+use super::{Operation, Origin, Shared, Work};
 use crate::sync::Mutex;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Counts nodes in the order that they were added. A removed node's index is never used again.
 pub type NodeIndex = u32;
@@ -21,8 +21,8 @@ const MAX_NESTING: usize = 256;
 pub struct Graph {
     /// Unique in the life of the process.
     pub serial: u64,
-    /// The serial of the graph that this one was copied from. Their nodes have the same indices.
-    pub copied_from: Option<u64>,
+    /// The serial of the graph that this one was copied from, and its bound then. Their nodes have the same indices.
+    copied_from: Option<(u64, usize)>,
     /// The number of graphs around it.
     pub depth: usize,
     nodes: Mutex<Nodes>,
@@ -37,6 +37,10 @@ pub struct Nodes {
     pub name: usize,
     /// Objects that live as long as the graph, its copies, and their instances and launches; each with a count.
     pub retained: Vec<(Shared, u64)>,
+    /// The latest free node of each address.
+    pub(super) last_frees: BTreeMap<usize, NodeIndex>,
+    /// Two allocation nodes have the same address, which is sound only while the edges between them stay.
+    pub(super) reuses_memory: bool,
 }
 
 pub struct Node {
@@ -57,7 +61,7 @@ impl Graph {
         Self::with(Nodes::default(), None, 0)
     }
 
-    fn with(nodes: Nodes, copied_from: Option<u64>, depth: usize) -> Arc<Self> {
+    fn with(nodes: Nodes, copied_from: Option<(u64, usize)>, depth: usize) -> Arc<Self> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self { serial, copied_from, depth, nodes: Mutex::new(nodes) })
@@ -66,6 +70,12 @@ impl Graph {
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, Nodes> {
         self.nodes.lock()
+    }
+
+    /// Whether the node of `original`'s index was copied from it.
+    pub fn has_copy_of(&self, original: Origin) -> bool {
+        self.copied_from
+            .is_some_and(|(serial, bound)| serial == original.graph && (original.index as usize) < bound)
     }
 
     pub fn copy(&self) -> Result<Arc<Self>> {
@@ -95,7 +105,7 @@ impl Graph {
             retained: nodes.retained.clone(),
             ..Nodes::default()
         };
-        Ok(Self::with(copy, Some(self.serial), depth))
+        Ok(Self::with(copy, Some((self.serial, nodes.bound())), depth))
     }
 }
 
@@ -118,6 +128,10 @@ impl Nodes {
         (0..).zip(&self.slots).filter_map(|(index, slot)| Some((index, slot.as_ref()?)))
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        self.slots.iter_mut().flatten()
+    }
+
     /// Each as its source and its target.
     pub fn edges(&self) -> impl Iterator<Item = (NodeIndex, NodeIndex)> {
         self.iter().flat_map(|(to, node)| node.after.iter().map(move |&from| (from, to)))
@@ -129,13 +143,17 @@ impl Nodes {
     }
 
     pub fn add(&mut self, work: Work, after: &[NodeIndex]) -> Result<NodeIndex> {
+        self.check_dependencies(after).map(|()| self.push(work, Edges::from_slice(after)))
+    }
+
+    pub fn check_dependencies(&self, after: &[NodeIndex]) -> Result<()> {
         after.iter().try_for_each(|&from| self.get(from).map(drop))?;
         let mut sorted = Edges::from_slice(after);
         sorted.sort_unstable();
         if sorted.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(Error::invalid("a dependency is listed twice"));
         }
-        Ok(self.push(work, Edges::from_slice(after)))
+        Ok(())
     }
 
     /// `after` holds live nodes, each once.
@@ -146,6 +164,9 @@ impl Nodes {
             after.iter().for_each(|&from| dependents[from as usize].push(index));
             dependents.push(Edges::new());
         }
+        if let Operation::Free(memory) = &work.operation {
+            self.last_frees.insert(memory.address, index);
+        }
         self.slots.push(Some(Node { work, name: 0, after }));
         index
     }
@@ -153,6 +174,7 @@ impl Nodes {
     /// Removes a node and its edges.
     pub fn remove(&mut self, index: NodeIndex) -> Result<Node> {
         self.get(index)?;
+        self.check_may_lose_edges()?;
         for to in mem::take(&mut self.all_dependents()[index as usize]) {
             self.get_mut(to)?.after.retain(|from| *from != index);
         }
@@ -177,6 +199,7 @@ impl Nodes {
 
     pub fn unlink(&mut self, edges: &[(NodeIndex, NodeIndex)]) -> Result<()> {
         self.check_edges(edges, true)?;
+        self.check_may_lose_edges()?;
         for &(from, to) in edges {
             self.all_dependents()[from as usize].retain(|other| *other != to);
             self.get_mut(to)?.after.retain(|other| *other != from);
@@ -195,6 +218,15 @@ impl Nodes {
             }
         }
         reached
+    }
+
+    fn check_may_lose_edges(&self) -> Result<()> {
+        match self.reuses_memory {
+            true => {
+                Err(Error::new(ErrorKind::NotSupported, "the graph's allocation nodes rely on its edges"))
+            }
+            false => Ok(()),
+        }
     }
 
     fn check_edges(&mut self, edges: &[(NodeIndex, NodeIndex)], present: bool) -> Result<()> {

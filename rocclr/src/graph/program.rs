@@ -13,7 +13,8 @@ use super::flat::Item;
 use super::store::{Cursor, Store};
 use super::{KernelLaunch, Operation};
 use crate::program::Environment;
-use crate::{Arguments, Device, Geometry, Kernel, Result, Stream};
+use crate::transfer::Blit;
+use crate::{Arguments, Device, Geometry, Kernel, Result, Stream, activity};
 
 /// An item that does work, in the order of running.
 #[derive(Clone, Copy)]
@@ -42,6 +43,18 @@ pub struct Program {
     cursor: Option<Cursor>,
     /// Some packet reads or writes memory that is not its GPU's own.
     crosses_bus: bool,
+    target: Target,
+    /// Some kernel wants a stream's services, and so is encoded for one stream alone.
+    follows_stream: bool,
+}
+
+/// What a program is encoded for.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// `None` until the first launch.
+    stream: Option<Stream>,
+    /// Tracers see only what is submitted.
+    observed: bool,
 }
 
 /// What ahead-of-time encoding makes of a node.
@@ -50,65 +63,111 @@ struct Dispatches {
     crosses_bus: bool,
 }
 
-/// Hands `each` the launches that make up an operation. `None` if it has to be submitted instead.
-#[inline]
-fn dispatches(
-    operation: &Operation,
-    mut each: impl FnMut(&Arc<Kernel>, &Geometry, Arguments),
-) -> Result<Option<Dispatches>> {
-    let Some(device) = operation.device() else { return Ok(None) };
-    let mut each_blit = |blit: &crate::transfer::Blit| {
-        each(blit.kernel, &blit.geometry, blit.arguments());
-        Ok(())
-    };
-    let crosses_bus = match operation {
-        Operation::Kernel(launch) if launch.suits_any_ring() => {
-            each(&launch.kernel, &launch.geometry, launch.arguments());
-            false
-        }
-        Operation::Fill(fill) if !fill.is_tiled() => {
-            device.blitter()?.fill(fill, each_blit).map(|()| false)?
-        }
-        Operation::Copy(copy) if copy.blits(device, &mut each_blit)? => copy.leaves(device),
-        _ => return Ok(None),
-    };
-    Ok(Some(Dispatches { device, crosses_bus }))
+/// One launch that is ready to be encoded.
+struct Dispatch<'a> {
+    kernel: &'a Arc<Kernel>,
+    geometry: &'a Geometry,
+    arguments: Arguments<'a>,
+    environment: Environment,
 }
 
-impl KernelLaunch {
-    /// Whether its packet and arguments are the same whichever stream gets it, and whenever.
+impl Target {
     #[inline]
-    fn suits_any_ring(&self) -> bool {
-        !self.kernel.needs_environment() && !self.kernel.metadata.uses_dynamic_stack
+    pub fn new(stream: Option<Stream>) -> Self {
+        Self { stream, observed: activity::is_observed() }
+    }
+
+    /// Hands `each` the launches that make up an operation. `None` if it has to be submitted instead.
+    #[inline]
+    fn dispatches(self, operation: &Operation, mut each: impl FnMut(Dispatch)) -> Result<Option<Dispatches>> {
+        let Some(device) = operation.device().filter(|_| !self.observed) else { return Ok(None) };
+        let mut each_blit = |blit: &Blit| {
+            let (kernel, geometry) = (blit.kernel, &blit.geometry);
+            each(Dispatch {
+                kernel,
+                geometry,
+                arguments: blit.arguments(),
+                environment: Environment::default(),
+            });
+            Ok(())
+        };
+        let crosses_bus = match operation {
+            Operation::Kernel(launch) => {
+                let Some(environment) = self.environment(launch)? else { return Ok(None) };
+                let (kernel, geometry) = (&launch.kernel, &launch.geometry);
+                each(Dispatch { kernel, geometry, arguments: launch.arguments(), environment });
+                false
+            }
+            Operation::Fill(fill) => {
+                let fill = fill.resume()?;
+                if !fill.allocation().share_with(device)? {
+                    return Ok(None);
+                }
+                device.blitter()?.fill(&fill, each_blit).map(|()| false)?
+            }
+            Operation::Copy(copy) => match copy.resume()? {
+                copy if copy.blits(device, &mut each_blit)? => copy.leaves(device),
+                _ => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        Ok(Some(Dispatches { device, crosses_bus }))
+    }
+
+    /// `None` if the launch needs more than a fixed packet: another queue, a stack of the size that the device has
+    /// at the time, or its output printed afterwards.
+    #[inline]
+    fn environment(self, launch: &KernelLaunch) -> Result<Option<Environment>> {
+        let kernel = &launch.kernel;
+        if launch.cooperative {
+            return kernel.check_cooperative(&launch.geometry, launch.arguments()).map(|_| None);
+        } else if kernel.metadata.uses_dynamic_stack {
+            return Ok(None);
+        } else if !kernel.needs_environment() {
+            return Ok(Some(Environment::default()));
+        }
+        let stream = self.stream.filter(|stream| stream.device() == kernel.device());
+        let environment = stream.map(|stream| stream.environment_of(kernel)).transpose()?;
+        Ok(environment.filter(|environment| environment.printf == 0))
     }
 }
 
-/// `None` if the store is full.
 #[inline]
-fn packet(
-    cursor: &mut Option<Cursor>,
-    kernel: &Arc<Kernel>,
-    geometry: &Geometry,
-    arguments: Arguments,
-) -> Option<Packet> {
-    let kernargs = cursor.as_mut()?.allocate(kernel)?;
-    // SAFETY: the space has the kernel's layout, and the launch was checked when its node was made.
-    let dispatch = unsafe { kernel.encode(geometry, arguments, &Environment::default(), kernargs) };
-    Some(Packet::dispatch(&dispatch).fenced(Scope::Agent, Scope::Agent))
+fn follows_stream(operation: &Operation) -> bool {
+    matches!(operation, Operation::Kernel(launch) if launch.kernel.needs_environment())
+}
+
+impl Dispatch<'_> {
+    /// `None` if the store is full.
+    #[inline]
+    fn encode(self, cursor: &mut Option<Cursor>) -> Option<Packet> {
+        let kernargs = cursor.as_mut()?.allocate(self.kernel)?;
+        // SAFETY: the space has the kernel's layout, and the launch was checked when its node was made.
+        let dispatch =
+            unsafe { self.kernel.encode(self.geometry, self.arguments, &self.environment, kernargs) };
+        Some(Packet::dispatch(&dispatch).fenced(Scope::Agent, Scope::Agent))
+    }
 }
 
 impl Program {
     /// With `spare`, leaves room to change every node once more.
-    pub fn encode(items: &[Item], turns: impl Iterator<Item = Turn> + Clone, spare: bool) -> Result<Self> {
-        let (mut bytes, mut count, mut home) = (0, 0, None);
+    pub fn encode(
+        items: &[Item],
+        turns: impl Iterator<Item = Turn> + Clone,
+        target: Target,
+        spare: bool,
+    ) -> Result<Self> {
+        let (mut bytes, mut count, mut home, mut follows) = (0, 0, None, false);
         for turn in turns.clone() {
-            let measure = |kernel: &Arc<Kernel>, _: &Geometry, _: Arguments| {
-                (bytes, count) = (bytes + Cursor::bytes_for(kernel), count + 1);
-            };
-            let found = dispatches(&items[turn.position as usize].work.operation, measure)?;
-            home = home.or(found.map(|found| found.device));
+            let operation = &items[turn.position as usize].work.operation;
+            let measure =
+                |dispatch: Dispatch| (bytes, count) = (bytes + Cursor::bytes_for(dispatch.kernel), count + 1);
+            home = home.or(target.dispatches(operation, measure)?.map(|found| found.device));
+            follows |= follows_stream(operation);
         }
         let mut program = Self {
+            target,
+            follows_stream: follows,
             steps: Vec::new(),
             packets: Vec::with_capacity(count),
             owned: vec![0..0; items.len()],
@@ -134,10 +193,8 @@ impl Program {
     #[inline]
     fn append(&mut self, items: &[Item], position: usize, overlaps: bool) -> Result<bool> {
         let (start, packets, cursor) = (self.packets.len(), &mut self.packets, &mut self.cursor);
-        let found = dispatches(&items[position].work.operation, |kernel, geometry, arguments| {
-            let packet =
-                packet(cursor, kernel, geometry, arguments).expect("the store was sized for every node");
-            packets.push(packet.unordered());
+        let found = self.target.dispatches(&items[position].work.operation, |dispatch| {
+            packets.push(dispatch.encode(cursor).expect("the store was sized for every node").unordered());
         })?;
         let Some(Dispatches { device, crosses_bus }) = found else { return Ok(false) };
         let end = self.packets.len();
@@ -171,9 +228,7 @@ impl Program {
     /// Replaces the packets of the item that did `old`. False if the program has to be encoded anew.
     pub fn patch(&mut self, position: usize, old: &Operation, new: &Operation) -> Result<bool> {
         let (mut fresh, cursor) = (SmallVec::<[_; 3]>::new(), &mut self.cursor);
-        let found = dispatches(new, |kernel, geometry, arguments| {
-            fresh.push(packet(cursor, kernel, geometry, arguments))
-        })?;
+        let found = self.target.dispatches(new, |dispatch| fresh.push(dispatch.encode(cursor)))?;
         let Range { start, end } = self.owned[position];
         let packets = &mut self.packets[start as usize..end as usize];
         if fresh.len() != packets.len() || fresh.contains(&None) || old.device() != new.device() {
@@ -183,7 +238,14 @@ impl Program {
             *packet = if packet.is_ordered() { fresh } else { fresh.unordered() };
         }
         self.crosses_bus |= found.is_some_and(|found| found.crosses_bus);
+        self.follows_stream |= follows_stream(new);
         Ok(true)
+    }
+
+    #[inline]
+    pub fn suits(&self, target: Target) -> bool {
+        self.target.observed == target.observed
+            && (!self.follows_stream || self.target.stream == target.stream)
     }
 
     pub fn store(&self) -> Option<&Arc<Store>> {

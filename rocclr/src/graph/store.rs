@@ -3,7 +3,6 @@
 //! Nothing in a store is ever overwritten: a changed node gets new space, so a replay in flight keeps what it was
 //! launched with. A full store is replaced, and lives on until its last replay has completed.
 
-use std::mem::ManuallyDrop;
 use std::sync::{Arc, LazyLock};
 
 use platform_pal::hsa::{Block, Grain};
@@ -11,25 +10,32 @@ use platform_pal::hsa::{Block, Grain};
 use crate::sync::{Mutex, Shelf};
 use crate::{Device, Kernel, Result};
 
-const SMALLEST_BYTES: usize = 4 << 10;
+const SMALLEST_BYTES: usize = 512;
+/// Smaller stores share a block of this size, since a ring can hold thousands of launches of as many instances.
+const BLOCK_BYTES: usize = 64 << 10;
 /// The idle memory that is kept of each size. HSA takes far longer to allocate than we do to instantiate.
 const IDLE_BYTES: usize = 4 << 20;
 
 /// By the logarithm of their size.
-static IDLE: LazyLock<Vec<Shelf<Block>>> =
+static IDLE: LazyLock<Vec<Shelf<Space>>> =
     LazyLock::new(|| (0..usize::BITS).map(|class| Shelf::new(IDLE_BYTES >> class)).collect());
 
+#[derive(Clone)]
+struct Space {
+    _block: Arc<Block>,
+    address: usize,
+}
+
 pub struct Store {
-    block: ManuallyDrop<Block>,
+    space: Space,
+    size: usize,
     /// The kernels that the packets name.
     kernels: Mutex<Vec<Arc<Kernel>>>,
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        let block = unsafe { ManuallyDrop::take(&mut self.block) };
-        IDLE[block.size().ilog2() as usize].put(block);
+        IDLE[self.size.ilog2() as usize].put(self.space.clone());
     }
 }
 
@@ -43,11 +49,16 @@ pub struct Cursor {
 impl Cursor {
     pub fn new(device: &Device, bytes: usize) -> Result<Self> {
         let size = bytes.max(SMALLEST_BYTES).next_power_of_two();
-        let block =
-            IDLE[size.ilog2() as usize].take().map_or_else(|| device.host_block(size, Grain::Kernarg), Ok)?;
-        let next = block.address();
-        let store = Arc::new(Store { block: ManuallyDrop::new(block), kernels: Mutex::default() });
-        Ok(Self { store, next, last_kernel: 0 })
+        let idle = &IDLE[size.ilog2() as usize];
+        let carve = || {
+            let block = Arc::new(device.host_block(size.max(BLOCK_BYTES), Grain::Kernarg)?);
+            let space = |offset| Space { _block: block.clone(), address: block.address() + offset };
+            (size..block.size()).step_by(size).for_each(|offset| idle.put(space(offset)));
+            Result::Ok(space(0))
+        };
+        let space = idle.take().map_or_else(carve, Ok)?;
+        let next = space.address;
+        Ok(Self { store: Arc::new(Store { space, size, kernels: Mutex::default() }), next, last_kernel: 0 })
     }
 
     /// The most that [`allocate`](Self::allocate) takes for this kernel.
@@ -60,13 +71,13 @@ impl Cursor {
     /// Space for one launch's arguments, or `None` if the store is full.
     #[inline]
     pub fn allocate(&mut self, kernel: &Arc<Kernel>) -> Option<*mut u8> {
-        let ((size, alignment), block) = (kernel.kernarg_layout(), &self.store.block);
+        let ((size, alignment), store) = (kernel.kernarg_layout(), &self.store);
         let start = (self.next + alignment - 1) & !(alignment - 1);
         // Even empty arguments need a mapped address.
-        self.next = Some(start + size.max(1)).filter(|&end| end <= block.address() + block.size())?;
+        self.next = Some(start + size.max(1)).filter(|&end| end <= store.space.address + store.size)?;
         if self.last_kernel != Arc::as_ptr(kernel) as usize {
             self.last_kernel = Arc::as_ptr(kernel) as usize;
-            self.store.kernels.lock().push(kernel.clone());
+            store.kernels.lock().push(kernel.clone());
         }
         Some(start as *mut u8)
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Graph;
+use super::{Graph, GraphMemory};
+use crate::transfer::{ParkedCopy, ParkedFill};
 use crate::{
     Arguments, Command, Device, Fill, Geometry, Kernel, KernelRef, Launch, MemoryCopy, Result, Stream,
 };
@@ -28,8 +29,10 @@ pub trait Task: Any + Send + Sync {
 pub enum Operation {
     Empty,
     Kernel(Arc<KernelLaunch>),
-    Copy(Arc<MemoryCopy>),
-    Fill(Arc<Fill>),
+    Copy(Arc<ParkedCopy>),
+    Fill(Arc<ParkedFill>),
+    Allocate(Arc<GraphMemory>),
+    Free(Arc<GraphMemory>),
     Task(Arc<dyn Task>),
     Child(Arc<Graph>),
 }
@@ -59,15 +62,37 @@ impl Work {
     }
 }
 
+impl From<MemoryCopy> for Operation {
+    fn from(copy: MemoryCopy) -> Self {
+        Self::Copy(Arc::new(ParkedCopy::new(copy)))
+    }
+}
+
+impl From<&Fill> for Operation {
+    fn from(fill: &Fill) -> Self {
+        Self::Fill(Arc::new(ParkedFill::new(fill)))
+    }
+}
+
 impl Operation {
+    /// The graph memory that it allocates (true) or frees.
+    #[inline]
+    pub fn memory(&self) -> Option<(&Arc<GraphMemory>, bool)> {
+        match self {
+            Self::Allocate(memory) => Some((memory, true)),
+            Self::Free(memory) => Some((memory, false)),
+            _ => None,
+        }
+    }
+
     /// Where it runs. `None` if any device will do.
     pub fn device(&self) -> Option<&'static Device> {
         match self {
             Self::Kernel(launch) => Some(launch.kernel.device()),
             Self::Copy(copy) => copy.home(),
-            Self::Fill(fill) => Some(fill.allocation()).filter(|to| !to.is_on_host()).map(|to| to.device),
+            Self::Fill(fill) => fill.residence.device(),
             Self::Task(task) => task.device(),
-            Self::Empty | Self::Child(_) => None,
+            Self::Empty | Self::Child(_) | Self::Allocate(_) | Self::Free(_) => None,
         }
     }
 }
@@ -79,6 +104,7 @@ pub struct KernelLaunch {
     /// What the API knows the kernel by.
     pub key: usize,
     pub geometry: Geometry,
+    pub cooperative: bool,
     values: SmallVec<[u8; 64]>,
 }
 
@@ -86,7 +112,10 @@ impl KernelLaunch {
     /// `kernel` is what the launch's reference resolves to.
     #[inline]
     pub fn new(launch: &Launch, kernel: Arc<Kernel>) -> Result<Self> {
-        kernel.check(&launch.geometry, launch.arguments)?;
+        match launch.cooperative {
+            true => _ = kernel.check_cooperative(&launch.geometry, launch.arguments)?,
+            false => kernel.check(&launch.geometry, launch.arguments)?,
+        }
         let end = kernel.explicit_arguments().iter().map(|(offset, size)| offset + size).max();
         let mut values: SmallVec<_> = smallvec![0; end.unwrap_or(0) as usize];
         for (index, &(offset, size)) in kernel.explicit_arguments().iter().enumerate() {
@@ -100,7 +129,13 @@ impl KernelLaunch {
                 );
             }
         }
-        Ok(Self { kernel, key: launch.kernel.key(), geometry: launch.geometry, values })
+        Ok(Self {
+            kernel,
+            key: launch.kernel.key(),
+            geometry: launch.geometry,
+            cooperative: launch.cooperative,
+            values,
+        })
     }
 
     /// Each argument, at the offset that the kernel's metadata gives.
@@ -116,11 +151,12 @@ impl KernelLaunch {
     pub(super) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.kernel, &other.kernel)
             && self.geometry == other.geometry
+            && self.cooperative == other.cooperative
             && self.values == other.values
     }
 
     pub(super) fn submit(&self, stream: Stream, unordered: bool) -> Result<()> {
         let launch = Launch::new(KernelRef::Loaded(&self.kernel), self.geometry, self.arguments());
-        stream.submit(Command::Launch(&Launch { unordered, ..launch }))
+        stream.submit(Command::Launch(&Launch { unordered, cooperative: self.cooperative, ..launch }))
     }
 }

@@ -42,10 +42,16 @@ impl Device {
         self.block_from(size, grain, Pool::allocate)
     }
 
+    /// If `attempt` fails, gives back what the stream-ordered pools and the graphs keep idle, and tries again.
+    pub(crate) fn reclaiming<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        attempt().or_else(|_| {
+            self.trim_pools(|pool| pool.trim(0))?;
+            self.trim_graph_memory().and_then(|()| attempt())
+        })
+    }
+
     fn block_from(&self, size: usize, grain: Grain, method: Method) -> Result<Block> {
-        let attempt = || allocate(self.pools.device(grain), size, method);
-        // What the stream-ordered pools keep idle is there to be had.
-        let block = attempt().or_else(|_| self.trim_pools(|pool| pool.trim(0)).and_then(|()| attempt()))?;
+        let block = self.reclaiming(|| allocate(self.pools.device(grain), size, method))?;
         if self.pools.coarse.owner() != self.agent() {
             // An APU with no memory of its own.
             block.allow(&[self.agent()])?;
@@ -124,6 +130,9 @@ impl Allocation {
     /// Waits for all work that may use the memory, since HSA would not, and then releases it.
     pub fn free(self: Arc<Self>) -> Result<()> {
         self.wait_for_users()?;
+        if let Some(memory) = self.graph_memory() {
+            return memory.free(None);
+        }
         if let Some(pooled) = self.backing::<Pooled>() {
             return pooled.free(&self);
         }

@@ -41,7 +41,7 @@ pub struct Gauge {
 }
 
 impl Gauge {
-    fn add(&mut self, bytes: usize) {
+    pub(crate) fn add(&mut self, bytes: usize) {
         self.current += bytes;
         self.high = self.high.max(self.current);
     }
@@ -329,6 +329,9 @@ impl Allocation {
 
     /// Frees the memory once `stream` gets here. Only memory from a pool spares the host the wait.
     pub fn free_in_order(self: Arc<Self>, stream: Stream) -> Result<()> {
+        if let Some(memory) = self.graph_memory() {
+            return memory.free(Some(stream));
+        }
         let Some(pooled) = self.backing::<Pooled>() else {
             return stream.synchronize().and_then(|()| self.free());
         };

@@ -107,13 +107,13 @@ impl Kernel {
         self.hidden.iter().any(|hidden| hidden.2 == kind)
     }
 
-    /// Whether the kernel asks for anything that belongs to a ring.
+    /// Whether the kernel asks for anything that a stream must provide.
     #[inline]
     pub(crate) fn needs_environment(&self) -> bool {
         use ValueKind::*;
-        let of_ring =
+        let provided =
             |kind| matches!(kind, HiddenQueuePtr | HiddenHostcallBuffer | HiddenHeapV1 | HiddenPrintfBuffer);
-        self.hidden.iter().any(|hidden| of_ring(hidden.2))
+        self.hidden.iter().any(|hidden| provided(hidden.2))
     }
 
     /// The offset and size of each explicit argument.

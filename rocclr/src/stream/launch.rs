@@ -104,6 +104,11 @@ impl Stream {
         self.look_up(name, |bound| bound.kernel.clone())
     }
 
+    /// What a launch of the kernel on this stream would be given.
+    pub(crate) fn environment_of(self, kernel: &Arc<Kernel>) -> Result<Environment> {
+        self.look_up(KernelRef::Loaded(kernel), |bound| bound.environment)
+    }
+
     pub(super) fn bound(self, name: KernelRef) -> Result<Bound> {
         self.look_up(name, Bound::clone)
     }

@@ -2,6 +2,7 @@
 
 mod blit;
 mod direct;
+mod parked;
 mod region;
 mod replay;
 mod staging;
@@ -10,6 +11,7 @@ mod texels;
 use std::sync::Arc;
 
 pub(crate) use blit::{Blit, Blitter};
+pub use parked::{ParkedCopy, ParkedFill, Residence};
 pub use region::{Extent, Place, copy_on_host};
 pub(crate) use replay::Relay;
 pub(crate) use staging::release_idle_stages;

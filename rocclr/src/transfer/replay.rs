@@ -10,15 +10,6 @@ use crate::memory::{Allocation, Grain, MemoryKind};
 use crate::{Command, Device, Result, Stream};
 
 impl MemoryCopy {
-    pub fn extent(&self) -> Extent {
-        self.extent
-    }
-
-    /// The owner of an end that is device memory.
-    pub fn home(&self) -> Option<&'static Device> {
-        self.from.owner().or(self.to.owner())
-    }
-
     pub(crate) fn leaves(&self, device: &Device) -> bool {
         self.to.owner() != Some(device) || self.from.owner() != Some(device)
     }
@@ -43,7 +34,7 @@ impl MemoryCopy {
 
 impl End {
     /// `None` for host memory.
-    pub fn owner(&self) -> Option<&'static Device> {
+    fn owner(&self) -> Option<&'static Device> {
         self.allocation.as_ref().filter(|_| self.is_on_device()).map(|allocation| allocation.device)
     }
 }
@@ -57,7 +48,7 @@ impl Relay {
     pub fn submit(&mut self, copy: &MemoryCopy, stream: Stream) -> Result<()> {
         let (to, from) = (copy.to.mapped(), copy.from.mapped());
         if to.is_some() && from.is_some() {
-            return copy.submit(stream);
+            return stream.submit(Command::Copy(copy));
         } else if to.is_none() && from.is_none() {
             return on_host(stream, copy.to.place, copy.from.place, copy.extent);
         }

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: every figure is a ratio to a peer, taken in turns within one run.
 
+mod graphs;
 mod host;
 mod kernels;
 mod plot;
@@ -41,6 +42,8 @@ enum Benchmark {
     },
     /// Kernels of other shapes on the CPU, against PoCL
     Shapes,
+    /// Graphs' memory over 200,000 rounds, and their host cost at 10,000 and 100,000 nodes
+    Graphs,
     /// hipRTC's compile time, first and repeated, against AMD's hipRTC
     Rtc,
     /// Measure nothing: redraw docs/performance.svg from the tables of docs/performance.md
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
         Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
         Some(Benchmark::Scaling) => host::measure(host::SCALING_SOURCE, Vec::new(), cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
+        Some(Benchmark::Graphs) => graphs::measure(),
         Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
         Some(Benchmark::Plot) => plot::draw(),
         None => host::measure(host::SOURCE, Vec::new(), cli.rounds).and(kernels::measure(
