@@ -23,6 +23,8 @@ pub struct Profile {
     pub few_queues: bool,
     /// System timestamps do not count nanoseconds.
     pub slow_clock: bool,
+    /// Kernels that may overlap run in a random order.
+    pub reorder: bool,
 }
 
 /// Everything that makes a runtime's work harder, and takes nothing away from programs.
@@ -41,7 +43,7 @@ impl Profile {
         if self.wave64 { 64 } else { 32 }
     }
 
-    fn traits(&mut self) -> [(&'static str, &mut bool); 11] {
+    fn traits(&mut self) -> [(&'static str, &mut bool); 12] {
         [
             ("small-bar", &mut self.small_bar),
             ("no-atomics", &mut self.no_atomics),
@@ -54,6 +56,7 @@ impl Profile {
             ("wave64", &mut self.wave64),
             ("few-queues", &mut self.few_queues),
             ("slow-clock", &mut self.slow_clock),
+            ("reorder", &mut self.reorder),
         ]
     }
 

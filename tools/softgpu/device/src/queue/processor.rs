@@ -13,7 +13,7 @@ use super::firmware::Firmware;
 use super::packet::{Body, MAX_WAVE_SCRATCH, Packet, Rejection, check_dispatch};
 use crate::loader::KernelRef;
 use crate::signal::{Patience, SignalWords};
-use crate::strict::Work;
+use crate::strict::{Random, Work};
 use crate::{Device, Result, clock, os, status_of};
 
 struct Processor {
@@ -29,6 +29,8 @@ struct Processor {
     scratch: u32,
     /// Strict mode's record of the packet.
     work: Option<Arc<Work>>,
+    /// Set if kernels are reordered. Strict mode has no need to: it reports any two that could go wrong.
+    shuffler: Option<Random>,
 }
 
 /// Why the queue takes no more packets.
@@ -57,6 +59,7 @@ pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
         kernargs: Vec::new(),
         scratch: 0,
         work: None,
+        shuffler: (device.profile.reorder && device.strict().is_none()).then(Random::default),
     };
     os::spawn("queue", move || {
         let outcome = catch_unwind(AssertUnwindSafe(|| processor.run()));
@@ -73,7 +76,7 @@ impl Processor {
 
     fn run(&mut self) -> Halt {
         loop {
-            if let Err(halt) = self.next_packet().and_then(|packet| self.process(&packet)) {
+            if let Err(halt) = self.next_packet().and_then(|packet| self.take(&packet)) {
                 return halt;
             }
             self.index += 1;
@@ -98,9 +101,35 @@ impl Processor {
             }
             // Reading the doorbell first orders this look after the packet that it was rung for.
             // Hardware may start without it, but need not, so strict mode waits for it.
-            let may_start = queue.rung.load(SeqCst) > self.index || self.device.strict().is_none();
+            // So does reordering, to see a whole batch.
+            let is_eager = self.device.strict().is_none() && self.shuffler.is_none();
+            let may_start = queue.rung.load(SeqCst) > self.index || is_eager;
             (may_start && !queue.suspended.load(SeqCst)).then(|| queue.ring.packet(self.index))?.map(Ok)
         })
+    }
+
+    /// Processes a packet or, when reordering, the run of kernels that it starts and that may all overlap.
+    fn take(&mut self, packet: &Packet) -> Result<(), Halt> {
+        let is_plain = |packet: &Packet| {
+            packet.kind() == HSA_PACKET_TYPE_KERNEL_DISPATCH && packet.completion_signal() == 0
+        };
+        let Some(random) = self.shuffler.as_ref().filter(|_| is_plain(packet)) else {
+            return self.process(packet);
+        };
+        let (first, ring) = (self.index, &self.queue.ring);
+        let published = (first + 1..first + ring.size).map_while(|index| Some((index, ring.packet(index)?)));
+        let overlapping = published.take_while(|(_, next)| is_plain(next) && !next.has_barrier_bit());
+        let mut run: Vec<_> = [(first, *packet)].into_iter().chain(overlapping).collect();
+        run.sort_by_cached_key(|_| random.below(u64::MAX));
+        for (index, packet) in &run {
+            self.index = *index;
+            if let Some(Body::Dispatch(dispatch)) = packet.body() {
+                self.dispatch(packet, &dispatch)?;
+            }
+        }
+        self.index = first + run.len() as u64 - 1;
+        (first..=self.index).for_each(|index| self.queue.ring.release(index));
+        Ok(())
     }
 
     fn process(&mut self, packet: &Packet) -> Result<(), Halt> {
