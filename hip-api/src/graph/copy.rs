@@ -208,6 +208,11 @@ pub(super) fn on_device(work: &Work) -> [bool; 2] {
     copy.residences.map(|residence| matches!(residence, Residence::Device(_)))
 }
 
+pub(super) fn copies_onto_itself(work: &Work) -> bool {
+    matches!(work.operation, Operation::Empty)
+        && copy_description(work).is_ok_and(|copy| !copy.extent.is_empty())
+}
+
 /// An instance's copy keeps its direction.
 pub(super) fn may_replace_copy(old: &Work, new: &Work) -> bool {
     match (old.note(), new.note(), &old.operation, &new.operation) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rocclr::graph::{Graph, Instance, Mismatch, Operation, Origin, Work};
-use rocclr::{ErrorKind, Stream};
+use rocclr::{ErrorKind, Point, Stream};
 
 use super::copy::may_replace_copy;
 use super::fill::may_replace_fill;
@@ -105,8 +105,10 @@ pub fn hipGraphUpload(hip: &Hip, instance: ExecHandle, stream: StreamHandle) -> 
 pub fn hipGraphLaunch(hip: &Hip, instance: ExecHandle, stream: StreamHandle) -> Result<()> {
     let mut executable = instance.lock()?;
     let stream = hip.stream(stream)?;
-    executable.instance.launch(stream)?;
+    let arrival = executable.instance.launch(stream)?;
     drop(executable);
+    // As in AMD's runtime, and as `hipMemcpyAsync` does. Programs read the memory without synchronising.
+    arrival.map_or(Ok(()), Point::wait)?;
     Ok(if hip.launches_block && !stream.is_diverted() { stream.synchronize() } else { Ok(()) }?)
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rocclr::graph::{Edges, Graph, Operation, Work};
 use rocclr::memory::ValueBatch;
 
-use super::copy::CopyNote;
+use super::copy::{CopyNote, copies_onto_itself};
 use super::handles::{GraphHandle, NodeHandle, forget_graph, indices_in};
 use super::kernel::{attributes, with_attributes};
 use super::{EventRecord, EventWait, HostCall};
@@ -73,6 +73,9 @@ pub(super) fn succeeding(old: &Work, new: Work) -> Result<Work> {
     match node_type(old) {
         other if other != node_type(&new) => Err(wrong_type()),
         hipGraphNodeTypeKernel => Ok(with_attributes(new, attributes(old)?)),
+        hipGraphNodeTypeMemcpy if copies_onto_itself(&new) => {
+            Err(rocclr::Error::invalid("the source is the destination").into())
+        }
         _ => Ok(new),
     }
 }
@@ -117,7 +120,8 @@ macro_rules! node_calls {
         pub fn $set_in_instance(
             hip: &Hip, instance: super::ExecHandle, node: NodeHandle, $($name: $type,)* $($context: Address)?
         ) -> Result<()> {
-            instance.set(node, $make(hip, $($name),*)?)
+            // A bad direction is not the node's own.
+            instance.set(node, $make(hip, $($name),*).recode(hipErrorInvalidMemcpyDirection, hipErrorInvalidValue)?)
         }
     };
 }

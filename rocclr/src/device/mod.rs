@@ -127,6 +127,7 @@ impl Device {
     pub fn reset(&self) -> Result<()> {
         self.synchronize()?;
         self.streams_of_program().into_iter().try_for_each(Stream::destroy)?;
+        self.free_graph_memory()?;
         self.stack_bytes.store(Self::DEFAULT_STACK_BYTES, Ordering::Relaxed);
         crate::transfer::release_idle_stages();
         self.heap.reset(self)?;

@@ -10,7 +10,7 @@ use super::program::{Program, Step, Target, Turn};
 use super::release::{release_after, release_on_worker};
 use super::{Edges, Graph, Operation, Shared, Work};
 use crate::stream::StreamOptions;
-use crate::transfer::Relay;
+use crate::transfer::{Relay, Residence};
 use crate::{Command, Device, Error, Point, Result, Stream};
 
 pub struct Instance {
@@ -205,11 +205,12 @@ impl Instance {
     }
 
     /// Runs after the stream's earlier work and the instance's earlier launches. A stream that is capturing gets
-    /// a child node instead.
-    pub fn launch(&mut self, stream: Stream) -> Result<()> {
+    /// a child node instead. Returns the point at which the last copy to pageable memory, if any, has arrived.
+    pub fn launch(&mut self, stream: Stream) -> Result<Option<Point>> {
         if stream.is_diverted() {
-            return stream
-                .capture_work(|parent, _| Ok(Operation::Child(self.to_graph().copy_into(parent)?).into()));
+            let child =
+                |parent: &Graph, _: &_| Ok(Operation::Child(self.to_graph().copy_into(parent)?).into());
+            return stream.capture_work(child).map(|()| None);
         }
         self.prepare(stream)?;
         let mut turnover = Turnover::begin(self.memory_operations(), self.frees_on_launch, stream)?;
@@ -230,11 +231,12 @@ impl Instance {
             // Nothing will tell when the packets have completed.
             Err(_) => mem::forget(self.program.as_ref().and_then(Program::store).cloned()),
         }
-        replayed.and(end.map(drop))
+        replayed.and_then(|arrival| end.map(|_| arrival))
     }
 
-    fn replay(&mut self, stream: Stream, current: &mut Stream) -> Result<()> {
-        let Self { flat, program: Some(program), relay, side_streams, .. } = self else { return Ok(()) };
+    fn replay(&mut self, stream: Stream, current: &mut Stream) -> Result<Option<Point>> {
+        let Self { flat, program: Some(program), relay, side_streams, .. } = self else { return Ok(None) };
+        let mut arrival = None;
         for step in &program.steps {
             let device = match step {
                 Step::Packets { device, .. } => Some(*device),
@@ -250,14 +252,19 @@ impl Instance {
                 Step::Packets { ref range, .. } => unsafe { program.publish(range.clone(), *current) }?,
                 Step::Submit { position, overlaps } => match &flat.items[position].work.operation {
                     Operation::Kernel(launch) => launch.submit(*current, overlaps && moves.is_none())?,
-                    Operation::Copy(copy) => relay.submit(&copy.resume()?, *current)?,
+                    Operation::Copy(copy) => {
+                        relay.submit(&copy.resume()?, *current)?;
+                        if copy.residences[0] == Residence::Pageable {
+                            arrival = Some(current.point()?);
+                        }
+                    }
                     Operation::Fill(fill) => current.submit(Command::Fill(&fill.resume()?))?,
                     Operation::Task(task) => task.submit(*current)?,
                     Operation::Empty | Operation::Child(_) | Operation::Allocate(_) | Operation::Free(_) => {}
                 },
             }
         }
-        Ok(())
+        Ok(arrival)
     }
 
     /// The instance as it now is.

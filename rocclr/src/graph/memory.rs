@@ -87,10 +87,19 @@ impl Device {
         action(&mut self.graph_memory.usage.lock())
     }
 
+    fn graph_ranges(&self) -> Vec<Arc<GraphMemory>> {
+        self.graph_memory.ranges.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Frees whatever launches have left allocated. Their graphs keep the addresses, and can be launched again.
+    pub(crate) fn free_graph_memory(&self) -> Result<()> {
+        self.graph_ranges().iter().for_each(|range| _ = range.free(None));
+        self.trim_graph_memory()
+    }
+
     /// Takes the pages from all graph memory that is neither allocated nor in use by a launch.
     pub fn trim_graph_memory(&self) -> Result<()> {
-        let ranges: Vec<_> = self.graph_memory.ranges.lock().values().filter_map(Weak::upgrade).collect();
-        for range in ranges {
+        for range in self.graph_ranges() {
             let last_use = range.state.lock().last_use;
             if let Some((_, point)) = last_use {
                 point.is_reached()?;

@@ -63,7 +63,8 @@ impl Device {
     pub(crate) fn free_all_memory(&self) -> Result<()> {
         let memory = &Runtime::get()?.memory;
         for allocation in memory.owned_by(self) {
-            if !matches!(allocation.kind, MemoryKind::Device | MemoryKind::Imported) {
+            let is_plain = matches!(allocation.kind, MemoryKind::Device | MemoryKind::Imported);
+            if !is_plain || allocation.graph_memory().is_some() {
                 continue;
             }
             // A peer may still be using it.

@@ -1,4 +1,5 @@
 // Stream capture: what it records, what breaks it, and what is left afterwards.
+#include <hip/hip_cooperative_groups.h>
 #include <hip/hip_ext.h>
 
 #include "graphs.h"
@@ -76,6 +77,49 @@ CASE(value_operations_prefetches_and_graph_launches_are_captured) {
   EXPECT_EQ(*number, 0);
   EXPECT_EQ(result_of(graph, number), 12);
   EXPECT_EQ(number[1], 12);
+}
+
+// Needs both of its blocks resident.
+__global__ void append_in_turn(int* number) {
+  if (blockIdx.x == 1) *number = *number * 10 + 3;
+  cooperative_groups::this_grid().sync();
+  if (blockIdx.x == 0) *number = *number * 10 + 4;
+}
+
+CASE(every_form_of_launch_is_captured) {
+  int *number = pinned_zeros<int>(1), one = 1;
+  hipStream_t stream = new_stream();
+  hipEvent_t start = new_event(), stop = new_event();
+  hipFunction_t function;
+  HIP(hipGetFuncBySymbol(&function, (void*)append));
+  struct { int *number, digit; } packed = {number, 2};
+  size_t size = sizeof packed;
+  void *list[] = {&number, &one}, *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+  hipGraph_t graph = capture(stream, [&] {
+    HIP(hipExtLaunchKernel((void*)append, 1, 1, list, 0, stream, start, stop, 0));
+    HIP(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, extra));
+    HIP(hipLaunchCooperativeKernel((void*)append_in_turn, 2, 1, list, 0, stream));
+  });
+  one = packed.digit = 0;
+  EXPECT_EQ(result_of(graph, number), 1234);
+}
+
+CASE(copies_of_arrays_are_captured) {
+  int *in = pinned_zeros<int>(4), out[2] = {};
+  const hipChannelFormatDesc format = hipCreateChannelDesc<int>();
+  hipArray_t array;
+  HIP(hipMallocArray(&array, &format, 2, 2));
+  hipStream_t stream = new_stream();
+  hipGraph_t graph = capture(stream, [&] {
+    HIP(hipMemcpy2DToArrayAsync(array, 0, 0, in, 8, 8, 2, hipMemcpyHostToDevice, stream));
+    HIP(hipMemcpy2DFromArrayAsync(out, 8, array, 0, 1, 8, 1, hipMemcpyDeviceToHost, stream));
+  });
+  hipMemcpy3DParms copy;
+  HIP(hipGraphMemcpyNodeGetParams(listed(hipGraphGetNodes, graph)[0], &copy));
+  EXPECT(copy.dstArray == array && copy.extent.width == 2 && copy.kind == hipMemcpyHostToDevice);
+  in[2] = 5, in[3] = 6;
+  run(instantiate(graph), stream);
+  EXPECT(out[0] == 5 && out[1] == 6);
 }
 
 CASE(events_fork_and_join_streams) {

@@ -150,11 +150,12 @@ CASE(linear_and_symbol_copies_read_their_source_at_each_launch) {
   HIP(hipGraphAddMemcpyNodeToSymbol(&store, graph, &load, 1, HIP_SYMBOL(symbol), device, 4, 0, across));
   HIP(hipGraphAddMemcpyNodeFromSymbol(&fetch, graph, &store, 1, spare, HIP_SYMBOL(symbol), 4, 0, down));
   HIP(hipGraphMemcpyNodeSetParams1D(load, device, in, 8, up));
+  HIP_FAILS(hipGraphMemcpyNodeSetParams1D(load, device, device, 8, across), hipErrorInvalidValue);
   HIP(hipGraphMemcpyNodeSetParamsToSymbol(store, HIP_SYMBOL(symbol), device, 8, 8, across));
   HIP(hipGraphMemcpyNodeSetParamsFromSymbol(fetch, out, HIP_SYMBOL(symbol), 8, 8, down));
   hipGraphExec_t exec = instantiate(graph);
   in[0] = 5;
-  run(exec);
+  HIP(hipGraphLaunch(exec, nullptr));  // has written pageable memory when it returns
   EXPECT(out[0] == 5 && out[1] == 2 && spare[0] == 0);
 
   HIP(hipGraphExecMemcpyNodeSetParams1D(exec, load, device, other, 8, up));
@@ -507,4 +508,19 @@ CASE(only_an_allocation_that_follows_a_free_takes_over_its_memory) {
   HIP_FAILS(hipGraphRemoveDependencies(graph, &release, &again, 1), hipErrorNotSupported);
   run(instantiate(graph));
   EXPECT_EQ(graph_memory(hipGraphMemAttrReservedMemHigh), 3 << 20);
+}
+
+// test-skip: amd, because AMD's CLR keeps a graph's memory through a reset
+CASE(a_reset_frees_what_graphs_have_allocated) {
+  hipMemAllocNodeParams launched = allocation(1 << 20), unused = launched;
+  hipGraph_t graph = new_graph();
+  hipGraphNode_t node;
+  HIP(hipGraphAddMemAllocNode(&node, graph, nullptr, 0, &launched));
+  HIP(hipGraphAddMemAllocNode(&node, new_graph(), nullptr, 0, &unused));
+  hipGraphExec_t exec = instantiate(graph);
+  run(exec, new_stream());
+  HIP(hipDeviceReset());
+  EXPECT_EQ(graph_memory(hipGraphMemAttrReservedMemCurrent), 0);
+  run(exec);
+  EXPECT_EQ(graph_memory(hipGraphMemAttrUsedMemCurrent), 1 << 20);
 }
