@@ -18,6 +18,8 @@ mod program;
 mod queue;
 mod serial;
 
+pub use program::Binary;
+
 /// What nearly every entry point needs.
 mod prelude {
     pub use opencl_sys::*;

@@ -59,11 +59,13 @@ impl Runtime {
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 
         let hsa = Hsa::start().map_err(|error| Error::new(ErrorKind::NoRuntime, error))?;
-        let agents = hsa.agents()?;
-        let cpus: Vec<_> = agents.iter().copied().filter(|agent| agent.is_cpu()).collect();
-        let mut devices = Vec::new();
-        for agent in agents.into_iter().filter(|agent| agent.is_gpu()) {
-            match Device::open(devices.len(), agent, &cpus) {
+        let (mut cpus, mut gpus, mut devices) = (Vec::new(), Vec::new(), Vec::new());
+        for agent in hsa.agents()? {
+            cpus.extend(agent.is_cpu()?.then_some(agent));
+            gpus.extend(agent.is_gpu()?.then_some(agent));
+        }
+        for &agent in &gpus {
+            match Device::open(devices.len(), agent, &cpus, &gpus) {
                 Ok(device) => devices.push(device),
                 Err(error) => log::write(Level::Notice, error.about("a GPU cannot be used")),
             }

@@ -4,6 +4,7 @@ mod exports;
 mod info;
 mod inspect;
 mod install;
+mod packets;
 mod run;
 mod trace;
 

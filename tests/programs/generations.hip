@@ -151,6 +151,7 @@ CASE(hip_7_copies_boxes) {
   HIP_FAILS(V7(hipMemcpy3DPeerAsync, &peer, no_stream), hipErrorInvalidDevice);
 }
 
+// test-skip: harsh, because a machine without SVM keeps no advice
 CASE(hip_7_advises_by_location) {
   char* memory;
   int device = 9;

@@ -60,6 +60,7 @@ const CONFIGURATIONS: &[Configuration] = &[
     row("kfd", Tier::Sampled, "--device kfd --executor interpreter", &["interpreter"]),
     row("kfd-harsh", Tier::Full, "--device kfd --executor interpreter --strict --profile harsh", &["interpreter"]),
     row("kfd-amd", Tier::Named, "--device kfd --runtime amd", CPU),
+    row("valgrind", Tier::Named, "--device cpu --executor interpreter", &["interpreter"]),
     row("nvidia", Tier::Named, "--device nvidia", &["nvidia"]),
     row("hardware", Tier::Named, "--device amd", &[]),
 ];
@@ -67,6 +68,23 @@ const CONFIGURATIONS: &[Configuration] = &[
 impl Configuration {
     pub fn flags(&self) -> Vec<&'static str> {
         self.flags.split(' ').collect()
+    }
+
+    /// The command that the program is an argument of, if any.
+    pub fn wrapper(&self) -> &'static [&'static str] {
+        // valgrind misses the real malloc beside a loader module's copy of it.
+        // The frame limit tells a switch to another wave's stack from a call.
+        const MEMCHECK: &[&str] = &[
+            "env",
+            "-u",
+            "LD_AUDIT",
+            "valgrind",
+            "--quiet",
+            "--error-exitcode=99",
+            "--fair-sched=yes",
+            "--max-stackframe=500000",
+        ];
+        if self.name == "valgrind" { MEMCHECK } else { &[] }
     }
 
     pub fn uses_our_runtime(&self) -> bool {

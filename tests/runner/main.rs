@@ -177,10 +177,14 @@ impl Session {
         if let Some(gpus) = gpus.filter(|_| configuration.uses_software_gpu()) {
             flags.extend(["--gpus", gpus]);
         }
-        let executable: &Path = program.executable()?;
-        let mut sandbox = Sandbox::new(&flags, executable, options.seconds.unwrap_or(DEFAULT_SECONDS))?;
+        let words: Vec<&Path> =
+            configuration.wrapper().iter().map(Path::new).chain([program.executable()?]).collect();
+        let slowdown = if words.len() > 1 { 10 } else { 1 };
+        let mut sandbox =
+            Sandbox::new(&flags, words[0], slowdown * options.seconds.unwrap_or(DEFAULT_SECONDS))?;
         sandbox
             .command
+            .args(&words[1..])
             .args(&case.name)
             .env("XDG_CACHE_HOME", self.cache.path())
             .envs(options.variables.clone());

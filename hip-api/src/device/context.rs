@@ -53,7 +53,7 @@ impl ContextHandle {
 #[entry]
 pub fn hipCtxCreate(hip: &Hip, out: Out<ContextHandle>, flags: c_uint, ordinal: c_int) -> Result<()> {
     let state = out.required().and(hip.state(ordinal)).recode(hipErrorInvalidDevice, hipErrorInvalidValue)?;
-    state.flags.store(flags & hipDeviceScheduleMask, Ordering::Relaxed);
+    state.flags.store(flags, Ordering::Relaxed);
     change_stack(|stack| stack.push(ordinal as usize));
     out.set(ContextHandle::of(ordinal as usize))
 }

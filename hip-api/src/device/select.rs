@@ -76,9 +76,14 @@ pub fn hipSetDeviceFlags(hip: &Hip, flags: c_uint) -> Result<()> {
     Ok(())
 }
 
+/// AMD's runtime takes a negative limit for an unsupported one.
+fn is_in_range(limit: hipLimit_t) -> bool {
+    (limit as c_int) < hipLimitRange as c_int
+}
+
 #[entry]
 pub fn hipDeviceGetLimit(hip: &Hip, out: Out<usize>, limit: hipLimit_t) -> Result<()> {
-    ensure(!out.is_null() && limit < hipLimitRange, hipErrorInvalidValue)?;
+    ensure(!out.is_null() && is_in_range(limit), hipErrorInvalidValue)?;
     match limit {
         hipLimitStackSize => out.set(hip.current_device().stack_bytes() as usize),
         hipLimitMallocHeapSize => out.set(hip.current().heap_bytes.load(Ordering::Relaxed)),
@@ -88,7 +93,7 @@ pub fn hipDeviceGetLimit(hip: &Hip, out: Out<usize>, limit: hipLimit_t) -> Resul
 
 #[entry]
 pub fn hipDeviceSetLimit(hip: &Hip, limit: hipLimit_t, value: usize) -> Result<()> {
-    ensure(limit < hipLimitRange, hipErrorInvalidValue)?;
+    ensure(is_in_range(limit), hipErrorInvalidValue)?;
     match limit {
         hipLimitStackSize => Ok(hip.current_device().set_stack_bytes(value)?),
         hipLimitMallocHeapSize => {

@@ -25,7 +25,7 @@ fn agent(hip: &Hip, location: c_int) -> Result<Agent> {
 fn location(hip: &Hip, agent: Option<Agent>) -> c_int {
     let ordinal = |agent| hip.devices.iter().position(|state| state.device.agent() == agent);
     match agent {
-        Some(agent) if agent.is_cpu() => CPU,
+        Some(agent) if hip.runtime.devices.iter().all(|device| device.agent() != agent) => CPU,
         _ => agent.and_then(ordinal).map_or(NO_DEVICE, |ordinal| ordinal as c_int),
     }
 }

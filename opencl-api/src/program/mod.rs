@@ -8,7 +8,7 @@ use std::ffi::c_char;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use binary::Binary;
+pub use binary::Binary;
 pub use build::{Executable, clBuildProgram, clCompileProgram, clLinkProgram};
 use rocclr::sync::Mutex;
 

@@ -78,12 +78,12 @@ impl Agent {
         read(|value| unsafe { call!(self.hsa, hsa_agent_get_info(self.raw, attribute.0, value)) })
     }
 
-    pub fn is_gpu(self) -> bool {
-        self.get(attribute::DEVICE_TYPE).is_ok_and(|kind| kind == HSA_DEVICE_TYPE_GPU)
+    pub fn is_gpu(self) -> Result<bool> {
+        self.get(attribute::DEVICE_TYPE).map(|kind| kind == HSA_DEVICE_TYPE_GPU)
     }
 
-    pub fn is_cpu(self) -> bool {
-        self.get(attribute::DEVICE_TYPE).is_ok_and(|kind| kind == HSA_DEVICE_TYPE_CPU)
+    pub fn is_cpu(self) -> Result<bool> {
+        self.get(attribute::DEVICE_TYPE).map(|kind| kind == HSA_DEVICE_TYPE_CPU)
     }
 
     pub fn product_name(self) -> Result<String> {

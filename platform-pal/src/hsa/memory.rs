@@ -59,8 +59,8 @@ impl Pool {
     }
 
     /// Whether this pool stands for the local data share.
-    pub fn is_group(self) -> bool {
-        self.segment().is_ok_and(|segment| segment == HSA_AMD_SEGMENT_GROUP)
+    pub fn is_group(self) -> Result<bool> {
+        self.segment().map(|segment| segment == HSA_AMD_SEGMENT_GROUP)
     }
 
     pub fn size(self) -> Result<usize> {
@@ -74,12 +74,12 @@ impl Pool {
     }
 
     /// Whether `agent` may be given access to this pool's memory.
-    pub fn is_reachable_by(self, agent: Agent) -> bool {
+    pub fn is_reachable_by(self, agent: Agent) -> Result<bool> {
         // SAFETY: the access is a 32-bit enum.
         let access = read::<u32>(|value| unsafe {
             self.relation(agent, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, value)
         });
-        access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+        access.map(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
     }
 
     /// `None` where there is no hop between the two.

@@ -62,16 +62,28 @@ use call;
 pub struct Hsa {
     api: Api,
     ticks_per_second: u64,
+    svm: bool,
+    pageable_access: bool,
+    virtual_memory: bool,
 }
 
 impl Hsa {
     pub fn start() -> std::result::Result<&'static Self, StartError> {
-        let mut hsa = Self { api: Api::open()?, ticks_per_second: 0 };
+        let mut hsa = Self {
+            api: Api::open()?,
+            ticks_per_second: 0,
+            svm: false,
+            pageable_access: false,
+            virtual_memory: false,
+        };
         // SAFETY: `hsa_init` has no precondition, and the frequency is a u64.
         unsafe {
             call!(hsa, hsa_init())?;
             hsa.ticks_per_second = hsa.system_info::<u64>(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?.max(1);
         }
+        hsa.svm = hsa.flag(HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED)?;
+        hsa.pageable_access = hsa.flag(HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT)?;
+        hsa.virtual_memory = hsa.flag(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED)?;
         Ok(Box::leak(Box::new(hsa)))
     }
 
@@ -83,16 +95,16 @@ impl Hsa {
 
     /// Whether anonymous host pages can be made accessible to the GPUs.
     pub fn has_svm(&self) -> bool {
-        self.flag(HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED)
+        self.svm
     }
 
     /// Whether every GPU reaches pageable memory unasked.
     pub fn has_pageable_access(&self) -> bool {
-        self.flag(HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT)
+        self.pageable_access
     }
 
     pub fn has_virtual_memory(&self) -> bool {
-        self.flag(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED)
+        self.virtual_memory
     }
 
     /// The clock that packets are stamped with, in nanoseconds.
@@ -105,10 +117,9 @@ impl Hsa {
         (u128::from(ticks) * 1_000_000_000 / u128::from(self.ticks_per_second)) as u64
     }
 
-    /// A runtime too old to know the flag lacks the feature.
-    fn flag(&self, attribute: hsa_system_info_t) -> bool {
+    fn flag(&self, attribute: hsa_system_info_t) -> Result<bool> {
         // SAFETY: every caller names a one-byte attribute.
-        unsafe { self.system_info::<u8>(attribute) }.is_ok_and(|value| value != 0)
+        Ok(if_known(unsafe { self.system_info::<u8>(attribute) })? != 0)
     }
 
     /// # Safety
@@ -146,6 +157,13 @@ impl fmt::Debug for Hsa {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("Hsa")
     }
+}
+
+/// The answer to a query, or zeros from a runtime that is too old to know it. Any other failure stays one.
+pub fn if_known<T: Default>(answer: Result<T>) -> Result<T> {
+    answer.or_else(|error| {
+        if error.status == HSA_STATUS_ERROR_INVALID_ARGUMENT { Ok(T::default()) } else { Err(error) }
+    })
 }
 
 /// Runs a query that writes one value.

@@ -1,7 +1,7 @@
 //! What a GPU is like.
 
 use code_object::Target;
-use platform_pal::hsa::{Agent, attribute, sys};
+use platform_pal::hsa::{Agent, attribute, if_known, sys};
 
 use super::Pools;
 use crate::{Error, ErrorKind, Result};
@@ -76,14 +76,14 @@ impl DeviceInfo {
         let units_per_processor = if version[0] >= 10 { 2 } else { 1 };
         let location = agent.get(attribute::PCI_LOCATION)?;
         let [l1, l2, ..] = agent.get(attribute::CACHE_SIZES)?;
-        let properties = agent.get(attribute::MEMORY_PROPERTIES).unwrap_or_default();
+        let properties = if_known(agent.get(attribute::MEMORY_PROPERTIES))?;
         let full_profile = agent.get(attribute::PROFILE)? == sys::HSA_PROFILE_FULL;
-        let host_link = pools.host_fine.link_from(agent).ok().flatten();
+        let host_link = if_known(pools.host_fine.link_from(agent))?;
         Ok(Self {
             target,
             version,
-            product_name: agent.product_name().unwrap_or_default(),
-            uuid: agent.uuid().unwrap_or_default(),
+            product_name: if_known(agent.product_name())?,
+            uuid: if_known(agent.uuid())?,
             chip_id: agent.get(attribute::CHIP_ID)?,
             asic_revision: agent.get(attribute::ASIC_REVISION)?,
             pci: PciAddress {
@@ -99,19 +99,19 @@ impl DeviceInfo {
             wave_size: agent.get(attribute::WAVE_SIZE)?,
             max_group_size: agent.get(attribute::MAX_GROUP_SIZE)?.min(1024),
             clock_mhz: agent.get(attribute::CLOCK_MHZ)?,
-            wall_clock_hz: agent.get(attribute::WALL_CLOCK_HZ).unwrap_or_default(),
+            wall_clock_hz: if_known(agent.get(attribute::WALL_CLOCK_HZ))?,
             memory_bytes: pools.coarse.size()?,
             memory_clock_mhz: agent.get(attribute::MEMORY_CLOCK_MHZ)?,
             memory_bus_width: agent.get(attribute::MEMORY_BUS_WIDTH)?,
             lds_bytes: pools.group.size()? as u32,
             cache_bytes: [l1, l2],
             cache_line_bytes: agent.get(attribute::CACHE_LINE_SIZE)?.max(64),
-            large_bar: pools.coarse.is_reachable_by(pools.host_fine.owner()),
+            large_bar: pools.coarse.is_reachable_by(pools.host_fine.owner())?,
             host_atomics: host_link.is_some_and(|link| link.atomics),
             cooperative: agent.get(attribute::COOPERATIVE_QUEUES)? != 0,
             integrated: full_profile || properties[0] & 1 << sys::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU != 0,
             full_profile,
-            direct_host_access: agent.get(attribute::SVM_DIRECT_HOST_ACCESS).is_ok_and(|value| value != 0),
+            direct_host_access: if_known(agent.get(attribute::SVM_DIRECT_HOST_ACCESS))? != 0,
             hdp_flush_registers: agent.get(attribute::HDP_FLUSH_REGISTERS)?,
             images: ImageLimits::query(agent)?,
         })
@@ -127,7 +127,7 @@ impl DeviceInfo {
 impl ImageLimits {
     fn query(agent: Agent) -> Result<Option<Self>> {
         // gfx94x has no images, yet claims the extension.
-        if agent.get(attribute::IMAGE_WRITABLE_HANDLES).unwrap_or_default() == 0 {
+        if if_known(agent.get(attribute::IMAGE_WRITABLE_HANDLES))? == 0 {
             return Ok(None);
         }
         // The header promises a size_t for each of these. ROCr writes 32 bits.

@@ -33,6 +33,8 @@ pub struct Device {
     pub(crate) heap: Heap,
     loss: OnceLock<Error>,
     stack_bytes: AtomicU32,
+    /// The other GPUs that can be given access to its memory.
+    reachable_by: Vec<Agent>,
     /// One bit for each device that may use all of this one's memory.
     peers: AtomicU64,
 }
@@ -40,11 +42,15 @@ pub struct Device {
 impl Device {
     const DEFAULT_STACK_BYTES: u32 = 1024;
 
-    pub(crate) fn open(index: usize, agent: Agent, cpus: &[Agent]) -> Result<&'static Self> {
+    pub(crate) fn open(index: usize, agent: Agent, cpus: &[Agent], gpus: &[Agent]) -> Result<&'static Self> {
         if index >= u64::BITS as usize {
             return Err(Error::new(ErrorKind::NotSupported, "a process can use 64 GPUs"));
         }
         let pools = Pools::find(agent, cpus)?;
+        let mut reachable_by = Vec::new();
+        for &other in gpus.iter().filter(|&&other| other != agent) {
+            reachable_by.extend(pools.coarse.is_reachable_by(other)?.then_some(other));
+        }
         Ok(Box::leak(Box::new(Self {
             index,
             agent,
@@ -58,6 +64,7 @@ impl Device {
             heap: Heap::default(),
             loss: OnceLock::new(),
             stack_bytes: AtomicU32::new(Self::DEFAULT_STACK_BYTES),
+            reachable_by,
             peers: AtomicU64::new(0),
         })))
     }
@@ -136,7 +143,7 @@ impl Device {
 
     /// Whether this device can be given access to `owner`'s memory.
     pub fn can_reach(&self, owner: &Self) -> bool {
-        self != owner && owner.pools.coarse.is_reachable_by(self.agent)
+        owner.reachable_by.contains(&self.agent)
     }
 
     pub fn link_to(&self, owner: &Self) -> Result<Option<Link>> {

@@ -1,6 +1,6 @@
 //! The memory pools that a GPU uses.
 
-use platform_pal::hsa::{Agent, Grain, Pool};
+use platform_pal::hsa::{Agent, Grain, Pool, if_known};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -18,13 +18,16 @@ pub struct Pools {
 impl Pools {
     pub(super) fn find(gpu: Agent, cpus: &[Agent]) -> Result<Self> {
         let missing = |what| Error::new(ErrorKind::NotSupported, format_args!("it has no pool of {what}"));
-        let own = gpu.pools()?;
+        let (own, mut group) = (graded(gpu)?, None);
+        for &(pool, _) in &own {
+            group = group.or(pool.is_group()?.then_some(pool));
+        }
         let mut nodes = Vec::new();
         for cpu in cpus {
-            let pools = cpu.pools()?;
+            let pools = graded(*cpu)?;
             // A NUMA node may have no memory.
             if let Some(fine) = of_grain(&pools, Grain::Fine) {
-                let distance = fine.link_from(gpu).ok().flatten().map_or(u32::MAX, |link| link.numa_distance);
+                let distance = if_known(fine.link_from(gpu))?.map_or(u32::MAX, |link| link.numa_distance);
                 nodes.push((distance, fine, pools));
             }
         }
@@ -35,7 +38,7 @@ impl Pools {
             coarse: of_grain(&own, Grain::Coarse).unwrap_or(host_coarse),
             fine: of_grain(&own, Grain::Fine),
             uncached: of_grain(&own, Grain::Uncached),
-            group: own.iter().copied().find(|pool| pool.is_group()).ok_or_else(|| missing("local memory"))?,
+            group: group.ok_or_else(|| missing("local memory"))?,
             host_fine,
             host_coarse,
             kernarg: of_grain(&host, Grain::Kernarg).unwrap_or(host_fine),
@@ -60,6 +63,10 @@ impl Pools {
     }
 }
 
-fn of_grain(pools: &[Pool], grain: Grain) -> Option<Pool> {
-    pools.iter().copied().find(|pool| pool.grain().is_ok_and(|found| found == Some(grain)))
+fn graded(agent: Agent) -> Result<Vec<(Pool, Option<Grain>)>> {
+    agent.pools()?.into_iter().map(|pool| Ok((pool, pool.grain()?))).collect()
+}
+
+fn of_grain(pools: &[(Pool, Option<Grain>)], grain: Grain) -> Option<Pool> {
+    pools.iter().find(|(_, found)| *found == Some(grain)).map(|&(pool, _)| pool)
 }

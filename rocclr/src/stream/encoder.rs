@@ -124,10 +124,9 @@ impl Encoder {
         arguments: Arguments,
         environment: &Environment,
     ) -> Result<Span> {
-        self.advance();
-        let (fence, timestamp) = (self.timeline.new_fence(self.gpu.device)?, Some(Arc::default()));
         let dispatch = self.dispatch(kernel, geometry, arguments, environment)?;
         self.begin_packets()?;
+        let (fence, timestamp) = (self.timeline.new_fence(self.gpu.device)?, Some(Arc::default()));
         // SAFETY: the arena keeps the arguments and the timeline the signal. The caller vouches for the rest.
         unsafe { self.publish(&[dispatch.fenced(Scope::System, Scope::System).signalling(fence.signal())]) }?;
         let end = Mark { point: self.issue(fence, timestamp.clone()), timestamp, at_start: false };
@@ -168,9 +167,23 @@ impl Encoder {
         self.scratch(size, alignment)
     }
 
+    /// Goes before any work. If signals run out, it is the work that is refused, and never the wait for work that has
+    /// already begun.
+    #[inline]
+    fn reserve_fences(&mut self) -> Result<()> {
+        if self.timeline.has_reserve() { Ok(()) } else { self.refill_fences() }
+    }
+
+    #[inline(never)]
+    fn refill_fences(&mut self) -> Result<()> {
+        self.advance();
+        self.timeline.fill_reserve(self.gpu.device)
+    }
+
     /// Readies the ring for kernels, and returns the scope at which the first must acquire.
     #[inline]
     pub fn begin_packets(&mut self) -> Result<Scope> {
+        self.reserve_fences()?;
         if self.behind_engine {
             self.catch_up_with_engine()?;
         }
@@ -294,6 +307,7 @@ impl Encoder {
         self.acquire_next();
         self.awaited.note(point);
         let Some(fence) = fence else { return Ok(()) };
+        self.reserve_fences()?;
         if !point.is_published() {
             self.defer(Step::Follow(point));
         }
@@ -308,8 +322,8 @@ impl Encoder {
         &mut self,
         start: impl FnOnce(Option<&Fence>, &Fence) -> Result<()> + Send + 'static,
     ) -> Result<Point> {
+        self.reserve_fences()?;
         self.point()?;
-        self.advance();
         let (after, done) = (self.last_fence(), self.timeline.new_fence(self.gpu.device)?);
         if self.held {
             let (after, done) = (after.clone(), done.clone());
@@ -334,6 +348,7 @@ impl Encoder {
     }
 
     pub fn host_function(&mut self, function: HostFunction) -> Result<()> {
+        self.reserve_fences()?;
         if self.unmarked_packets {
             self.mark(None)?;
         }

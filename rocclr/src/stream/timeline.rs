@@ -61,6 +61,19 @@ impl Timeline {
         self.in_flight.get(position as usize).map(|in_flight| &in_flight.fence)
     }
 
+    /// Whether enough fences are at hand for one command and a mark after it.
+    #[inline]
+    pub fn has_reserve(&self) -> bool {
+        self.spare_fences.len() >= 3
+    }
+
+    pub fn fill_reserve(&mut self, device: &Device) -> Result<()> {
+        while !self.has_reserve() {
+            self.spare_fences.push(Arc::new(Fence::new(device)?));
+        }
+        Ok(())
+    }
+
     /// An armed fence, for [`issue`](Self::issue).
     #[inline]
     pub fn new_fence(&mut self, device: &Device) -> Result<Arc<Fence>> {

@@ -18,6 +18,7 @@ pub(crate) use staging::release_idle_stages;
 
 use crate::image::Image;
 use crate::memory::{Access, Allocation, MemoryKind};
+use crate::stream::Encoder;
 use crate::{Command, Device, Error, Result, Runtime, Stream};
 
 /// Where a box is: in memory, or in an image from some texel on. Its width counts bytes either way. The layers
@@ -158,6 +159,15 @@ impl MemoryCopy {
 
     /// Has finished with any pageable memory when it returns.
     pub(crate) fn submit(&self, stream: Stream) -> Result<()> {
+        // A copy that fails half way has still begun, though its caller may think the memory unused.
+        let keep_ends = |encoder: &mut Encoder| {
+            self.to.allocation.iter().chain(&self.from.allocation).for_each(|end| encoder.keep(end.clone()));
+            Ok(())
+        };
+        self.route(stream).inspect_err(|_| _ = stream.encode(keep_ends))
+    }
+
+    fn route(&self, stream: Stream) -> Result<()> {
         let Self { to, from, extent, prefer_engine } = self;
         // SAFETY: `new` checked the mapped ends, and its caller vouched for the pageable ones.
         unsafe {

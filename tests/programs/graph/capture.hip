@@ -104,6 +104,7 @@ CASE(every_form_of_launch_is_captured) {
   EXPECT_EQ(result_of(graph, number), 1234);
 }
 
+// test-skip: no-images, because it needs images
 CASE(copies_of_arrays_are_captured) {
   int *in = pinned_zeros<int>(4), out[2] = {};
   const hipChannelFormatDesc format = hipCreateChannelDesc<int>();

@@ -155,8 +155,7 @@ CASE(random_graphs_match_a_sequential_model) {
 
 // test-env: SOFTGPU_PROFILE=reorder
 // test-skip: amd, because the race is deliberate
-// test-skip: strict, because the race is deliberate
-// test-skip: harsh, because the race is deliberate
+// test-skip: --strict, because the race is deliberate
 // test-skip: hardware, because the race is deliberate
 // test-skip: nvidia, because the race is deliberate
 CASE(independent_nodes_do_not_wait_for_one_another) {

@@ -106,6 +106,7 @@ CASE(an_event_holds_a_stream_of_another_process) {
 }
 
 // test-gpus: 2
+// test-skip: no-peers, because it needs peer access
 CASE(a_block_of_an_exported_pool_reaches_another_process) {
   const auto kind = hipMemHandleTypePosixFileDescriptor;
   hipMemAccessDesc grant = {on_device(1), hipMemAccessFlagsProtReadWrite};

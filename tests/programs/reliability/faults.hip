@@ -148,13 +148,12 @@ CASE(a_program_goes_on_after_using_every_signal) {
   Gate gate(stream);
   int launches = 0;
   hipError_t status = hipSuccess;
-  for (; status == hipSuccess; launches++) {
-    HIP(launch_add(values, 1, stream));
+  while (status == hipSuccess && (status = launch_add(values, 1, stream)) == hipSuccess) {
+    launches++;
     status = hipEventRecord(event, stream);
   }
   EXPECT(status == hipErrorOutOfMemory && launches > 10);
   gate.open();
-  HIP(hipEventSynchronize(event));
   HIP(hipStreamSynchronize(stream));
   EXPECT_EQ(download(values, 1)[0], launches);
 }

@@ -69,6 +69,8 @@ CASE(settings_belong_to_a_device_and_the_choice_to_a_thread) {
     EXPECT_EQ(current(), 0);
     EXPECT(ask<unsigned>(hipGetDeviceFlags) != hipDeviceScheduleYield);
   });
+  HIP_FAILS(hipDeviceSetLimit(hipLimit_t(-1), 1), hipErrorUnsupportedLimit);
+  HIP_FAILS(hipDeviceSetLimit(hipLimitRange, 1), hipErrorInvalidValue);
   HIP(hipDeviceSetCacheConfig(hipFuncCachePreferShared));
   HIP(hipDeviceSetSharedMemConfig(hipSharedMemBankSizeEightByte));
   HIP_FAILS(hipDeviceSetCacheConfig(hipFuncCache_t(9)), hipErrorInvalidValue);

@@ -43,6 +43,10 @@ pub fn cache_entry(bytes: &[u8]) -> bool {
     rocclr::compiler::decode_entry(bytes).is_some()
 }
 
+pub fn program_binary(bytes: &[u8]) -> bool {
+    amdocl64::Binary::load(bytes, &"gfx1100".parse().expect("a known processor")).is_ok()
+}
+
 pub fn instruction(bytes: &[u8]) -> bool {
     softgpu_isa::decode(bytes).is_ok_and(|instruction| {
         assert!(instruction.size as usize <= bytes.len() && !instruction.to_string().is_empty());

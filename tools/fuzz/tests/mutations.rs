@@ -65,6 +65,14 @@ fn cache_entries() {
 }
 
 #[test]
+fn program_binaries() {
+    let target = "gfx1100".parse().unwrap();
+    survives("program_binary", clr_fuzz::program_binary, &elf(), 1000);
+    let saved = amdocl64::Binary::load(&elf(), &target).unwrap().save(&target);
+    survives("program_binary", clr_fuzz::program_binary, &saved, 1000);
+}
+
+#[test]
 fn instructions() {
     // v_fma_f32 v1, v2, v3, 1.5
     let words = [0xd613_0001u32, 0x03fe_0702, 0x3fc0_0000].map(u32::to_le_bytes);

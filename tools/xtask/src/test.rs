@@ -76,7 +76,9 @@ impl Test {
 
 /// Runs the black-box programs alone.
 pub fn programs(arguments: &[OsString]) -> Result<()> {
-    let mut cargo = cargo_test(&Rocm::get()?)?;
+    let wants_valgrind = arguments.iter().any(|argument| argument.to_string_lossy().contains("valgrind"));
+    let mut cargo =
+        cargo_test(&Rocm::with_tools(if wants_valgrind { &[("valgrind", "valgrind")] } else { &[] })?)?;
     dist::build()?;
     cargo.args(["--package", BLACK_BOX, "--test", "programs", "--"]).args(arguments).run()
 }
