@@ -13,6 +13,7 @@ pub(crate) fn check_kind(kind: hipMemcpyKind) -> Result<()> {
 }
 
 /// Checks a copy; `None` if there is nothing to do. The pointers decide the direction, whatever `kind` says.
+#[inline(always)]
 pub(crate) fn checked_copy(
     hip: &Hip,
     to: Place,
@@ -36,6 +37,7 @@ pub(crate) fn checked_copy(
     Ok((to != from).then_some(copy))
 }
 
+#[inline]
 pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Completion) -> Result<()> {
     completion.check_capturable(stream)?;
     stream.submit(Command::Copy(copy))?;
@@ -66,7 +68,7 @@ fn copy(
 ) -> Result<()> {
     let stream = hip.stream(stream)?;
     let copy = checked_copy(hip, Place::linear(to), Place::linear(from), Extent::linear(size), kind)?;
-    copy.map_or(Ok(()), |copy| submit_copy(stream, &copy, completion))
+    copy.as_ref().map_or(Ok(()), |copy| submit_copy(stream, copy, completion))
 }
 
 #[entry]

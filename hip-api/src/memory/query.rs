@@ -22,23 +22,24 @@ pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<(
 #[entry]
 pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, address: Address) -> Result<()> {
     ensure(address != 0, hipErrorInvalidValue)?;
-    let Some(allocation) = hip.runtime.memory.find(address) else {
-        return out.set(hipPointerAttribute_t {
-            type_: hipMemoryTypeUnregistered,
-            device: NO_DEVICE,
-            ..Default::default()
-        });
+    let describe = |allocation: &Allocation| {
+        let (offset, managed) = (allocation.offset_of(address), allocation.kind == MemoryKind::Managed);
+        hipPointerAttribute_t {
+            type_: if managed { hipMemoryTypeManaged } else { memory_type(allocation) },
+            device: hip.ordinal(allocation.device),
+            devicePointer: (allocation.device_address + offset) as *mut c_void,
+            hostPointer: (if allocation.is_on_host() { allocation.address + offset } else { 0 })
+                as *mut c_void,
+            isManaged: managed.into(),
+            allocationFlags: allocation.flags,
+        }
     };
-    let (offset, on_host) = (allocation.offset_of(address), allocation.is_on_host());
-    let managed = allocation.kind == MemoryKind::Managed;
-    out.set(hipPointerAttribute_t {
-        type_: if managed { hipMemoryTypeManaged } else { memory_type(&allocation) },
-        device: hip.ordinal(allocation.device),
-        devicePointer: (allocation.device_address + offset) as *mut c_void,
-        hostPointer: (if on_host { allocation.address + offset } else { 0 }) as *mut c_void,
-        isManaged: managed.into(),
-        allocationFlags: allocation.flags,
-    })
+    let unknown = || hipPointerAttribute_t {
+        type_: hipMemoryTypeUnregistered,
+        device: NO_DEVICE,
+        ..Default::default()
+    };
+    out.set(hip.runtime.memory.inspect(address, describe).unwrap_or_else(unknown))
 }
 
 #[entry]

@@ -8,7 +8,7 @@ use platform_pal::pages::Pages;
 use super::{Allocation, Backing, Grain, MemoryKind};
 use crate::graph::Task;
 use crate::stream::Fence;
-use crate::{Device, Error, ErrorKind, Result, Runtime, Stream};
+use crate::{Device, Error, ErrorKind, Extent, Place, Result, Runtime, Stream};
 
 impl Backing for Pages {}
 
@@ -48,6 +48,24 @@ impl Device {
             Allocation::new(MemoryKind::Managed, self, address, size, block)
         };
         Ok(Allocation { grain: Grain::Fine, ..allocation })
+    }
+}
+
+/// The program's own pages, which it keeps.
+struct Borrowed;
+
+impl Backing for Borrowed {}
+
+impl Allocation {
+    /// An unlisted allocation that stands for a box of pageable memory, on a machine whose GPUs reach all of that.
+    #[cold]
+    pub(crate) fn pageable(place: Place, extent: Extent) -> Result<Arc<Self>> {
+        let (runtime, address) = (Runtime::get()?, place.address);
+        let size = place.span(extent).filter(|_| runtime.hsa.has_pageable_access());
+        let size = size
+            .ok_or_else(|| Error::invalid(format_args!("{address:#x} is not memory that a GPU can reach")))?;
+        let allocation = Self::new(MemoryKind::Managed, runtime.devices[0], address, size, Borrowed);
+        Ok(Arc::new(Self { grain: Grain::Fine, ..allocation }))
     }
 }
 

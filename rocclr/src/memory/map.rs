@@ -1,5 +1,8 @@
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::Allocation;
 use crate::sync::RwLock;
@@ -8,45 +11,131 @@ use crate::{Device, Error, ErrorKind, Result};
 /// Every live allocation by its address, and by its device address too where that differs. HSA's own query is no
 /// substitute: it may not know locked memory.
 #[derive(Default)]
-pub struct AddressMap(RwLock<Ranges>);
+pub struct AddressMap(RwLock<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    ranges: Ranges,
+    shortcuts: Shortcuts,
+}
 
 /// Keyed by start. The end stands beside each allocation so that a miss does not touch it.
 type Ranges = BTreeMap<usize, (usize, Arc<Allocation>)>;
 
+/// A direct-mapped table from pages to small allocations, since a program that has many would miss the CPU's caches
+/// at every level of the tree. Look-ups fill it. Each entry is null, or points into an `Arc` that the tree holds.
+#[derive(Default)]
+struct Shortcuts(Box<[AtomicPtr<Allocation>]>);
+
+impl Shortcuts {
+    const PAGE_BITS: u32 = 12;
+    /// A smaller tree is as fast.
+    const FROM_RANGES: usize = 128;
+    /// Bounds the entries that a removal must clear.
+    const LARGEST_BYTES: usize = 256 << 10;
+
+    #[inline]
+    fn entry(&self, address: usize) -> Option<&AtomicPtr<Allocation>> {
+        self.0.get(address >> Self::PAGE_BITS & self.0.len().wrapping_sub(1))
+    }
+
+    fn suits(allocation: &Allocation) -> bool {
+        allocation.size <= Self::LARGEST_BYTES && allocation.address == allocation.device_address
+    }
+
+    fn make_room(&mut self, ranges: usize) {
+        if ranges >= Self::FROM_RANGES && self.0.len() < 2 * ranges {
+            self.0 = (0..(4 * ranges).next_power_of_two()).map(|_| AtomicPtr::default()).collect();
+        }
+    }
+
+    fn forget(&mut self, allocation: &Allocation) {
+        if !self.0.is_empty() && Self::suits(allocation) {
+            let first = allocation.address >> Self::PAGE_BITS << Self::PAGE_BITS;
+            let pages = (first..allocation.address + allocation.size).step_by(1 << Self::PAGE_BITS);
+            pages
+                .filter_map(|page| self.entry(page))
+                .for_each(|entry| entry.store(ptr::null_mut(), Ordering::Relaxed));
+        }
+    }
+}
+
+impl Contents {
+    /// The pointer is from [`Arc::as_ptr`], and the tree holds that `Arc`.
+    #[inline]
+    fn find(&self, address: usize) -> Option<*const Allocation> {
+        let entry = self.shortcuts.entry(address);
+        let known = entry.map_or(ptr::null(), |entry| entry.load(Ordering::Relaxed).cast_const());
+        // SAFETY: an allocation's entries are cleared, under the exclusive lock, when it leaves the tree.
+        if unsafe { known.as_ref() }.is_some_and(|known| address.wrapping_sub(known.address) < known.size) {
+            return Some(known);
+        }
+        let found = overlap(&self.ranges, address, 1)?;
+        if let Some(entry) = entry.filter(|_| Shortcuts::suits(found)) {
+            entry.store(Arc::as_ptr(found).cast_mut(), Ordering::Relaxed);
+        }
+        Some(Arc::as_ptr(found))
+    }
+}
+
 impl AddressMap {
     /// The allocation that holds `address`.
+    #[inline]
     pub fn find(&self, address: usize) -> Option<Arc<Allocation>> {
-        overlap(&self.0.read(), address, 1).cloned()
+        let contents = self.0.read();
+        // SAFETY: the tree holds an `Arc` of it while we hold the lock.
+        contents.find(address).map(|found| unsafe {
+            Arc::increment_strong_count(found);
+            Arc::from_raw(found)
+        })
+    }
+
+    /// As [`find`](Self::find), without taking a reference. `read` runs under the map's lock.
+    #[inline]
+    pub fn inspect<T>(&self, address: usize, read: impl FnOnce(&Allocation) -> T) -> Option<T> {
+        let contents = self.0.read();
+        // SAFETY: the tree holds it while we hold the lock.
+        contents.find(address).map(|found| read(unsafe { &*found }))
     }
 
     pub fn owned_by(&self, device: &Device) -> Vec<Arc<Allocation>> {
-        let ranges = self.0.read();
+        let ranges = &self.0.read().ranges;
         let owned =
             ranges.iter().filter(|(start, (_, found))| found.device == device && found.address == **start);
         owned.map(|(_, (_, allocation))| allocation.clone()).collect()
     }
 
     pub(super) fn check_vacant(&self, address: usize, size: usize) -> Result<()> {
-        check_vacant(&self.0.read(), address, size)
+        check_vacant(&self.0.read().ranges, address, size)
     }
 
     pub(super) fn insert(&self, allocation: &Arc<Allocation>) -> Result<()> {
-        let mut ranges = self.0.write();
-        check_vacant(&ranges, allocation.address, allocation.size)?;
+        let Contents { ranges, shortcuts } = &mut *self.0.write();
+        check_vacant(ranges, allocation.address, allocation.size)?;
         for start in starts(allocation) {
-            ranges.insert(start, (start + allocation.size, allocation.clone()));
+            // An alias may find a stale one in its place.
+            if let Some((_, displaced)) = ranges.insert(start, (start + allocation.size, allocation.clone()))
+            {
+                shortcuts.forget(&displaced);
+            }
         }
+        shortcuts.make_room(ranges.len());
         Ok(())
     }
 
     /// False if it was not there. The memory lives on while anything holds the allocation.
     pub fn remove(&self, allocation: &Arc<Allocation>) -> bool {
-        let mut ranges = self.0.write();
-        let present =
-            ranges.get(&allocation.address).is_some_and(|(_, found)| Arc::ptr_eq(found, allocation));
-        if present {
-            starts(allocation).for_each(|start| _ = ranges.remove(&start));
+        let Contents { ranges, shortcuts } = &mut *self.0.write();
+        let mut present = false;
+        for start in starts(allocation) {
+            if let Entry::Occupied(entry) = ranges.entry(start)
+                && Arc::ptr_eq(&entry.get().1, allocation)
+            {
+                entry.remove();
+                present = true;
+            }
         }
+        shortcuts.forget(allocation);
         present
     }
 }
@@ -56,6 +145,7 @@ fn starts(allocation: &Allocation) -> impl Iterator<Item = usize> {
     [allocation.address].into_iter().chain(alias)
 }
 
+#[inline]
 fn overlap(ranges: &Ranges, address: usize, size: usize) -> Option<&Arc<Allocation>> {
     let (_, (end, allocation)) = ranges.range(..address.saturating_add(size)).next_back()?;
     (*end > address).then_some(allocation)

@@ -3,8 +3,10 @@
 //! The value that a stream waits for may be written by work that is submitted later, perhaps to the same ring. So the
 //! wait is a host function: the stream is held on the host, and its ring stays free.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use super::Allocation;
 use crate::graph::Task;
 use crate::transfer::End;
 use crate::{Command, Device, Error, Extent, Fill, MemoryCopy, Place, Result, Stream};
@@ -36,7 +38,8 @@ pub enum ValueOperation {
 
 #[derive(Clone, Debug)]
 pub struct Watch {
-    word: End,
+    memory: Arc<Allocation>,
+    address: usize,
     width: Width,
     condition: Condition,
     value: u64,
@@ -45,12 +48,12 @@ pub struct Watch {
 
 impl ValueOperation {
     pub fn wait(address: usize, width: Width, condition: Condition, value: u64, mask: u64) -> Result<Self> {
-        let word = End::resolve(aligned(address, width)?, Extent::linear(width as usize))?;
-        if word.allocation.is_none() {
-            return Err(Error::invalid(format_args!("{address:#x} is not memory that a GPU can read")));
-        }
+        let (place, extent) = (aligned(address, width)?, Extent::linear(width as usize));
+        let memory = End::resolve(place, extent)?
+            .allocation
+            .map_or_else(|| Allocation::pageable(place, extent), Ok)?;
         let mask = mask & u64::MAX >> (64 - 8 * width as u32);
-        Ok(Self::Wait(Watch { word, width, condition, value, mask }))
+        Ok(Self::Wait(Watch { memory, address, width, condition, value, mask }))
     }
 
     pub fn write(address: usize, width: Width, value: u64) -> Result<Self> {
@@ -104,8 +107,8 @@ impl Watch {
     }
 
     fn read(&self) -> Result<u64> {
-        let Some(allocation) = &self.word.allocation else { return Ok(0) };
-        let address = allocation.address + allocation.offset_of(self.word.place.address);
+        let allocation = &self.memory;
+        let address = allocation.address + allocation.offset_of(self.address);
         let mut word = 0u64;
         // SAFETY: the word is aligned, and we hold its allocation. The copy has finished with `word` when it returns.
         unsafe {
@@ -118,8 +121,9 @@ impl Watch {
                 }
                 width => {
                     let to = Place::linear(&raw mut word as usize);
-                    let copy = MemoryCopy::new(to, self.word.place, Extent::linear(width as usize))?;
-                    allocation.device.utility_stream()?.submit(Command::Copy(&copy))?;
+                    let copy = MemoryCopy::new(to, Place::linear(address), Extent::linear(width as usize))?;
+                    // Not as a command, which a tracer would report at every look.
+                    copy.submit(allocation.device.utility_stream()?)?;
                 }
             }
         }

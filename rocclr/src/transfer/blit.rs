@@ -42,6 +42,7 @@ impl Blit<'_> {
 
     /// # Safety
     /// The encoder's device must reach the memory, which must live until the launch completes.
+    #[inline]
     pub unsafe fn encode(&self, encoder: &mut Encoder) -> Result<()> {
         // SAFETY: a device keeps its blitter for ever, and the kernels have no hidden arguments.
         unsafe {
@@ -108,6 +109,7 @@ fn split(address: usize, extent: Extent, worthwhile: bool) -> impl Iterator<Item
     parts.map(move |(start, end)| (start, Extent { width: end - start, ..extent }))
 }
 
+#[inline]
 fn plan(kernels: &[Arc<Kernel>], to: Place, from: Place, extent: Extent, pattern: [u8; 16]) -> Blit<'_> {
     let steps = |place: Place| {
         let needed = |count, pitch| if count > 1 { pitch } else { 0 };
@@ -120,10 +122,12 @@ fn plan(kernels: &[Arc<Kernel>], to: Place, from: Place, extent: Extent, pattern
 
     // Narrow rows share a group.
     let across = size[0].min(GROUP_SIZE).next_power_of_two();
-    let group = [across, (GROUP_SIZE / across).min(size[1]), 1];
-    let grid =
-        [0, 1, 2].map(|axis| (size[axis].div_ceil(group[axis]).min(MAX_GROUPS[axis]) * group[axis]) as u32);
-    let group = group.map(|size| size as u32);
+    let down = (GROUP_SIZE >> across.ilog2()).min(size[1]);
+    let cover = |axis: usize, group: usize| match size[axis] <= group {
+        true => group as u32,
+        false => (size[axis].div_ceil(group).min(MAX_GROUPS[axis]) * group) as u32,
+    };
+    let (grid, group) = ([cover(0, across), cover(1, down), cover(2, 1)], [across as u32, down as u32, 1]);
     Blit {
         kernel: &kernels[choice],
         geometry: Geometry::new(grid, group),

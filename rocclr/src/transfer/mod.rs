@@ -31,6 +31,17 @@ pub enum Side<'a> {
     Image(&'a Arc<Image>, [usize; 3]),
 }
 
+impl Side<'_> {
+    #[inline(always)]
+    fn resolve(self, extent: Extent, access: Access) -> Result<End> {
+        match self {
+            Self::Memory(place) => End::resolve_for(place, extent, access),
+            Self::Pageable(place) => Ok(End { place, allocation: None, tiled: None }),
+            Self::Image(image, origin) => End::in_image(image, origin, extent),
+        }
+    }
+}
+
 /// One end of a copy, checked against the allocation that holds it.
 #[derive(Clone, Debug)]
 pub struct End {
@@ -48,6 +59,7 @@ impl End {
         Self::resolve_for(place, extent, Access::Read)
     }
 
+    #[inline(always)]
     fn resolve_for(place: Place, extent: Extent, access: Access) -> Result<Self> {
         let address = place.address;
         let span = place.span(extent).filter(|_| address != 0);
@@ -79,6 +91,7 @@ impl End {
         self.allocation.as_ref().is_some_and(|allocation| !allocation.is_on_host())
     }
 
+    #[inline]
     fn mapped(&self) -> Option<Mapped<'_>> {
         let tiled = self.tiled.as_ref().map(|(image, origin)| (image, *origin));
         self.allocation.as_deref().map(|allocation| Mapped { place: self.place, allocation, tiled })
@@ -116,6 +129,7 @@ impl MemoryCopy {
     ///
     /// # Safety
     /// An end outside every allocation must be host memory that is valid whenever the copy is submitted.
+    #[inline]
     pub unsafe fn new(to: Place, from: Place, extent: Extent) -> Result<Self> {
         // SAFETY: the caller's contract.
         unsafe { Self::between(Side::Memory(to), Side::Memory(from), extent) }
@@ -125,14 +139,9 @@ impl MemoryCopy {
     ///
     /// # Safety
     /// As for [`new`](Self::new).
-    #[inline]
+    #[inline(always)]
     pub unsafe fn between(to: Side, from: Side, extent: Extent) -> Result<Self> {
-        let resolve = |side, access| match side {
-            Side::Memory(place) => End::resolve_for(place, extent, access),
-            Side::Pageable(place) => Ok(End { place, allocation: None, tiled: None }),
-            Side::Image(image, origin) => End::in_image(image, origin, extent),
-        };
-        let (to, from) = (resolve(to, Access::ReadWrite)?, resolve(from, Access::Read)?);
+        let (to, from) = (to.resolve(extent, Access::ReadWrite)?, from.resolve(extent, Access::Read)?);
         let mut copy = Self { to, from, extent, prefer_engine: false };
         if !copy.is_tiled() {
             copy.extent = extent.merged(&[copy.to.place, copy.from.place]);
@@ -199,9 +208,7 @@ impl Fill {
     pub fn new(place: Place, extent: Extent, pattern: &[u8]) -> Result<Self> {
         let (End { place, allocation, .. }, period) =
             (End::resolve_for(place, extent, Access::ReadWrite)?, pattern.len());
-        let allocation = allocation.ok_or_else(|| {
-            Error::invalid(format_args!("{:#x} is not memory that a GPU can fill", place.address))
-        })?;
+        let allocation = allocation.map_or_else(|| Allocation::pageable(place, extent), Ok)?;
         if !period.is_power_of_two() || period > 16 || !extent.width.is_multiple_of(period) {
             return Err(Error::invalid(format_args!(
                 "a pattern of {period} bytes cannot fill rows of {}",

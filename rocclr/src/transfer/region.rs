@@ -38,7 +38,11 @@ impl Extent {
     }
 
     /// The same bytes as one row, if they follow one another in every one of `places`.
+    #[inline]
     pub(super) fn merged(self, places: &[Place]) -> Self {
+        if self.is_linear() {
+            return self;
+        }
         let dense = |place: &Place| place.span(self) == Some(self.bytes());
         if places.iter().all(dense) { Self::linear(self.bytes()) } else { self }
     }
@@ -80,6 +84,7 @@ impl Place {
     }
 
     /// The place of a box that starts at `origin` within this one. [`span`](Self::span) catches an overflow.
+    #[inline]
     pub fn at(self, [x, y, z]: [usize; 3]) -> Self {
         let offset = x
             .saturating_add(y.saturating_mul(self.row_pitch))
@@ -89,6 +94,7 @@ impl Place {
 
     /// The bytes from the first of a box that is not empty to its last. `None` if rows or slices overlap, or if the
     /// box passes the end of the address space.
+    #[inline]
     pub fn span(self, extent: Extent) -> Option<usize> {
         let repeat = |span: usize, count: usize, pitch: usize| match count {
             1 => Some(span),
@@ -106,9 +112,12 @@ impl Place {
 /// # Safety
 /// `from` must be readable and `to` writable, over the whole box.
 pub unsafe fn copy_on_host(to: Place, from: Place, extent: Extent) {
-    for row in extent.rows() {
-        // SAFETY: the row lies in the box.
-        unsafe { ptr::copy(from.at(row).address as *const u8, to.at(row).address as *mut u8, extent.width) };
+    for z in 0..extent.depth {
+        for y in 0..extent.height {
+            let (to, from) = (to.at([0, y, z]).address, from.at([0, y, z]).address);
+            // SAFETY: the row lies in the box.
+            unsafe { ptr::copy(from as *const u8, to as *mut u8, extent.width) };
+        }
     }
 }
 

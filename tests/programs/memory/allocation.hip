@@ -1,4 +1,7 @@
 // Each kind of memory, what pointers say about it, and advice.
+#include <map>
+#include <random>
+
 #include "fixtures.h"
 #include "own_code.h"
 
@@ -279,4 +282,30 @@ CASE(a_reset_frees_the_devices_memory_and_keeps_the_hosts) {
   HIP_FAILS(hipMemPoolDestroy(pool), hipErrorInvalidValue);
   HIP(hipMallocAsync(&pooled, 64, nullptr));
   for (void* memory : {pooled, (void*)pinned}) expect_kernels_to_reach(memory);
+}
+
+CASE(each_of_many_allocations_is_found_until_it_is_freed) {
+  std::map<char*, size_t> live;
+  std::mt19937 random(4);
+  auto expect_model = [&](char* address) {
+    auto after = live.upper_bound(address);
+    bool inside = after != live.begin() && address < std::prev(after)->first + std::prev(after)->second;
+    void* base = nullptr;
+    size_t size;
+    EXPECT_EQ(hipMemGetAddressRange(&base, &size, address), inside ? hipSuccess : hipErrorNotFound);
+    if (inside) EXPECT_EQ(base, std::prev(after)->first);
+  };
+  for (int step = 0; step < 1500; step++) {
+    size_t size = 1 + random() % (random() % 50 ? 20000 : 600000);
+    char* memory;
+    HIP(hipMalloc(&memory, size));
+    live[memory] = size;
+    auto [other, other_size] = *std::next(live.begin(), random() % live.size());
+    char* inside = other + random() % other_size;
+    expect_model(inside);
+    if (random() % 3) continue;
+    HIP(hipFree(other));
+    live.erase(other);
+    expect_model(inside);
+  }
 }
