@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use rocclr::sync::Mutex;
-use rocclr::{Mark, Point};
+use rocclr::{Point, Span};
 
 use crate::context::Context;
 use crate::prelude::*;
@@ -30,17 +30,17 @@ pub enum Origin {
 
 pub enum Outcome {
     Submitted {
-        end: Mark,
-        start: Option<Start>,
+        end: Point,
+        timing: Option<Box<Timing>>,
     },
     /// `CL_COMPLETE`, or an error.
     Ended(cl_int),
 }
 
-/// The beginning of a profiled command.
-pub struct Start {
+/// Of a profiled command.
+pub struct Timing {
     pub submitted: u64,
-    pub mark: Mark,
+    pub span: Span,
 }
 
 pub enum Waiter {
@@ -104,7 +104,7 @@ impl Event {
     /// `None` if the event is unsettled, or was never submitted.
     pub fn point(&self) -> Option<Point> {
         match self.outcome()? {
-            Outcome::Submitted { end, .. } => Some(end.point),
+            Outcome::Submitted { end, .. } => Some(*end),
             Outcome::Ended(_) => None,
         }
     }
@@ -114,7 +114,7 @@ impl Event {
             (None, Origin::User(_)) => CL_SUBMITTED,
             (None, Origin::Command { .. }) => CL_QUEUED,
             (Some(Outcome::Ended(status)), _) => *status,
-            (Some(Outcome::Submitted { end, .. }), _) => match end.point.is_reached() {
+            (Some(Outcome::Submitted { end, .. }), _) => match end.is_reached() {
                 Ok(true) => CL_COMPLETE,
                 Ok(false) => CL_SUBMITTED,
                 Err(error) => ClError::from(error).code,
@@ -128,7 +128,7 @@ impl Event {
 
     pub fn wait(&self) -> Result<()> {
         match self.wait_until_settled() {
-            Outcome::Submitted { end, .. } => Ok(end.point.wait()?),
+            Outcome::Submitted { end, .. } => Ok(end.wait()?),
             Outcome::Ended(status) => Ok(if *status < 0 { Err(*status) } else { Ok(()) }?),
         }
     }
@@ -233,13 +233,17 @@ pub fn clGetEventInfo(event: Handle<Event>, name: cl_event_info) -> Result<Info>
 
 pub fn clGetEventProfilingInfo(event: Handle<Event>, name: cl_profiling_info) -> Result<Info> {
     let event = event.get()?;
-    let (Origin::Command { queued: Some(queued), .. }, Some(Outcome::Submitted { end, start: Some(start) })) =
-        (&event.origin, event.outcome())
+    let (
+        Origin::Command { queued: Some(queued), .. },
+        Some(Outcome::Submitted { end, timing: Some(timing) }),
+    ) = (&event.origin, event.outcome())
     else {
         return Err(CL_PROFILING_INFO_NOT_AVAILABLE.into());
     };
-    let ended = end.time()?.ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)?;
-    let times = [*queued, start.submitted, start.mark.time()?.unwrap_or(ended), ended, ended];
+    ensure(end.is_reached()?, CL_PROFILING_INFO_NOT_AVAILABLE)?;
+    let [started, ended] =
+        [timing.span.start.time()?, timing.span.end.time()?].map(Option::unwrap_or_default);
+    let times = [*queued, timing.submitted, started, ended, ended];
     let stages =
         times.get(..=name.wrapping_sub(CL_PROFILING_COMMAND_QUEUED) as usize).ok_or(CL_INVALID_VALUE)?;
     // HSA recalibrates the device's clock against the host's, so a later stage can seem earlier.

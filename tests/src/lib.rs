@@ -1,6 +1,7 @@
 //! The built product as tests and benchmarks see it: compile a program, run it under `clr run`, and
 //! learn what it really ran on.
 
+mod amd_opencl;
 mod compile;
 mod observe;
 
@@ -11,6 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use libloading::Library;
 
+pub use amd_opencl::amd_opencl;
 pub use compile::{also_compile_for, compile, prebuild};
 pub use observe::{Observed, Sandbox};
 

@@ -43,6 +43,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DRIVER_VERSION => Info::text(concat!(env!("CARGO_PKG_VERSION"), " clr-rs (HSA1.1,LC)")),
         // 2.0 compiles too, but to list it would promise device-side enqueue.
         CL_DEVICE_OPENCL_C_VERSION => Info::text("OpenCL C 1.2 clr-rs"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => version(1, 2).into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::versions(
             [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor))),
         ),
@@ -106,7 +107,7 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => ATOMICS.into(),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => (ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM).into(),
         CL_DEVICE_MAX_PARAMETER_SIZE => 1024usize.into(),
-        CL_DEVICE_PRINTF_BUFFER_SIZE => (4usize << 20).into(),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => rocclr::services::PrintfBuffer::BYTES.into(),
         CL_DEVICE_EXECUTION_CAPABILITIES => CL_EXEC_KERNEL.into(),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => HOST_QUEUE_PROPERTIES.into(),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use rocclr::{Command, Geometry, KernelRef, Launch, Stream};
+use rocclr::{Command, Geometry, KernelRef, Launch, Span, Stream};
 
 use super::{Arguments, Kernel};
 use crate::device::DEFAULT_GROUP_LIMIT;
@@ -86,16 +86,24 @@ impl Kernel {
     }
 
     #[inline]
-    fn launch(&self, stream: Stream, dispatch: &Dispatch, arguments: &mut Arguments) -> Result<()> {
-        if dispatch.geometry.grid.contains(&0) {
-            return Ok(());
-        }
+    fn launch(
+        &self,
+        stream: Stream,
+        timed: bool,
+        dispatch: &Dispatch,
+        arguments: &mut Arguments,
+    ) -> Result<Option<Span>> {
         arguments.place_objects(&self.parameters, stream, dispatch.position)?;
         // SAFETY: the bytes are laid out by the kernel's metadata.
         let packed = unsafe { rocclr::Arguments::packed(arguments.bytes.as_ptr()) };
         let launch =
             Launch::new(KernelRef::Loaded(self.code_at(dispatch.position)?), dispatch.geometry, packed);
-        Ok(stream.submit(Command::Launch(&Launch { unordered: dispatch.unordered, ..launch }))?)
+        let command = Command::Launch(&Launch { unordered: dispatch.unordered, ..launch });
+        Ok(if timed {
+            stream.submit_timed(command).map(Some)
+        } else {
+            stream.submit(command).map(|()| None)
+        }?)
     }
 }
 
@@ -125,14 +133,20 @@ fn enqueue(
         return Err(ClError::because(CL_OUT_OF_RESOURCES, cause));
     }
     geometry.dynamic_lds = needed as u32 - fixed;
-    let dispatch = Dispatch { geometry, position: queue.position, unordered: queue.is_out_of_order() };
+    if geometry.grid.contains(&0) {
+        drop(arguments);
+        return ticket.submit(Pace::Prompt, |_| Ok(()));
+    }
+    let unordered = queue.is_out_of_order() && order.count == 0;
+    let dispatch = Dispatch { geometry, position: queue.position, unordered };
     if ticket.is_ready() {
-        return ticket.submit_now(move |stream| kernel.launch(stream, &dispatch, &mut arguments));
+        return ticket
+            .submit_now(move |stream, timed| kernel.launch(stream, timed, &dispatch, &mut arguments));
     }
     let (kernel, objects, mut copy) = (kernel.share(), arguments.keep_objects()?, arguments.clone());
     drop(arguments);
-    ticket.submit(Pace::Prompt, move |stream| {
-        kernel.launch(stream, &dispatch, &mut copy).map(|()| drop(objects))
+    ticket.submit_timed(Pace::Prompt, move |stream, timed| {
+        kernel.launch(stream, timed, &dispatch, &mut copy).inspect(|_| drop(objects))
     })
 }
 

@@ -1,9 +1,9 @@
 //! What every `clEnqueue*` does around its work: the wait list, profiling, the event and blocking.
 
-use rocclr::{Command, Stream};
+use rocclr::{Command, Span, Stream};
 
 use super::Queue;
-use crate::event::{Event, Origin, Outcome, Start};
+use crate::event::{Event, Origin, Outcome, Timing};
 use crate::prelude::*;
 
 /// The last three parameters of a `clEnqueue*`.
@@ -21,6 +21,11 @@ pub enum Pace {
     /// It waits for the stream, as a copy to pageable memory does.
     Waits,
 }
+
+/// Puts a command on a stream, and times it if told to.
+pub trait Work: FnOnce(Stream, bool) -> Result<Option<Span>> {}
+
+impl<F: FnOnce(Stream, bool) -> Result<Option<Span>>> Work for F {}
 
 /// A command whose wait list has been checked.
 pub struct Ticket<'a> {
@@ -62,6 +67,14 @@ impl Ticket<'_> {
 
     /// Submits `work` now or later. It must own a reference to whatever it uses.
     pub fn submit(self, pace: Pace, work: impl FnOnce(Stream) -> Result<()> + Send + 'static) -> Result<()> {
+        self.submit_timed(pace, |stream, timed| {
+            let start = timed.then(|| stream.mark(true)).transpose()?;
+            work(stream)?;
+            start.map(|start| Ok(Span { start, end: stream.mark(true)? })).transpose()
+        })
+    }
+
+    pub fn submit_timed(self, pace: Pace, work: impl Work + Send + 'static) -> Result<()> {
         if self.is_ready && (pace == Pace::Prompt || self.blocking) {
             self.submit_now(work)
         } else {
@@ -71,13 +84,13 @@ impl Ticket<'_> {
 
     /// For a ticket that [`is_ready`](Self::is_ready).
     #[inline]
-    pub fn submit_now(self, work: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
+    pub fn submit_now(self, work: impl Work) -> Result<()> {
         let queue = self.queue;
         for event in self.waits {
             queue.follow(event.get()?)?;
         }
         let outcome = if self.event.is_null() {
-            work(queue.stream).map(|()| None)
+            work(queue.stream, false).map(|_| None)
         } else {
             queue.record(self.queued.is_some(), work).map(Some)
         };
@@ -101,7 +114,7 @@ impl Queue {
     /// Makes later work wait for a settled event.
     pub(super) fn follow(&self, event: &Event) -> Result<()> {
         Ok(match event.point() {
-            // An event's point is a barrier in its stream, even for kernels that are unordered.
+            // Only a kernel with no wait list is ever unordered.
             Some(_) if event.queue().is_some_and(|queue| queue.stream == self.stream) => Ok(()),
             Some(point) => self.stream.submit(Command::Wait(point)),
             None => self.stream.note_host_writes(),
@@ -110,12 +123,9 @@ impl Queue {
 
     /// Submits `work`, and marks its end.
     #[inline]
-    pub(super) fn record(&self, profiled: bool, work: impl FnOnce(Stream) -> Result<()>) -> Result<Outcome> {
-        let start = match profiled {
-            true => Some(Start { submitted: self.device.now()?, mark: self.stream.mark(true)? }),
-            false => None,
-        };
-        work(self.stream)?;
-        Ok(Outcome::Submitted { end: self.stream.mark(profiled)?, start })
+    pub(super) fn record(&self, profiled: bool, work: impl Work) -> Result<Outcome> {
+        let submitted = if profiled { self.device.now()? } else { 0 };
+        let timing = work(self.stream, profiled)?.map(|span| Box::new(Timing { submitted, span }));
+        Ok(Outcome::Submitted { end: self.stream.point()?, timing })
     }
 }

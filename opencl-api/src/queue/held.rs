@@ -7,15 +7,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rocclr::Stream;
 use rocclr::sync::Mutex;
+use rocclr::{Span, Stream};
 
 use super::admit::Ticket;
 use super::{Pace, Queue};
 use crate::event::{Event, Outcome, Waiter};
 use crate::prelude::*;
 
-type Work = Box<dyn FnOnce(Stream) -> Result<()> + Send>;
+type Work = Box<dyn FnOnce(Stream, bool) -> Result<Option<Span>> + Send>;
 
 /// A queue's held commands.
 #[derive(Default)]

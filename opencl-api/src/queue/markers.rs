@@ -13,7 +13,8 @@ pub fn clEnqueueBarrierWithWaitList(queue: Handle<Queue>, order: Order) -> Resul
     let is_needed = queue.is_out_of_order();
     queue.admit(CL_COMMAND_BARRIER, &order)?.submit(Pace::Prompt, move |stream| {
         if is_needed {
-            stream.point()?;
+            // Being timed, it is a packet even right after a kernel that signals for itself.
+            stream.mark(true)?;
         }
         Ok(())
     })

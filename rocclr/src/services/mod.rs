@@ -7,4 +7,4 @@ mod printf;
 pub(crate) use heap::Heap;
 pub(crate) use hostcall::HostcallBuffer;
 pub use printf::Formats;
-pub(crate) use printf::PrintfBuffer;
+pub use printf::PrintfBuffer;

@@ -1,4 +1,4 @@
-//! The host's cost of HIP calls: the same program and null device under clr-rs and under AMD's CLR.
+//! The host's cost of HIP and OpenCL calls: the same program and null device under clr-rs and under AMD's CLR.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,6 +10,7 @@ use crate::table::{self, Samples};
 
 pub const SOURCE: &str = "tools/bench/host_overhead.hip";
 pub const SCALING_SOURCE: &str = "tools/bench/host_scaling.hip";
+pub const OPENCL_SOURCE: &str = "tools/bench/host_overhead_cl.cpp";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Contender {
@@ -111,12 +112,16 @@ impl Comparison {
 
 fn sandbox(contender: Contender, program: &Path) -> Result<Sandbox> {
     let flags = ["--device", "null", "--runtime", if contender == Contender::Ours { "clr" } else { "amd" }];
-    if contender != Contender::AmdOnOneCore {
-        return Sandbox::new(&flags, program, crate::SECONDS);
+    let is_pinned = contender == Contender::AmdOnOneCore;
+    let mut sandbox =
+        Sandbox::new(&flags, if is_pinned { "taskset".as_ref() } else { program }, crate::SECONDS)?;
+    if is_pinned {
+        let allowed = crate::proc_field("/proc/self/status", "Cpus_allowed_list")?;
+        sandbox.command.arg("--cpu-list").args(allowed.split([',', '-']).next()).arg(program);
     }
-    let allowed = crate::proc_field("/proc/self/status", "Cpus_allowed_list")?;
-    let mut sandbox = Sandbox::new(&flags, "taskset", crate::SECONDS)?;
-    sandbox.command.arg("--cpu-list").args(allowed.split([',', '-']).next()).arg(program);
+    if contender != Contender::Ours && program.file_stem() == Path::new(OPENCL_SOURCE).file_stem() {
+        sandbox.command.env("OCL_ICD_VENDORS", clr_tests::amd_opencl()?);
+    }
     Ok(sandbox)
 }
 

@@ -35,6 +35,11 @@ enum Benchmark {
     },
     /// The cost of a launch beside 1,000 idle streams, and beside 10,000 loaded kernels
     Scaling,
+    /// The host's cost of OpenCL launches on the null device, against AMD's ICD
+    Opencl {
+        /// All, unless some are named
+        cases: Vec<String>,
+    },
     /// Kernels on the CPU against PoCL, or kernels, launches and copies on an NVIDIA GPU against nvcc
     Kernels {
         #[arg(long, value_enum, default_value = "cpu")]
@@ -64,6 +69,7 @@ fn main() -> Result<()> {
     println!("{}", describe_processor()?);
     match cli.benchmark {
         Some(Benchmark::Host { cases }) => host::measure(host::SOURCE, cases, cli.rounds),
+        Some(Benchmark::Opencl { cases }) => host::measure(host::OPENCL_SOURCE, cases, cli.rounds),
         Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
         Some(Benchmark::Scaling) => host::measure(host::SCALING_SOURCE, Vec::new(), cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),

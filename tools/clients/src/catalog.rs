@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::hip::{backend_ops, llama, mpi, python, rocblas, rocfft, rocprim, rocrand};
+use crate::opencl;
 use crate::suite::Suite;
 
 pub struct Client {
@@ -15,11 +16,12 @@ pub struct Client {
     pub prepare: fn(&Path) -> Result<Vec<Suite>>,
 }
 
+const TINYGRAD: &str = "python3-pip python3-setuptools python3-pytest python3-numpy";
 const LLAMA: &str = "llama.cpp-tests llama.cpp-tools libggml0-backend-hip";
 
 #[rustfmt::skip]
 pub const CLIENTS: &[Client] = &[
-    Client { name: "tinygrad", packages: "python3-pip python3-setuptools python3-pytest python3-numpy", prepare: python::tinygrad },
+    Client { name: "tinygrad", packages: TINYGRAD, prepare: python::tinygrad },
     Client { name: "triton", packages: "python3-pip python3-pytest python3-numpy python3-dev python3-torch", prepare: python::triton },
     Client { name: "cupy", packages: "python3-pip python3-pytest python3-numpy librocfft0-tests librocthrust-dev", prepare: python::cupy },
     Client { name: "llama-model", packages: "llama.cpp-tools libggml0-backend-hip python3-gguf python3-torch python3-transformers python3-sentencepiece", prepare: llama::model },
@@ -30,4 +32,8 @@ pub const CLIENTS: &[Client] = &[
     Client { name: "rocfft", packages: "librocfft0-tests", prepare: rocfft::suites },
     Client { name: "rocblas", packages: "librocblas4-tests", prepare: rocblas::suites },
     Client { name: "mpi", packages: "openmpi-bin libopenmpi-dev", prepare: mpi::suites },
+    Client { name: "piglit", packages: "piglit", prepare: opencl::piglit },
+    Client { name: "pyopencl", packages: "python3-pyopencl python3-pip python3-pytest", prepare: opencl::pyopencl },
+    Client { name: "clblast", packages: "clblast-tests", prepare: opencl::clblast },
+    Client { name: "tinygrad-cl", packages: TINYGRAD, prepare: opencl::tinygrad },
 ];

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod hip;
+mod opencl;
 mod setup;
 mod suite;
 mod tally;
@@ -91,6 +92,9 @@ impl Cli {
         let flags = ["--device", &self.device, "--runtime", &self.runtime];
         let mut sandbox = Sandbox::new(&flags, &suite.command[0], self.seconds)?;
         sandbox.command.args(&suite.command[1..]).envs(suite.variables.iter().cloned());
+        if self.runtime == "amd" {
+            sandbox.command.env("OCL_ICD_VENDORS", clr_tests::amd_opencl()?);
+        }
         let (start, mut reported) = (Instant::now(), Instant::now());
         let observed = sandbox.run_watched(|stdout| {
             if reported.elapsed() >= PROGRESS_INTERVAL {

@@ -21,6 +21,9 @@ pub enum Format {
     Pytest,
     /// llama.cpp's test-backend-ops.
     Ggml,
+    /// `piglit summary console`, which counts subtests.
+    Piglit,
+    ClBlast,
     /// One case, which passes if this text is printed.
     Text(String),
 }
@@ -52,6 +55,20 @@ impl Format {
                 let failed = last(&|line| number_before(line, " tests passed")).saturating_sub(passed);
                 Tally { passed, failed, skipped: output.matches("not supported [").count() as u32 }
             }
+            Self::Piglit => {
+                let count = |label| last(&|line| line.trim().strip_prefix(label)?.trim().parse().ok());
+                let failed = ["fail:", "crash:", "timeout:", "warn:", "incomplete:"].map(count).iter().sum();
+                Tally { passed: count("pass:"), failed, skipped: count("skip:") }
+            }
+            Self::ClBlast => {
+                // There is a summary for each precision.
+                let count = |word| output.lines().filter_map(|line| number_before(line, word)).sum();
+                Tally {
+                    passed: count(" test(s) passed"),
+                    failed: count(" test(s) failed"),
+                    skipped: count(" test(s) skipped"),
+                }
+            }
             Self::Text(text) => {
                 let found = output.contains(text);
                 Tally { passed: found.into(), failed: (!found).into(), skipped: 0 }
@@ -74,8 +91,15 @@ mod tests {
                       [  FAILED  ] 2 tests, listed below:\n[  FAILED  ] A.c\n";
         let pytest = "test_a.py ..F\n==== 2 failed, 12 passed, 1 skipped in 3.10s ====\n";
         let ggml = "  ABS(): not supported [ROCm0]\n  12/14 tests passed\n  Backend ROCm0: FAIL\n1/2 backends passed\n";
-        for (format, output) in [(Format::GoogleTest, google), (Format::Pytest, pytest), (Format::Ggml, ggml)]
-        {
+        let piglit = "a@b: pass\nsummary:\n   pass:  12\n   fail:  1\n  crash:  1\n   skip:  1\n";
+        let clblast = "  5 test(s) passed\n  1 test(s) skipped\n  7 test(s) passed\n  2 test(s) failed\n";
+        for (format, output) in [
+            (Format::GoogleTest, google),
+            (Format::Pytest, pytest),
+            (Format::Ggml, ggml),
+            (Format::Piglit, piglit),
+            (Format::ClBlast, clblast),
+        ] {
             assert_eq!(format.tally(output), Tally { passed: 12, failed: 2, skipped: 1 });
             assert_eq!(format.tally("1/1 backends passed\nOK\n"), Tally::default());
         }

@@ -39,10 +39,32 @@ impl<'a> Values<'a> for Packed<'a> {
     }
 }
 
+/// What a printf buffer is filled with, so that a word that no kernel wrote can be told.
+pub const UNWRITTEN: u8 = 0xa5;
+
 /// OpenCL's arguments, whose sizes the compiler lists.
-pub struct Sized<'a> {
-    pub sizes: &'a [usize],
-    pub bytes: &'a [u8],
+struct Sized<'a> {
+    sizes: &'a [usize],
+    bytes: &'a [u8],
+    /// A bit for each string from here on that lacks its last word.
+    cut_strings: u32,
+    is_plausible: bool,
+}
+
+/// Renders one of OpenCL's records.
+///
+/// LLVM 21 counts the terminator of a string whose length is a multiple of 4, but does not store it. Later arguments
+/// then come a word early, and a word at the record's end stays unwritten. Nothing says which string it was, so this
+/// takes the first reading under which every string ends where it should.
+pub fn render_sized(format: &[u8], sizes: &[usize], bytes: &[u8]) -> Vec<u8> {
+    let unwritten = bytes.rchunks_exact(4).take_while(|word| **word == [UNWRITTEN; 4]).count();
+    let read = |cut_strings| {
+        let mut values = Sized { sizes, bytes, cut_strings, is_plausible: true };
+        let text = render(format, &mut values);
+        (text, values.is_plausible && values.cut_strings == 0)
+    };
+    let readings = (1..1u32 << sizes.len().min(10)).filter(|cuts| cuts.count_ones() as usize == unwritten);
+    readings.map(read).find(|&(_, is_plausible)| is_plausible).unwrap_or_else(|| read(0)).0
 }
 
 impl<'a> Values<'a> for Sized<'a> {
@@ -51,7 +73,12 @@ impl<'a> Values<'a> for Sized<'a> {
     }
 
     fn text(&mut self) -> Option<&'a [u8]> {
-        self.number().map(until_nul)
+        let is_cut = self.cut_strings & 1 != 0;
+        self.cut_strings >>= 1;
+        let size = self.sizes.split_off_first()?.saturating_sub(if is_cut { 4 } else { 0 });
+        let text = until_nul(self.bytes.split_off(..size)?);
+        self.is_plausible &= if is_cut { text.len() == size } else { (1..=4).contains(&(size - text.len())) };
+        Some(text)
     }
 }
 

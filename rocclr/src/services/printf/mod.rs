@@ -4,7 +4,7 @@ mod format;
 
 use std::collections::HashMap;
 
-use format::{Packed, Sized, render};
+use format::{Packed, UNWRITTEN, render, render_sized};
 use platform_pal::hsa::{Block, Grain};
 use platform_pal::stdio::Sink;
 
@@ -68,7 +68,7 @@ impl Formats {
             let Format { sizes, text } = self.known.get(&head)?;
             let bytes =
                 records.split_off(..sizes.iter().try_fold(0, |sum: usize, &size| sum.checked_add(size))?)?;
-            return Some((Sink::Output, render(text, &mut Sized { sizes, bytes })));
+            return Some((Sink::Output, render_sized(text, sizes, bytes)));
         }
         let mut values = Packed(records.split_off(..(head as usize >> 2).checked_sub(4)?)?);
         let format = match head & CONSTANT_FORMAT {
@@ -107,7 +107,10 @@ impl PrintfBuffer {
         // Coarse, so that the kernel's atomics need nothing of the bus.
         let block = device.host_block(Self::BYTES, Grain::Coarse)?;
         // SAFETY: the block is new.
-        unsafe { (block.address() as *mut [u32; 2]).write([0, Self::CAPACITY]) };
+        unsafe {
+            (block.address() as *mut u8).write_bytes(UNWRITTEN, Self::BYTES);
+            (block.address() as *mut [u32; 2]).write([0, Self::CAPACITY]);
+        }
         Ok(Self(block))
     }
 
@@ -122,15 +125,20 @@ impl PrintfBuffer {
     pub unsafe fn drain(&self, formats: &Formats) {
         let used = self.address() as *mut u32;
         // SAFETY: the buffer is ours for now, and holds that many bytes after its two words.
-        let mut records = unsafe {
-            std::slice::from_raw_parts(used.add(2).cast(), used.replace(0).min(Self::CAPACITY) as usize)
+        let written = unsafe {
+            std::slice::from_raw_parts_mut(used.add(2).cast(), used.replace(0).min(Self::CAPACITY) as usize)
         };
+        let mut records = &*written;
         while !records.is_empty() {
             match formats.render(&mut records) {
                 Some((sink, text)) => sink.print(&text),
-                None => return log::write(Level::Notice, "a kernel's printf buffer is damaged"),
+                None => {
+                    log::write(Level::Notice, "a kernel's printf buffer is damaged");
+                    break;
+                }
             }
         }
+        written.fill(UNWRITTEN);
     }
 }
 
@@ -152,6 +160,16 @@ mod tests {
         let entries = ["1:2:4:4:a\\72 %d %.1f\\n", "2:2:16:4:%v3hld %s"];
         let words = [1, -3i32 as u32, 1.5f32.to_bits(), 2, 7, 8, 9, 0, u32::from_le_bytes(*b"ok\0\0")];
         assert_eq!(texts(&entries, &words), ["a: -3 1.5\n", "7,8,9 ok"]);
+    }
+
+    #[test]
+    fn a_string_that_lacks_its_terminator_is_found() {
+        let [four, two, hole] = [*b"abcd", *b"xy\0\0", [UNWRITTEN; 4]].map(u32::from_le_bytes);
+        let entries = ["1:3:8:4:8:%s %d %s"];
+        assert_eq!(texts(&entries, &[1, four, 65, four, two, hole]), ["abcd 65 abcdxy"]);
+        assert_eq!(texts(&entries, &[1, four, two, 65, four, hole]), ["abcdxy 65 abcd"]);
+        assert_eq!(texts(&entries, &[1, four, 65, four, hole, hole]), ["abcd 65 abcd"]);
+        assert_eq!(texts(&entries, &[1, four, 0, 65, four, 0]), ["abcd 65 abcd"]);
     }
 
     #[test]

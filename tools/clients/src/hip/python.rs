@@ -30,6 +30,14 @@ fn wheel(directory: &Path, requirement: &str, name: &str, passes: u32) -> Result
 }
 
 pub fn tinygrad(directory: &Path) -> Result<Vec<Suite>> {
+    // For AMD's runtime: `clr run` replaces it with ours.
+    Ok(vec![
+        tinygrad_on("HIP", 19, directory)?
+            .with_variable("HIP_PATH", "/usr/lib/x86_64-linux-gnu/libamdhip64.so"),
+    ])
+}
+
+pub fn tinygrad_on(backend: &str, passes: u32, directory: &Path) -> Result<Suite> {
     const VERSION: &str = "0.14.0";
     let source = directory.join(format!("tinygrad-{VERSION}"));
     // Only the source archive has the tests.
@@ -39,11 +47,7 @@ pub fn tinygrad(directory: &Path) -> Result<Vec<Suite>> {
         run(Command::new("tar").arg("-xf").arg(format!("tinygrad-{VERSION}.tar.gz")).current_dir(directory))
             .map(drop)
     })?;
-    let suite = pytest("test_tiny", 19, source.join("test/test_tiny.py"), source)
-        // For AMD's runtime: `clr run` replaces it with ours.
-        .with_variable("HIP_PATH", "/usr/lib/x86_64-linux-gnu/libamdhip64.so")
-        .with_variable("DEV", "HIP");
-    Ok(vec![suite])
+    Ok(pytest("test_tiny", passes, source.join("test/test_tiny.py"), source).with_variable("DEV", backend))
 }
 
 pub fn triton(directory: &Path) -> Result<Vec<Suite>> {
