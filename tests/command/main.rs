@@ -5,6 +5,7 @@ mod info;
 mod inspect;
 mod install;
 mod packets;
+mod kernel_driver;
 mod run;
 mod trace;
 

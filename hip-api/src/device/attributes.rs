@@ -20,9 +20,8 @@ pub fn hipDeviceGetAttribute(
             // SAFETY: for these two, HIP's contract makes the result a pointer.
             return unsafe { out.cast() }.set(register);
         }
-        hipDeviceAttributeUnifiedAddressing
-        | hipDeviceAttributeCanUseStreamWaitValue
-        | hipDeviceAttributeFineGrainSupport => 1,
+        hipDeviceAttributeUnifiedAddressing | hipDeviceAttributeCanUseStreamWaitValue => 1,
+        hipDeviceAttributeFineGrainSupport => device.pools.fine.is_some().into(),
         hipDeviceAttributeWallClockRate => (info.wall_clock_hz / 1000) as c_int,
         hipDeviceAttributeImageSupport => info.images.is_some().into(),
         hipDeviceAttributePhysicalMultiProcessorCount => info.processors as c_int,

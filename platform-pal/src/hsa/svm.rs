@@ -95,6 +95,10 @@ impl SvmRange {
 
     fn query(self, attribute: hsa_amd_svm_attribute_t, value: u64) -> Result<hsa_amd_svm_attribute_pair_t> {
         let mut pair = hsa_amd_svm_attribute_pair_t { attribute: attribute.into(), value };
+        // Without SVM no range has any attribute, and ROCr may abort if it is asked for one.
+        if !self.hsa.has_svm() {
+            return Ok(pair);
+        }
         // SAFETY: the list has one entry, and the driver checks the range.
         unsafe { call!(self.hsa, hsa_amd_svm_attributes_get(self.address as _, self.size, &mut pair, 1)) }?;
         Ok(pair)

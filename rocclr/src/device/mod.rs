@@ -126,7 +126,7 @@ impl Device {
                 "a stack of {bytes} bytes is past the limit of {limit}"
             )));
         }
-        self.stack_bytes.store(bytes as u32, Ordering::Relaxed);
+        self.stack_bytes.store(bytes.next_multiple_of(16) as u32, Ordering::Relaxed);
         Ok(())
     }
 

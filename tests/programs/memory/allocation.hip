@@ -195,6 +195,17 @@ CASE(managed_memory_serves_the_host_and_every_gpu) {
   HIP_FAILS(hipMallocManaged(&values, 8, 0), hipErrorInvalidValue);
 }
 
+// test-env: SOFTGPU_PROFILE=moved-locks
+// test-skip: amd, because AMD's CLR leaves these answers unwritten
+CASE(without_svm_a_range_has_no_advice) {
+  char* memory;
+  HIP(hipMallocManaged(&memory, 4096));
+  HIP(hipMemAdvise(memory, 4096, hipMemAdviseSetReadMostly, 0));
+  EXPECT_EQ(range_attribute(memory, hipMemRangeAttributeReadMostly), 0);
+  for (auto place : {hipMemRangeAttributePreferredLocation, hipMemRangeAttributeLastPrefetchLocation, hipMemRangeAttributeAccessedBy})
+    EXPECT_EQ(range_attribute(memory, place), hipInvalidDeviceId);
+}
+
 // test-gpus: 2
 // test-skip: harsh, because that machine has no SVM, and so ignores advice
 CASE(a_range_remembers_advice_and_prefetches) {

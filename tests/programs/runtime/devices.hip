@@ -33,6 +33,19 @@ CASE(single_queries_agree_with_the_properties) {
   HIP_FAILS(hipSetDevice(-1), hipErrorInvalidDevice);
 }
 
+CASE(a_stack_is_a_multiple_of_16_bytes) {
+  HIP(hipDeviceSetLimit(hipLimitStackSize, 5000));
+  EXPECT_EQ(ask<size_t>(hipDeviceGetLimit, hipLimitStackSize), 5008);
+}
+
+// test-env: SOFTGPU_PROFILE=plain-vram
+CASE(fine_grain_support_needs_a_pool_of_such_vram) { EXPECT_EQ(ask<int>(hipDeviceGetAttribute, hipDeviceAttributeFineGrainSupport, 0), 0); }
+
+// test-env: SOFTGPU_PROFILE=fine-vram
+// test-env: HSA_FORCE_FINE_GRAIN_PCIE=1
+// test-skip: harsh, because that machine has only coarse-grained VRAM
+CASE(a_pool_of_fine_vram_gives_fine_grain_support) { EXPECT_EQ(ask<int>(hipDeviceGetAttribute, hipDeviceAttributeFineGrainSupport, 0), 1); }
+
 #undef hipChooseDevice
 extern "C" hipError_t hipChooseDevice(int*, const hipDeviceProp_tR0000*), hipChooseDeviceR0000(int*, const hipDeviceProp_tR0000*);
 

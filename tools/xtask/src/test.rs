@@ -50,9 +50,14 @@ impl Test {
                 package::install_from_git()?;
                 cargo.env("CLR_TEST_ON", "full");
             } else {
-                // It needs a second build of everything.
+                // One needs a second build of everything, and the other compiles for many targets.
                 let separator = (!self.arguments.contains(&"--".into())).then_some("--");
-                cargo.args(separator).args(["--skip", "installed_from_git"]);
+                cargo.args(separator).args([
+                    "--skip",
+                    "installed_from_git",
+                    "--skip",
+                    "posing_as_other_cards",
+                ]);
             }
         }
         step("Tests");

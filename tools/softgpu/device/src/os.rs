@@ -43,11 +43,11 @@ impl Mapping {
         ((self.address + offset) as _, size as usize)
     }
 
-    /// Shares a part of `file`.
-    pub fn of_file(file: &File, offset: u64, size: u64) -> Result<Self> {
+    /// Shares the start of `file`.
+    pub fn of_file(file: &File, size: u64) -> Result<Self> {
         let mapping = Self::new(size, 0, libc::PROT_NONE, 0)?;
         // SAFETY: the range is ours.
-        unsafe { overlay(mapping.address, size, READ_WRITE, Some((file, offset))) }?;
+        unsafe { overlay(mapping.address, size, READ_WRITE, Some(file)) }?;
         Ok(mapping)
     }
 
@@ -55,7 +55,7 @@ impl Mapping {
     pub fn replace(&self, offset: u64, size: u64, protection: c_int, file: Option<&File>) -> Result<()> {
         let (address, size) = self.part(offset, size);
         // SAFETY: the range is ours.
-        unsafe { overlay(address as u64, size as u64, protection, file.map(|file| (file, 0))) }
+        unsafe { overlay(address as u64, size as u64, protection, file) }
     }
 
     pub fn protect(&self, offset: u64, size: u64, protection: c_int) -> bool {
@@ -81,16 +81,15 @@ impl Drop for Mapping {
     }
 }
 
-/// Replaces whatever lies in a range with a file from an offset on, or with fresh zeros.
+/// Replaces whatever lies in a range with the start of a file, or with fresh zeros.
 ///
 /// # Safety
 /// The range must be the caller's to replace.
-pub unsafe fn overlay(address: u64, size: u64, protection: c_int, file: Option<(&File, u64)>) -> Result<()> {
-    let (flags, descriptor, offset) =
-        file.map_or((ANONYMOUS, -1, 0), |(file, offset)| (libc::MAP_SHARED, file.as_raw_fd(), offset));
+pub unsafe fn overlay(address: u64, size: u64, protection: c_int, file: Option<&File>) -> Result<()> {
+    let (flags, descriptor) = file.map_or((ANONYMOUS, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
     // SAFETY: the caller's promise.
     let result = unsafe {
-        libc::mmap(address as _, size as usize, protection, flags | libc::MAP_FIXED, descriptor, offset as _)
+        libc::mmap(address as _, size as usize, protection, flags | libc::MAP_FIXED, descriptor, 0)
     };
     require(result != libc::MAP_FAILED, EXHAUSTED)
 }

@@ -13,10 +13,8 @@ use crate::runtime::{Runtime, entry};
 use crate::{image_layout, isa, system};
 
 const NAME_WIDTH: usize = 64;
-const UUID_WIDTH: usize = 21;
 const GPU_CACHE_BYTES: [u32; 4] = [32 << 10, 6 << 20, 96 << 20, 0];
 const CACHE: u64 = 0x4341_0000;
-const SCRATCH_LIMIT: u64 = 140 << 20;
 
 pub extern "C" fn hsa_iterate_agents(visitor: Visitor<hsa_agent_t>, data: Address) -> Status {
     entry(|runtime| visit(runtime.agents().map(agent_handle), visitor, data))
@@ -36,14 +34,22 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
     let either = |gpu: u32, cpu: u32| value.put(if is_gpu { gpu } else { cpu });
     let text = |gpu: &str, cpu, width| value.put_text(if is_gpu { gpu } else { cpu }, width);
     let (profile, properties) = (&runtime.profile, &runtime.properties);
+    let short_width = NAME_WIDTH - usize::from(is_gpu);
     match attribute {
-        HSA_AGENT_INFO_NAME => text(&runtime.target.processor, "Host CPU", NAME_WIDTH),
-        HSA_AGENT_INFO_VENDOR_NAME => text("AMD", "CPU", NAME_WIDTH),
+        HSA_AMD_AGENT_INFO_MEMORY_WIDTH
+        | HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY
+        | HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES
+            if !is_gpu =>
+        {
+            Err(BAD_ARGUMENT)
+        }
+        HSA_AGENT_INFO_NAME => text(&runtime.target.processor, "Host CPU", short_width),
+        HSA_AGENT_INFO_VENDOR_NAME => text("AMD", "CPU", short_width),
         HSA_AMD_AGENT_INFO_PRODUCT_NAME => {
             text(&format!("Software GPU ({})", properties.name), "Host CPU", NAME_WIDTH)
         }
         HSA_AMD_AGENT_INFO_UUID => {
-            text(&format!("GPU-50f7690000000{:03x}", agent.node()), "CPU-XX", UUID_WIDTH)
+            text(&format!("GPU-50f7690000000{:03x}", agent.node()), "CPU-XX", if is_gpu { 21 } else { 7 })
         }
         HSA_AGENT_INFO_DEVICE => either(HSA_DEVICE_TYPE_GPU, HSA_DEVICE_TYPE_CPU),
         HSA_AGENT_INFO_PROFILE => either(HSA_PROFILE_BASE, HSA_PROFILE_FULL),
@@ -93,8 +99,9 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
         HSA_AMD_AGENT_INFO_MEMORY_AVAIL => {
             value.put(runtime.available_vram(agent.gpu().ok_or(BAD_ARGUMENT)?))
         }
-        HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX if is_gpu => value.put(4_u64 << 30),
-        HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT if is_gpu => value.put(SCRATCH_LIMIT),
+        HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX => value.put(u64::from(is_gpu) << 32),
+        // Only gfx94x has one.
+        HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT => value.put(0_u64),
         HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY => {
             value.put(if is_gpu { GPU_HZ } else { runtime.system_hz() })
         }

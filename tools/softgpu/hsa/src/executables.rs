@@ -362,6 +362,7 @@ fn symbol_info(symbol: &Symbol, attribute: hsa_executable_symbol_info_t, value: 
         (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK, Kernel(kernel)) => {
             value.put(kernel.uses_dynamic_stack())
         }
+        (HSA_CODE_SYMBOL_INFO_KERNEL_WAVEFRONT_SIZE, Kernel(kernel)) => value.put(kernel.wavefront_size()),
         (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_CALL_CONVENTION, Kernel(_)) => value.put(0_u32),
         _ => Err(BAD_ARGUMENT),
     }

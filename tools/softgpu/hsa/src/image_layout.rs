@@ -26,10 +26,9 @@ pub fn limit(attribute: hsa_agent_info_t, has_images: bool) -> Option<&'static [
         HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES => &[128],
         HSA_EXT_AGENT_INFO_MAX_IMAGE_RORW_HANDLES => &[64],
         HSA_EXT_AGENT_INFO_MAX_SAMPLER_HANDLERS => &[16],
-        HSA_EXT_AGENT_INFO_IMAGE_LINEAR_ROW_PITCH_ALIGNMENT => &[ROW_ALIGNMENT],
         _ => return None,
     };
-    Some(if has_images { limit } else { &[0] })
+    Some(if has_images { limit } else { &[0; 3][..limit.len()] })
 }
 
 /// A format as the hardware knows it.
@@ -136,7 +135,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// `pitches` are a linear image's row and slice pitch, each 0 for the natural one.
+    /// `pitches` are a linear image's row and slice pitch, each 0 for one without padding.
     pub fn new(description: hsa_ext_image_descriptor_t, pitches: Option<[u64; 2]>) -> Result<Self> {
         let hsa_ext_image_descriptor_t { geometry, width, height, depth, array_size: layers, format } =
             description;
@@ -168,6 +167,7 @@ impl Layout {
             _ if geometry == HSA_EXT_IMAGE_GEOMETRY_1DB => (layout.pitch, layout.alignment) = (row, texel),
             None => layout.alignment = OPAQUE_ALIGNMENT,
             Some([pitch, slice]) => {
+                let pitch = if pitch == 0 { row } else { pitch };
                 // The descriptor has room for a pitch only where it needs none for a depth.
                 let is_custom =
                     !layout.has_depth() && (layout.pitch..=texel * u64::from(MAX_SIDE)).contains(&pitch);
@@ -175,7 +175,7 @@ impl Layout {
                     layout.pitch = pitch;
                 }
                 let rows = if geometry == HSA_EXT_IMAGE_GEOMETRY_1DA { 1 } else { extent[1] };
-                let is_met = [0, layout.pitch].contains(&pitch) && [0, layout.pitch * rows].contains(&slice);
+                let is_met = pitch == layout.pitch && [0, layout.pitch * rows].contains(&slice);
                 require(is_met, HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED)?;
             }
         }

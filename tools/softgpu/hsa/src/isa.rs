@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use hsa_sys::*;
-use softgpu_device::{Agent, MAX_GROUP_SIZE, Result, WAVES_PER_COMPUTE_UNIT, require};
+use softgpu_device::{Agent, MAX_GROUP_SIZE, Result, require};
 
 use crate::abi::*;
 use crate::runtime::{Runtime, entry};
@@ -49,10 +49,9 @@ pub extern "C" fn hsa_isa_get_info_alt(isa: hsa_isa_t, attribute: hsa_isa_info_t
             HSA_ISA_INFO_NAME_LENGTH => value.put(name.len() as u32 + 1),
             HSA_ISA_INFO_NAME => value.put_text(&name, name.len() + 1),
             HSA_ISA_INFO_CALL_CONVENTION_COUNT => value.put(1_u32),
-            HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONT_SIZE => value.put(runtime.profile.wave_size()),
-            HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT => {
-                value.put(WAVES_PER_COMPUTE_UNIT)
-            }
+            // ROCr gives the figures of gfx9 for every GPU.
+            HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONT_SIZE => value.put(64_u32),
+            HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT => value.put(40_u32),
             HSA_ISA_INFO_MACHINE_MODELS => value.put([false, true]),
             HSA_ISA_INFO_PROFILES => value.put([true, false]),
             HSA_ISA_INFO_DEFAULT_FLOAT_ROUNDING_MODES

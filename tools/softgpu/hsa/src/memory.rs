@@ -183,12 +183,23 @@ pub extern "C" fn hsa_amd_pointer_info(
     entry(|runtime| {
         let size = info.input::<u32>().read()?.min(size_of::<hsa_amd_pointer_info_t>() as u32);
         require(pointer != 0 && size > 0, BAD_ARGUMENT)?;
-        // ROCr 6.4 knows nothing of virtual memory mappings here.
         let region = runtime
             .region_at(pointer)
             .filter(|it| it.origin != Origin::Mapped && it.range().contains(&pointer));
-        let Some(region) = region.or_else(|| runtime.lock_at(pointer)) else {
-            return info.put_prefix(&hsa_amd_pointer_info_t { size, ..Default::default() }, size as usize);
+        // Under SVM, ROCr keeps no record of a lock.
+        let Some(region) = region.or_else(|| runtime.lock_at(pointer).filter(|_| !runtime.supports_svm()))
+        else {
+            // Of virtual memory it knows only the reservation, whatever is mapped there.
+            let reserved = runtime.reservation_at(pointer).map(|range| hsa_amd_pointer_info_t {
+                type_: HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
+                agentBaseAddress: range.start as _,
+                sizeInBytes: (range.end - range.start) as usize,
+                agentOwner: agent_handle(Agent::Cpu),
+                global_flags: global_flags(Grain::Fine),
+                ..Default::default()
+            });
+            return info
+                .put_prefix(&hsa_amd_pointer_info_t { size, ..reserved.unwrap_or_default() }, size as usize);
         };
         let description = hsa_amd_pointer_info_t {
             size,

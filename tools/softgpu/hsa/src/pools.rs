@@ -62,7 +62,8 @@ fn pool_info(
         }
         HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS => value.put(global_flags(pool.grain)),
         HSA_AMD_MEMORY_POOL_INFO_SIZE => value.put(runtime.pool_size(pool)),
-        HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE => global_only(runtime.pool_size(pool)),
+        // ROCr counts the host's memory once for each of two fine-grained pools.
+        HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE => global_only(runtime.pool_size(pool) << u32::from(is_host)),
         HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED => value.put(is_global),
         HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE => global_only(runtime.granule(pool)),
         HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE => {
@@ -110,10 +111,12 @@ pub extern "C" fn hsa_amd_agent_memory_pool_get_info(
         let (agent, pool) = (runtime.agent(agent)?, runtime.pool(pool)?);
         let access = runtime.pool_access(agent, pool);
         let is_linked = access == HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT;
-        let atomics = agent != Agent::Cpu && !runtime.profile.no_atomics;
+        let atomics = !runtime.profile.no_atomics;
         let link = hsa_amd_memory_pool_link_info_t {
             atomic_support_32bit: atomics,
             atomic_support_64bit: atomics,
+            coherent_support: true,
+            max_bandwidth: 32_000,
             link_type: HSA_AMD_LINK_INFO_TYPE_PCIE,
             numa_distance: if agent == Agent::Cpu || pool.owner == Agent::Cpu { 20 } else { 40 },
             ..Default::default()

@@ -64,6 +64,13 @@ pub extern "C" fn hsa_amd_queue_cu_set_mask(queue: u64, bits: u32, mask: In<u32>
         let queue = runtime.queue(queue)?;
         require(bits.is_multiple_of(32), BAD_ARGUMENT)?;
         let mask = mask.slice(bits as usize / 32)?;
+        // The two compute units of a processor go on or off together.
+        let present =
+            |index: usize| runtime.properties.compute_units.saturating_sub(index as u32 * 32).min(32);
+        let splits = |(index, word): (usize, &u32)| {
+            u64::from((word ^ word >> 1) & 0x5555_5555) % (1 << present(index)) != 0
+        };
+        require(!mask.iter().enumerate().any(splits), BAD_ARGUMENT)?;
         *lock(&queue.compute_unit_mask) = (bits > 0).then(|| mask.to_vec());
         Ok(())
     })

@@ -27,14 +27,14 @@ pub extern "C" fn hsa_amd_ipc_memory_create(
 
 pub extern "C" fn hsa_amd_ipc_memory_attach(
     handle: In<SharedHandle>,
-    _size: u64,
+    size: u64,
     count: u32,
     agents: In<hsa_agent_t>,
     pointer: Out<Address>,
 ) -> Status {
     entry(|runtime| {
         let agents = runtime.agent_list(agents.slice(count as usize)?)?;
-        pointer.check()?.write(runtime.attach_memory(&handle.read()?, &agents)?.address)
+        pointer.check()?.write(runtime.attach_memory(&handle.read()?, size, &agents)?.address)
     })
 }
 

@@ -1,5 +1,7 @@
 //! Attributes and prefetches of shared virtual memory.
 
+use std::collections::BTreeSet;
+
 use hsa_sys::*;
 use softgpu_device::{Agent, Lane, Result, Surface, SvmAttributes, require};
 
@@ -40,6 +42,16 @@ pub extern "C" fn hsa_amd_svm_attributes_set(
 ) -> Status {
     entry(|runtime| {
         let pairs = pairs.slice(count)?;
+        // An agent's access may be given once, and so may each other attribute.
+        let subject = |pair: &Pair| {
+            if pair.attribute >= HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE.into() {
+                (true, pair.value)
+            } else {
+                (false, pair.attribute)
+            }
+        };
+        let subjects: BTreeSet<_> = pairs.iter().map(subject).collect();
+        require(subjects.len() == pairs.len(), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?;
         let apply_all = |range: &mut _| pairs.iter().try_for_each(|&pair| apply(runtime, pair, range));
         // A trial, so that a bad attribute changes nothing.
         apply_all(&mut SvmAttributes::default())?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -26,7 +26,9 @@ fn build(directory: &Path, library: &Path) {
     });
     let mut compiler = Command::new("cc");
     compiler.args(["-Wall", "-Werror", "-o"]).arg(directory.join("cases"));
-    compiler.args(["harness.c", "behaviour.c", "sharing.c", "violations.c"].map(|name| sources.join(name)));
+    compiler.args(
+        ["harness.c", "answers.c", "behaviour.c", "sharing.c", "violations.c"].map(|name| sources.join(name)),
+    );
     let program = compiler.arg(library.join("libhsa-runtime64.so.1")).spawn();
     for compiler in modules.into_iter().chain([program]) {
         assert!(compiler.expect("a compiler").wait().unwrap().success());
@@ -43,9 +45,26 @@ struct Case {
     message: String,
 }
 
-fn run(mut command: Command, case: &Case) -> Result<(), Failed> {
+fn output_of(mut command: Command, case: &Case) -> std::io::Result<Output> {
     let variables = case.variables.split_whitespace().filter_map(|setting| setting.split_once('='));
-    let output = command.envs(variables).arg(&case.name).output()?;
+    command.envs(variables).arg(&case.name).output()
+}
+
+/// The case must pass on ROCr itself, over the emulated kernel driver, and print the same there.
+fn compare(ours: Command, rocr: Command, case: &Case) -> Result<(), Failed> {
+    let (ours, rocr) = (output_of(ours, case)?, output_of(rocr, case)?);
+    if !rocr.status.success() {
+        return Err(format!("{}\n{}", rocr.status, String::from_utf8_lossy(&rocr.stderr)).into());
+    }
+    let [ours, rocr] = [&ours, &rocr].map(|output| String::from_utf8_lossy(&output.stdout));
+    let differences = ours.lines().zip(rocr.lines()).filter(|(ours, rocr)| ours != rocr);
+    let listed: Vec<_> =
+        differences.take(20).map(|(ours, rocr)| format!("ours: {ours}\nROCr: {rocr}")).collect();
+    if ours == rocr { Ok(()) } else { Err(format!("the answers differ\n{}", listed.join("\n")).into()) }
+}
+
+fn run(command: Command, case: &Case) -> Result<(), Failed> {
+    let output = output_of(command, case)?;
     let errors = String::from_utf8_lossy(&output.stderr);
     let is_expected = match case.rule {
         0 => output.status.success(),
@@ -91,6 +110,15 @@ fn main() {
             0 => &[("plain", "0"), ("strict", "1")],
             _ => &[(&*format!("rule{rule}"), "1")],
         };
+        if case.rule == 0 && !variables.contains("ONLY_OURS") {
+            let (ours, mut rocr, case) = (command("0"), command("0"), case.clone());
+            let driver = clr_tests::dist().unwrap().join("lib/kfd");
+            let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+            let path =
+                std::env::join_paths([driver].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+            rocr.env("LD_LIBRARY_PATH", path).env("LD_PRELOAD", "libsoftgpu-kfd.so").env("ON_ROCR", "1");
+            trials.push(Trial::test(format!("rocr/{name}"), move || compare(ours, rocr, &case)));
+        }
         for (mode, strict) in modes {
             let (command, case) = (command(strict), case.clone());
             trials.push(Trial::test(format!("{mode}/{name}"), move || run(command, &case)));

@@ -201,23 +201,18 @@ impl Driver {
     pub fn map(&self, handle: u64, gpu: usize, range: Range<u64>) -> Result<()> {
         let mut buffers = lock(&self.buffers);
         let buffer = buffers.get(handle)?;
-        let profile = &self.device.profile;
         let is_foreign_vram = buffer.flags & VRAM != 0 && buffer.gpu != gpu;
-        require(!(is_foreign_vram && (profile.no_peers || profile.small_bar)), EINVAL)?;
+        require(!(is_foreign_vram && self.device.profile.no_peers), EINVAL)?;
         require(range.end - range.start <= buffer.size(), EINVAL)?;
         if buffer.mappings.contains(&(gpu, range.start)) {
             return Ok(());
         }
         let frames = match &buffer.storage {
             Storage::User(host) => Frames::User(*host),
-            Storage::File(file) => {
-                Frames::File { file, offset: 0, is_cpu_mapped: buffer.cpu_address == Some(range.start) }
-            }
-            Storage::Doorbells => Frames::File {
-                file: &self.bare.doorbells,
-                offset: buffer.gpu as u64 * DOORBELL_BYTES,
-                is_cpu_mapped: true,
-            },
+            Storage::File(_) if buffer.cpu_address == Some(range.start) => Frames::InPlace,
+            Storage::File(file) if buffer.range == range => Frames::Hidden(file),
+            Storage::File(file) => Frames::Part(file),
+            Storage::Doorbells => Frames::InPlace,
         };
         // SAFETY: ROCr reserves the addresses of every buffer, and keeps its memory until it has unmapped it.
         unsafe { self.device.map_pages(gpu, range.clone(), frames, buffer.flags & WRITABLE != 0) }
@@ -333,10 +328,8 @@ impl Driver {
         let [words @ .., flags] = request.name;
         let shared =
             Shared::recognise(SharedHandle::from_words(words).open().map_err(errno_of)?).ok_or(EINVAL)?;
-        let is_cpu_visible = shared.flags & (GTT | PUBLIC) != 0;
         request.handle = self.import(shared, self.gpu(request.gpu_id)?, request.address)?.0;
-        (request.mmap_offset, request.flags) =
-            (if is_cpu_visible { mmap_offset(request.handle) } else { 0 }, flags);
+        (request.mmap_offset, request.flags) = (mmap_offset(request.handle), flags);
         Ok(())
     }
 }

@@ -96,7 +96,7 @@ impl Driver {
     /// The links from `agent` to the GPUs whose memory it can reach.
     fn links_to_gpus(&self, agent: Agent) -> Vec<Properties> {
         let profile = &self.device.profile;
-        let reaches = !(profile.small_bar || agent != Agent::Cpu && profile.no_peers);
+        let reaches = if agent == Agent::Cpu { !profile.small_bar } else { !profile.no_peers };
         let others = self.device.agents().filter(|&other| reaches && other != Agent::Cpu && other != agent);
         others.map(|other| self.link(agent, other)).collect()
     }

@@ -76,7 +76,7 @@ impl Bare {
             checks_kernels,
             moved_mappings: Arc::default(),
             retries_faults: AtomicBool::new(false),
-            doorbell_words: Mapping::of_file(&doorbells, 0, size)?,
+            doorbell_words: Mapping::of_file(&doorbells, size)?,
             doorbells,
             listeners: Mutex::default(),
             stirs: AtomicU64::new(0),

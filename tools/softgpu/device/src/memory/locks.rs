@@ -6,7 +6,7 @@ use hsa_sys::*;
 
 use super::pages::Pages;
 use super::region::{Backing, gpu_mask};
-use super::{Origin, Pool, Region, pages_of};
+use super::{Origin, PAGE, Pool, Region, pages_of};
 use crate::{Agent, Device, Result, lock, os, require};
 
 impl Device {
@@ -17,7 +17,10 @@ impl Device {
             return Ok(host);
         }
         require(os::is_mapped(host, size), HSA_STATUS_ERROR)?;
-        require(self.region_at(host).is_none_or(|region| region.pool.owner == Agent::Cpu), HSA_STATUS_ERROR)?;
+        // ROCr refuses to lock from the first page of one of its own allocations.
+        let is_lockable =
+            |region: Arc<Region>| region.pool.owner == Agent::Cpu && host - region.address >= PAGE;
+        require(self.region_at(host).is_none_or(is_lockable), HSA_STATUS_ERROR)?;
         let pages = pages_of(host..host + size);
         let (pinned, pin) = self.pin(pages.clone())?;
         // Only strict mode translates a kernel's addresses, so only there can they differ from the host's.

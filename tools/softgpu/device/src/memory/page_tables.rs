@@ -24,8 +24,12 @@ const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
 pub enum Frames<'a> {
     /// The process's own pages, from this address on.
     User(u64),
-    /// `is_cpu_mapped` says that the process has this file mapped at the GPU address, for reading and writing.
-    File { file: &'a File, offset: u64, is_cpu_mapped: bool },
+    /// The process has them mapped at the GPU address, for reading and writing.
+    InPlace,
+    /// The start of a file that the CPU may not touch.
+    Hidden(&'a File),
+    /// The start of a file, as one part of a range that a single access may cross.
+    Part(&'a File),
 }
 
 /// How the device reaches a region's bytes.
@@ -76,16 +80,16 @@ impl Device {
         let (address, size) = (range.start, range.end - range.start);
         let (host, own, is_overlaid) = match frames {
             Frames::User(host) => (host, None, false),
-            Frames::File { is_cpu_mapped: true, .. } => (address, None, false),
+            Frames::InPlace => (address, None, false),
             // Kept elsewhere, so that the CPU faults where it may not go.
-            Frames::File { file, offset, .. } if bare.checks_kernels => {
-                let own = Mapping::of_file(file, offset, size)?;
+            Frames::Hidden(file) if bare.checks_kernels => {
+                let own = Mapping::of_file(file, size)?;
                 own.advise(libc::MADV_DONTFORK);
                 (own.address, Some(own), false)
             }
-            Frames::File { file, offset, .. } => {
+            Frames::Hidden(file) | Frames::Part(file) => {
                 // SAFETY: the caller's promise.
-                unsafe { os::overlay(address, size, libc::PROT_NONE, Some((file, offset))) }?;
+                unsafe { os::overlay(address, size, libc::PROT_NONE, Some(file)) }?;
                 (address, None, true)
             }
         };

@@ -143,7 +143,8 @@ impl Device {
     /// Takes an allocation's exact base and length.
     pub fn export_memory(&self, address: u64, size: u64) -> Result<SharedHandle> {
         let region = self.region_at(address).filter(|region| region.origin == Origin::Allocated);
-        let region = region.ok_or(BAD_ARGUMENT)?;
+        // The host's pools hold the process's own pages, which the driver cannot export.
+        let region = region.filter(|region| region.pool.owner != Agent::Cpu).ok_or(BAD_ARGUMENT)?;
         let is_whole =
             address == region.address && [region.size, region.size.next_multiple_of(PAGE)].contains(&size);
         self.demand(
@@ -167,19 +168,19 @@ impl Device {
     }
 
     /// No agents means all of them.
-    pub fn attach_memory(&self, handle: &SharedHandle, agents: &[Agent]) -> Result<Arc<Region>> {
+    pub fn attach_memory(&self, handle: &SharedHandle, size: u64, agents: &[Agent]) -> Result<Arc<Region>> {
         let file = handle.open()?;
         require(pool_of_file(&file).is_some(), BAD_ARGUMENT)?;
-        self.map_file(&file, agents, Origin::Attached)
+        self.map_file(&file, size, agents, Origin::Attached)
     }
 
     /// Maps any file that can be mapped, as memory of the first GPU unless it is one of the device's own.
     pub fn import_file(&self, file: &File, agents: &[Agent]) -> Result<Arc<Region>> {
-        self.map_file(file, agents, Origin::Imported)
+        self.map_file(file, u64::MAX, agents, Origin::Imported)
     }
 
-    fn map_file(&self, file: &File, agents: &[Agent], origin: Origin) -> Result<Arc<Region>> {
-        let size = file.metadata().map_err(|_| BAD_ARGUMENT)?.len();
+    fn map_file(&self, file: &File, limit: u64, agents: &[Agent], origin: Origin) -> Result<Arc<Region>> {
+        let size = file.metadata().map_err(|_| BAD_ARGUMENT)?.len().min(limit);
         require(size > 0 && self.can_share(), BAD_ARGUMENT)?;
         let pool = self.known_pool(pool_of_file(file).unwrap_or(Pool::coarse(Agent::Gpu(0))));
         let pages = Pages::reserve(size.next_multiple_of(PAGE), 0, 0, self.is_shadowed())?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use hsa_sys::*;
 
 use super::pages_of;
-use crate::{Agent, Device, MAX_GPUS, Result, lock, os, require};
+use crate::{Agent, Device, MAX_GPUS, Result, Rule, lock, os, require};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SvmAttributes {
@@ -104,7 +104,14 @@ impl Device {
 
     /// Visits the attributes of each part of a range, to read or change them.
     pub fn visit_svm(&self, address: u64, size: u64, visit: impl FnMut(&mut SvmAttributes)) -> Result<()> {
-        require(self.supports_svm() && size > 0 && os::is_mapped(address, size), HSA_STATUS_ERROR)?;
+        // ROCr fails most such calls, but an assertion ends the process in some.
+        self.demand(
+            self.supports_svm(),
+            HSA_STATUS_ERROR,
+            Rule::Resources,
+            "SVM is used on a machine without it",
+        )?;
+        require(size > 0 && os::is_mapped(address, size), HSA_STATUS_ERROR)?;
         // The driver refuses its own buffers.
         require(self.region_at(address).is_none(), HSA_STATUS_ERROR)?;
         lock(&self.memory.svm).cover(pages_of(address..address + size)).for_each(visit);

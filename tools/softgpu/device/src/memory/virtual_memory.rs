@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hsa_sys::*;
@@ -41,6 +41,8 @@ pub struct Physical {
     pool: Pool,
     size: u64,
     pinned: bool,
+    /// Its exporter has been charged for it.
+    is_imported: bool,
     storage: Storage,
 }
 
@@ -68,7 +70,9 @@ impl Drop for Reservation {
 
 impl Drop for Physical {
     fn drop(&mut self) {
-        self.device.refund(self.pool, self.size);
+        if !self.is_imported {
+            self.device.refund(self.pool, self.size);
+        }
         if let Storage::Engine(memory, handle) = self.storage {
             memory.release_physical(handle);
         }
@@ -95,8 +99,9 @@ impl VirtualMemory {
 
 impl Device {
     pub fn reserve_addresses(&self, size: u64, alignment: u64, hint: u64) -> Result<u64> {
-        let is_valid =
-            size.is_multiple_of(PAGE) && size < 1 << 47 && (alignment == 0 || alignment.is_power_of_two());
+        let is_valid = size.is_multiple_of(PAGE)
+            && size < 1 << 47
+            && (alignment == 0 || alignment >= PAGE && alignment.is_power_of_two());
         require(is_valid, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
         let (address, space) = match self.engine.memory() {
             Some(memory) => {
@@ -137,32 +142,18 @@ impl Device {
     }
 
     pub fn create_physical(&'static self, pool: Pool, size: u64, pinned: bool) -> Result<u64> {
-        require(size.is_multiple_of(self.granule(pool)), BAD_ARGUMENT)?;
+        require(pool.owner != Agent::Cpu && size.is_multiple_of(self.granule(pool)), BAD_ARGUMENT)?;
         require(pool.grain != Grain::Group && size <= self.pool_size(pool), UNKNOWN)?;
-        self.add_physical(pool, size, pinned, || match self.engine.memory() {
-            Some(memory) if pool.owner != Agent::Cpu => {
-                Ok(Storage::Engine(memory, memory.create_physical(size).map_err(status_of)?))
-            }
-            _ => file_for(pool, size).map(Storage::File),
-        })
-    }
-
-    fn add_physical(
-        &'static self,
-        pool: Pool,
-        size: u64,
-        pinned: bool,
-        storage: impl FnOnce() -> Result<Storage>,
-    ) -> Result<u64> {
         self.charge(pool, size)?;
-        let storage = storage().inspect_err(|_| self.refund(pool, size))?;
-        Ok(lock(&self.memory.virtual_memory).retain(Arc::new(Physical {
-            device: self,
-            pool,
-            size,
-            pinned,
-            storage,
-        })))
+        let storage = match self.engine.memory() {
+            Some(memory) => {
+                memory.create_physical(size).map(|it| Storage::Engine(memory, it)).map_err(status_of)
+            }
+            None => file_for(pool, size).map(Storage::File),
+        };
+        let storage = storage.inspect_err(|_| self.refund(pool, size))?;
+        let physical = Physical { device: self, pool, size, pinned, is_imported: false, storage };
+        Ok(lock(&self.memory.virtual_memory).retain(Arc::new(physical)))
     }
 
     /// The memory stays for as long as it is mapped.
@@ -183,9 +174,17 @@ impl Device {
         Ok(lock(&self.memory.virtual_memory).retain(physical.clone()))
     }
 
-    /// Its pool, and whether it is pinned.
+    /// The reservation that holds `address`.
+    pub fn reservation_at(&self, address: u64) -> Option<Range<u64>> {
+        let state = lock(&self.memory.virtual_memory);
+        state.reservation_holding(address, 1).ok().map(|it| it.address..it.address + it.size)
+    }
+
+    /// Its pool, and whether it is pinned. For an import, ROCr names the GPU's fine-grained pool, hidden or not.
     pub fn physical_properties(&self, handle: u64) -> Result<(Pool, bool)> {
-        lock(&self.memory.virtual_memory).physical(handle).map(|physical| (physical.pool, physical.pinned))
+        lock(&self.memory.virtual_memory).physical(handle).map(|it| {
+            (Pool { grain: if it.is_imported { Grain::Fine } else { it.pool.grain }, ..it.pool }, it.pinned)
+        })
     }
 
     pub fn export_physical(&self, handle: u64) -> Result<File> {
@@ -199,13 +198,9 @@ impl Device {
         let pool = pool_of_file(&file).filter(|_| self.can_share());
         let pool = self.known_pool(pool.ok_or(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?);
         let metadata = file.metadata().map_err(|_| HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?;
-        let mut state = lock(&self.memory.virtual_memory);
-        let is_same = |physical: &Physical| matches!(&physical.storage, Storage::File(own) if own.metadata().is_ok_and(|it| it.ino() == metadata.ino()));
-        if let Some((physical, _)) = state.handles.values().find(|(physical, _)| is_same(physical)).cloned() {
-            return Ok(state.retain(physical));
-        }
-        drop(state);
-        self.add_physical(pool, metadata.len(), true, || Ok(Storage::File(file)))
+        let (size, storage) = (metadata.len(), Storage::File(file));
+        let physical = Physical { device: self, pool, size, pinned: false, is_imported: true, storage };
+        Ok(lock(&self.memory.virtual_memory).retain(Arc::new(physical)))
     }
 
     /// Maps the start of physical memory. Nobody may touch the mapping yet.
@@ -214,11 +209,8 @@ impl Device {
         let reservation = state.reservation_holding(address, size)?;
         require(!self.has_regions_in(address, size), BAD_ARGUMENT)?;
         let physical = state.physical(handle).map_err(|_| BAD_ARGUMENT)?;
-        require(physical.pool.owner != Agent::Cpu, HSA_STATUS_ERROR_INVALID_AGENT)?;
-        require(
-            size <= physical.size && (address | size).is_multiple_of(self.granule(physical.pool)),
-            BAD_ARGUMENT,
-        )?;
+        require(size <= physical.size, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+        require((address | size).is_multiple_of(self.granule(physical.pool)), BAD_ARGUMENT)?;
         match (&reservation.space, &physical.storage) {
             (Space::Host(pages), Storage::File(file)) => {
                 pages.attach(address - reservation.address, size, file, false)?

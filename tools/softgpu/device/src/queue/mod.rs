@@ -20,6 +20,7 @@ use packet::Rejection;
 pub(crate) use ring::Ring;
 
 pub const MIN_RING_SIZE: u32 = 64;
+const COOPERATIVE_RING_SIZE: u32 = 16384;
 
 /// Takes the status and the queue's handle.
 pub type ErrorCallback = Box<dyn Fn(hsa_status_t, u64) + Send + Sync>;
@@ -114,7 +115,13 @@ impl Device {
     ) -> Result<Arc<Queue>> {
         require(size.is_power_of_two() && size >= MIN_RING_SIZE, HSA_STATUS_ERROR_INVALID_ARGUMENT)?;
         require(size <= self.profile.max_ring_size(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
-        self.add_queue(&mut lock(&self.queues.live), gpu, |id| Ring::new(self, size, id), false, on_error)
+        self.add_queue(
+            &mut lock(&self.queues.live),
+            gpu,
+            |id| Ring::new(self, size, id, HSA_QUEUE_TYPE_MULTI),
+            false,
+            on_error,
+        )
     }
 
     /// Serves a ring that a runtime has set up in its own memory.
@@ -136,7 +143,8 @@ impl Device {
             *uses += 1;
             return Ok(queue.clone());
         }
-        self.add_queue(&mut live, gpu, |id| Ring::new(self, MIN_RING_SIZE, id), true, None)
+        let size = COOPERATIVE_RING_SIZE.min(self.profile.max_ring_size());
+        self.add_queue(&mut live, gpu, |id| Ring::new(self, size, id, HSA_QUEUE_TYPE_COOPERATIVE), true, None)
     }
 
     fn add_queue(

@@ -24,12 +24,12 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub fn new(device: &Device, size: u32, id: u64) -> Result<Self> {
+    pub fn new(device: &Device, size: u32, id: u64, kind: hsa_queue_type32_t) -> Result<Self> {
         let memory = device.allocate_internal(PACKETS + u64::from(size) * 64)?;
         let address = memory.address;
         let description = amd_queue_t {
             hsa_queue: hsa_queue_t {
-                type_: HSA_QUEUE_TYPE_MULTI,
+                type_: kind,
                 features: HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
                 base_address: (address + PACKETS) as _,
                 doorbell_signal: hsa_signal_t { handle: address + DOORBELL },

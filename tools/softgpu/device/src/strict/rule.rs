@@ -44,7 +44,7 @@ rules! {
     17 SignalReuse "a signal is armed before use and re-armed after it",
     18 Deadlock "waits must not form a cycle",
     19 Handler "a handler must not block",
-    20 Resources "signals and queues are limited",
+    20 Resources "a machine has only so many signals and queues, and may lack SVM",
     21 Timestamp "a timestamp is read once it has been written",
     22 CodeObject "code must suit its GPU",
     23 Initialisation "a module is initialised before use and finalised after it",

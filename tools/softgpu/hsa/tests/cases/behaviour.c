@@ -38,7 +38,7 @@ CASE(barriers_order_queues) {
   synchronize(queue, NONE);
 }
 
-CASE_WITH(the_null_device_completes_on_the_calling_thread, 0, PLAIN "SOFTGPU_DEVICE=null", "") {
+CASE_WITH(the_null_device_completes_on_the_calling_thread, 0, OURS PLAIN "SOFTGPU_DEVICE=null", "") {
   take_turns();
   Dispatch packet = KERNEL(trap, 1);
   packet.completion_signal = new_signal(5);
@@ -60,7 +60,7 @@ static void share_a_queue(void) {
 }
 
 CASE(threads_share_a_queue) { share_a_queue(); }
-CASE_WITH(threads_share_a_null_queue, 0, PLAIN "SOFTGPU_DEVICE=null", "") { share_a_queue(); }
+CASE_WITH(threads_share_a_null_queue, 0, OURS PLAIN "SOFTGPU_DEVICE=null", "") { share_a_queue(); }
 
 static bool count_down(hsa_signal_value_t value, void *done) {
   hsa_signal_subtract_screlease(*(hsa_signal_t *)done, 1);
@@ -146,7 +146,7 @@ CASE_WITH(bad_code_objects_are_refused, 0, PLAIN, "outside is undefined") {
   FAILS(load(open_module("external.co"), gpu), HSA_STATUS_ERROR_VARIABLE_UNDEFINED);
 }
 
-CASE(stale_and_invented_handles_are_refused) {
+CASE_WITH(stale_and_invented_handles_are_refused, 0, OURS, "") {
   hsa_signal_t signal = new_signal(0);
   hsa_queue_t *other = new_queue(gpu);
   OK(hsa_signal_destroy(signal));
@@ -160,7 +160,7 @@ CASE(stale_and_invented_handles_are_refused) {
 }
 
 CASE(queries_write_their_full_width_and_no_more) {
-  int widths[][2] = {{HSA_AGENT_INFO_NAME, 64}, {HSA_AGENT_INFO_VERSION_MAJOR, 2}, {HSA_AGENT_INFO_EXTENSIONS, 128},
+  int widths[][2] = {{HSA_AMD_AGENT_INFO_PRODUCT_NAME, 64}, {HSA_AGENT_INFO_VERSION_MAJOR, 2}, {HSA_AGENT_INFO_EXTENSIONS, 128},
                      {HSA_AGENT_INFO_WORKGROUP_MAX_DIM, 6}, {HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES, 1},
                      {HSA_AMD_AGENT_INFO_MEMORY_AVAIL, 8}, {HSA_EXT_AGENT_INFO_IMAGE_3D_MAX_ELEMENTS, 12}};
   for (int i = 0; i < sizeof widths / sizeof *widths; i++) {
@@ -239,7 +239,40 @@ CASE_WITH(the_log_describes_packets_without_addresses, 0, PLAIN "SOFTGPU_PACKET_
   run(KERNEL(fill, 3, AT(allocate(vram_pool, 12)), 7));
 }
 
-CASE_WITH(a_warning_lets_the_program_go_on, 0, "SOFTGPU_STRICT=warn", "strict: rule 4 (") { run(KERNEL(groups_of_64, 32)); }
+CASE_WITH(a_warning_lets_the_program_go_on, 0, OURS "SOFTGPU_STRICT=warn", "strict: rule 4 (") { run(KERNEL(groups_of_64, 32)); }
+
+CASE_WITH(a_pitch_of_0_means_rows_without_padding, 0, OURS PLAIN, "") {
+  hsa_ext_image_descriptor_t plane = float_image(HSA_EXT_IMAGE_GEOMETRY_2D, 70, 3, 0);
+  FAILS(hsa_ext_image_data_get_info_with_layout(gpu, &plane, HSA_ACCESS_PERMISSION_RW, HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR, 0, 0,
+                                                &(hsa_ext_image_data_info_t){0}),
+        HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED);
+}
+
+CASE(a_kernel_waits_for_scratch_that_is_lent_once) {
+  uint32_t *out = allocate(fine_pool, 4);
+  for (uint32_t *size = (uint32_t[]){512, 4096, 200000, 200000, 0}; *size; size++) {
+    Dispatch packet = KERNEL(use_scratch, 1, AT(out), 63);
+    packet.private_segment_size = *size, *out = 0;
+    run(packet);
+    EXPECT(*out == 1);
+  }
+}
+
+CASE(code_is_replaced_where_other_code_lay) {
+  uint32_t *values = allocate(fine_pool, 8);
+  for (int round = 0; round < 3; round++) {
+    Module first = load_module("kernels.co");
+    run(prepare(first, "fill.kd", 1, WORDS(AT(values), round)));
+    OK(hsa_executable_destroy(first.executable));
+    Module second = open_module("external.co");
+    OK(hsa_executable_agent_global_variable_define(second.executable, gpu, "outside", values));
+    OK(load(second, gpu));
+    OK(hsa_executable_freeze(second.executable, NULL));
+    run(prepare(second, "add_variables.kd", 1, WORDS(AT(values + 1))));
+    OK(hsa_executable_destroy(second.executable));
+    EXPECT(values[1] == round + 5);
+  }
+}
 
 static bool prints(const char *variables, const char *text) {
   char command[256];
@@ -247,7 +280,7 @@ static bool prints(const char *variables, const char *text) {
   return system(command) == 0;
 }
 
-CASE_WITH(settings_are_checked_and_statistics_are_written, 0, PLAIN, "") {
+CASE_WITH(settings_are_checked_and_statistics_are_written, 0, OURS PLAIN, "") {
   EXPECT(prints("SOFTGPU_GPUS=9", "must be 1 to 8"));
   EXPECT(prints("SOFTGPU_DEVICE=gpu", "must be cpu, nvidia or null"));
   EXPECT(prints("SOFTGPU_PROFILE=harsh,tiny", "no profile is named \"tiny\""));

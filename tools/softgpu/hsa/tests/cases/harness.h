@@ -21,6 +21,8 @@ void add_case(const char *name, int rule, const char *variables, const char *mes
   static void name(void)
 #define CASE(name) CASE_WITH(name, 0, "", "")
 #define PLAIN "SOFTGPU_STRICT=0 "
+// Not run on ROCr itself: the case is about the software GPU, or about something that ROCr does not check.
+#define OURS "ONLY_OURS=1 "
 #define PROFILE(name) "SOFTGPU_PROFILE=" name
 
 #define EXPECT(condition) \

@@ -15,7 +15,7 @@ CASE_WITH(locked_memory_is_reached_by_its_agent_pointer, 0, PROFILE("moved-locks
 }
 
 CASE(a_peer_copies_what_it_is_allowed) {
-  uint32_t *vram = allocate(vram_pool, 16), *host = allocate(fine_pool, 16), count;
+  uint32_t *vram = allocate(vram_pool, 16), *host = allocate(fine_pool, 4096), count;
   hsa_agent_t *agents;
   hsa_signal_t done = new_signal(1);
   OK(hsa_amd_memory_fill(vram, 0x01020304, 4));
@@ -31,7 +31,7 @@ CASE(a_peer_copies_what_it_is_allowed) {
   EXPECT(count == 1 && agents->handle == peer.handle);
 }
 
-CASE(vram_is_counted) {
+CASE_WITH(vram_is_counted, 0, OURS, "") {
   uint64_t before, during, after;
   void *memory;
   OK(hsa_agent_get_info(gpu, (int)HSA_AMD_AGENT_INFO_MEMORY_AVAIL, &before));
@@ -65,14 +65,19 @@ CASE(descriptors_share_memory) {
   OK(hsa_amd_vmem_retain_alloc_handle(&handle, mapped));
   OK(hsa_amd_vmem_export_shareable_handle(&descriptor, handle, 0));
   OK(hsa_amd_vmem_import_shareable_handle(descriptor, &imported));
-  EXPECT(imported.handle == handle.handle);
+  OK(hsa_amd_vmem_map(mapped + 1024, 4096, 0, imported, 0));
+  OK(hsa_amd_vmem_set_access(mapped + 1024, 4096, &(hsa_amd_memory_access_desc_t){HSA_ACCESS_PERMISSION_RW, gpu}, 1));
+  run(KERNEL(fill, 1, AT(mapped), 5));
+  run(KERNEL(increment, 1, AT(vram), AT(mapped + 1024)));
+  EXPECT(vram[0] == 6);
 
   vram[1024] = 1;
   OK(hsa_amd_portable_export_dmabuf(vram + 1024, 8, &descriptor, &offset));
   OK(hsa_amd_interop_map_buffer(1, &gpu, descriptor, 0, &size, (void **)&view, NULL, NULL));
   OK(hsa_amd_portable_close_dmabuf(descriptor));
-  run(KERNEL(increment, 1, AT(view), AT(view) + offset));
-  EXPECT(size == 8192 && vram[0] == 2);
+  // ROCr exports the whole block that a small allocation is part of.
+  run(KERNEL(increment, 1, AT(view) + offset - 4096, AT(view) + offset));
+  EXPECT(size >= offset + 4096 && vram[0] == 2);
   OK(hsa_amd_interop_unmap_buffer(view));
 }
 
@@ -134,6 +139,8 @@ CASE_WITH(kernels_and_the_host_agree_on_an_images_layout, 0, PROFILE("small-bar"
   OK(hsa_ext_image_export(gpu, image, box, 0, 0, &(hsa_ext_image_region_t){{4, 1, 1}, {1, 2, 1}}));
   run(KERNEL(read_texel, 1, AT(out), image.handle, 3 | 2ul << 32, 1));
   EXPECT(box[0] == 24 && box[1] == 29 && *out == 28);
-  FAILS(hsa_ext_image_export(gpu, image, box, 0, 0, &(hsa_ext_image_region_t){{4, 0, 0}, {2, 1, 1}}), HSA_STATUS_ERROR_INVALID_ARGUMENT);
+  // ROCr does not check the region.
+  if (!getenv("ON_ROCR"))
+    FAILS(hsa_ext_image_export(gpu, image, box, 0, 0, &(hsa_ext_image_region_t){{4, 0, 0}, {2, 1, 1}}), HSA_STATUS_ERROR_INVALID_ARGUMENT);
   OK(hsa_ext_image_destroy(gpu, image));
 }

@@ -371,6 +371,10 @@ static void linear_image(char *data, size_t pitch) {
                                    pitch, 0, &(hsa_ext_image_t){0});
 }
 
+CASE_WITH(svm_where_there_is_none, 20, PROFILE("moved-locks"), "SVM is used") {
+  hsa_amd_svm_attributes_get(&gpu, 8, &(hsa_amd_svm_attribute_pair_t){HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION}, 1);
+}
+
 CASE_WITH(an_image_where_there_are_none, 27, PROFILE("no-images"), "no images") { linear_image(VRAM, 256); }
 BREAKS(27, a_misaligned_image, "not aligned to 256") { linear_image((char *)VRAM + 16, 256); }
 BREAKS(27, a_misaligned_pitch, "pitch of 16") { linear_image(VRAM, 16); }
