@@ -164,7 +164,7 @@ impl Layout {
             alignment: row_alignment,
         };
         match pitches {
-            _ if geometry == HSA_EXT_IMAGE_GEOMETRY_1DB => (layout.pitch, layout.alignment) = (row, texel),
+            _ if geometry == HSA_EXT_IMAGE_GEOMETRY_1DB => layout.pitch = row,
             None => layout.alignment = OPAQUE_ALIGNMENT,
             Some([pitch, slice]) => {
                 let pitch = if pitch == 0 { row } else { pitch };
@@ -221,7 +221,13 @@ impl Layout {
         words[..5].copy_from_slice(&match self.description.geometry {
             HSA_EXT_IMAGE_GEOMETRY_1DB => {
                 let high = (data >> 32) as u32 | format.texel_bytes << 16;
-                [data as u32, high, self.pitch as u32, format.selectors() | format.number << 12, 0]
+                [
+                    data as u32,
+                    high,
+                    self.pitch as u32,
+                    format.selectors() | format.number << 12 | (format.texel_bytes & 3) << 21,
+                    0,
+                ]
             }
             HSA_EXT_IMAGE_GEOMETRY_1D => image(8, 0, pitch),
             HSA_EXT_IMAGE_GEOMETRY_2D | HSA_EXT_IMAGE_GEOMETRY_2DDEPTH => image(9, rows, pitch),

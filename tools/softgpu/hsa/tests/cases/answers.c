@@ -244,9 +244,9 @@ CASE_WITH(svm_answers, 0, PLAIN, "") {
   SHOW(query.attribute);
 }
 
-static void show_words(const char *what, uint64_t handle, int first) {
+static void show_words(const char *what, uint64_t handle, int first, int end) {
   printf("%s:", what);
-  for (int i = first; i < 11; i++) printf(" %x", ((uint32_t *)handle)[i] & (i == 1 && first ? ~0xffffu : ~0u));
+  for (int i = first; i < end; i++) printf(" %x", ((uint32_t *)handle)[i] & (i == 1 && first ? ~0xffffu : ~0u));
   puts("");
 }
 
@@ -267,7 +267,7 @@ CASE_WITH(images_answer, 0, PLAIN, "") {
         OK(hsa_ext_image_data_get_info_with_layout(gpu, &it, HSA_ACCESS_PERMISSION_RO, HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR, 0, 0, &info));
         OK(hsa_ext_image_create_with_layout(gpu, &it, data, HSA_ACCESS_PERMISSION_RO, HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR, 0, 0, &image));
         printf("geometry %d order %d type %d: can %#x, %zu bytes aligned to %zu, ", geometry, order, type, capability, info.size, info.alignment);
-        show_words("descriptor", image.handle, 1);
+        show_words("descriptor", image.handle, 1, 11);
         OK(hsa_ext_image_destroy(gpu, image));
       }
   // A pitch that the hardware cannot have fails an assertion in ROCr, so none is tried.
@@ -280,6 +280,6 @@ CASE_WITH(images_answer, 0, PLAIN, "") {
   for (int mode = 0; mode < 20; mode++) {
     hsa_ext_sampler_t sampler;
     OK(hsa_ext_sampler_create(gpu, &(hsa_ext_sampler_descriptor_t){mode % 2, mode / 2 % 2, mode / 4}, &sampler));
-    show_words("sampler", sampler.handle, 0);
+    show_words("sampler", sampler.handle, 0, 4);
   }
 }
