@@ -56,6 +56,10 @@ macro_rules! interpose {
 interpose! {
     [open open64] (path: *const c_char, flags: c_int, mode: mode_t) -> c_int, failing with -1,
         entry_at(path).map(|entry| Ok(entry?.open()?.into_raw_fd()));
+    [__open_2 __open64_2] (path: *const c_char, flags: c_int) -> c_int, failing with -1,
+        entry_at(path).map(|entry| Ok(entry?.open()?.into_raw_fd()));
+    [openat openat64] (directory: c_int, path: *const c_char, flags: c_int, mode: mode_t) -> c_int, failing with -1,
+        entry_at(path).map(|entry| Ok(entry?.open()?.into_raw_fd()));
     [fopen fopen64] (path: *const c_char, mode: *const c_char) -> *mut FILE, failing with null_mut(),
         entry_at(path).map(|entry| Ok(libc::fdopen(entry?.open()?.into_raw_fd(), mode)));
     [opendir] (path: *const c_char) -> *mut DIR, failing with null_mut(),

@@ -18,7 +18,7 @@ pub struct Sdma {
     bell: Bell,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 enum Command {
     /// Padding, or a cache operation, which coherent memory has no need of.
     Nothing,
@@ -26,11 +26,6 @@ enum Command {
         to: Surface,
         from: Surface,
         extent: [u64; 3],
-    },
-    Fill {
-        address: u64,
-        value: u32,
-        bytes: u64,
     },
     Fence {
         address: u64,
@@ -89,9 +84,6 @@ fn decode(word: impl Fn(u64) -> u32, is_gfx12: bool) -> Option<(Command, u64)> {
         (8, 0) if bits(0, 31, 1) == 0 => (Command::Nothing, 6),
         (8, 0) if bits(0, 28, 3) == 3 => (Command::AwaitEqual { address, value: word(3), mask: word(4) }, 6),
         (10, 0) if modes == 47 => (Command::Add { address, value: pair(3) }, 8),
-        (11, 0) if bits(0, 30, 2) == 2 => {
-            (Command::Fill { address, value: word(3), bytes: (bits(4, 0, 30) & !3) + 4 }, 5)
-        }
         (13, 2) => (Command::Timestamp { address }, 3),
         (17, 1) => (Command::Nothing, 5),
         _ => return None,
@@ -179,19 +171,6 @@ impl Sdma {
             Command::Nothing => {}
             Command::Copy { to, from, extent } => {
                 device.move_as(gpu, to, from, extent)?.map_err(|_| to.address)?
-            }
-            Command::Fill { address, value, bytes } => {
-                let mut done = 0;
-                while done < bytes {
-                    let at = (address & !3) + done;
-                    let piece = device.translate(gpu, at, bytes - done, true).ok_or(at)?;
-                    // SAFETY: the piece is aligned and mapped.
-                    unsafe {
-                        std::slice::from_raw_parts_mut(piece.host() as *mut u32, piece.size as usize / 4)
-                    }
-                    .fill(value);
-                    done += piece.size;
-                }
             }
             Command::Fence { address, value } => {
                 narrow(address, true)?.store(value, SeqCst);

@@ -93,7 +93,7 @@ CASE_WITH(timestamps_are_in_system_ticks, 0, PROFILE("slow-clock"), "") {
   EXPECT(before <= packet.start && packet.start <= packet.end && packet.end <= copy.start && copy.end <= after);
 }
 
-CASE(a_rect_copy_moves_a_box) {
+static void move_a_box(void) {
   unsigned char *from = allocate(fine_pool, 256), *to = memset(allocate(fine_pool, 256), 0, 256);
   for (int i = 0; i < 256; i++) from[i] = i;
   hsa_signal_t done = new_signal(1);
@@ -103,6 +103,9 @@ CASE(a_rect_copy_moves_a_box) {
   await(done);
   EXPECT(!memcmp(to, (unsigned char[17]){0, 149, 150, 0, 0, 165, 166, 0, 0, 213, 214, 0, 0, 229, 230}, 17));
 }
+
+CASE(a_rect_copy_moves_a_box) { move_a_box(); }
+CASE_WITH(a_rect_copy_moves_a_box_on_gfx12, 0, PLAIN "SOFTGPU_TARGET=gfx1201", "") { move_a_box(); }
 
 CASE_WITH(copies_have_rocrs_sharp_edges, 0, PLAIN, "") {
   char *memory = allocate(fine_pool, 8);

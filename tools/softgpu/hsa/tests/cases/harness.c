@@ -56,7 +56,7 @@ int main(int argc, char **argv) {
     OK(hsa_amd_register_system_event_handler(note_fault, NULL));
     failed = new_signal(1), faulted = new_signal(1);
     queue = new_queue(gpu);
-    kernels = load_module("kernels.co");
+    if (!getenv("SOFTGPU_TARGET")) kernels = load_module("kernels.co");
     it->body();
     return 0;
   }
