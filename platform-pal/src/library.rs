@@ -1,8 +1,9 @@
 //! Finds shared libraries without loading them: comgr takes far longer to load than a cached compile takes.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 
 /// The files of the shared libraries that the process has loaded.
 pub fn loaded() -> Vec<PathBuf> {
@@ -38,6 +39,25 @@ pub fn own_export(name: &CStr) -> Option<usize> {
         (libc::dladdr(address, &mut owner) != 0 && owner.dli_fbase == own.dli_fbase)
             .then_some(address as usize)
     }
+}
+
+/// Loads a library for good, and gives the address of one of its functions.
+pub fn foreign_function(library: &OsStr, name: &CStr) -> Option<usize> {
+    let library = CString::new(library.as_bytes()).ok()?;
+    // SAFETY: both are C strings, and whoever names a library vouches for its initialisers.
+    unsafe {
+        let library = NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_NOW))?;
+        NonNull::new(libc::dlsym(library.as_ptr(), name.as_ptr())).map(|function| function.as_ptr() as usize)
+    }
+}
+
+/// The return addresses on this thread's stack, innermost first.
+pub fn backtrace() -> Vec<usize> {
+    let mut stack = vec![0usize; 48];
+    // SAFETY: there is room for this many.
+    let depth = unsafe { libc::backtrace(stack.as_mut_ptr().cast(), stack.len() as c_int) };
+    stack.truncate(depth as usize);
+    stack
 }
 
 /// A library that is loaded already under one of the names, the earlier names first.

@@ -1,5 +1,6 @@
 //! The `clr` command, as a user meets it.
 
+mod check;
 mod exports;
 mod info;
 mod inspect;
@@ -64,7 +65,7 @@ impl Expect for Command {
 #[test]
 fn help_has_examples_and_version_names_the_release() {
     assert_eq!(clr(&["--version"]).succeeds(), format!("clr {}\n", env!("CARGO_PKG_VERSION")));
-    for command in ["run", "inspect", "trace", "install"] {
+    for command in ["run", "check", "inspect", "trace", "install"] {
         assert!(clr(&["--help"]).succeeds().contains(&format!("\n  clr {command} ")));
         assert!(clr(&[command, "--help"]).succeeds().contains(&format!("\n  clr {command} ")));
     }

@@ -17,7 +17,7 @@ enum Tier {
 pub struct Configuration {
     pub name: &'static str,
     tier: Tier,
-    /// For `clr run`.
+    /// For `clr run`, unless they start with another command.
     flags: &'static str,
     /// Those in which kernels may run. None means that the device is real.
     pub executors: &'static [&'static str],
@@ -61,6 +61,7 @@ const CONFIGURATIONS: &[Configuration] = &[
     row("kfd-harsh", Tier::Full, "--device kfd --executor interpreter --strict --profile harsh", &["interpreter"]),
     row("kfd-amd", Tier::Named, "--device kfd --runtime amd", CPU),
     row("valgrind", Tier::Named, "--device cpu --executor interpreter", &["interpreter"]),
+    row("check", Tier::Named, "check --ignore leaks", &["interpreter"]),
     row("nvidia", Tier::Named, "--device nvidia", &["nvidia"]),
     row("hardware", Tier::Named, "--device amd", &[]),
 ];

@@ -33,7 +33,11 @@ impl Sandbox {
         let directory = tempfile::tempdir()?;
         let mut command = Command::new("timeout");
         command.arg("--kill-after=5").arg(seconds.to_string()).arg(crate::clr()?.get_program());
-        command.arg("run").args(flags).arg("--").arg(program);
+        command
+            .args(flags.first().is_none_or(|flag| flag.starts_with('-')).then_some("run"))
+            .args(flags)
+            .arg("--")
+            .arg(program);
         command.current_dir(&directory).stdin(Stdio::null());
         command.env("SOFTGPU_STATS", directory.path().join("stats"));
         command.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", directory.path().join("loader"));

@@ -110,7 +110,8 @@ impl AddressMap {
     }
 
     pub(super) fn insert(&self, allocation: &Arc<Allocation>) -> Result<()> {
-        let Contents { ranges, shortcuts } = &mut *self.0.write();
+        let mut contents = self.0.write();
+        let Contents { ranges, shortcuts } = &mut *contents;
         check_vacant(ranges, allocation.address, allocation.size)?;
         for start in starts(allocation) {
             // An alias may find a stale one in its place.
@@ -120,12 +121,15 @@ impl AddressMap {
             }
         }
         shortcuts.make_room(ranges.len());
+        drop(contents);
+        allocation.tell_watcher(true);
         Ok(())
     }
 
     /// False if it was not there. The memory lives on while anything holds the allocation.
     pub fn remove(&self, allocation: &Arc<Allocation>) -> bool {
-        let Contents { ranges, shortcuts } = &mut *self.0.write();
+        let mut contents = self.0.write();
+        let Contents { ranges, shortcuts } = &mut *contents;
         let mut present = false;
         for start in starts(allocation) {
             if let Entry::Occupied(entry) = ranges.entry(start)
@@ -136,6 +140,10 @@ impl AddressMap {
             }
         }
         shortcuts.forget(allocation);
+        drop(contents);
+        if present {
+            allocation.tell_watcher(false);
+        }
         present
     }
 }

@@ -7,6 +7,7 @@ mod pool;
 mod sharing;
 mod value;
 mod virtual_memory;
+pub(crate) mod watch;
 
 use std::any::Any;
 use std::fmt;
@@ -22,6 +23,7 @@ pub use pool::{Gauge, MemoryPool, PoolSettings, PoolUsage};
 pub use sharing::MemoryTicket;
 pub use value::{Condition, ValueBatch, ValueOperation, Width};
 pub use virtual_memory::PhysicalMemory;
+pub use watch::WATCHER_VARIABLE;
 
 use crate::sync::Mutex;
 use crate::{Device, Result, Runtime};

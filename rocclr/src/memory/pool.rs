@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use platform_pal::hsa::{Access, Agent, Block};
 
+use super::watch::{self, Event};
 use super::{Allocation, Backing, Grain, MemoryKind};
 use crate::stream::Position;
 use crate::sync::Mutex;
@@ -140,7 +141,9 @@ impl MemoryPool {
         self.device.check()?;
         let mut state = self.state.lock();
         if let Some(key) = state.find_reusable(size, stream)? {
-            return Ok(state.reuse(key, size));
+            let address = state.reuse(key, size);
+            drop(state);
+            return watch::tell_in_order(stream, Event::DeviceMemory, address, size).map(|()| address);
         }
         let room = self.limit.min(self.device.info.memory_bytes).saturating_sub(state.usage.used.current);
         drop(state);
@@ -180,7 +183,7 @@ impl MemoryPool {
             if let Some(position) = freed_at {
                 stream.submit(Command::Wait(position.point()?))?;
             }
-            return Ok(address);
+            return watch::tell_in_order(stream, Event::DeviceMemory, address, size).map(|()| address);
         }
         let pending: Vec<_> = state.idle.values().filter_map(|idle| idle.freed_at).collect();
         drop(state);
@@ -317,6 +320,7 @@ impl State {
 impl Pooled {
     /// For a block that no work is using.
     pub(super) fn free(&self, allocation: &Arc<Allocation>) -> Result<()> {
+        allocation.tell_watcher(false);
         self.pool.take_back(allocation, &self.used, None)?;
         self.pool.device.release_surplus_memory()
     }
@@ -335,6 +339,9 @@ impl Allocation {
         let Some(pooled) = self.backing::<Pooled>() else {
             return stream.synchronize().and_then(|()| self.free());
         };
+        if pooled.used.load(Ordering::Relaxed) != 0 {
+            watch::tell_in_order(stream, Event::Freed, self.address, self.size)?;
+        }
         let position =
             if self.size < MARKED_BYTES { stream.position()? } else { stream.mark(false)?.point.into() };
         pooled.pool.take_back(&self, &pooled.used, Some(position))

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::Allocation;
+use super::watch::{self, Event};
 use crate::graph::Task;
 use crate::transfer::End;
 use crate::{Command, Device, Error, Extent, Fill, MemoryCopy, Place, Result, Stream};
@@ -52,12 +53,14 @@ impl ValueOperation {
         let memory = End::resolve(place, extent)?
             .allocation
             .map_or_else(|| Allocation::pageable(place, extent), Ok)?;
+        watch::tell(Event::Flag, address, width as usize);
         let mask = mask & u64::MAX >> (64 - 8 * width as u32);
         Ok(Self::Wait(Watch { memory, address, width, condition, value, mask }))
     }
 
     pub fn write(address: usize, width: Width, value: u64) -> Result<Self> {
         let bytes = &value.to_le_bytes()[..width as usize];
+        watch::tell(Event::Flag, address, bytes.len());
         Fill::new(aligned(address, width)?, Extent::linear(bytes.len()), bytes).map(Self::Write)
     }
 

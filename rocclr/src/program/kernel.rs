@@ -12,7 +12,7 @@ use crate::{Arguments, Device, DeviceInfo, Error, ErrorKind, Geometry, Result};
 pub struct Kernel {
     pub metadata: code_object::Kernel,
     pub(crate) code: Arc<Code>,
-    object: u64,
+    pub(super) object: u64,
     /// The offset and size of each explicit argument.
     explicit: Box<[(u32, u32)]>,
     /// Where the block of sizes starts, if the kernel lists it whole and in its standard layout.

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use crate::compiler::compile_opencl;
+use crate::memory::watch::{self, Event};
 use crate::{Device, Error, ErrorKind, Module, Result};
 
 pub struct Prebuilt {
@@ -41,7 +42,16 @@ pub fn load(device: &'static Device, kernels: &Prebuilt) -> Result<Arc<Module>> 
     };
     load(kernels.bundle)
         .or_else(|error| if error.kind() == ErrorKind::NoCodeForDevice { compile(error) } else { Err(error) })
+        .and_then(|module| announce(&module).map(|()| module))
         .map_err(|error| error.about(format_args!("the runtime's {} kernels", kernels.name)))
+}
+
+/// To a memory checker these are copies and fills, and not the program's kernels.
+fn announce(module: &Module) -> Result<()> {
+    for name in module.kernel_names().filter(|_| watch::is_on()) {
+        watch::tell(Event::OwnKernel, module.kernel(name)?.object as usize, 0);
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The `clr` command.
 
+mod check;
 mod hardware;
 mod info;
 mod inspect;
@@ -24,6 +25,7 @@ use clap_complete::Shell;
 Examples:
   clr info                           See what this machine can run on
   clr run -- ./app                   Run on an AMD GPU, else an NVIDIA GPU, else the CPU
+  clr check -- ./app                 Find its memory errors and races
   clr inspect ./app                  List its targets and kernels
   clr trace -- ./app                 See where its time goes
   clr install --prefix ~/.local      Install, without touching AMD's files"
@@ -51,6 +53,12 @@ Examples:
   clr trace -- ./app
   clr trace --output decode.json -- llama-cli -m model.gguf")]
     Trace(trace::Trace),
+    /// Find memory errors, races and leaks in a program, by running it on the CPU
+    #[command(after_help = "\
+Examples:
+  clr check -- ./app                    Build it with -g to see source lines
+  clr check --ignore leaks -- ctest")]
+    Check(check::Check),
     /// Install clr and its libraries, beside AMD's and never over them
     #[command(after_help = "Example:\n  clr install --prefix ~/.local")]
     Install(install::Prefix),
@@ -75,6 +83,7 @@ fn perform(command: Clr) -> Result<ExitCode> {
     match command {
         Clr::Run(run) => return run.perform(),
         Clr::Trace(trace) => return trace.perform(),
+        Clr::Check(check) => return check.perform(),
         Clr::Info(info) => info.perform(out)?,
         Clr::Inspect(inspect) => inspect.perform(out)?,
         Clr::Install(prefix) => prefix.install(out)?,

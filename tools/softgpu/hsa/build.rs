@@ -37,6 +37,7 @@ fn main() -> io::Result<()> {
             }
         }
     }
+    export("clr_memory_event", "runtime::clr_memory_event");
     fs::read_to_string("unsupported.txt")?
         .split_whitespace()
         .for_each(|name| export(name, "system::unsupported"));

@@ -48,8 +48,13 @@ impl Trace {
         drop(out);
         draft.persist(&self.output).with_context(unwritable)?;
         summary::write(&mut io::stderr(), &records, &self.output)?;
-        Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+        Ok(exit_code(status))
     }
+}
+
+/// The status that a shell would give.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
 fn beside(file: &Path) -> io::Result<NamedTempFile> {
@@ -65,7 +70,7 @@ fn beside(file: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Outlives the signals that end the program, so that what it did until then is written.
-fn wait(mut child: Child) -> io::Result<ExitStatus> {
+pub fn wait(mut child: Child) -> io::Result<ExitStatus> {
     static CHILD: AtomicI32 = AtomicI32::new(0);
     extern "C" fn forward(signal: libc::c_int) {
         // SAFETY: `kill` may be called in a handler, and the id is that of our child.

@@ -126,7 +126,10 @@ impl Library {
             };
             (Some(code.address.wrapping_add(offset)), Fault::new(FaultKind::IllegalInstruction, detail))
         })?;
-        if self.settings.executor == Executor::Jit && dispatch.observer.is_none() {
+        if self.settings.executor == Executor::Jit
+            && dispatch.observer.is_none()
+            && dispatch.inspector.is_none()
+        {
             self.compiler.compile_now(&unit).map_err(|cause| (None, Fault::new(FaultKind::Engine, cause)))?;
         }
         Ok(unit)

@@ -201,6 +201,7 @@ impl Module<'_> {
             kernargs: &kernargs,
             cooperative: launch.cooperative,
             observer: launch.observer,
+            inspector: None,
         })
     }
 }

@@ -124,7 +124,7 @@ impl Unit {
     #[inline(never)]
     pub fn interpret(&self, wave: &Wave, spent: impl Fn(u32)) -> Exit {
         let program = self.program.get_or_init(|| interpreter::assemble(&self.function, self.vectors));
-        program.run(wave, self.image_base, spent)
+        program.run(&self.function, wave, self.image_base, spent)
     }
 
     /// Notes interpreted steps, which may make the function worth compiling.

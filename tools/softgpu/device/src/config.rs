@@ -20,6 +20,8 @@ pub struct Config {
     pub gpus: usize,
     pub profile: Profile,
     pub strictness: Strictness,
+    /// Where findings go, if the program is being checked. Strict mode is then off.
+    pub check: Option<PathBuf>,
     pub packet_log: Option<PathBuf>,
     pub statistics: Option<PathBuf>,
 }
@@ -31,7 +33,8 @@ impl Config {
             let valid = count.parse().ok().filter(|count| (1..=MAX_GPUS).contains(count));
             valid.ok_or(format!("SOFTGPU_GPUS is {count:?}, but must be 1 to {MAX_GPUS}"))
         })?;
-        let strictness = match text("SOFTGPU_STRICT").as_deref() {
+        let check = path(crate::check::SPOOL_VARIABLE);
+        let strictness = match text("SOFTGPU_STRICT").filter(|_| check.is_none()).as_deref() {
             None | Some("0") => Strictness::Off,
             Some("1") => Strictness::Stop,
             Some("warn") => Strictness::Warn,
@@ -42,6 +45,7 @@ impl Config {
             gpus,
             profile: text("SOFTGPU_PROFILE").map_or(Ok(Profile::default()), |names| names.parse())?,
             strictness,
+            check,
             packet_log: path("SOFTGPU_PACKET_LOG"),
             statistics: path("SOFTGPU_STATS"),
         })

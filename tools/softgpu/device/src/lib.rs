@@ -6,6 +6,7 @@
 //! A front that plays the kernel driver, `softgpu-kfd`, opens the device [`Bare`] instead.
 
 mod bare;
+pub mod check;
 mod clock;
 mod config;
 mod copy;
@@ -94,7 +95,9 @@ pub struct Device {
     faults: fault::Faults,
     log: Option<log::PacketLog>,
     strictness: Strictness,
+    /// The checker needs it too, for what it knows of order. It then reports nothing itself.
     watcher: Option<strict::Watcher>,
+    checker: Option<check::Checker>,
     bare: Option<Bare>,
 }
 
@@ -108,9 +111,12 @@ impl Device {
         let engine: &'static dyn Engine = Box::leak(engines::open(&config.engine)?);
         let properties = engine.properties();
         let is_card = engine.memory().is_some();
-        let is_strict = config.strictness != Strictness::Off;
+        let is_strict = config.strictness != Strictness::Off || config.check.is_some();
         if is_strict && is_card {
-            return Err(format!("strict mode cannot watch the {} device; use cpu", config.engine));
+            return Err(format!(
+                "strict mode and clr check cannot watch the {} device; use cpu",
+                config.engine
+            ));
         }
         let mut profile = config.profile;
         profile.small_bar |= is_card;
@@ -136,6 +142,7 @@ impl Device {
             log,
             strictness: config.strictness,
             watcher: is_strict.then(strict::Watcher::default),
+            checker: config.check.clone().map(check::Checker::new),
             bare,
         }));
         device.map_signals().map_err(|_| "cannot share the signals' memory with the engine")?;

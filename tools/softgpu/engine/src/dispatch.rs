@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::{CodeImage, Function};
+use crate::{CodeImage, Function, Inspector};
 
 /// An AQL kernel dispatch packet, laid out as kernels read it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +57,8 @@ pub struct Dispatch<'a> {
     /// Present in strict mode, which only engines without memory of their own serve. The kernel must then end
     /// before `dispatch` returns, and reach global memory only through probes.
     pub observer: Option<&'a dyn Observer>,
+    /// Present under `clr check`, which the same engines serve. The kernel must end before `dispatch` returns.
+    pub inspector: Option<&'a dyn Inspector>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@
 
 mod dispatch;
 mod fault;
+mod inspect;
 mod memory;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use dispatch::{Access, Dispatch, DispatchPacket, KernelDescriptor, Observer, Probe};
 pub use fault::{Fault, FaultKind};
+pub use inspect::{GroupInspector, Inspector, Needs, Operation, Segment, WaveAccess};
 pub use memory::DeviceMemory;
 
 /// The upper halves of the flat addresses that reach LDS and scratch. Each aperture spans 4 GiB.

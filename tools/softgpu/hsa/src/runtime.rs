@@ -10,7 +10,7 @@ use std::sync::{Mutex, OnceLock};
 use hsa_sys::*;
 use softgpu_device::{Config, Device, MAX_GPUS, Result, Rule, lock, report};
 
-use crate::abi::Status;
+use crate::abi::{In, Status};
 use crate::injection::Injection;
 use crate::{executables, images, memory};
 
@@ -132,6 +132,9 @@ fn start() -> Result<Runtime, String> {
         if config.statistics.is_some() {
             libc::atexit(write_statistics);
         }
+        if device.is_checking() {
+            libc::atexit(report_unfreed_memory);
+        }
     }
     Ok(Runtime {
         device,
@@ -160,6 +163,18 @@ pub extern "C" fn hsa_shut_down() -> Status {
 extern "C" fn close_in_child() {
     FORKED.store(true, Relaxed);
     OPEN.store(std::ptr::null_mut(), Release);
+}
+
+/// The one export that is not HSA's: through it, an allocator tells `clr check` about its memory.
+pub extern "C" fn clr_memory_event(event: u32, address: u64, size: u64, stack: In<u64>, depth: usize) {
+    entry(|runtime| {
+        runtime.memory_event(event, address, size, stack.exact_slice(depth).unwrap_or_default());
+        Ok(())
+    });
+}
+
+extern "C" fn report_unfreed_memory() {
+    RUNTIME.get().filter(|_| !FORKED.load(Relaxed)).inspect(|runtime| runtime.report_unfreed_memory());
 }
 
 extern "C" fn write_statistics() {

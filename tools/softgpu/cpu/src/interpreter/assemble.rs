@@ -159,6 +159,7 @@ impl Assembler<'_> {
             mask: self.slot(access.mask),
             coherent: access.coherent,
             instruction: self.function[value].offset,
+            value,
         }
     }
 

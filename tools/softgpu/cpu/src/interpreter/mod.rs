@@ -2,11 +2,17 @@
 
 mod assemble;
 mod frame;
+mod inspect;
 mod lanes;
+mod needs;
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
-use softgpu_ir::{Atomic, Clock, Fault, FloatMode, Input, Op, Register, Space, Type, Width, eval};
+use softgpu_engine::Needs;
+use softgpu_ir::{
+    Atomic, Clock, Fault, FloatMode, Function, Input, Op, Register, Space, Type, Value, Width, eval,
+};
 
 pub use assemble::assemble;
 
@@ -33,6 +39,8 @@ struct Address {
     coherent: bool,
     /// The instruction's offset in the code object.
     instruction: u32,
+    /// The access itself, in the function.
+    value: Value,
 }
 
 /// The step to go to, and the steps of the block that is left.
@@ -67,6 +75,8 @@ pub struct Program {
     effects: Vec<Effect>,
     constants: Vec<(u32, Vec<u8>)>,
     frame_size: usize,
+    /// By value. Only an inspector asks.
+    needs: OnceLock<Vec<Needs>>,
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +135,13 @@ impl Slots {
         self.lane(address.base, width, 0).wrapping_add_signed(address.constant.into()) & width.ones()
     }
 
-    fn lanes<'a>(self, address: &Address, count: usize, addresses: &'a mut [u64; MAX_LANES]) -> Lanes<'a> {
+    fn lanes<'a>(
+        self,
+        address: &Address,
+        count: usize,
+        allowed: u64,
+        addresses: &'a mut [u64; MAX_LANES],
+    ) -> Lanes<'a> {
         let (base, addresses) = (self.uniform_address(address), &mut addresses[..count]);
         let each = addresses.iter_mut().enumerate();
         match (address.offset, address.space) {
@@ -142,7 +158,7 @@ impl Slots {
         Lanes {
             space: address.space,
             addresses,
-            mask: self.get::<u64>(address.mask) & u64::MAX >> (64 - count),
+            mask: self.get::<u64>(address.mask) & allowed & u64::MAX >> (64 - count),
         }
     }
 }
@@ -155,7 +171,14 @@ impl Program {
         frame_size: usize,
     ) -> Self {
         static PROGRAMS: AtomicU64 = AtomicU64::new(0);
-        Self { id: PROGRAMS.fetch_add(1, Ordering::Relaxed), steps, effects, constants, frame_size }
+        Self {
+            id: PROGRAMS.fetch_add(1, Ordering::Relaxed),
+            steps,
+            effects,
+            constants,
+            frame_size,
+            needs: OnceLock::new(),
+        }
     }
 
     fn prepare(&self, frame: &mut Frame) -> Slots {
@@ -171,7 +194,7 @@ impl Program {
     }
 
     /// Runs a wave to the function's end, and tells `spent` about the steps that it takes.
-    pub fn run(&self, wave: &Wave, image_base: u64, spent: impl Fn(u32)) -> Exit {
+    pub fn run(&self, function: &Function, wave: &Wave, image_base: u64, spent: impl Fn(u32)) -> Exit {
         let slots = wave.with_frame(|frame| self.prepare(frame));
         let mut addresses = [0; MAX_LANES];
         let (mut next, mut slice, mut pause) = (0, 0, Pause::Busy);
@@ -215,7 +238,12 @@ impl Program {
                         pause = Pause::Polling;
                     }
                     wave.instruction.set(address.instruction);
-                    access(wave, slots, effect, address, &mut addresses);
+                    if wave.inputs().inspected {
+                        let needs = self.needs.get_or_init(|| needs::needs(function))[address.value.index()];
+                        inspect::inspected_access(wave, slots, effect, address, needs);
+                    } else {
+                        access(wave, slots, effect, address, u64::MAX, &mut addresses);
+                    }
                 }
                 ref effect => perform(wave, slots, effect),
             }
@@ -223,9 +251,18 @@ impl Program {
     }
 }
 
-fn access(wave: &Wave, slots: Slots, effect: &Effect, address: &Address, addresses: &mut [u64; MAX_LANES]) {
+/// Leaves out the lanes that are not `allowed`.
+#[inline(always)]
+fn access(
+    wave: &Wave,
+    slots: Slots,
+    effect: &Effect,
+    address: &Address,
+    allowed: u64,
+    addresses: &mut [u64; MAX_LANES],
+) {
     let count = wave.lanes();
-    if slots.get::<u64>(address.mask) << (64 - count) == 0 {
+    if (slots.get::<u64>(address.mask) & allowed) << (64 - count) == 0 {
         return;
     }
     // SAFETY: each slot has room for the value that the IR gives it.
@@ -235,18 +272,18 @@ fn access(wave: &Wave, slots: Slots, effect: &Effect, address: &Address, address
                 wave.load_uniform(address.space, slots.uniform_address(address), bytes, slots.at(to));
             }
             Effect::Load { bytes, to, .. } => {
-                wave.load(&slots.lanes(address, count, addresses), bytes, slots.at(to))
+                wave.load(&slots.lanes(address, count, allowed, addresses), bytes, slots.at(to))
             }
             Effect::Store { bytes, data, .. } => {
                 wave.store(
-                    &slots.lanes(address, count, addresses),
+                    &slots.lanes(address, count, allowed, addresses),
                     bytes,
                     data.map(|slot| slots.at::<u32>(slot).cast_const()),
                 );
             }
             Effect::Atomic { op, width, data, to, .. } => {
                 let data = data.map(|slot| slots.at::<u8>(slot).cast_const());
-                wave.atomic(&slots.lanes(address, count, addresses), op, width, data, slots.at(to));
+                wave.atomic(&slots.lanes(address, count, allowed, addresses), op, width, data, slots.at(to));
             }
             _ => unreachable!("not an access"),
         }
@@ -276,8 +313,14 @@ fn perform(wave: &Wave, slots: Slots, effect: &Effect) {
                 slots.set_lane(to, ty.width, lane, result);
             }
         }
-        Effect::Fence => fence(Ordering::SeqCst),
-        Effect::Barrier => wave.barrier(),
+        Effect::Fence => {
+            fence(Ordering::SeqCst);
+            wave.inspect(|inspector| inspector.fence());
+        }
+        Effect::Barrier => {
+            wave.inspect(|inspector| inspector.barrier(wave.index.get()));
+            wave.barrier();
+        }
         Effect::Sleep => wave.pause(Pause::Sleeping),
         Effect::Clock { clock, to } => slots.set(to, read_clock(clock)),
         Effect::Interrupt { message } => wave.interrupt(slots.get(message)),

@@ -38,6 +38,7 @@ pub struct Inputs {
     pub queue_address: u64,
     pub dispatch_id: u64,
     pub observed: bool,
+    pub inspected: bool,
 }
 
 #[derive(Default)]

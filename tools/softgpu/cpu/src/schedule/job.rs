@@ -158,6 +158,7 @@ impl<'a> Job<'a> {
             queue_address: self.queue.address,
             dispatch_id: self.dispatch.id,
             observed: self.dispatch.observer.is_some(),
+            inspected: self.dispatch.inspector.is_some(),
             ..Inputs::default()
         }
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use softgpu_engine::{Access, Fault, FaultKind, WALL_CLOCK_HZ};
+use softgpu_engine::{Access, Fault, FaultKind, GroupInspector, WALL_CLOCK_HZ};
 use softgpu_ir::{Clock, FloatMode, Input, Register};
 
 use super::fiber::{self, Context, Stack};
@@ -137,7 +137,9 @@ impl Wave {
         let (shift, image_base) = (self.group().shift(), unit.image_base);
         self.image_base.set(image_base);
         loop {
-            if let Some(code) = unit.compiled().filter(|_| !self.inputs().observed) {
+            if let Some(code) =
+                unit.compiled().filter(|_| !(self.inputs().observed || self.inputs().inspected))
+            {
                 shift.ran_compiled.set(true);
                 return code.run(self, image_base);
             }
@@ -193,8 +195,12 @@ impl Wave {
         }
     }
 
+    pub fn instruction_address(&self) -> u64 {
+        self.image_base.get() + u64::from(self.instruction.get())
+    }
+
     pub(super) fn fault_here(&self, kind: FaultKind, detail: &str) -> Fault {
-        let address = self.image_base.get() + u64::from(self.instruction.get());
+        let address = self.instruction_address();
         let [x, y, z] = self.group_id();
         let detail = format!("{detail}wave {} of group ({x}, {y}, {z})", self.index.get());
         self.group().shift().job.fault_at(Some(address), Fault::new(kind, detail))
@@ -221,6 +227,14 @@ impl Wave {
     pub fn observe(&self, address: u64, size: u64, access: Access) -> *mut u8 {
         let place = self.group().shift().observe(address, size, access);
         place.unwrap_or_else(|| self.fail(FaultKind::Memory { address, write: access != Access::Read }))
+    }
+
+    /// Calls `show` with the group's inspector, if the dispatch has one.
+    #[inline(always)]
+    pub fn inspect(&self, show: impl FnOnce(&mut dyn GroupInspector)) {
+        if self.inputs().inspected {
+            self.group().shift().inspect(self.group, self.group_id(), self.inputs().group_size, show);
+        }
     }
 
     pub fn interrupt(&self, message: u32) {

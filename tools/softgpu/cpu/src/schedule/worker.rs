@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use softgpu_engine::{Access, Fault, FaultKind, Probe};
+use softgpu_engine::{Access, Fault, FaultKind, GroupInspector, Probe};
 use softgpu_ir::FloatMode;
 
 use super::fiber::Context;
@@ -33,12 +33,16 @@ pub struct Shift<'a> {
     pub job: &'a Job<'a>,
     landing: UnsafeCell<Landing>,
     probe: Option<RefCell<Box<dyn Probe + 'a>>>,
+    /// For each [`Group`], the latest group that has run in it and been inspected.
+    inspectors: RefCell<HashMap<*const Group, Inspected<'a>>>,
     /// The functions that waves have jumped to, kept alive until the shift ends.
     units: RefCell<HashMap<(u64, FloatMode), Arc<Unit>>>,
     /// A unit of the job or of `units`, and steps that it has not been told of.
     interpreted: Cell<Option<(*const Unit, u64)>>,
     pub ran_compiled: Cell<bool>,
 }
+
+type Inspected<'a> = ([u32; 3], Box<dyn GroupInspector + 'a>);
 
 /// Groups that this thread has claimed and not started.
 #[derive(Default)]
@@ -79,6 +83,7 @@ impl<'a> Shift<'a> {
             job,
             landing: UnsafeCell::default(),
             probe: job.dispatch.observer.map(|observer| RefCell::new(observer.probe())),
+            inspectors: RefCell::default(),
             units: RefCell::default(),
             interpreted: Cell::new(None),
             ran_compiled: Cell::new(false),
@@ -168,6 +173,23 @@ impl<'a> Shift<'a> {
 
     pub(super) fn observe(&self, address: u64, size: u64, access: Access) -> Option<*mut u8> {
         self.probe.as_ref()?.borrow_mut().access(address, size, access)
+    }
+
+    #[inline(never)]
+    pub(super) fn inspect(
+        &self,
+        group: *const Group,
+        id: [u32; 3],
+        size: [u32; 3],
+        show: impl FnOnce(&mut dyn GroupInspector),
+    ) {
+        let Some(inspector) = self.job.dispatch.inspector else { return };
+        let (mut inspectors, begin) = (self.inspectors.borrow_mut(), || (id, inspector.group(id, size)));
+        let inspected = inspectors.entry(group).or_insert_with(begin);
+        if inspected.0 != id {
+            *inspected = begin();
+        }
+        show(&mut *inspected.1);
     }
 
     pub(super) fn unit_at(&self, address: u64, mode: FloatMode) -> Result<&Unit, Fault> {

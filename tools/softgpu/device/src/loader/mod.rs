@@ -78,6 +78,7 @@ impl Executable {
             |name: &str| Some(self.symbols[self.find(Some(gpu), name).or(self.find(None, name))?].address);
         let code = Arc::new(self.device.lay_out(gpu, &object, resolve)?);
         let base = code.image.address;
+        self.device.checker.iter().for_each(|checker| checker.code_loaded(&code, &object));
         self.code.push(code);
         for symbol in object.symbols().map_err(damaged)?.into_iter().filter(|symbol| symbol.global) {
             let kind = match symbol.kind {
@@ -132,6 +133,7 @@ impl Drop for Executable {
     fn drop(&mut self) {
         for code in self.code.drain(..) {
             self.device.strict().inspect(|strict| strict.code_unloaded(&code));
+            self.device.checker.iter().for_each(|checker| checker.code_unloaded(&code));
             if lock(&self.device.loader.0).remove(&code.image.address).is_some() {
                 self.device.engine.unload(&code.image);
             }

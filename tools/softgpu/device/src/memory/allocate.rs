@@ -52,7 +52,9 @@ impl Device {
         self.charge(pool, size)?;
         let (address, backing) = self.back(pool, size, origin).inspect_err(|_| self.refund(pool, size))?;
         let region = Region::new(address, size, pool, origin, backing);
-        self.strict().filter(|_| origin != Origin::Internal).inspect(|strict| strict.poison(&region));
+        self.strict()
+            .filter(|_| self.is_shadowed() && origin != Origin::Internal)
+            .inspect(|strict| strict.poison(&region));
         Ok(self.insert_region(region))
     }
 
@@ -68,6 +70,8 @@ impl Device {
             let file = os::memory_file("softgpu", padded(size))?;
             pages.attach(0, padded(size), &file, self.cpu_may_touch(pool))?;
             pages
+        } else if self.is_checking() {
+            Pages::fenced(padded(size), alignment, crate::check::REDZONE)?
         } else if let Some(pages) = pool.owner.gpu().and_then(|_| self.take_spare(size)) {
             pages
         } else {
@@ -77,8 +81,9 @@ impl Device {
         Ok((address, Backing::Pages { _pin: self.pin(address..address + pages.view.size)?.1, pages }))
     }
 
-    pub(super) fn is_shadowed(&self) -> bool {
-        self.strict().is_some()
+    /// Strict mode is on, and not just following the order of work for the checker.
+    pub(crate) fn is_shadowed(&self) -> bool {
+        self.strictness != crate::Strictness::Off
     }
 
     pub(crate) fn cpu_may_touch(&self, pool: Pool) -> bool {
@@ -148,7 +153,7 @@ impl Device {
             && pool.owner != Agent::Cpu
             && size < HUGE_PAGE
             && file.get().is_none()
-            && !self.is_shadowed()
+            && self.strict().is_none()
         {
             let spare = &mut *lock(&self.memory.allocator.spare);
             if spare.bytes + padded(size) > SPARE_BYTES {

@@ -20,6 +20,11 @@ impl Pages {
         Ok(Self { view, shadow: None })
     }
 
+    /// Followed by `fence` bytes of addresses that nothing else can take.
+    pub fn fenced(size: u64, alignment: u64, fence: u64) -> Result<Self> {
+        Ok(Self { view: Mapping::new(size + fence, alignment, os::READ_WRITE, 0)?, shadow: None })
+    }
+
     /// Addresses with nothing behind them.
     pub fn reserve(size: u64, alignment: u64, hint: u64, shadowed: bool) -> Result<Self> {
         let view = Mapping::new(size, alignment, libc::PROT_NONE, hint)?;

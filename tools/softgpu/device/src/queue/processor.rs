@@ -202,7 +202,7 @@ impl Processor {
             );
             return Err(Halt::Rejected((HSA_STATUS_ERROR_OUT_OF_RESOURCES, cause)));
         }
-        if self.device.strict().is_some() && size > self.scratch {
+        if self.device.is_shadowed() && size > self.scratch {
             self.scratch = size;
             let (done, wait) = std::sync::mpsc::channel::<()>();
             let _ = self.device.run_on_handler_thread(move || drop(done));
@@ -263,7 +263,8 @@ impl Processor {
             device.set_queue_busy(true);
         }
         let kernel = self.running.insert(kernel);
-        let watched = device.strict().zip(self.work.clone());
+        let inspector = device.inspect(self.work.as_ref(), gpu, packet, kernel.name());
+        let watched = device.strict().zip(self.work.clone()).filter(|_| inspector.is_none());
         let observer =
             watched.map(|(strict, work)| strict.observe(&self.queue, work, packet, kernel, &self.kernargs));
         let page_tables = device.page_tables_to_walk(gpu);
@@ -278,10 +279,14 @@ impl Processor {
             kernargs: &self.kernargs,
             cooperative: self.queue.is_cooperative(),
             observer: observer.as_ref().map(|observer| observer as _).or(walker),
+            inspector: inspector.as_ref().map(|inspector| inspector as _),
         };
         let outcome = device.while_active(|| self.engine.dispatch(&dispatch));
         if let Some(observer) = observer {
             observer.finish(raw, &outcome);
+        }
+        if let Some(inspector) = inspector {
+            inspector.finish();
         }
         outcome.map_err(Halt::Fault)?;
         if packet.private_segment_size > 0 {

@@ -98,7 +98,8 @@ impl Strict<'_> {
         }
         let work = Work {
             label: copy.to_string(),
-            overlaps: copy.engine.is_none(),
+            // That two streams' copies meet on one engine is an accident, which no program may count on.
+            overlaps: copy.engine.is_none() || self.device.is_checking(),
             waits: copy.dependencies.iter().map(|&signal| (signal, Condition::ZERO)).collect(),
             completion: Some(copy.completion),
             ..Work::default()
@@ -111,6 +112,9 @@ impl Strict<'_> {
         let (footprints, direct) = self.footprints_of(copy);
         let state = &mut *self.state();
         self.start(state, work);
+        if let Some(checker) = &self.device.checker {
+            checker.copied(self.device, work, state.order.clock_of(work), copy);
+        }
         self.check_untiled(state, work, &direct);
         self.record(state, work, footprints, None);
         self.finish(state, work, if timed { Stamp::Copy } else { Stamp::Untimed });

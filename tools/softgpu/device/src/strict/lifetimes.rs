@@ -119,7 +119,7 @@ impl Device {
     /// The address that an image's descriptor gets. Strict mode gives each image its own view of its data, to
     /// tell accesses through the descriptor from others.
     pub fn open_image(&self, data: u64, size: u64, opaque: bool) -> crate::Result<u64> {
-        let Some(strict) = self.strict() else { return Ok(data) };
+        let Some(strict) = self.strict().filter(|_| self.is_shadowed()) else { return Ok(data) };
         let view = self.add_view(data, size)?;
         if opaque {
             strict.state().released.opaque.insert(view, data..data + size);
@@ -129,7 +129,7 @@ impl Device {
 
     /// Notes that an image's or a sampler's descriptor is gone, and the image's view with it.
     pub fn close_descriptor(&self, descriptor: Range<u64>, view: Option<u64>) {
-        let Some(strict) = self.strict() else { return };
+        let Some(strict) = self.strict().filter(|_| self.is_shadowed()) else { return };
         if let Some(region) = self.region_at(descriptor.start) {
             strict.check_seen(&mut strict.state(), &region, descriptor, "an image or sampler");
         }

@@ -23,14 +23,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-pub use order::Work;
+pub use order::{Clock, Work};
 pub use rule::Rule;
 pub use signals::Stamp;
 
 use crate::{Device, MAX_GPUS, Result, Strictness, lock};
 
 /// The byte that new memory is full of. As a pointer it is wild, and as a float it is huge.
-const POISON: u8 = 0xdb;
+pub const POISON: u8 = 0xdb;
 
 #[derive(Default)]
 pub struct Watcher {
@@ -67,7 +67,7 @@ impl Device {
     }
 
     pub(crate) fn start_watching(&'static self) -> Result<()> {
-        let Some(strict) = self.strict() else { return Ok(()) };
+        let Some(strict) = self.strict().filter(|_| self.is_shadowed()) else { return Ok(()) };
         guard::install(strict);
         crate::os::spawn("strict", move || strict.keep_watch()).map(drop)
     }
@@ -109,7 +109,7 @@ impl<'a> Strict<'a> {
     /// Now and then holds up an engine, so that code that counts on its speed goes wrong.
     pub fn dawdle(self) {
         let random = &self.watcher.random;
-        if random.below(16) == 0 {
+        if self.device.is_shadowed() && random.below(16) == 0 {
             std::thread::sleep(Duration::from_micros(random.below(200)));
         }
     }

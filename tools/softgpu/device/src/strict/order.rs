@@ -129,6 +129,22 @@ impl Order {
 }
 
 impl Strict<'_> {
+    /// The work that some other, which has started, is known to follow.
+    pub fn known_before(self, work: &Work) -> Clock {
+        self.state().order.clock_of(work)
+    }
+
+    /// Work has synchronised through memory: with the work in `clock`, or with nobody knows what.
+    pub fn learn(self, work: &Work, clock: Option<&Clock>) {
+        let order = &mut self.state().order;
+        order.learn(work, &clock.cloned().unwrap_or_else(|| order.anything()));
+    }
+
+    /// The host may have learnt through memory that this work is done.
+    pub fn tell_host(self, clock: &Clock) {
+        self.state().order.host.join(clock);
+    }
+
     /// Adds work to the end of an actor's list.
     pub(super) fn publish(
         self,

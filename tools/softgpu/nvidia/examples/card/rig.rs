@@ -92,6 +92,7 @@ impl Rig {
             kernargs: &kernargs,
             cooperative: false,
             observer: None,
+            inspector: None,
         })?;
         self.queue.drain()?;
         self.engine.unload(&image);

@@ -1,0 +1,95 @@
+//! `clr check`: runs a program on the CPU with every access checked, and prints what the software GPU finds.
+
+mod report;
+mod source;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::process::{Command, ExitCode};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use report::{KINDS, Report};
+use rocclr::memory::WATCHER_VARIABLE;
+use softgpu_device::check::{RECORDS_FILE, SPOOL_VARIABLE};
+
+use crate::run::{Device, Executor, Platform, Runtime, report_failure_to_start};
+use crate::trace::{exit_code, wait};
+
+/// Streams that shared a hardware queue would be ordered by accident. The software GPU has 128.
+const QUEUES: &str = "40";
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+#[derive(Args)]
+pub struct Check {
+    /// Kinds of finding to leave out
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = PossibleValuesParser::new(KINDS.map(|row| row.1)))]
+    ignore: Vec<String>,
+    /// How many software GPUs there are
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
+    gpus: Option<u8>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Check {
+    pub fn perform(self) -> Result<ExitCode> {
+        let spool = tempfile::Builder::new()
+            .prefix("clr-check")
+            .tempdir()
+            .context("cannot make a temporary directory")?;
+        let directory = std::path::absolute(spool.path())?;
+        let mut records = File::create_new(directory.join(RECORDS_FILE))?;
+        let platform = Platform {
+            device: Device::Cpu,
+            runtime: Runtime::Clr,
+            gpus: self.gpus,
+            executor: Some(Executor::Interpreter),
+            strict: false,
+            profile: None,
+            target: None,
+        };
+        let mut program = Command::new(&self.command[0]);
+        platform.apply(program.args(&self.command[1..]))?;
+        program
+            .env(SPOOL_VARIABLE, &directory)
+            .env(WATCHER_VARIABLE, hsa_sys::LIBRARY)
+            .env("GPU_MAX_HW_QUEUES", QUEUES);
+        let child = match program.spawn() {
+            Ok(child) => child,
+            Err(error) => return Ok(report_failure_to_start(&program, &error)),
+        };
+
+        let ignored = KINDS.iter().filter(|row| self.ignore.iter().any(|name| name == row.1));
+        let mut report = Report::new(ignored.map(|row| row.0).collect());
+        let (sender, ending) = mpsc::channel();
+        thread::spawn(move || sender.send(wait(child)));
+        let mut unread = Vec::new();
+        let status = loop {
+            let ended = ending.recv_timeout(LOOK_EVERY);
+            read_new(&mut records, &mut unread, &mut report)?;
+            if !matches!(ended, Err(RecvTimeoutError::Timeout)) {
+                break ended??;
+            }
+        };
+        Ok(if report.finish()? && status.success() { ExitCode::FAILURE } else { exit_code(status) })
+    }
+}
+
+/// `unread` keeps the start of a record that is still being written.
+fn read_new(records: &mut File, unread: &mut Vec<u8>, report: &mut Report) -> io::Result<()> {
+    records.read_to_end(unread)?;
+    let (mut rest, mut left) = (&unread[..], unread.len());
+    while let Ok(record) = rmp_serde::from_read(&mut rest) {
+        left = rest.len();
+        report.add(record)?;
+    }
+    unread.drain(..unread.len() - left);
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! What a checked process tells the `clr check` that started it: [`Record`]s in MessagePack, one after another.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Names a directory. Its presence turns the checks on.
+pub const SPOOL_VARIABLE: &str = "SOFTGPU_CHECK";
+/// The file in that directory to which every process appends.
+pub const RECORDS_FILE: &str = "records";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Record {
+    /// A process has started its first kernel.
+    Launched,
+    Finding(Finding),
+    /// A process began to exit with this allocation live. Static destructors may yet free it.
+    Unfreed {
+        id: (u32, u64),
+        bytes: u64,
+        memory: String,
+        allocated: Vec<Frame>,
+    },
+    Freed {
+        id: (u32, u64),
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Kind {
+    OutOfBounds,
+    UseAfterFree,
+    Uninitialised,
+    LdsRace,
+    StreamRace,
+    Leak,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub summary: String,
+    pub notes: Vec<Note>,
+}
+
+/// A line of a finding: `text`, then the symbol demangled, then where in the source it happened.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Note {
+    pub text: String,
+    pub symbol: Option<String>,
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+}
+
+/// An instruction, by the address that its ELF file gives it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub file: PathBuf,
+    pub address: u64,
+}
