@@ -169,8 +169,7 @@ CASE(independent_nodes_do_not_wait_for_one_another) {
 }
 
 // test-skip: amd, because AMD's CLR grows without limit
-// test-skip: strict, because strict mode's own records grow
-// test-skip: harsh, because strict mode's own records grow
+// test-skip: --strict, because strict mode's own records grow
 CASE(updates_and_instances_that_nobody_waits_for_hold_memory_flat) {
   unsigned* cells = device_zeros<unsigned>(2);
   hipStream_t stream = new_stream();
@@ -197,8 +196,7 @@ CASE(updates_and_instances_that_nobody_waits_for_hold_memory_flat) {
   EXPECT_EQ(download(cells, 1)[0], expected);
 }
 
-// test-skip: strict, because it is too slow for this many kernels
-// test-skip: harsh, because it is too slow for this many kernels
+// test-skip: --strict, because it is too slow for this many kernels
 CASE(a_graph_may_be_longer_than_the_ring) {
   unsigned *cells = device_zeros<unsigned>(2), expected = 0;
   hipStream_t stream = new_stream();

@@ -129,6 +129,7 @@ CASE(kernel_attributes_are_kept_and_copied) {
   EXPECT_EQ(result_of(graph, number), 32);
 }
 
+// test-skip: no-atomics, because it needs hostcall
 CASE(kernels_that_need_the_hosts_services_replay_on_any_stream) {
   int* number = pinned_zeros<int>(1);
   hipGraph_t graph = new_graph();
