@@ -1,16 +1,77 @@
 //! rocBLAS's tests, which compare with a BLAS on the CPU.
+//!
+//! The program takes a minute to read its 933 MB of cases, so each suite gets a file of only its own.
 
+use std::fs::{self, File};
+use std::io::{BufReader, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use crate::setup::once;
 use crate::suite::Suite;
 use crate::tally::Format;
 
 const PROGRAM: &str = "/usr/libexec/rocm/librocblas4-tests/rocblas-test";
+const CASES: &str = "/usr/share/librocblas4-tests/data/rocblas_gtest.data";
 
-pub fn suites(_: &Path) -> Result<Vec<Suite>> {
+/// A record starts with three texts of this length: a function, a name and a category.
+const TEXT_BYTES: usize = 64;
+const RECORD_BYTES: usize = 576;
+/// The header is a record between two signatures.
+const HEADER_BYTES: usize = RECORD_BYTES + 16;
+
+const SEED: u64 = 1;
+const RECORDS_PER_PART: usize = 500;
+/// The cases that pass in each part of the sample. Records for other GPUs or other data types make no case.
+const SAMPLE: [u32; 13] = [0; 13];
+
+pub fn suites(directory: &Path) -> Result<Vec<Suite>> {
+    once(directory, &format!("sample-{SEED}-{}", SAMPLE.len()), || write_cases(directory))?;
+    let suite = |name: &str, passes| {
+        Suite::new(name, Format::GoogleTest, passes, &[PROGRAM, "--data"]).with_argument(directory.join(name))
+    };
     let filter = "--gtest_filter=_/axpy.*quick*f32_r*:_/dot.*quick*f32_r*:_/gemv.*quick_gemv_small_f32_r*:\
                   _/gemm.*quick_gemm_small_f32_r_NN*";
-    Ok(vec![Suite::new("small", Format::GoogleTest, 758, &[PROGRAM, filter])])
+    let sample = SAMPLE.iter().enumerate().map(|(index, passes)| suite(&part_name(index), *passes));
+    Ok([suite("small", 758).with_argument(filter)].into_iter().chain(sample).collect())
+}
+
+fn part_name(index: usize) -> String {
+    format!("sample-{index:02}")
+}
+
+fn write_cases(directory: &Path) -> Result<()> {
+    let mut file = BufReader::with_capacity(1 << 20, File::open(CASES)?);
+    let (mut header, mut record) = ([0; HEADER_BYTES], [0; RECORD_BYTES]);
+    file.read_exact(&mut header)?;
+    ensure!(header.ends_with(b"ROCblas\0"), "the records of {CASES} are not {RECORD_BYTES} bytes long");
+    let mut quick = Vec::new();
+    for _ in 0..(fs::metadata(CASES)?.len() as usize - HEADER_BYTES) / RECORD_BYTES {
+        file.read_exact(&mut record)?;
+        if record[2 * TEXT_BYTES..].starts_with(b"quick\0") {
+            quick.push(record);
+        }
+    }
+    let write = |name: &str, records: &[[u8; RECORD_BYTES]]| {
+        fs::write(directory.join(name), [&header, records.as_flattened()].concat())
+    };
+
+    let is_small = |record: &&[u8; RECORD_BYTES]| {
+        ["axpy\0", "dot\0", "gemv\0", "gemm\0"].iter().any(|function| record.starts_with(function.as_bytes()))
+    };
+    write("small", &quick.iter().filter(is_small).copied().collect::<Vec<_>>())?;
+
+    // The first steps of a Fisher-Yates shuffle, drawn from Knuth's linear congruential generator.
+    let (mut state, wanted) = (SEED, SAMPLE.len() * RECORDS_PER_PART);
+    ensure!(quick.len() >= wanted, "{CASES} has only {} quick cases", quick.len());
+    for index in 0..wanted {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        let other = index + (state >> 33) as usize % (quick.len() - index);
+        quick.swap(index, other);
+    }
+    for (index, part) in quick[..wanted].chunks(RECORDS_PER_PART).enumerate() {
+        write(&part_name(index), part)?;
+    }
+    Ok(())
 }
