@@ -5,8 +5,8 @@ mod exports;
 mod info;
 mod inspect;
 mod install;
-mod packets;
 mod kernel_driver;
+mod packets;
 mod run;
 mod trace;
 

@@ -22,9 +22,6 @@ use crate::program::{Case, Program};
 
 const DEFAULT_SECONDS: u32 = 180;
 
-/// Lists what clr-rs cannot pass yet.
-const PENDING: &str = "tests/pending.txt";
-
 #[derive(Parser)]
 struct Cli {
     /// Configurations to run in, by name, or quick or full
@@ -68,7 +65,6 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let pending = fs::read_to_string(clr_tests::root().join(PENDING))?;
     let session = Arc::new(Session {
         cache: tempfile::tempdir()?,
         dispatches: Mutex::default(),
@@ -82,7 +78,7 @@ fn main() -> Result<ExitCode> {
         {
             let name =
                 program.name() + &case.name.as_ref().map(|name| format!("::{name}")).unwrap_or_default();
-            let reason = reason_to_leave_out(configuration, program, case, &name, &pending);
+            let reason = reason_to_leave_out(configuration, program, case);
             let reason = reason
                 .or_else(|| lack(hardware.as_ref().filter(|_| !configuration.uses_software_gpu())?, case));
             let session = session.clone();
@@ -134,27 +130,15 @@ fn lack(hardware: &Hardware, case: &Case) -> Option<String> {
     (gpus > hardware.processors().len()).then(|| format!("they need {gpus} GPUs"))
 }
 
-fn reason_to_leave_out(
-    configuration: &Configuration,
-    program: &Program,
-    case: &Case,
-    name: &str,
-    pending: &str,
-) -> Option<String> {
+fn reason_to_leave_out(configuration: &Configuration, program: &Program, case: &Case) -> Option<String> {
     if let Some((_, reason)) = case.options.skips.iter().find(|(word, _)| configuration.answers_to(word)) {
         return Some(reason.clone());
     }
     if clr_tests::bundle().is_some() && (case.options.needs_comgr || program.is_opencl()) {
         return Some("a bundle has no comgr".to_owned());
     }
-    if !configuration.uses_our_runtime() {
-        return program
-            .is_opencl()
-            .then(|| "AMD's OpenCL library cannot be installed beside PoCL".to_owned());
-    }
-    let spellings = [name, &program.name(), &format!("{}/{name}", configuration.name), configuration.name];
-    let is_pending = pending.lines().any(|line| spellings.contains(&line.trim()));
-    is_pending.then(|| format!("clr-rs cannot pass yet what {PENDING} lists"))
+    (!configuration.uses_our_runtime() && program.is_opencl())
+        .then(|| "AMD's OpenCL library cannot be installed beside PoCL".to_owned())
 }
 
 /// Compiles on every core. A failure is kept, and reported by the program's tests.

@@ -40,8 +40,7 @@ fn bundle_benchmarks() -> Result<PathBuf> {
     driver()?.arg("--prebuild").arg(&bundle).run()?;
     step(format!("Filling {}", bundle.display()));
     Command::new("cp").arg("--archive").arg(dist::directory()?).arg(&bundle).run()?;
-    let sources =
-        ["tests/acceptance", "tests/programs", "tests/pending.txt", "tools/bench", "tools/examples"];
+    let sources = ["tests/acceptance", "tests/programs", "tools/bench", "tools/examples"];
     let mut copy = Command::new("cp");
     copy.args(["--archive", "--parents"]).args(sources).arg(&bundle).current_dir(workspace::root()).run()?;
     Ok(bundle)

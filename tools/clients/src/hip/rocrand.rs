@@ -13,8 +13,11 @@ use crate::tally::Format;
 const PACKAGES: [&str; 3] = ["librocrand1", "librocrand-dev", "librocrand1-tests"];
 
 /// rocRAND's own programs that are run.
-const PROGRAMS: &[(&str, u32)] =
-    &[("test_rocrand_basic", 44), ("test_rocrand_kernel_philox4x32_10", 18), ("test_rocrand_kernel_xorwow", 18)];
+const PROGRAMS: &[(&str, u32)] = &[
+    ("test_rocrand_basic", 44),
+    ("test_rocrand_kernel_philox4x32_10", 18),
+    ("test_rocrand_kernel_xorwow", 18),
+];
 
 pub fn suites(directory: &Path) -> Result<Vec<Suite>> {
     once(directory, "trixie", || unpack(directory))?;
