@@ -67,13 +67,15 @@ pub unsafe extern "C" fn hipDrvPointerGetAttributes(
     values: *const Pointer,
     pointer: Pointer,
 ) -> Status {
-    // SAFETY: see the crate. After a success, both arrays are known to have `count` elements.
+    // SAFETY: see the crate. After a success, both arrays are known to have `count` elements, and each value that
+    // is not null has been written.
     unsafe {
         let status = call!(hipDrvPointerGetAttributes(count, attributes, values, pointer));
         let types = (0..count as usize).filter(|&index| {
             status == hipSuccess && *attributes.add(index) == HIP_POINTER_ATTRIBUTE_MEMORY_TYPE
         });
-        types.map(|index| renumber((*values.add(index)).cast())).fold(status, Status::max)
+        let written = types.map(|index| *values.add(index)).filter(|value| !value.is_null());
+        written.map(|value| renumber(value.cast())).fold(status, Status::max)
     }
 }
 

@@ -73,6 +73,8 @@ CASE(hip_5_describes_copies_and_single_attributes_its_own_way) {
   EXPECT_EQ(std::exchange(type, 9), 1);
   HIP(V5(hipDrvPointerGetAttributes, 1, &attribute, &types, device));
   EXPECT_EQ(type, 1);
+  types = nullptr;
+  HIP(V5(hipDrvPointerGetAttributes, 1, &attribute, &types, device));
 
   struct End { unsigned x, y, z, level, type; void *host, *device, *array; unsigned pitch, height; };
   struct { End from, to; unsigned width, height, depth; } box = {
@@ -172,6 +174,17 @@ CASE(hip_7_exports_a_dma_buf) {
   HIP(V7(hipMemGetHandleForAddressRange, &descriptor, on_device<char>(4 << 20), size_t{4 << 20}, 1, zero));
   EXPECT(fcntl(descriptor, F_GETFD) != -1);
   HIP_FAILS(V7(hipMemGetHandleForAddressRange, &descriptor, &on_the_stack, size_t{4}, 1, zero), hipErrorInvalidValue);
+}
+
+CASE(hip_7_gives_a_linear_textures_width_in_elements) {
+  int bytes;
+  size_t width;
+  HIP(hipDeviceGetAttribute(&bytes, hipDeviceAttributeMaxTexture1DLinear, 0));
+  hipChannelFormatDesc pairs = {32, 32, 0, 0, hipChannelFormatKindFloat}, empty = {};
+  HIP(V7(hipDeviceGetTexture1DLinearMaxWidth, &width, &pairs, 0));
+  EXPECT(width == size_t(bytes) / 8);
+  HIP_FAILS(V7(hipDeviceGetTexture1DLinearMaxWidth, &width, &empty, 0), hipErrorInvalidValue);
+  HIP_FAILS(V7(hipDeviceGetTexture1DLinearMaxWidth, &width, &pairs, 99), hipErrorInvalidDevice);
 }
 
 CASE(hip_7_streams_have_ids_and_attributes) {

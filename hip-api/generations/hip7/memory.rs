@@ -104,7 +104,7 @@ impl Copy3D {
             let mut format = hipChannelFormatDesc::default();
             // SAFETY: the output is writable, and a handle is only looked up.
             check(unsafe { call!(hipGetChannelDesc(&raw mut format, array.memory)) })?;
-            element_size = (format.x + format.y + format.z + format.w) as usize / 8;
+            element_size = element_bytes(&format)?;
         }
         let end = |&Operand { kind, memory, numbers: [x, y, z] }: &Operand| match kind {
             POINTER => {
@@ -248,18 +248,25 @@ pub extern "C" fn hipMemGetHandleForAddressRange(
     })
 }
 
+/// In elements of `format`, where the device's attribute counts bytes.
 pub extern "C" fn hipDeviceGetTexture1DLinearMaxWidth(
     out: Out<usize>,
-    format: Pointer,
+    format: Option<&hipChannelFormatDesc>,
     device: c_int,
 ) -> Status {
     entry(|| {
-        require(!format.is_null())?;
-        let mut width: c_int = 0;
+        let format = format.filter(|_| out.is_some()).ok_or(hipErrorInvalidValue)?;
+        let mut bytes: c_int = 0;
         // SAFETY: the output is writable.
         check(unsafe {
-            call!(hipDeviceGetAttribute(&raw mut width, hipDeviceAttributeMaxTexture1DLinear, device))
+            call!(hipDeviceGetAttribute(&raw mut bytes, hipDeviceAttributeMaxTexture1DLinear, device))
         })?;
-        set(out, width as usize)
+        set(out, bytes as usize / element_bytes(format)?)
     })
+}
+
+/// Never 0.
+fn element_bytes(&hipChannelFormatDesc { x, y, z, w, .. }: &hipChannelFormatDesc) -> Result<usize> {
+    let bytes = [x, y, z, w].map(i64::from).iter().sum::<i64>() / 8;
+    require(bytes > 0).map(|()| bytes as usize)
 }
