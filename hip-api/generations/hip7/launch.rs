@@ -37,11 +37,11 @@ pub unsafe extern "C" fn hipLaunchKernel_spt(
     shared: usize,
     stream: Pointer,
 ) -> Status {
-    // Handles 0 and 1 name the default stream, and 2 the thread's own.
+    /// The two handles below it name the default stream.
+    const PER_THREAD: usize = 2;
+    let stream = stream.map_addr(|handle| handle.max(PER_THREAD));
     // SAFETY: see the crate.
-    unsafe {
-        hipLaunchKernel(kernel, grid, block, arguments, shared, stream.map_addr(|handle| handle.max(2)))
-    }
+    unsafe { hipLaunchKernel(kernel, grid, block, arguments, shared, stream) }
 }
 
 pub unsafe extern "C" fn hipExtLaunchKernel(
@@ -89,6 +89,7 @@ struct LaunchAttribute {
 impl<Size> ExtensibleConfig<Size> {
     /// The other attributes of HIP 7.2 are hints.
     unsafe fn is_cooperative(&self) -> Result<bool> {
+        /// An unused entry, the access policy, the synchronisation policy, the priority, and the two for memory domains.
         const HINTS: [c_uint; 6] = [0, 1, 3, 8, 9, 10];
         // SAFETY: see the crate.
         let attributes = unsafe { list(self.attributes, self.attribute_count as usize) }?;

@@ -43,10 +43,12 @@ fn batch(
     stream: Pointer,
     copy: impl Fn(usize) -> Result<()>,
 ) -> Result<()> {
+    const IN_STREAM_ORDER: c_uint = 1;
     const ONLY_DURING_THE_CALL: c_uint = 2;
+    const IN_ANY_ORDER: c_uint = 3;
     let mut blame = |index| _ = set(failed.as_deref_mut(), index);
     blame(usize::MAX);
-    require(count != 0 && accesses.iter().all(|access| (1..=3).contains(access)))?;
+    require(count != 0 && accesses.iter().all(|access| (IN_STREAM_ORDER..=IN_ANY_ORDER).contains(access)))?;
     (0..count).try_for_each(|index| copy(index).inspect_err(|_| blame(index)))?;
     if accesses.contains(&ONLY_DURING_THE_CALL) {
         // SAFETY: a handle is only looked up.
@@ -197,12 +199,15 @@ pub unsafe extern "C" fn hipMemcpy3DPeerAsync(copy: Option<&PeerCopy>, stream: P
     entry(|| check(unsafe { call!(hipMemcpy3DAsync(&peer_parameters(copy)?, stream)) }))
 }
 
-/// A device's ordinal, or -1 for the host, whichever NUMA node is named.
+/// A device's ordinal, or the host's, whichever NUMA node is named.
 fn ordinal(location: hipMemLocation) -> Result<c_int> {
+    const HOST: c_uint = 2;
+    const NEAREST_NUMA_NODE: c_uint = 4;
+    const CPU_ORDINAL: c_int = -1;
     match location.type_ {
         hipMemLocationTypeDevice if location.id >= 0 => Ok(location.id),
         hipMemLocationTypeDevice => Err(hipErrorInvalidDevice),
-        2..=4 => Ok(-1),
+        HOST..=NEAREST_NUMA_NODE => Ok(CPU_ORDINAL),
         _ => Err(hipErrorInvalidValue),
     }
 }

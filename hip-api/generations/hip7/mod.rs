@@ -11,17 +11,16 @@ mod launch;
 mod library;
 mod memory;
 mod stream;
+mod symbols;
 
-use std::ffi::{CStr, c_char, c_int};
-use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::null_mut;
 
 use hip_sys::*;
 use hip6::{Pointer, Status, answer, call};
-// By name, since they replace HIP 6's.
+// Those that replace HIP 6's are named, since a glob would not shadow the default.
 use launch::{hipExtLaunchKernel, hipLaunchKernel, hipLaunchKernel_spt};
-use {launch::*, library::*, memory::*, stream::*};
+use symbols::hipGetProcAddress;
+use {launch::*, library::*, memory::*, stream::*, symbols::*};
 
 include!(concat!(env!("OUT_DIR"), "/defaults.rs"));
 
@@ -110,74 +109,4 @@ pub unsafe extern "C" fn hipDrvGraphExecMemsetNodeSetParams(
     let memset = memset.map(driver_memset);
     // SAFETY: see the crate.
     unsafe { call!(hipDrvGraphExecMemsetNodeSetParams(graph, node, memset.as_ref(), context)) }
-}
-
-const PER_THREAD_STREAM: u64 = 2;
-
-/// Looks among this library's exports, so that the caller gets HIP 7's behaviour.
-pub unsafe extern "C" fn hipGetProcAddress(
-    name: *const c_char,
-    function: *mut Pointer,
-    version: c_int,
-    flags: u64,
-    found: *mut c_int,
-) -> Status {
-    // SAFETY: see the crate.
-    if name.is_null() || function.is_null() || flags > PER_THREAD_STREAM || unsafe { *name } == 0 {
-        return answer(hipErrorInvalidValue);
-    }
-    // SAFETY: see the crate.
-    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    let revised = (version >= 600).then(|| format!("{name}R0600"));
-    let per_thread = (flags == PER_THREAD_STREAM).then(|| format!("{name}_spt"));
-    let address = [revised, per_thread, Some(name.into())].iter().flatten().find_map(|name| own_export(name));
-    // SAFETY: see the crate.
-    unsafe {
-        function.write(address.unwrap_or(null_mut()));
-        if !found.is_null() {
-            found.write(address.is_none().into());
-        }
-    }
-    answer(address.map_or(hipErrorInvalidValue, |_| hipSuccess))
-}
-
-fn own_export(name: &str) -> Option<Pointer> {
-    // The look-up would go on into libc.
-    let own = platform_pal::library::own_path().filter(|_| name.contains("hip"))?;
-    // SAFETY: the library is this one, and the symbol is only taken as an address.
-    unsafe { Some(*ManuallyDrop::new(libloading::Library::new(own).ok()?).get(name.as_bytes()).ok()?) }
-}
-
-/// With no flag, it gives the functions that default to the per-thread stream.
-pub unsafe extern "C" fn hipGetProcAddress_spt(
-    name: *const c_char,
-    function: *mut Pointer,
-    version: c_int,
-    flags: u64,
-    found: *mut c_int,
-) -> Status {
-    // SAFETY: see the crate.
-    unsafe {
-        hipGetProcAddress(name, function, version, if flags == 0 { PER_THREAD_STREAM } else { flags }, found)
-    }
-}
-
-pub unsafe extern "C" fn hipGetDriverEntryPoint(
-    name: *const c_char,
-    function: *mut Pointer,
-    flags: u64,
-    found: *mut c_int,
-) -> Status {
-    // SAFETY: see the crate.
-    unsafe { hipGetProcAddress(name, function, 700, flags, found) }
-}
-
-pub unsafe extern "C" fn hipGetDriverEntryPoint_spt(
-    name: *const c_char,
-    function: *mut Pointer,
-    flags: u64,
-    found: *mut c_int,
-) -> Status {
-    // SAFETY: see the crate.
-    unsafe { hipGetProcAddress_spt(name, function, 700, flags, found) }
 }

@@ -47,12 +47,8 @@ pub extern "C" fn hipStreamGetAttribute(stream: Pointer, attribute: c_uint, out:
 }
 
 pub extern "C" fn hipStreamSetAttribute(stream: Pointer, attribute: c_uint, value: Option<&c_int>) -> Status {
-    entry(|| {
-        set_policy(
-            stream,
-            *value.filter(|_| attribute == SYNCHRONIZATION_POLICY).ok_or(hipErrorInvalidValue)?,
-        )
-    })
+    let policy = value.filter(|_| attribute == SYNCHRONIZATION_POLICY);
+    entry(|| set_policy(stream, *policy.ok_or(hipErrorInvalidValue)?))
 }
 
 pub extern "C" fn hipStreamCopyAttributes(to: Pointer, from: Pointer) -> Status {
