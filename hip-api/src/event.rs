@@ -176,7 +176,7 @@ pub fn hipEventElapsedTime(milliseconds: Out<f32>, start: EventHandle, stop: Eve
 #[entry]
 pub fn hipStreamWaitEvent(hip: &Hip, stream: StreamHandle, event: EventHandle, flags: c_uint) -> Result<()> {
     ensure(matches!(flags, hipEventWaitDefault | hipEventWaitExternal), hipErrorInvalidValue)?;
-    let stream = hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)?;
+    let stream = hip.stream_or(stream, hipErrorInvalidHandle)?;
     if flags == hipEventWaitExternal && stream.is_diverted() {
         return Ok(stream.submit(Command::Task(EventWait::new(event)?))?);
     }

@@ -21,7 +21,7 @@ pub extern "C" fn clrUnreadError() -> Status {
 /// A stream's own handle, which no other stream ever has.
 #[entry]
 pub fn clrStreamId(hip: &Hip, stream: StreamHandle, out: Out<StreamHandle>) -> Result<()> {
-    out.set(hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)?.into())
+    out.set(hip.stream_or(stream, hipErrorInvalidHandle)?.into())
 }
 
 /// Fills `height` rows of `width` elements. With no `stream`, it is the synchronous form.
@@ -43,14 +43,8 @@ pub fn clrFillRows(
         Some(&stream) => (stream, Completion::Queued),
         None => (StreamHandle::NULL, Completion::Awaited),
     };
-    fill(
-        hip,
-        place,
-        Extent { width, height, depth: 1 },
-        &value.to_le_bytes()[..element_size],
-        stream,
-        completion,
-    )
+    let pattern = &value.to_le_bytes()[..element_size];
+    fill(hip, place, Extent { width, height, depth: 1 }, pattern, stream, completion)
 }
 
 #[entry]

@@ -2,6 +2,7 @@
 //! reads no device code: a library with a gigabyte of it pays only for what it uses.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, LazyLock};
 
 use rocclr::memory::Allocation;
@@ -31,8 +32,11 @@ pub struct Registered {
 object!(Registered, FatBinary, hipErrorInvalidValue);
 pub type BinaryHandle = Handle<Registered>;
 
-/// A damaged wrapper is reported when one of its kernels is used.
-pub(crate) struct Binary(rocclr::Result<FatBinary>, ManagedVariables);
+struct Binary {
+    /// A damaged wrapper is reported when one of its kernels is used.
+    code: rocclr::Result<FatBinary>,
+    managed: ManagedVariables,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sort {
@@ -52,7 +56,7 @@ static SYMBOLS: LazyLock<RwLock<HashMap<Address, Symbol>>> = LazyLock::new(RwLoc
 
 impl Binary {
     fn module(&self, device: &'static Device) -> rocclr::Result<Arc<Module>> {
-        self.0.as_ref().map_err(Error::clone)?.module(device, |module| self.1.bind(module))
+        self.code.as_ref().map_err(Error::clone)?.module(device, |module| self.managed.bind(module))
     }
 }
 
@@ -80,7 +84,7 @@ fn register(call: &'static str, binary: BinaryHandle, sort: Sort, address: Addre
         let mut registered = binary.lock()?;
         let symbol = Symbol { sort, binary: registered.binary.clone(), name: name.get()?.into() };
         // A template's stub is merged across translation units, and the first of its twins serves.
-        if let std::collections::hash_map::Entry::Vacant(entry) = SYMBOLS.write().entry(address) {
+        if let Entry::Vacant(entry) = SYMBOLS.write().entry(address) {
             entry.insert(symbol);
             registered.symbols.push(address);
         }
@@ -91,7 +95,7 @@ fn register(call: &'static str, binary: BinaryHandle, sort: Sort, address: Addre
 pub extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> BinaryHandle {
     const MAGIC: u32 = u32::from_be_bytes(*b"HIPF");
     let register = || {
-        let binary = match *wrapper.get()? {
+        let code = match *wrapper.get()? {
             // SAFETY: the image is part of the caller, which unregisters it before it is unloaded.
             Wrapper { magic: MAGIC, version: 1, image } => Ok(unsafe { FatBinary::new(image) }),
             Wrapper { magic, version, .. } => Err(Error::new(
@@ -99,10 +103,8 @@ pub extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> BinaryHandle {
                 format_args!("unknown fat binary wrapper: magic {magic:#x}, version {version}"),
             )),
         };
-        Handle::new(Registered {
-            binary: Arc::new(Binary(binary, ManagedVariables::default())),
-            symbols: Vec::new(),
-        })
+        let binary = Arc::new(Binary { code, managed: ManagedVariables::default() });
+        Handle::new(Registered { binary, symbols: Vec::new() })
     };
     attempt("__hipRegisterFatBinary", register).unwrap_or(Handle::NULL)
 }
@@ -115,8 +117,8 @@ pub extern "C" fn __hipUnregisterFatBinary(binary: BinaryHandle) {
     _ = attempt("__hipUnregisterFatBinary", || {
         let Registered { binary, symbols } = binary.remove()?;
         symbols.iter().for_each(|address| _ = SYMBOLS.write().remove(address));
-        binary.0.iter().for_each(FatBinary::unload);
-        binary.1.release();
+        binary.code.iter().for_each(FatBinary::unload);
+        binary.managed.release();
         Ok(())
     });
 }
@@ -144,7 +146,7 @@ pub extern "C" fn __hipRegisterManagedVar(
     _ = attempt("__hipRegisterManagedVar", || {
         let binary = binary.lock()?.binary.clone();
         // SAFETY: the initial value has `size` bytes.
-        pointer.set(binary.1.add(name.get()?, unsafe { initial.list(size) }?, alignment as usize)?)
+        pointer.set(binary.managed.add(name.get()?, unsafe { initial.list(size) }?, alignment as usize)?)
     });
 }
 

@@ -116,28 +116,22 @@ pub extern "C" fn hipGetErrorString(code: Status) -> *const c_char {
     describe(code).1.as_ptr()
 }
 
+/// An unknown code is an error, but still gets its text.
+fn write_text(code: Status, out: Out<*const c_char>, text: *const c_char) -> Status {
+    if out.set(text).is_ok() && known(code).is_some() { hipSuccess } else { hipErrorInvalidValue }
+}
+
 pub extern "C" fn hipDrvGetErrorName(code: Status, out: Out<*const c_char>) -> Status {
-    if out.set(hipGetErrorName(code)).is_ok() && known(code).is_some() {
-        hipSuccess
-    } else {
-        hipErrorInvalidValue
-    }
+    write_text(code, out, hipGetErrorName(code))
 }
 
 pub extern "C" fn hipDrvGetErrorString(code: Status, out: Out<*const c_char>) -> Status {
-    if out.set(hipGetErrorString(code)).is_ok() && known(code).is_some() {
-        hipSuccess
-    } else {
-        hipErrorInvalidValue
-    }
+    write_text(code, out, hipGetErrorString(code))
 }
 
 /// In HIP 6 this is the status of the thread's last call, success included.
 pub extern "C" fn hipGetLastError() -> Status {
-    let status = thread::last_status();
-    thread::record_status(hipSuccess);
-    thread::replace_unread_error(hipSuccess);
-    status
+    thread::take_last_status()
 }
 
 pub extern "C" fn hipExtGetLastError() -> Status {

@@ -52,6 +52,12 @@ impl Hip {
         }
     }
 
+    /// For the calls that give a bad stream another code.
+    #[inline(always)]
+    pub(crate) fn stream_or(&self, handle: StreamHandle, code: Status) -> Result<Stream> {
+        self.stream(handle).recode(hipErrorContextIsDestroyed, code)
+    }
+
     /// The end of a stream's work, for the host to look at.
     #[inline]
     fn observed_point(&self, handle: StreamHandle) -> Result<rocclr::Point> {

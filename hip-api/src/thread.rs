@@ -26,8 +26,10 @@ pub fn unread_error() -> Status {
     UNREAD_ERROR.get()
 }
 
-pub fn replace_unread_error(status: Status) {
-    UNREAD_ERROR.set(status);
+/// Clears the unread error too.
+pub fn take_last_status() -> Status {
+    UNREAD_ERROR.set(hipSuccess);
+    LAST_STATUS.replace(hipSuccess)
 }
 
 pub fn last_status() -> Status {

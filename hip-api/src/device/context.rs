@@ -7,11 +7,8 @@ use rocclr::handles::Id;
 
 use super::{
     hipDeviceDisablePeerAccess, hipDeviceEnablePeerAccess, hipDeviceGetCacheConfig,
-    hipDeviceGetSharedMemConfig,
-};
-use super::{
-    hipDeviceSetCacheConfig, hipDeviceSetSharedMemConfig, hipDeviceSynchronize, hipGetDevice,
-    hipGetDeviceFlags,
+    hipDeviceGetSharedMemConfig, hipDeviceSetCacheConfig, hipDeviceSetSharedMemConfig, hipDeviceSynchronize,
+    hipGetDevice, hipGetDeviceFlags,
 };
 use crate::handle::Kind;
 use crate::prelude::*;

@@ -1,11 +1,18 @@
 //! What a device says of itself.
 
+use rocclr::image::ROW_ALIGNMENT;
 use rocclr::{Device, PciAddress};
 
 use crate::prelude::*;
 
-/// Of pitched allocations and of textures over linear memory.
-pub(crate) const PITCH_ALIGNMENT: usize = 256;
+/// The most blocks along each axis of a grid.
+pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 1 << 16, 1 << 16];
+
+/// Such as `0000:03:00.0`.
+pub(crate) fn pci_bus_id(device: &Device) -> String {
+    let PciAddress { domain, bus, device, function } = device.info.pci;
+    format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
+}
 
 fn text<const N: usize>(text: &str) -> [c_char; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
@@ -69,7 +76,7 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
         warpSize: int(info.wave_size),
         maxThreadsPerBlock: int(info.max_group_size),
         maxThreadsDim: [int(info.max_group_size); 3],
-        maxGridSize: [c_int::MAX, 1 << 16, 1 << 16],
+        maxGridSize: MAX_GRID.map(int),
         maxThreadsPerMultiProcessor: int(threads),
         maxBlocksPerMultiProcessor: int(threads / info.max_group_size.max(1)),
         regsPerBlock: registers,
@@ -115,9 +122,9 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
         memoryPoolsSupported: 1,
         memoryPoolSupportedHandleTypes: hipMemHandleTypePosixFileDescriptor,
 
-        textureAlignment: PITCH_ALIGNMENT,
-        texturePitchAlignment: PITCH_ALIGNMENT,
-        surfaceAlignment: PITCH_ALIGNMENT,
+        textureAlignment: ROW_ALIGNMENT,
+        texturePitchAlignment: ROW_ALIGNMENT,
+        surfaceAlignment: ROW_ALIGNMENT,
         maxTexture1D: int(images.width_1d),
         maxTexture1DLinear: linear_texture_bytes,
         maxTexture1DMipmap: linear_texture_bytes,
@@ -234,8 +241,7 @@ pub fn hipDeviceComputeCapability(
 /// A buffer that is too short gets what fits, and an error.
 #[entry]
 pub fn hipDeviceGetPCIBusId(hip: &Hip, out: Out<c_char>, room: c_int, ordinal: c_int) -> Result<()> {
-    let PciAddress { domain, bus, device, function } = hip.device(ordinal)?.info.pci;
-    let id = format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}");
+    let id = pci_bus_id(hip.device(ordinal)?);
     // SAFETY: `room` is the buffer's size.
     unsafe { out.set_text(&id, room) }?;
     ensure(room as usize > id.len(), hipErrorInvalidValue)

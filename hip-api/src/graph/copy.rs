@@ -10,9 +10,7 @@ use rocclr::{Extent, MemoryCopy, Place, Stream};
 use super::handles::{GraphHandle, NodeHandle};
 use super::node::{node_calls, wrong_type};
 use crate::image::Array;
-use crate::memory::{
-    CheckedCopy, CopyDescription, CopyEnd, Linear, Storage, checked_copy, ends_on_device, symbol_range,
-};
+use crate::memory::{CopyDescription, CopyEnd, Linear, Storage, checked_copy, ends_on_device, symbol_range};
 use crate::prelude::*;
 
 /// How the program described a copy. A captured linear copy has none, and is described by its ends.
@@ -32,7 +30,7 @@ fn noted(copy: Option<MemoryCopy>, note: CopyNote) -> Work {
 }
 
 fn described(hip: &Hip, description: CopyDescription, note: CopyNote) -> Result<Work> {
-    Ok(noted(description.check(hip)?.map(|CheckedCopy::Memory(copy)| copy), note))
+    Ok(noted(description.check(hip)?, note))
 }
 
 pub(super) fn runtime_work(hip: &Hip, parameters: In<hipMemcpy3DParms>) -> Result<Work> {
@@ -101,7 +99,7 @@ impl CopyDescription {
                     (array, hipPos { x: x / element, y, z }, hipPitchedPtr::default(), element)
                 }
                 Storage::Linear(Linear { address, row_pitch, rows, .. }) => {
-                    let (pitch, ysize) = (row_pitch.max(x + width), rows.max(height));
+                    let (pitch, ysize) = (row_pitch.max(x.saturating_add(width)), rows.max(height));
                     (
                         ptr::null_mut(),
                         hipPos { x, y, z },

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rocclr::graph::{Graph, Node, Operation};
+use rocclr::graph::{Graph, Node, Operation, Work};
 use rocclr::memory::ValueBatch;
 use rocclr::{ErrorKind, Extent};
 
@@ -104,26 +104,30 @@ fn label(node: &Node, details: Details) -> Result<Vec<String>> {
             format!("MEM_ALLOC {:#x}, {size} bytes", memory.address)
         }
         Operation::Free(memory) => format!("MEM_FREE {:#x}", memory.address),
-        _ if let Some(HostCall { function, data }) = work.task() => {
-            detail(hipGraphDebugDotFlagsHostNodeParams, format!("function {:p}, data {data:#x}", *function));
-            "HOST".to_owned()
-        }
-        _ if let Some(EventRecord { event, .. }) = work.task() => {
-            detail(hipGraphDebugDotFlagsEventNodeParams, format!("event {:#x}", event.bits()));
-            "EVENT_RECORD".to_owned()
-        }
-        _ if let Some(EventWait(event)) = work.task() => {
-            detail(hipGraphDebugDotFlagsEventNodeParams, format!("event {:#x}", event.bits()));
-            "EVENT_WAIT".to_owned()
-        }
-        _ if let Some(ValueBatch(operations)) = work.task() => format!("BATCH_MEM_OP, {}", operations.len()),
-        _ => "EMPTY".to_owned(),
+        _ => task_title(work, &mut detail),
     };
     if node.name != 0 {
         detail(hipGraphDebugDotFlagsHandles, format!("handle {:#x}", node.name));
     }
     lines.insert(0, title);
     Ok(lines)
+}
+
+fn task_title(work: &Work, mut detail: impl FnMut(hipGraphDebugDotFlags, String)) -> String {
+    if let Some(HostCall { function, data }) = work.task() {
+        detail(hipGraphDebugDotFlagsHostNodeParams, format!("function {:p}, data {data:#x}", *function));
+        "HOST".to_owned()
+    } else if let Some(EventRecord { event, .. }) = work.task() {
+        detail(hipGraphDebugDotFlagsEventNodeParams, format!("event {:#x}", event.bits()));
+        "EVENT_RECORD".to_owned()
+    } else if let Some(EventWait(event)) = work.task() {
+        detail(hipGraphDebugDotFlagsEventNodeParams, format!("event {:#x}", event.bits()));
+        "EVENT_WAIT".to_owned()
+    } else if let Some(ValueBatch(operations)) = work.task() {
+        format!("BATCH_MEM_OP, {}", operations.len())
+    } else {
+        "EMPTY".to_owned()
+    }
 }
 
 /// Its letter in a direction such as HtoD, and where it is.

@@ -4,7 +4,7 @@ use rocclr::Extent;
 
 use super::array::{Array, ArrayHandle};
 use crate::memory::Completion::{self, Awaited, Queued};
-use crate::memory::{CopyDescription, CopyEnd, Storage, check_kind, ends_on_device};
+use crate::memory::{CopyDescription, CopyEnd, Storage, check_kind, ends_on_device, submit_copy};
 use crate::prelude::*;
 use crate::stream::per_thread_twins;
 
@@ -139,7 +139,11 @@ fn copy_run(
         let (to, from) = order(in_array(array, x, y), memory);
         describe(to, from, size).check(hip)
     });
-    checked.collect::<Result<Vec<_>>>()?.iter().flatten().try_for_each(|copy| copy.submit(stream, Awaited))
+    checked
+        .collect::<Result<Vec<_>>>()?
+        .iter()
+        .flatten()
+        .try_for_each(|copy| submit_copy(stream, copy, Awaited))
 }
 
 #[entry]
@@ -262,11 +266,6 @@ pub fn hipMemcpyAtoA(
     from_offset: usize,
     size: usize,
 ) -> Result<()> {
-    copy_row(
-        hip,
-        [in_array(to, to_offset, 0), in_array(from, from_offset, 0)],
-        size,
-        StreamHandle::NULL,
-        Awaited,
-    )
+    let ends = [in_array(to, to_offset, 0), in_array(from, from_offset, 0)];
+    copy_row(hip, ends, size, StreamHandle::NULL, Awaited)
 }

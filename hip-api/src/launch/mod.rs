@@ -51,7 +51,7 @@ impl Hip {
     /// Launches say this of a bad stream.
     #[inline(always)]
     pub(crate) fn launch_stream(&self, stream: StreamHandle) -> Result<Stream> {
-        self.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
+        self.stream_or(stream, hipErrorInvalidValue)
     }
 
     #[inline(always)]

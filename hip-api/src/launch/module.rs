@@ -3,6 +3,7 @@
 use rocclr::{Arguments, Geometry, Launch};
 
 use super::{ArgumentList, Timing, geometry};
+use crate::device::MAX_GRID;
 use crate::event::EventHandle;
 use crate::module::{FunctionHandle, kernel_named};
 use crate::prelude::*;
@@ -48,9 +49,8 @@ pub(super) fn function_launch<'a>(
 ) -> Result<Launch<'a>> {
     ensure(!function.is_null(), hipErrorInvalidHandle)?;
     // SAFETY: HIP's contract for the two lists.
-    Ok(Launch::new(kernel_named(function.bits()), geometry, unsafe {
-        listed_or_packed(list.as_ptr(), extra)
-    }?))
+    let arguments = unsafe { listed_or_packed(list.as_ptr(), extra) }?;
+    Ok(Launch::new(kernel_named(function.bits()), geometry, arguments))
 }
 
 #[entry]
@@ -69,10 +69,8 @@ pub fn hipModuleLaunchKernel(
     extra: In<Address>,
 ) -> Result<()> {
     let stream = hip.launch_stream(stream)?;
-    ensure(
-        blocks_x <= c_int::MAX as c_uint && blocks_y <= 1 << 16 && blocks_z <= 1 << 16,
-        hipErrorInvalidValue,
-    )?;
+    let [most_x, most_y, most_z] = MAX_GRID;
+    ensure(blocks_x <= most_x && blocks_y <= most_y && blocks_z <= most_z, hipErrorInvalidValue)?;
     let geometry =
         geometry(dim3 { x: blocks_x, y: blocks_y, z: blocks_z }, dim3 { x, y, z }, shared_bytes as usize)?;
     hip.launch(stream, &function_launch(function, geometry, &list, extra.as_ptr())?)
@@ -104,12 +102,8 @@ pub fn hipExtModuleLaunchKernel(
     let geometry =
         Geometry::new([items_x, items_y, items_z], [x.min(items_x), y.min(items_y), z.min(items_z)]);
     let geometry = Geometry { dynamic_lds: shared_bytes.try_into().unwrap_or(u32::MAX), ..geometry };
-    hip.launch_extended(
-        stream,
-        function_launch(function, geometry, &list, extra.as_ptr())?,
-        Timing { start, stop },
-        flags,
-    )
+    let launch = function_launch(function, geometry, &list, extra.as_ptr())?;
+    hip.launch_extended(stream, launch, Timing { start, stop }, flags)
 }
 
 pub extern "C" fn hipHccModuleLaunchKernel(

@@ -193,15 +193,8 @@ pub fn hipMemcpyToSymbolAsync(
     kind: hipMemcpyKind,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy(
-        hip,
-        symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?,
-        from,
-        size,
-        kind,
-        stream,
-        Queued,
-    )
+    let to = symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?;
+    copy(hip, to, from, size, kind, stream, Queued)
 }
 
 #[entry]
@@ -214,15 +207,8 @@ pub fn hipMemcpyFromSymbolAsync(
     kind: hipMemcpyKind,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy(
-        hip,
-        to,
-        symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?,
-        size,
-        kind,
-        stream,
-        Queued,
-    )
+    let from = symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?;
+    copy(hip, to, from, size, kind, stream, Queued)
 }
 
 macro_rules! awaited_symbol_copies {

@@ -1,6 +1,6 @@
 //! The one form into which every 2D and 3D copy is translated, whichever of HIP's structures describes it.
 
-use rocclr::{Extent, MemoryCopy, Place, Side, Stream};
+use rocclr::{Extent, MemoryCopy, Place, Side};
 
 use super::{Completion, check_kind, submit_copy};
 use crate::image::Array;
@@ -37,20 +37,6 @@ pub(crate) struct Linear {
     pub rows: usize,
     /// The caller says that a GPU can reach it.
     pub said_on_device: bool,
-}
-
-/// A copy that is ready for a stream, and is not empty.
-#[derive(Clone, Debug)]
-pub(crate) enum CheckedCopy {
-    Memory(MemoryCopy),
-}
-
-impl CheckedCopy {
-    pub fn submit(&self, stream: Stream, completion: Completion) -> Result<()> {
-        match self {
-            Self::Memory(copy) => submit_copy(stream, copy, completion),
-        }
-    }
 }
 
 /// Whether `kind` puts the destination and the source on a device.
@@ -203,7 +189,7 @@ impl CopyDescription {
     }
 
     /// `None` if there is nothing to do.
-    pub fn check(&self, hip: &Hip) -> Result<Option<CheckedCopy>> {
+    pub fn check(&self, hip: &Hip) -> Result<Option<MemoryCopy>> {
         let Self { to, from, extent, prefer_engine } = *self;
         if extent.is_empty() {
             return Ok(None);
@@ -213,7 +199,7 @@ impl CopyDescription {
         // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
         let mut copy = unsafe { MemoryCopy::between(to, from, extent) }?;
         copy.prefer_engine = prefer_engine;
-        Ok(Some(CheckedCopy::Memory(copy)))
+        Ok(Some(copy))
     }
 
     pub fn submit(&self, hip: &Hip, stream: StreamHandle, completion: Completion) -> Result<()> {
@@ -221,6 +207,6 @@ impl CopyDescription {
         if completion == Completion::Queued && stream.is_diverted() {
             return self.capture(hip, stream);
         }
-        self.check(hip)?.map_or(Ok(()), |copy| copy.submit(stream, completion))
+        self.check(hip)?.map_or(Ok(()), |copy| submit_copy(stream, &copy, completion))
     }
 }

@@ -1,6 +1,7 @@
 //! Memory in rows and slices: allocating, copying and filling it.
 
 use rocclr::graph::CaptureMode;
+use rocclr::image::ROW_ALIGNMENT;
 use rocclr::memory::Grain;
 use rocclr::{Extent, Place};
 
@@ -9,16 +10,14 @@ use super::{CopyDescription, fill};
 use crate::prelude::*;
 use crate::stream::per_thread_twins;
 
-/// What textures need of a row, so that any pitched allocation can back one.
-const PITCH_ALIGNMENT: usize = 256;
-
 /// The address and the row pitch; both are 0 for an empty box.
 fn allocate(hip: &Hip, hipExtent { width, height, depth }: hipExtent) -> Result<(Address, usize)> {
     CaptureMode::check_unsafe_call()?;
     if (Extent { width, height, depth }).is_empty() {
         return Ok((0, 0));
     }
-    let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(hipErrorInvalidValue)?;
+    // Any pitched allocation can back a texture.
+    let pitch = width.checked_next_multiple_of(ROW_ALIGNMENT).ok_or(hipErrorInvalidValue)?;
     let size = pitch.saturating_mul(height).saturating_mul(depth);
     Ok((hip.current_device().allocate(size, Grain::Coarse, 0)?.address, pitch))
 }

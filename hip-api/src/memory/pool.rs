@@ -137,11 +137,6 @@ pub fn hipMemPoolDestroy(hip: &Hip, handle: PoolHandle) -> Result<()> {
 }
 
 #[inline]
-fn ordering_stream(hip: &Hip, stream: StreamHandle) -> Result<Stream> {
-    hip.stream(stream).recode(hipErrorContextIsDestroyed, hipErrorInvalidHandle)
-}
-
-#[inline]
 fn allocate(hip: &Hip, out: Out<Address>, size: usize, pool: PoolHandle, stream: Stream) -> Result<()> {
     let (memory, imported) = pool.lock().map(|pool| (pool.memory.clone(), pool.imported))?;
     ensure(!imported, hipErrorInvalidValue)?;
@@ -156,7 +151,7 @@ fn allocate(hip: &Hip, out: Out<Address>, size: usize, pool: PoolHandle, stream:
 #[entry]
 pub fn hipMallocAsync(hip: &Hip, out: Out<Address>, size: usize, stream: StreamHandle) -> Result<()> {
     out.required()?;
-    let stream = ordering_stream(hip, stream)?;
+    let stream = hip.stream_or(stream, hipErrorInvalidHandle)?;
     allocate(hip, out, size, hip.current_pool(hip.ordinal(stream.device()))?, stream)
 }
 
@@ -169,12 +164,12 @@ pub fn hipMallocFromPoolAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     ensure(!out.is_null() && !pool.is_null(), hipErrorInvalidValue)?;
-    allocate(hip, out, size, pool, ordering_stream(hip, stream)?)
+    allocate(hip, out, size, pool, hip.stream_or(stream, hipErrorInvalidHandle)?)
 }
 
 #[entry]
 pub fn hipFreeAsync(hip: &Hip, address: Address, stream: StreamHandle) -> Result<()> {
-    let stream = ordering_stream(hip, stream)?;
+    let stream = hip.stream_or(stream, hipErrorInvalidHandle)?;
     if stream.is_diverted() {
         return capture_free(hip, stream, address);
     }

@@ -18,7 +18,7 @@ fn wait(address: Address, width: Width, value: u64, flags: c_uint, mask: u64) ->
     Ok(ValueOperation::wait(address, width, condition, value, mask)?)
 }
 
-/// The rest are the operation as a batch would list it, for a captured node to show.
+/// The last argument is the operation as a batch would list it, for a captured node to show.
 fn submit(
     hip: &Hip,
     stream: StreamHandle,

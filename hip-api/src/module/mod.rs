@@ -63,8 +63,8 @@ pub extern "C" fn hipModuleLoadDataEx(out: Out<ModuleHandle>, image: Address) ->
 
 #[entry]
 pub fn hipModuleUnload(module: ModuleHandle) -> Result<()> {
-    let code = if module.is_null() { hipErrorInvalidHandle } else { hipErrorNotFound };
-    let LoadedModule { module, functions, .. } = module.remove().recode(hipErrorInvalidHandle, code)?;
+    let LoadedModule { module, functions, .. } =
+        module.remove().recode(hipErrorInvalidHandle, module.missing_code())?;
     functions.into_values().for_each(|function| _ = function.remove());
     module.unload();
     Ok(())
@@ -75,12 +75,13 @@ pub(crate) fn nonempty(text: &Text) -> Result<&CStr> {
 }
 
 impl ModuleHandle {
-    /// Looking a name up in a module that is gone finds nothing.
+    /// A module that is gone is one that cannot be found.
+    fn missing_code(self) -> Status {
+        if self.is_null() { hipErrorInvalidHandle } else { hipErrorNotFound }
+    }
+
     pub(crate) fn for_lookup(self) -> Result<rocclr::handles::Guard<'static, LoadedModule>> {
-        self.lock().recode(
-            hipErrorInvalidHandle,
-            if self.is_null() { hipErrorInvalidHandle } else { hipErrorNotFound },
-        )
+        self.lock().recode(hipErrorInvalidHandle, self.missing_code())
     }
 }
 

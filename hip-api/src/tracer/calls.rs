@@ -65,9 +65,14 @@ thread_local! {
 
 type Phase = Option<extern "C" fn(number: u32, data: *mut u64)>;
 
+// The words that follow `hip_api_data_t`: two of the tracer's own, and its functions for entering and leaving.
+const ENTER_WORD: usize = 2;
+const LEAVE_WORD: usize = 3;
+const TRAILING_WORDS: usize = 4;
+
 pub(super) struct TracedCall {
     number: u32,
-    /// `hip_api_data_t`, two words of the tracer's own, and its functions for entering and leaving.
+    /// `hip_api_data_t`, which starts with the correlation, and the words that follow it.
     data: Vec<u64>,
     outer_correlation: u64,
 }
@@ -75,7 +80,7 @@ pub(super) struct TracedCall {
 impl TracedCall {
     pub fn enter(tracer: Tracer, name: &str, arguments: &[Argument]) -> Option<Self> {
         let Layout { number, fields, .. } = LAYOUTS.calls.get(name)?;
-        let mut data = vec![0u64; LAYOUTS.data_words + 4];
+        let mut data = vec![0u64; LAYOUTS.data_words + TRAILING_WORDS];
         if tracer(API_DOMAIN, *number, data.as_mut_ptr().cast()) != 0 {
             return None;
         }
@@ -90,7 +95,7 @@ impl TracedCall {
             };
         }
         let mut call = Self { number: *number, outer_correlation: CORRELATION.replace(data[0]), data };
-        call.announce(2);
+        call.announce(ENTER_WORD);
         Some(call)
     }
 
@@ -105,7 +110,7 @@ impl TracedCall {
 
 impl Drop for TracedCall {
     fn drop(&mut self) {
-        self.announce(3);
+        self.announce(LEAVE_WORD);
         CORRELATION.set(self.outer_correlation);
     }
 }
