@@ -2,7 +2,7 @@ use std::ffi::{c_char, c_uint, c_void};
 
 use crate::device;
 use crate::handles::Handle;
-use crate::linker::{INPUT_SPIRV, LINKERS, LinkError, Linker};
+use crate::linker::{LINKERS, LinkError, Linker, input};
 use crate::pointers::{require, write};
 use crate::status::{Result, Status, entry};
 
@@ -22,7 +22,7 @@ fn with_linker(state: Handle, action: impl FnOnce(&mut Linker) -> Result<()>) ->
 
 /// SPIR-V is for `hipLinkAddData`.
 fn not_spirv(input_type: c_uint) -> Result<c_uint> {
-    if input_type == INPUT_SPIRV { Err(Status::InvalidInput) } else { Ok(input_type) }
+    if input_type == input::SPIRV { Err(Status::InvalidInput) } else { Ok(input_type) }
 }
 
 pub unsafe extern "C" fn hiprtcLinkCreate(

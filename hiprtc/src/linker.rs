@@ -43,8 +43,9 @@ struct LogBuffer {
 
 impl LogBuffer {
     fn new(address: Option<usize>, size: Option<usize>) -> Option<Self> {
-        // AMD's library never writes the log, so some callers get away with the size's address for the size.
-        Some(Self { address: address?, size: size.filter(|&size| size < 1 << 22)? })
+        /// AMD's library never writes the log, so some callers get away with the size's address for the size.
+        const LOWEST_ADDRESS: usize = 4 << 20;
+        Some(Self { address: address?, size: size.filter(|&size| size < LOWEST_ADDRESS)? })
     }
 
     fn write(&self, log: &str) {
@@ -153,15 +154,21 @@ impl Linker {
     }
 }
 
-pub const INPUT_SPIRV: c_uint = 103;
+/// The members of `hipJitInputType`.
+pub(crate) mod input {
+    pub const LAST_OF_NVIDIA: u32 = 5;
+    pub const BITCODE: u32 = 100;
+    pub const BUNDLED_BITCODE: u32 = 101;
+    pub const ARCHIVE_OF_BUNDLES: u32 = 102;
+    pub const SPIRV: u32 = 103;
+}
 
-/// From `hipJitInputType`.
 fn input_kind(input_type: c_uint) -> Result<LinkInputKind> {
     match input_type {
-        0..=5 => Err(LinkError::BadArgument),
-        100 | 101 => Ok(LinkInputKind::Bitcode),
-        102 => Ok(LinkInputKind::ArchiveOfBundles),
-        INPUT_SPIRV => Ok(LinkInputKind::SpirV),
+        0..=input::LAST_OF_NVIDIA => Err(LinkError::BadArgument),
+        input::BITCODE | input::BUNDLED_BITCODE => Ok(LinkInputKind::Bitcode),
+        input::ARCHIVE_OF_BUNDLES => Ok(LinkInputKind::ArchiveOfBundles),
+        input::SPIRV => Ok(LinkInputKind::SpirV),
         _ => Err(LinkError::Failed(format!("{input_type} is not a hipJitInputType"))),
     }
 }

@@ -1,4 +1,5 @@
-//! Finds shared libraries without loading them: comgr takes far longer to load than a cached compile takes.
+//! What the dynamic loader knows. Libraries are found without being loaded, since comgr takes far longer to load than
+//! a cached compile takes.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -53,7 +54,8 @@ pub fn foreign_function(library: &OsStr, name: &CStr) -> Option<usize> {
 
 /// The return addresses on this thread's stack, innermost first.
 pub fn backtrace() -> Vec<usize> {
-    let mut stack = vec![0usize; 48];
+    const MAX_FRAMES: usize = 48;
+    let mut stack = vec![0usize; MAX_FRAMES];
     // SAFETY: there is room for this many.
     let depth = unsafe { libc::backtrace(stack.as_mut_ptr().cast(), stack.len() as c_int) };
     stack.truncate(depth as usize);

@@ -1,4 +1,4 @@
-//! Host pages that come straight from the kernel.
+//! Host pages that come straight from the kernel, and the descriptors through which memory is shared.
 
 use std::fs::File;
 use std::os::fd::FromRawFd;

@@ -1,11 +1,12 @@
 //! Memory pools, their allocations, locked host memory, and the copy engines.
 
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::ptr;
 
 use hsa_sys::*;
 
 use super::agent::handles;
+use super::signal::dependencies;
 use super::{Agent, Hsa, Result, Signal, call, read};
 
 /// How a pool's memory is cached.
@@ -233,9 +234,7 @@ impl Transfer {
     /// # Safety
     /// The engine's GPU must reach both ranges. They and the signals must live until the copy completes.
     pub unsafe fn start(&self, after: Option<&Signal>, done: &Signal) -> Result<()> {
-        let after = after.map(|signal| slice::from_ref(&signal.raw));
-        // An empty list must be null, which an empty slice is not.
-        let (count, list) = after.map_or((0, ptr::null()), |list| (1, list.as_ptr()));
+        let (count, list) = dependencies(after);
         let Self { to, to_agent, from, from_agent, size } = *self;
         // SAFETY: the caller vouches for the ranges and the signals.
         unsafe {
@@ -252,21 +251,6 @@ impl Transfer {
                     done.raw
                 )
             )
-        }
-    }
-}
-
-impl Hsa {
-    /// A dma-buf that holds the range, and the range's offset in it.
-    pub fn export_dma_buf(&self, address: usize, size: usize) -> Result<(std::os::fd::OwnedFd, u64)> {
-        let (mut descriptor, mut offset) = (-1, 0);
-        // SAFETY: the runtime checks the range and does not read it; on success the descriptor is new and ours.
-        unsafe {
-            call!(
-                self,
-                hsa_amd_portable_export_dmabuf(address as *const c_void, size, &mut descriptor, &mut offset)
-            )?;
-            Ok((std::os::fd::FromRawFd::from_raw_fd(descriptor), offset))
         }
     }
 }

@@ -1,7 +1,7 @@
-//! Memory that belongs to another process or API.
+//! Memory that is given to, or taken from, another process or API.
 
 use std::ffi::c_void;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 
 use hsa_sys::*;
@@ -18,6 +18,21 @@ impl Block {
         // SAFETY: these are the allocation's exact base and length, and `token` is writable.
         unsafe { call!(self.hsa, hsa_amd_ipc_memory_create(self.address() as _, self.size(), &mut token)) }?;
         Ok(token.handle)
+    }
+}
+
+impl Hsa {
+    /// A dma-buf that holds the range, and the range's offset in it.
+    pub fn export_dma_buf(&self, address: usize, size: usize) -> Result<(OwnedFd, u64)> {
+        let (mut descriptor, mut offset) = (-1, 0);
+        // SAFETY: the runtime checks the range and does not read it; on success the descriptor is new and ours.
+        unsafe {
+            call!(
+                self,
+                hsa_amd_portable_export_dmabuf(address as *const c_void, size, &mut descriptor, &mut offset)
+            )?;
+            Ok((OwnedFd::from_raw_fd(descriptor), offset))
+        }
     }
 }
 

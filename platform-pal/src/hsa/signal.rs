@@ -88,6 +88,11 @@ impl Signal {
     }
 }
 
+/// A count and a list, for the calls that wait for signals. An empty list must be null, which an empty slice is not.
+pub(super) fn dependencies(after: Option<&Signal>) -> (u32, *const hsa_signal_t) {
+    after.map_or((0, ptr::null()), |signal| (1, &raw const signal.raw))
+}
+
 impl Drop for Signal {
     fn drop(&mut self) {
         // SAFETY: we are the handle's only owner, and publishing a packet is `unsafe` because its caller must

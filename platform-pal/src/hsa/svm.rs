@@ -2,6 +2,7 @@
 
 use hsa_sys::*;
 
+use super::signal::dependencies;
 use super::{Agent, Grain, Hsa, Result, Signal, call};
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +79,7 @@ impl SvmRange {
     /// # Safety
     /// The signals must live until it completes.
     pub unsafe fn prefetch(self, to: Agent, after: Option<&Signal>, done: &Signal) -> Result<()> {
-        let (count, list) = after.map_or((0, std::ptr::null()), |signal| (1, &raw const signal.raw));
+        let (count, list) = dependencies(after);
         // SAFETY: the list has `count` signals, and the caller keeps them.
         unsafe {
             call!(
