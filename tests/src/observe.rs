@@ -29,15 +29,15 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// `flags` are those of `clr run`, unless they start with another of clr's commands.
     pub fn new(flags: &[&str], program: impl AsRef<OsStr>, seconds: u32) -> Result<Self> {
         let directory = tempfile::tempdir()?;
         let mut command = Command::new("timeout");
         command.arg("--kill-after=5").arg(seconds.to_string()).arg(crate::clr()?.get_program());
-        command
-            .args(flags.first().is_none_or(|flag| flag.starts_with('-')).then_some("run"))
-            .args(flags)
-            .arg("--")
-            .arg(program);
+        if flags.first().is_none_or(|flag| flag.starts_with('-')) {
+            command.arg("run");
+        }
+        command.args(flags).arg("--").arg(program);
         command.current_dir(&directory).stdin(Stdio::null());
         command.env("SOFTGPU_STATS", directory.path().join("stats"));
         command.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", directory.path().join("loader"));
@@ -74,7 +74,6 @@ impl Sandbox {
     /// Calls `watch` now and then with the file that receives stdout.
     pub fn run_watched(mut self, mut watch: impl FnMut(&Path) + Send) -> Result<Observed> {
         let file = |name| self.directory.path().join(name);
-        let read = |path: PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
         // Files, since a pipe would stay open for as long as any stray child lives.
         self.command.stdout(File::create(file("stdout"))?).stderr(File::create(file("stderr"))?);
         let (running, ended) = mpsc::channel::<()>();
@@ -88,28 +87,44 @@ impl Sandbox {
             let _running = running;
             self.command.status()
         })?;
-        let (stdout, stderr) = (read(file("stdout")), read(file("stderr")));
-
-        let mut dispatches = BTreeMap::new();
-        for (name, count) in read(file("stats")).lines().filter_map(|line| line.split_once('\t')) {
-            if let Some(executor) = EXECUTORS.into_iter().find(|executor| *executor == name) {
-                *dispatches.entry(executor).or_default() += count.parse::<u64>()?;
-            }
-        }
-        dispatches.retain(|_, count| *count > 0);
-
-        let mut libraries = BTreeSet::new();
-        for entry in fs::read_dir(&self.directory)? {
-            // The loader writes one log for each process.
-            let path = entry?.path();
-            if path.file_stem().is_some_and(|stem| stem == "loader") {
-                let log = read(path);
-                libraries
-                    .extend(log.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1.into())));
-            }
-        }
-        Ok(Observed { status, stdout, stderr, dispatches, libraries })
+        Ok(Observed {
+            status,
+            stdout: text_of(&file("stdout")),
+            stderr: text_of(&file("stderr")),
+            dispatches: count_dispatches(&text_of(&file("stats")))?,
+            libraries: loaded_libraries(self.directory.path())?,
+        })
     }
+}
+
+/// Empty if the program did not write the file.
+fn text_of(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+fn count_dispatches(stats: &str) -> Result<BTreeMap<&'static str, u64>> {
+    let mut dispatches = BTreeMap::new();
+    for (name, count) in stats.lines().filter_map(|line| line.split_once('\t')) {
+        if let Some(executor) = EXECUTORS.into_iter().find(|executor| *executor == name) {
+            *dispatches.entry(executor).or_default() += count.parse::<u64>()?;
+        }
+    }
+    dispatches.retain(|_, count| *count > 0);
+    Ok(dispatches)
+}
+
+/// From the logs in `directory`, of which the loader writes one for each process.
+fn loaded_libraries(directory: &Path) -> Result<BTreeSet<PathBuf>> {
+    let mut libraries = BTreeSet::new();
+    for entry in fs::read_dir(directory)? {
+        let path = entry?.path();
+        if path.file_stem().is_some_and(|stem| stem == "loader") {
+            let log = text_of(&path);
+            libraries
+                .extend(log.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1.into())));
+        }
+    }
+    Ok(libraries)
 }
 
 pub struct Observed {
