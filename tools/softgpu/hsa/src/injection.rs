@@ -59,6 +59,11 @@ impl Injection {
         Err(HSA_STATUS_ERROR_OUT_OF_RESOURCES)
     }
 
+    /// For an entry point that may succeed and release nothing. The others use [`releasing`].
+    pub fn note_release(&self, resource: Resource) {
+        let _ = self.live[resource as usize].fetch_update(Relaxed, Relaxed, |live| live.checked_sub(1));
+    }
+
     pub fn statistics(&self) -> Vec<(String, u64)> {
         let failed = (1..=self.calls.load(Relaxed)).contains(&self.failing_call);
         let live =
@@ -79,9 +84,5 @@ pub fn acquiring(resource: Resource, body: impl FnOnce(&'static Runtime) -> Resu
 
 /// Runs an entry point that releases one `resource`. It is never made to fail, since nothing could be done about it.
 pub fn releasing(resource: Resource, body: impl FnOnce(&'static Runtime) -> Result<()>) -> Status {
-    let release = |live: u64| live.checked_sub(1);
-    opened(|runtime| {
-        body(runtime)
-            .map(|()| _ = runtime.injection.live[resource as usize].fetch_update(Relaxed, Relaxed, release))
-    })
+    opened(|runtime| body(runtime).map(|()| runtime.injection.note_release(resource)))
 }

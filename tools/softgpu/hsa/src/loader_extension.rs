@@ -9,6 +9,7 @@ use softgpu_device::{Agent, LoadedCode, Result, lock, require};
 use crate::abi::*;
 use crate::executables::{MemberVisitor, member_handle, split_member, visit_members};
 use crate::handles::agent_handle;
+use crate::injection::{Resource, acquiring};
 use crate::runtime::{Runtime, entry};
 
 /// In the order of `hsa_ven_amd_loader_1_03_pfn_t`.
@@ -128,7 +129,7 @@ extern "C" fn create_reader_from_file_part(
     size: u64,
     reader: Out<u64>,
 ) -> Status {
-    entry(|runtime| runtime.read_file(descriptor, offset, Some(size), reader))
+    acquiring(Resource::Code, |runtime| runtime.read_file(descriptor, offset, Some(size), reader))
 }
 
 extern "C" fn iterate_executables(visitor: Visitor<u64>, data: Address) -> Status {

@@ -10,7 +10,7 @@ use crate::abi::*;
 use crate::handles::agent_handle;
 use crate::injection::{Resource, acquiring, releasing};
 use crate::pools::global_flags;
-use crate::runtime::{Runtime, entry};
+use crate::runtime::{Runtime, entry, opened};
 
 type OnFree = extern "C" fn(Address, Address);
 
@@ -51,10 +51,10 @@ pub extern "C" fn hsa_amd_memory_pool_free(pointer: Address) -> Status {
 }
 
 pub extern "C" fn hsa_memory_free(pointer: Address) -> Status {
+    if pointer == 0 {
+        return opened(|_| Ok(()));
+    }
     releasing(Resource::Allocation, |runtime| {
-        if pointer == 0 {
-            return Ok(());
-        }
         let due: Vec<_> =
             lock(&runtime.free_callbacks).extract_if(.., |it| it.allocation == pointer).collect();
         due.iter().for_each(|callback| (callback.function)(callback.pointer, callback.data));
@@ -167,8 +167,10 @@ pub extern "C" fn hsa_amd_memory_lock_to_pool(
 }
 
 pub extern "C" fn hsa_amd_memory_unlock(host: Address) -> Status {
-    releasing(Resource::Lock, |runtime| {
-        runtime.unlock_memory(host);
+    opened(|runtime| {
+        if runtime.unlock_memory(host) {
+            runtime.injection.note_release(Resource::Lock);
+        }
         Ok(())
     })
 }

@@ -90,6 +90,7 @@ pub fn entry(body: impl FnOnce(&'static Runtime) -> Result<()>) -> Status {
     opened(|runtime| runtime.injection.admit_call().and_then(|()| body(runtime)))
 }
 
+/// Runs an entry point that `SOFTGPU_FAIL` never fails.
 #[inline]
 pub fn opened(body: impl FnOnce(&'static Runtime) -> Result<()>) -> Status {
     guarded(|| match open_runtime() {
@@ -167,7 +168,7 @@ extern "C" fn close_in_child() {
 
 /// The one export that is not HSA's: through it, an allocator tells `clr check` about its memory.
 pub extern "C" fn clr_memory_event(event: u32, address: u64, size: u64, stack: In<u64>, depth: usize) {
-    entry(|runtime| {
+    opened(|runtime| {
         runtime.memory_event(event, address, size, stack.exact_slice(depth).unwrap_or_default());
         Ok(())
     });

@@ -8,6 +8,7 @@ use hsa_sys::*;
 use softgpu_device::{Origin, Result, SharedHandle, require};
 
 use crate::abi::*;
+use crate::injection::{Resource, acquiring};
 use crate::runtime::entry;
 
 /// The caller keeps its descriptor.
@@ -47,7 +48,9 @@ pub extern "C" fn hsa_amd_ipc_signal_create(signal: u64, handle: Out<SharedHandl
 }
 
 pub extern "C" fn hsa_amd_ipc_signal_attach(handle: In<SharedHandle>, signal: Out<u64>) -> Status {
-    entry(|runtime| signal.check()?.write(runtime.import_signal(&handle.read()?)?.handle()))
+    acquiring(Resource::Signal, |runtime| {
+        signal.check()?.write(runtime.import_signal(&handle.read()?)?.handle())
+    })
 }
 
 pub extern "C" fn hsa_amd_portable_export_dmabuf(

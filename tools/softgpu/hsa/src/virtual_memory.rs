@@ -128,14 +128,14 @@ pub extern "C" fn hsa_amd_vmem_export_shareable_handle(
 }
 
 pub extern "C" fn hsa_amd_vmem_import_shareable_handle(descriptor: c_int, handle: Out<u64>) -> Status {
-    entry(|runtime| {
+    acquiring(Resource::Mapping, |runtime| {
         let file = duplicate(descriptor, HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?;
         handle.check()?.write(runtime.device.import_physical(file)?)
     })
 }
 
 pub extern "C" fn hsa_amd_vmem_retain_alloc_handle(handle: Out<u64>, address: Address) -> Status {
-    entry(|runtime| handle.check()?.write(runtime.retain_physical(address)?))
+    acquiring(Resource::Mapping, |runtime| handle.check()?.write(runtime.retain_physical(address)?))
 }
 
 pub extern "C" fn hsa_amd_vmem_get_alloc_properties_from_handle(

@@ -36,12 +36,13 @@ impl Device {
         Ok(address)
     }
 
-    /// Undoes the latest lock that starts at `host`. ROCr ignores any other pointer.
-    pub fn unlock_memory(&self, host: u64) {
+    /// Undoes the latest lock that starts at `host`, and says whether there was one. ROCr ignores any other pointer.
+    pub fn unlock_memory(&self, host: u64) -> bool {
         let mut locks = lock(&self.memory.locks);
         let released = locks.iter().rposition(|region| region.host == host).map(|index| locks.remove(index));
         drop(locks);
-        self.strict().zip(released).inspect(|(strict, region)| strict.region_released(region));
+        self.strict().zip(released.as_ref()).inspect(|(strict, region)| strict.region_released(region));
+        released.is_some()
     }
 
     /// The latest lock that holds `address`, which is the host's or a GPU's.

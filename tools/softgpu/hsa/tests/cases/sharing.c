@@ -44,6 +44,25 @@ CASE_WITH(vram_is_counted, 0, OURS, "") {
   FAILS(hsa_amd_memory_pool_allocate(vram_pool, SIZE_MAX, 0, &memory), HSA_STATUS_ERROR_INVALID_ALLOCATION);
 }
 
+CASE_WITH(limits_count_what_is_live, 0, OURS PLAIN "SOFTGPU_FAIL=allocations=1,locks=1,mappings=3", "") {
+  char pageable[8] = {0};
+  void *vram = allocate(vram_pool, 8), *other;
+  hsa_amd_vmem_alloc_handle_t handle;
+  OK(hsa_amd_memory_pool_free(NULL));
+  FAILS(hsa_amd_memory_pool_allocate(vram_pool, 8, 0, &other), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+
+  OK(hsa_amd_memory_lock(pageable, 8, NULL, 0, &other));
+  OK(hsa_amd_memory_unlock(vram));
+  FAILS(hsa_amd_memory_lock(pageable, 8, NULL, 0, &other), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  OK(hsa_amd_memory_unlock(pageable));
+  OK(hsa_amd_memory_lock(pageable, 8, NULL, 0, &other));
+
+  // The reservation and the mapping are two.
+  void *mapped = map_vram(NULL, 4096, HSA_ACCESS_PERMISSION_RW);
+  OK(hsa_amd_vmem_retain_alloc_handle(&handle, mapped));
+  FAILS(hsa_amd_vmem_retain_alloc_handle(&handle, mapped), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+}
+
 CASE(work_crosses_from_one_mapping_into_the_next) {
   char *range = map_vram(NULL, 4096, HSA_ACCESS_PERMISSION_RW);
   uint32_t *host = allocate(fine_pool, 256);
