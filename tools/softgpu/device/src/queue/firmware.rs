@@ -9,7 +9,7 @@ use super::Queue;
 use super::packet::Body;
 use super::processor::Halt;
 use crate::signal::SignalWords;
-use crate::{Bare, Device};
+use crate::{Bare, Condition, Device};
 
 /// The values of a queue's inactive signal with which it asks for scratch, or offers it back.
 const NEEDS_WAVE64_SCRATCH: i64 = 1;
@@ -66,10 +66,10 @@ impl Firmware<'_> {
         let waits =
             barrier.waits().map(|(handle, condition)| Ok((self.signal("dependency", handle)?, condition)));
         let waits = waits.collect::<Result<Vec<_>, _>>()?;
-        let group = if barrier.waits_for_any() { waits.len().max(1) } else { 1 };
-        waits.chunks(group).try_for_each(|any_of| {
+        let wait = |any_of: &[(&SignalWords, Condition)]| {
             self.await_that(|| any_of.iter().any(|(signal, condition)| condition.holds(signal.value())))
-        })
+        };
+        if barrier.waits_for_any() { wait(&waits) } else { waits.chunks(1).try_for_each(wait) }
     }
 
     /// Halts the queue until the runtime has dealt with a request.

@@ -38,6 +38,12 @@ CASE(barriers_order_queues) {
   synchronize(queue, NONE);
 }
 
+CASE(a_barrier_or_without_signals_stays_shut) {
+  hsa_signal_t done = new_signal(1);
+  submit(queue, (Dispatch){.header = HEADER(BARRIER_OR, 1, NONE, NONE), .completion_signal = done});
+  EXPECT(hsa_signal_wait_relaxed(done, HSA_SIGNAL_CONDITION_EQ, 0, 200000000, HSA_WAIT_STATE_BLOCKED) == 1);
+}
+
 CASE_WITH(the_null_device_completes_on_the_calling_thread, 0, OURS PLAIN "SOFTGPU_DEVICE=null", "") {
   take_turns();
   Dispatch packet = KERNEL(trap, 1);
