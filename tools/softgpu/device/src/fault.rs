@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::{Device, lock, os, report};
+use crate::{Device, give_up, lock, os, report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PageFault {
@@ -38,11 +38,14 @@ impl Device {
         let fault = PageFault { gpu, address: address & !(crate::PAGE - 1), read_only };
         let listeners = lock(&self.faults.listeners).clone();
         // A short copy faults inside the call that submits it, where the caller may hold its own locks.
-        let _ = os::spawn("fault", move || {
+        let spawned = os::spawn("fault", move || {
+            // Counted, so that every listener hears of it.
             if listeners.iter().filter(|listener| listener(fault)).count() == 0 {
-                report("no system event handler took the memory fault, so the process ends as under ROCr");
-                std::process::abort();
+                give_up("no system event handler took the memory fault, so the process ends as under ROCr");
             }
         });
+        if spawned.is_err() {
+            give_up("cannot start the thread that passes on the memory fault");
+        }
     }
 }

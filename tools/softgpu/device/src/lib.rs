@@ -178,6 +178,12 @@ pub fn report(message: impl std::fmt::Display) {
     let _ = std::io::stderr().write_all(format!("softgpu: {message}\n").as_bytes());
 }
 
+/// Ends the process where going on would leave its waits hanging.
+fn give_up(cause: impl std::fmt::Display) -> ! {
+    report(cause);
+    std::process::abort()
+}
+
 fn status_of(error: softgpu_engine::Error) -> hsa_status_t {
     match error {
         softgpu_engine::Error::OutOfMemory => hsa_sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::{Bare, QueueMemory};
 use crate::signal::{Bell, Patience};
-use crate::{Device, Lane, Surface, clock, report};
+use crate::{Device, Lane, Surface, clock, give_up};
 
 pub struct Sdma {
     /// By the addresses where the device finds it.
@@ -132,11 +132,8 @@ impl Sdma {
                 return;
             }
             let Some((command, words)) = decode(|index| self.word(read + 4 * index), self.is_gfx12) else {
-                report(format_args!(
-                    "GPU {gpu}: the SDMA command {:#010x} is not supported",
-                    self.word(read)
-                ));
-                std::process::abort();
+                let header = self.word(read);
+                give_up(format_args!("GPU {gpu}: the SDMA command {header:#010x} is not supported"));
             };
             match (&command, &device.log) {
                 (Command::AwaitEqual { .. }, _) => waits += 1,

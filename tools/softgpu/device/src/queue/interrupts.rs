@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crate::signal::{Bell, Patience};
-use crate::{Device, os};
+use crate::{Device, give_up, os};
 
 const PERIOD: Duration = Duration::from_micros(200);
 /// How many periods the thread stays awake after the last kernel, so that a launch rarely has to wake it.
@@ -32,7 +32,11 @@ impl Device {
             return;
         }
         if busy {
-            poller.started.call_once(|| drop(os::spawn("poller", || self.poll_mailboxes())));
+            poller.started.call_once(|| {
+                if os::spawn("poller", || self.poll_mailboxes()).is_err() {
+                    give_up("cannot start the thread that stands in for interrupts");
+                }
+            });
             poller.busy_queues.fetch_add(1, SeqCst);
             poller.bell.ring();
         } else {

@@ -15,7 +15,7 @@ use std::thread::JoinHandle;
 use hsa_sys::*;
 
 use crate::signal::Bell;
-use crate::{Device, Origin, Result, Rule, lock, report, require};
+use crate::{Device, Origin, Result, Rule, give_up, lock, report, require};
 use packet::Rejection;
 pub(crate) use ring::Ring;
 
@@ -94,15 +94,17 @@ impl Queue {
         self.stop();
         report(format_args!("GPU {}, queue {}, packet {index}: {cause}", self.gpu, self.id));
         if self.on_error.is_none() {
-            report("the queue has no error callback, so the process ends as under ROCr");
-            std::process::abort();
+            give_up("the queue has no error callback, so the process ends as under ROCr");
         }
         let (device, handle, id) = (self.device, self.handle(), self.id);
-        let _ = device.run_on_handler_thread(move || {
+        let posted = device.run_on_handler_thread(move || {
             if let Some(queue) = device.queue(handle).ok().filter(|queue| queue.id == id) {
                 queue.on_error.iter().for_each(|callback| callback(status, handle));
             }
         });
+        if posted.is_err() {
+            give_up("cannot start the thread that runs the queue's error callback");
+        }
     }
 }
 
