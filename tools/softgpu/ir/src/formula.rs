@@ -1,14 +1,14 @@
 //! Boolean formulas as reduced ordered decision diagrams, so that equal formulas are equal handles.
-//! The executors use them to reason about masks across a whole function.
+//! The builder and the executors reason about masks with them.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
-use crate::Value;
+use crate::{Binary, Op, Unary, Value};
 
 /// Formulas above this many nodes are given up on, which bounds the cost of each operation.
 const MAX_NODES: usize = 48;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Formula(u32);
 
 impl Formula {
@@ -22,16 +22,16 @@ impl Formula {
 
 /// `if atom { set } else { clear }`. Later values lie nearer the root, so extending a formula is cheap.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Decision {
-    atom: Option<Value>,
-    set: Formula,
-    clear: Formula,
+pub(crate) struct Decision {
+    pub atom: Option<Value>,
+    pub set: Formula,
+    pub clear: Formula,
 }
 
 pub struct Formulas {
     decisions: Vec<Decision>,
-    unique: HashMap<Decision, Formula>,
-    selections: HashMap<[Formula; 3], Formula>,
+    unique: FxHashMap<Decision, Formula>,
+    selections: FxHashMap<[Formula; 3], Formula>,
 }
 
 impl Default for Formulas {
@@ -44,7 +44,7 @@ impl Formulas {
     pub fn new() -> Self {
         let leaves =
             [Formula::FALSE, Formula::TRUE].map(|leaf| Decision { atom: None, set: leaf, clear: leaf });
-        Self { decisions: leaves.to_vec(), unique: HashMap::new(), selections: HashMap::new() }
+        Self { decisions: leaves.to_vec(), unique: FxHashMap::default(), selections: FxHashMap::default() }
     }
 
     /// A measure of the work done so far.
@@ -68,13 +68,9 @@ impl Formulas {
         if let Some(&known) = self.selections.get(&operands) {
             return known;
         }
-        let atom = operands.iter().map(|&operand| self.root(operand).atom).max().flatten();
+        let atom = self.latest_atom(&operands);
         let [set, clear] = [true, false].map(|truth| {
-            let [condition, set, clear] = operands.map(|operand| match self.root(operand) {
-                root if root.atom != atom => operand,
-                root if truth => root.set,
-                root => root.clear,
-            });
+            let [condition, set, clear] = operands.map(|operand| self.assuming(operand, atom, truth));
             self.select(condition, set, clear)
         });
         let result = self.intern(Decision { atom, set, clear });
@@ -99,6 +95,22 @@ impl Formulas {
         self.select(a, inverse, b)
     }
 
+    /// The formula of a logical operation on `Bool`s, if it is small. `of` gives those of the operands.
+    pub fn of_operation(&mut self, op: Op, of: impl Fn(Value) -> Formula) -> Option<Formula> {
+        let formula = match op {
+            Op::Constant(bits) => Formula::constant(bits != 0),
+            Op::Undefined => Formula::FALSE,
+            Op::Unary(Unary::Not, a) => self.not(of(a)),
+            Op::Binary(Binary::And, a, b) => self.and(of(a), of(b)),
+            Op::Binary(Binary::Or, a, b) => self.or(of(a), of(b)),
+            Op::Binary(Binary::Xor, a, b) => self.xor(of(a), of(b)),
+            Op::Select(condition, a, b) => self.select(of(condition), of(a), of(b)),
+            _ => return None,
+        };
+        self.if_small(formula)
+    }
+
+    /// Whether `a` equals `b` wherever `given` holds.
     pub fn agree(&mut self, given: Formula, a: Formula, b: Formula) -> bool {
         self.and(given, a) == self.and(given, b)
     }
@@ -110,9 +122,9 @@ impl Formulas {
 
     /// True wherever some choice of the atoms that are `free` makes `formula` true.
     pub fn exists(&mut self, formula: Formula, free: &impl Fn(Value) -> bool) -> Formula {
-        let mut results = HashMap::from([Formula::FALSE, Formula::TRUE].map(|leaf| (leaf, leaf)));
+        let mut results = FxHashMap::from_iter([Formula::FALSE, Formula::TRUE].map(|leaf| (leaf, leaf)));
         let mut nodes = self.nodes(formula, usize::MAX);
-        nodes.sort_by_key(|node| node.0);
+        nodes.sort();
         for node in nodes {
             let Decision { atom, set, clear } = self.root(node);
             let (set, clear) = (results[&set], results[&clear]);
@@ -132,7 +144,7 @@ impl Formulas {
         first: Value,
         by: &impl Fn(Value) -> Option<Formula>,
     ) -> Formula {
-        self.replace_once(formula, first, by, &mut HashMap::new())
+        self.replace_once(formula, first, by, &mut FxHashMap::default())
     }
 
     fn replace_once(
@@ -140,7 +152,7 @@ impl Formulas {
         formula: Formula,
         first: Value,
         by: &impl Fn(Value) -> Option<Formula>,
-        done: &mut HashMap<Formula, Formula>,
+        done: &mut FxHashMap<Formula, Formula>,
     ) -> Formula {
         let root = self.root(formula);
         let Some(atom) = root.atom.filter(|&atom| atom >= first) else { return formula };
@@ -177,7 +189,20 @@ impl Formulas {
         self.decisions[formula.0 as usize]
     }
 
-    fn intern(&mut self, decision: Decision) -> Formula {
+    pub(crate) fn latest_atom(&self, formulas: &[Formula]) -> Option<Value> {
+        formulas.iter().map(|&formula| self.root(formula).atom).max().flatten()
+    }
+
+    /// What is left of `formula` when `atom` has this truth. The formula must have no later atom.
+    pub(crate) fn assuming(&self, formula: Formula, atom: Option<Value>, truth: bool) -> Formula {
+        match self.root(formula) {
+            root if root.atom != atom => formula,
+            root if truth => root.set,
+            root => root.clear,
+        }
+    }
+
+    pub(crate) fn intern(&mut self, decision: Decision) -> Formula {
         if decision.set == decision.clear {
             return decision.set;
         }

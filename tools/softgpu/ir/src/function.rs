@@ -182,6 +182,13 @@ impl Terminator {
             _ => None,
         }
     }
+
+    pub fn operand_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Self::Branch { condition: value, .. } | Self::Jump { address: value, .. } => Some(value),
+            _ => None,
+        }
+    }
 }
 
 /// The code that a wave runs from one [`Entry`](crate::Entry). It holds no absolute address, so its
@@ -208,6 +215,48 @@ impl Function {
 
     pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// Adds a node that is in no block yet.
+    pub fn push(&mut self, node: Node) -> Value {
+        self.nodes.push(node);
+        Value(self.nodes.len() as u32 - 1)
+    }
+
+    /// The values of all blocks but their parameters, in order.
+    pub fn body_values(&self) -> impl Iterator<Item = Value> {
+        self.blocks.iter().flat_map(|block| &block.body).copied()
+    }
+
+    /// Each parameter of the edge's target, with its argument.
+    pub fn assignments(&self, edge: &Edge) -> impl Iterator<Item = (Value, Value)> {
+        self[edge.target].parameters.iter().copied().zip(edge.arguments.iter().copied())
+    }
+
+    /// By value: the arguments that edges give it, if it is a parameter.
+    pub fn arguments_by_parameter(&self) -> Vec<Vec<Value>> {
+        let mut arguments = vec![Vec::new(); self.nodes.len()];
+        for edge in self.blocks.iter().flat_map(|block| block.terminator.edges()) {
+            for (parameter, argument) in self.assignments(edge) {
+                arguments[parameter.index()].push(argument);
+            }
+        }
+        arguments
+    }
+
+    /// By value: whether an effect or a terminator depends on it.
+    pub fn live_values(&self) -> Vec<bool> {
+        let arguments = self.arguments_by_parameter();
+        let mut pending: Vec<_> = self.body_values().filter(|&value| self[value].op.has_effect()).collect();
+        pending.extend(self.blocks.iter().filter_map(|block| block.terminator.operand()));
+        let mut live = vec![false; self.nodes.len()];
+        while let Some(value) = pending.pop() {
+            if !std::mem::replace(&mut live[value.index()], true) {
+                self[value].op.for_each_operand(|operand| pending.push(operand));
+                pending.extend(&arguments[value.index()]);
+            }
+        }
+        live
     }
 }
 

@@ -7,8 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use softgpu_ir::{Access, Binary, Compare, Convert, Function, Input, Op, Space, Unary, Value, Width};
 
-use crate::graph::{arguments_by_parameter, body_values};
-
 /// Nothing is gained by knowing of more alignment than the widest access has.
 pub const MAX_ALIGNMENT: u32 = 16;
 
@@ -69,9 +67,7 @@ impl<'a> Bounds<'a> {
                     bounds.known[value.index()] = Some(bounds.derive(value, |operand| bounds.of(operand)));
                 }
                 for edge in block.terminator.edges() {
-                    for (&parameter, &argument) in
-                        function[edge.target].parameters.iter().zip(&edge.arguments)
-                    {
+                    for (parameter, argument) in function.assignments(edge) {
                         let (known, given) = (bounds.known[parameter.index()], bounds.of(argument));
                         let mut wider = known.map_or(given, |known| known.either(given));
                         if edge.target <= id && known != Some(wider) {
@@ -211,7 +207,7 @@ pub fn kernarg_offset(function: &Function, value: Value) -> Option<u32> {
 /// The kernarg words whose alignment decides that of an address, by offset: pointers, and strides in bytes.
 pub fn pointer_arguments(function: &Function) -> BTreeSet<u32> {
     let accesses = || {
-        body_values(function).filter_map(|value| match function[value].op {
+        function.body_values().filter_map(|value| match function[value].op {
             Op::Load { access, bytes } | Op::Store { access, bytes, .. } if bytes > 1 => {
                 Some((access, bytes))
             }
@@ -234,7 +230,7 @@ fn arguments_behind(
     accesses: impl Iterator<Item = Access>,
     through_products: bool,
 ) -> BTreeSet<u32> {
-    let arguments = arguments_by_parameter(function);
+    let arguments = function.arguments_by_parameter();
     let mut pending: Vec<Value> =
         accesses.flat_map(|access| [Some(access.base), access.offset]).flatten().collect();
     let (mut seen, mut offsets) = (vec![false; function.nodes.len()], BTreeSet::new());

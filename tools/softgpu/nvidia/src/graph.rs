@@ -63,34 +63,9 @@ impl Graph {
     }
 }
 
-/// For each block parameter, the values that edges give it.
-pub fn arguments_by_parameter(function: &Function) -> Vec<Vec<Value>> {
-    let mut arguments = vec![Vec::new(); function.nodes.len()];
-    for edge in function.blocks.iter().flat_map(|block| block.terminator.edges()) {
-        for (parameter, &argument) in function[edge.target].parameters.iter().zip(&edge.arguments) {
-            arguments[parameter.index()].push(argument);
-        }
-    }
-    arguments
-}
-
-pub fn body_values(function: &Function) -> impl Iterator<Item = Value> {
-    function.blocks.iter().flat_map(|block| &block.body).copied()
-}
-
 /// Takes out of the blocks whatever no effect or branch depends on. Values keep their numbers.
 pub fn remove_dead_code(function: &mut Function) {
-    let arguments = arguments_by_parameter(function);
-    let mut live = vec![false; function.nodes.len()];
-    let mut pending: Vec<Value> =
-        body_values(function).filter(|&value| function[value].op.has_effect()).collect();
-    pending.extend(function.blocks.iter().filter_map(|block| block.terminator.operand()));
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut live[value.index()], true) {
-            function[value].op.for_each_operand(|operand| pending.push(operand));
-            pending.extend(&arguments[value.index()]);
-        }
-    }
+    let live = function.live_values();
     let parameters: Vec<Vec<Value>> = function.blocks.iter().map(|block| block.parameters.clone()).collect();
     for block in &mut function.blocks {
         block.parameters.retain(|value| live[value.index()]);

@@ -11,7 +11,6 @@ use softgpu_ir::{Binary, Entry, FloatMode, Function, Input, LiftError, Op, Optio
 
 use crate::bounds::pointer_arguments;
 use crate::divergence::{Threaded, thread};
-use crate::graph::body_values;
 
 /// The most blocks that one launch can have in each dimension.
 pub const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -144,7 +143,8 @@ fn jump_modes(function: &Function) -> impl Iterator<Item = FloatMode> {
 
 /// The places in the code whose addresses the function computes: callees, and where calls return to.
 fn code_addresses(function: &Function, image: &CodeImage) -> impl Iterator<Item = u64> {
-    body_values(function)
+    function
+        .body_values()
         .filter_map(|value| match function[value].op {
             Op::Binary(Binary::Add, base, offset) if function[base].op == Op::Input(Input::ImageBase) => {
                 function.constant(offset)

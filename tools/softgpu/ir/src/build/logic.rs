@@ -5,28 +5,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::Binary;
+use crate::formula::{Decision, Formula, Formulas};
+use crate::{Binary, Value};
 
-/// A Boolean function of atoms. Equal functions are equal formulas.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Formula(u32);
-
-impl Formula {
-    pub const FALSE: Self = Self(0);
-    pub const TRUE: Self = Self(1);
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Decision {
-    /// Later atoms lie nearer the root, so adding a condition to a mask takes one step.
-    atom: u32,
-    unset: Formula,
-    set: Formula,
-}
-
+/// [`Formulas`] with a bound on the work of each operation. Atoms are numbered as they are asked for.
+#[derive(Default)]
 pub struct Logic {
-    decisions: Vec<Decision>,
-    unique: FxHashMap<Decision, Formula>,
+    formulas: Formulas,
     combined: FxHashMap<(Binary, Formula, Formula), Formula>,
     atoms: u32,
 }
@@ -35,31 +20,15 @@ pub struct Logic {
 const STEP_LIMIT: u32 = 96;
 
 impl Logic {
-    pub fn new() -> Self {
-        let leaf = |value| Decision { atom: 0, unset: value, set: value };
-        let decisions = vec![leaf(Formula::FALSE), leaf(Formula::TRUE)];
-        Self { decisions, unique: FxHashMap::default(), combined: FxHashMap::default(), atoms: 0 }
-    }
-
     /// A formula about which nothing is known.
     pub fn atom(&mut self) -> Formula {
         self.atoms += 1;
-        self.decide(Decision { atom: self.atoms, unset: Formula::FALSE, set: Formula::TRUE })
+        self.formulas.atom(Value(self.atoms))
     }
 
     /// `op` is `And`, `Or` or `Xor`.
     pub fn combine(&mut self, op: Binary, a: Formula, b: Formula) -> Option<Formula> {
         self.apply(op, a, b, &mut { STEP_LIMIT })
-    }
-
-    fn decide(&mut self, decision: Decision) -> Formula {
-        if decision.unset == decision.set {
-            return decision.set;
-        }
-        *self.unique.entry(decision).or_insert_with(|| {
-            self.decisions.push(decision);
-            Formula(self.decisions.len() as u32 - 1)
-        })
     }
 
     fn apply(&mut self, op: Binary, a: Formula, b: Formula, steps: &mut u32) -> Option<Formula> {
@@ -75,14 +44,13 @@ impl Logic {
             return Some(known);
         }
         *steps = steps.checked_sub(1)?;
-        let (x, y) = (self.decisions[a.0 as usize], self.decisions[b.0 as usize]);
-        let atom = x.atom.max(y.atom);
-        let cases =
-            |whole, root: Decision| if root.atom == atom { (root.unset, root.set) } else { (whole, whole) };
-        let (x, y) = (cases(a, x), cases(b, y));
-        let decision =
-            Decision { atom, unset: self.apply(op, x.0, y.0, steps)?, set: self.apply(op, x.1, y.1, steps)? };
-        let result = self.decide(decision);
+        let atom = self.formulas.latest_atom(&[a, b]);
+        let mut case = |truth| {
+            let [a, b] = [a, b].map(|operand| self.formulas.assuming(operand, atom, truth));
+            self.apply(op, a, b, steps)
+        };
+        let (clear, set) = (case(false)?, case(true)?);
+        let result = self.formulas.intern(Decision { atom, set, clear });
         self.combined.insert((op, a, b), result);
         Some(result)
     }

@@ -7,8 +7,9 @@ mod val;
 
 use rustc_hash::FxHashMap;
 
+use crate::formula::Formula;
 use crate::*;
-use logic::{Formula, Logic};
+use logic::Logic;
 pub use val::{Arg, Builder, Val};
 
 /// What the builder knows of a node.
@@ -48,7 +49,7 @@ impl Graph {
             offset: 0,
             constants: FxHashMap::default(),
             computed: FxHashMap::default(),
-            logic: Logic::new(),
+            logic: Logic::default(),
             by_formula: FxHashMap::default(),
         }
     }
@@ -70,14 +71,13 @@ impl Graph {
     }
 
     fn push(&mut self, op: Op, ty: Type) -> Value {
-        let value = Value(self.function.nodes.len() as u32);
         let home = if matches!(op, Op::Constant(_) | Op::Undefined | Op::Input(_)) {
             BlockId::ENTRY
         } else {
             self.block
         };
         self.facts.push(Facts { home, possible: self.possible_bits(op, ty.width), formula: None });
-        self.function.nodes.push(Node { op, ty, offset: self.offset });
+        let value = self.function.push(Node { op, ty, offset: self.offset });
         let block = &mut self.function[home];
         if op == Op::Parameter { &mut block.parameters } else { &mut block.body }.push(value);
         value
@@ -127,7 +127,7 @@ impl Graph {
             let pointless = !matches!(op, Op::Input(_)) && self.possible_bits(op, ty.width) == 0;
             return if pointless { self.constant(ty.width, 0) } else { self.push(op, ty) };
         };
-        if formula <= Formula::TRUE {
+        if let Formula::FALSE | Formula::TRUE = formula {
             return self.constant(Width::Bool, (formula == Formula::TRUE).into());
         }
         let usable =

@@ -1,28 +1,20 @@
 //! Drops dead values and unreached blocks, joins straight runs of blocks, and numbers values in order.
 
-use super::{incoming, predecessor_counts};
 use crate::*;
 
-fn live_values(function: &Function) -> Vec<bool> {
-    let incoming = incoming(function);
-    let mut pending = Vec::new();
-    for block in &function.blocks {
-        pending.extend(block.body.iter().filter(|&&value| function[value].op.has_effect()));
-        pending.extend(block.terminator.operand());
+/// How many edges lead to each block.
+fn predecessor_counts(function: &Function) -> Vec<u32> {
+    let mut counts = vec![0; function.blocks.len()];
+    counts[BlockId::ENTRY.index()] = 1;
+    for edge in function.blocks.iter().flat_map(|block| block.terminator.edges()) {
+        counts[edge.target.index()] += 1;
     }
-    let mut live = vec![false; function.nodes.len()];
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut live[value.index()], true) {
-            function[value].op.for_each_operand(|operand| pending.push(operand));
-            pending.extend(&incoming[value.index()]);
-        }
-    }
-    live
+    counts
 }
 
 /// Unreached blocks must have no nodes and no edges. `tracked` gets the new numbers of its live values.
 pub fn compact(function: &Function, tracked: &mut Vec<Value>) -> Function {
-    let live = live_values(function);
+    let live = function.live_values();
     let predecessors = predecessor_counts(function);
     let mut nodes = Vec::new();
     let mut renamed = vec![Value(u32::MAX); function.nodes.len()];
@@ -48,14 +40,11 @@ pub fn compact(function: &Function, tracked: &mut Vec<Value>) -> Function {
         });
 
         let mut terminator = block.terminator.clone();
-        if let Terminator::Branch { condition: value, .. } | Terminator::Jump { address: value, .. } =
-            &mut terminator
-        {
+        if let Some(value) = terminator.operand_mut() {
             *value = renamed[value.index()];
         }
         for edge in terminator.edges_mut() {
-            let pairs = function[edge.target].parameters.iter().zip(&edge.arguments);
-            let kept = pairs.filter(|(parameter, _)| live[parameter.index()]);
+            let kept = function.assignments(edge).filter(|(parameter, _)| live[parameter.index()]);
             edge.arguments = kept.map(|(_, argument)| renamed[argument.index()]).collect();
         }
         if let Terminator::Goto(edge) = &terminator

@@ -3,7 +3,6 @@
 //! Testing each result would halve the speed of float code. A NaN that only feeds more arithmetic
 //! cannot be told from another, so the test goes where bits are stored or used as an integer.
 
-use super::incoming;
 use crate::*;
 
 fn reads_floats(op: Op) -> bool {
@@ -107,31 +106,27 @@ impl Flow<'_> {
 
 /// Appends the nodes that make `value` canonical to `body`, and returns the last.
 fn canonical(function: &mut Function, body: &mut Vec<Value>, constants: [Value; 3], value: Value) -> Value {
-    let Node { op, ty, offset } = function[value];
+    let (Node { op, ty, offset }, [nan_16, nan_32, nan_64]) = (function[value], constants);
     let (tested, nan) = match op {
-        Op::Convert(Convert::F32ToF16, single) => (single, constants[0]),
-        _ => (value, constants[if ty.width == Width::B32 { 1 } else { 2 }]),
+        Op::Convert(Convert::F32ToF16, single) => (single, nan_16),
+        _ => (value, if ty.width == Width::B32 { nan_32 } else { nan_64 }),
     };
-    let test = Value(function.nodes.len() as u32);
     let flag = Type { width: Width::Bool, ..ty };
-    function.nodes.push(Node { op: Op::Compare(Compare::FUnordered, tested, tested), ty: flag, offset });
-    function.nodes.push(Node { op: Op::Select(test, nan, value), ty, offset });
-    body.extend([test, Value(test.0 + 1)]);
-    Value(test.0 + 1)
+    let test = function.push(Node { op: Op::Compare(Compare::FUnordered, tested, tested), ty: flag, offset });
+    let exact = function.push(Node { op: Op::Select(test, nan, value), ty, offset });
+    body.extend([test, exact]);
+    exact
 }
 
 /// Leaves dead nodes behind.
 pub fn canonicalize_nans(function: &mut Function, blind: &[Value]) {
-    let flow = Flow { function, incoming: incoming(function) };
+    let flow = Flow { function, incoming: function.arguments_by_parameter() };
     let loose = flow.loose();
     let strict = flow.strict(&loose, blind);
     let mut exact: Vec<Value> = flow.values().collect();
 
     let constants = [(eval::NAN_16, Width::B32), (eval::NAN_32, Width::B32), (eval::NAN_64, Width::B64)].map(
-        |(bits, width)| {
-            function.nodes.push(Node { op: Op::Constant(bits), ty: Type::uniform(width), offset: 0 });
-            Value(function.nodes.len() as u32 - 1)
-        },
+        |(bits, width)| function.push(Node { op: Op::Constant(bits), ty: Type::uniform(width), offset: 0 }),
     );
     for id in function.block_ids() {
         let mut body = if id == BlockId::ENTRY { constants.to_vec() } else { Vec::new() };

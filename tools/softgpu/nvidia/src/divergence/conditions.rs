@@ -44,8 +44,7 @@ fn as_mask(function: &mut Function, block: BlockId, condition: Value) -> Option<
 }
 
 pub fn append(function: &mut Function, block: BlockId, op: Op, ty: Type) -> Value {
-    let value = Value(function.nodes.len() as u32);
-    function.nodes.push(Node { op, ty, offset: 0 });
+    let value = function.push(Node { op, ty, offset: 0 });
     function[block].body.push(value);
     value
 }

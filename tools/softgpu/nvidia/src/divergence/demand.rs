@@ -2,11 +2,11 @@
 //!
 //! A lane that is about to leave a loop needs nothing that only the next turn reads, such as the counter.
 
+use softgpu_ir::formula::{Formula, Formulas};
 use softgpu_ir::{BlockId, Function, Op, Value};
 
 use super::masks::Masks;
 use crate::graph::Graph;
-use softgpu_ir::formula::{Formula, Formulas};
 
 /// How many operations a value is followed through before it counts as needed.
 pub const LOOK_AHEAD: u32 = 4;

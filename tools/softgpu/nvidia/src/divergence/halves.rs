@@ -5,9 +5,7 @@
 
 use std::collections::HashMap;
 
-use softgpu_ir::{
-    Binary, BlockId, Convert, Dominators, Function, Node, Op, Terminator, Type, Value, Width, eval,
-};
+use softgpu_ir::{Binary, BlockId, Convert, Dominators, Function, Node, Op, Type, Value, Width, eval};
 
 const PAIR: Type = Type::lanes(Width::B64);
 
@@ -76,9 +74,7 @@ impl Splitter<'_> {
                 }
             }
         }
-        if let Terminator::Branch { condition: value, .. } | Terminator::Jump { address: value, .. } =
-            &mut terminator
-        {
+        if let Some(value) = terminator.operand_mut() {
             *value = self.names[value.index()];
         }
         self.function[self.block].terminator = terminator;
@@ -123,8 +119,7 @@ impl Splitter<'_> {
     }
 
     fn node(&mut self, op: Op, ty: Type) -> Value {
-        self.function.nodes.push(Node { op, ty, offset: 0 });
-        Value(self.function.nodes.len() as u32 - 1)
+        self.function.push(Node { op, ty, offset: 0 })
     }
 
     fn keep(&mut self, value: Value) -> Value {

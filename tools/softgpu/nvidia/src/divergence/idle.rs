@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use softgpu_ir::formula::{Formula, Formulas};
 use softgpu_ir::{Binary, BlockId, Edge, Function, Op, Terminator, Value, Width};
 
 use super::demand::{Demand, LOOK_AHEAD};
-use super::masks::{Masks, combine};
+use super::masks::Masks;
 use crate::graph::Graph;
-use softgpu_ir::formula::{Formula, Formulas};
 
 /// Bounds the time that the proofs of one function take.
 const MAX_REGION_BLOCKS: usize = 400;
@@ -101,8 +101,7 @@ struct IdleLane<'a> {
 impl IdleLane<'_> {
     fn follow(&mut self) {
         let (skip, function) = (self.skip, self.function);
-        for (&parameter, &argument) in function[skip.busy.target].parameters.iter().zip(&skip.busy.arguments)
-        {
+        for (parameter, argument) in function.assignments(&skip.busy) {
             let symbol = self.at_branch(argument);
             self.values.insert(parameter, symbol);
         }
@@ -119,9 +118,7 @@ impl IdleLane<'_> {
                 for edge in function[member].terminator.edges().filter(|edge| edge.target != skip.idle.target)
                 {
                     changed |= reached.insert(edge.target);
-                    for (&parameter, &argument) in
-                        function[edge.target].parameters.iter().zip(&edge.arguments)
-                    {
+                    for (parameter, argument) in function.assignments(edge) {
                         let symbol = self.read(argument, member);
                         changed |= self.widen(parameter, symbol);
                     }
@@ -165,8 +162,7 @@ impl IdleLane<'_> {
             return true;
         }
         let mut given = self.given;
-        for (&parameter, &argument) in function[skip.idle.target].parameters.iter().zip(&skip.idle.arguments)
-        {
+        for (parameter, argument) in function.assignments(&skip.idle) {
             if function[parameter].ty.width == Width::Bool && parameter != value {
                 let differs = self.logic.xor(masks.of(parameter), masks.of(argument));
                 let narrower = self.logic.select(differs, Formula::FALSE, given);
@@ -221,7 +217,8 @@ impl IdleLane<'_> {
             _ => None,
         };
         if operands.iter().all(|&(operand, _)| truth(operand).is_some())
-            && let Some(formula) = combine(op, self.logic, |operand| truth(operand).unwrap_or(Formula::FALSE))
+            && let Some(formula) =
+                self.logic.of_operation(op, |operand| truth(operand).unwrap_or(Formula::FALSE))
         {
             return Symbol::Truth(self.logic.and(self.given, formula));
         }

@@ -1,9 +1,9 @@
 //! What one lane knows about its own bit of each mask.
 
-use softgpu_ir::{Binary, BlockId, Edge, Function, Op, Terminator, Unary, Value, Width};
+use softgpu_ir::formula::{Formula, Formulas};
+use softgpu_ir::{BlockId, Edge, Function, Op, Terminator, Value, Width};
 
 use crate::graph::Graph;
-use softgpu_ir::formula::{Formula, Formulas};
 
 pub struct Masks {
     /// Each `Bool`, over the comparisons and parameters that it is made of.
@@ -27,14 +27,12 @@ impl Masks {
                 for &value in
                     function[block].body.iter().filter(|&&value| function[value].ty.width == Width::Bool)
                 {
-                    let formula = combine(function[value].op, logic, |operand| masks.of(operand));
+                    let formula = logic.of_operation(function[value].op, |operand| masks.of(operand));
                     masks.formulas[value.index()] = formula.unwrap_or_else(|| logic.atom(value));
                 }
                 for edge in function[block].terminator.edges().filter(|edge| edge.target <= block) {
                     let given = masks.along(function, logic, block, edge);
-                    for (&parameter, &argument) in
-                        function[edge.target].parameters.iter().zip(&edge.arguments)
-                    {
+                    for (parameter, argument) in function.assignments(edge) {
                         if !varying[parameter.index()]
                             && !logic.agree(given, masks.of(parameter), masks.of(argument))
                         {
@@ -106,19 +104,4 @@ impl Masks {
             self.formulas[parameter.index()] = common.unwrap_or_else(|| logic.atom(parameter));
         }
     }
-}
-
-/// The formula of a logical operation on `Bool`s.
-pub fn combine(op: Op, logic: &mut Formulas, of: impl Fn(Value) -> Formula) -> Option<Formula> {
-    let formula = match op {
-        Op::Constant(bits) => Formula::constant(bits != 0),
-        Op::Undefined => Formula::FALSE,
-        Op::Unary(Unary::Not, a) => logic.not(of(a)),
-        Op::Binary(Binary::And, a, b) => logic.and(of(a), of(b)),
-        Op::Binary(Binary::Or, a, b) => logic.or(of(a), of(b)),
-        Op::Binary(Binary::Xor, a, b) => logic.xor(of(a), of(b)),
-        Op::Select(condition, a, b) => logic.select(of(condition), of(a), of(b)),
-        _ => return None,
-    };
-    logic.if_small(formula)
 }

@@ -10,6 +10,7 @@ mod halves;
 mod idle;
 mod masks;
 
+use softgpu_ir::formula::{Formula, Formulas};
 use softgpu_ir::{BlockId, Function, Node, Op, Space, Terminator, Type, Value, WaveSize, Width};
 
 use self::conditions::{append, gather_votes};
@@ -17,7 +18,6 @@ use self::halves::split_pairs;
 use self::idle::Skip;
 use self::masks::Masks;
 use crate::graph::{Graph, remove_dead_code};
-use softgpu_ir::formula::{Formula, Formulas};
 
 /// A function as one thread runs it: a branch's condition may differ among the threads of a warp.
 pub struct Threaded {

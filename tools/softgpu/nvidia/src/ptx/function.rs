@@ -11,7 +11,7 @@ use super::text::{Label, Register, Text, define, emit, parameter};
 use super::{Needs, Target};
 use crate::assumptions::Assumptions;
 use crate::bounds::Bounds;
-use crate::graph::{Graph, body_values};
+use crate::graph::Graph;
 use crate::parameters::Stop;
 use crate::program::{GroupShape, Piece};
 
@@ -147,7 +147,7 @@ impl Emitter<'_> {
             block.terminator.operand() == Some(packet)
                 || block.terminator.edges().any(|edge| edge.arguments.contains(&packet))
         });
-        for user in body_values(function).filter(|&user| packet_offset(function, user).is_none()) {
+        for user in function.body_values().filter(|&user| packet_offset(function, user).is_none()) {
             function[user].op.for_each_operand(|operand| escapes |= operand == packet);
         }
         !escapes
@@ -190,7 +190,7 @@ impl Emitter<'_> {
     /// Parameters are assigned all at once, so the arguments go through fresh registers.
     fn edge(&mut self, edge: &Edge, labels: &[Label]) {
         let mut moves = Vec::new();
-        for (&parameter, &argument) in self.function[edge.target].parameters.iter().zip(&edge.arguments) {
+        for (parameter, argument) in self.function.assignments(edge) {
             for half in 0..self.halves_of(parameter) {
                 let (to, from) = (self.get(parameter, half), self.get(argument, half));
                 let held = self.text.register(to.width);
@@ -210,9 +210,9 @@ impl Emitter<'_> {
     fn shortcut(&self, edge: &Edge) -> Option<Edge> {
         let (function, block) = (self.function, &self.function[edge.target]);
         let Terminator::Branch { condition, taken, not_taken } = &block.terminator else { return None };
-        let flags = block.parameters.iter().zip(&edge.arguments);
-        let mut known: HashMap<Value, u64> = flags
-            .filter_map(|(&parameter, &argument)| Some((parameter, function.constant(argument)?)))
+        let mut known: HashMap<Value, u64> = function
+            .assignments(edge)
+            .filter_map(|(parameter, argument)| Some((parameter, function.constant(argument)?)))
             .collect();
         for &value in &block.body {
             let bit = |operand: Value| known.get(&operand).copied().or(function.constant(operand));

@@ -46,7 +46,7 @@ fn kernels<'a>(image: &'a CodeImage, word: &str) -> Vec<(&'a str, u64)> {
 }
 
 fn count(function: &Function, wanted: impl Fn(Op) -> bool) -> usize {
-    function.blocks.iter().flat_map(|block| &block.body).filter(|&&value| wanted(function[value].op)).count()
+    function.body_values().filter(|&value| wanted(function[value].op)).count()
 }
 
 fn assemble(image: &CodeImage, word: &str, shape: GroupShape, alignment: u32) {
