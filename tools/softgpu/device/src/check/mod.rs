@@ -97,6 +97,7 @@ impl Checker {
     }
 
     pub fn code_unloaded(&self, code: &LoadedCode) {
+        self.spool.forget_code(code);
         lock(&self.blocks).remove_within(code.region.range());
         lock(&self.own_kernels).retain(|descriptor| !code.region.range().contains(descriptor));
     }

@@ -1,27 +1,37 @@
 //! Writing records, and turning addresses into what another process can look up.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, OsStr, c_void};
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::record::{Finding, Frame, Kind, RECORDS_FILE, Record};
-use crate::{Device, lock, os, report};
+use crate::{Device, LoadedCode, lock, report};
 
 /// A program that is wrong in more ways than this has enough to mend.
 const MOST_FINDINGS: usize = 10_000;
 
 pub struct Spool {
     directory: PathBuf,
-    reported: Mutex<HashSet<(Kind, [u64; 3])>>,
+    reported: Mutex<Reported>,
+    /// The copies that findings name of the loaded code objects, by load address.
+    code_files: Mutex<HashMap<u64, PathBuf>>,
+}
+
+#[derive(Default)]
+struct Reported {
+    /// Those in code that is still loaded.
+    places: HashSet<(Kind, [u64; 3])>,
+    count: usize,
 }
 
 impl Spool {
     pub fn new(directory: PathBuf) -> Self {
-        Self { directory, reported: Mutex::default() }
+        Self { directory, reported: Mutex::default(), code_files: Mutex::default() }
     }
 
     /// The file is opened each time, since programs close descriptors that they do not know.
@@ -47,7 +57,8 @@ impl Spool {
         describe: impl FnOnce() -> (String, Vec<super::Note>),
     ) {
         let mut reported = lock(&self.reported);
-        let is_new = reported.len() < MOST_FINDINGS && reported.insert((kind, places));
+        let is_new = reported.count < MOST_FINDINGS && reported.places.insert((kind, places));
+        reported.count += usize::from(is_new);
         drop(reported);
         if is_new {
             let (summary, notes) = describe();
@@ -58,14 +69,32 @@ impl Spool {
     /// A kernel's instruction, in a copy of its code object.
     pub fn device_frame(&self, device: &Device, instruction: u64) -> Option<Frame> {
         let code = device.code_at(instruction)?;
-        let file = self.directory.join(format!("{}-{:x}.hsaco", std::process::id(), code.image.address));
-        // No finding may name the file before it is whole.
-        let _writing = lock(&self.reported);
-        if !file.exists() {
-            let mut elf = vec![0; (code.storage.end - code.storage.start) as usize];
-            os::read_own_memory(code.storage.start, &mut elf).then(|| fs::write(&file, elf))?.ok()?;
-        }
+        // Held while the file is written, as no finding may name it before it is whole.
+        let mut files = lock(&self.code_files);
+        let file = match files.get(&code.image.address) {
+            Some(file) => file.clone(),
+            None => self.save(&code)?,
+        };
+        files.insert(code.image.address, file.clone());
         Some(Frame { file, address: instruction - code.image.address })
+    }
+
+    /// Named by its contents, so that code which is loaded again and again is written once.
+    fn save(&self, code: &LoadedCode) -> Option<PathBuf> {
+        let (elf, mut hasher) = (code.read_elf()?, DefaultHasher::new());
+        elf.hash(&mut hasher);
+        let file = self.directory.join(format!("{}-{:x}.hsaco", std::process::id(), hasher.finish()));
+        if !file.exists() {
+            fs::write(&file, elf).ok()?;
+        }
+        Some(file)
+    }
+
+    /// Other code may be loaded at the same addresses.
+    pub fn forget_code(&self, code: &LoadedCode) {
+        let range = code.region.range();
+        lock(&self.code_files).remove(&code.image.address);
+        lock(&self.reported).places.retain(|(_, places)| !places.iter().any(|place| range.contains(place)));
     }
 }
 

@@ -8,7 +8,7 @@ use code_object::{CodeObject, Fit, KernelDescriptor, RelocationKind, SymbolKind}
 use hsa_sys::*;
 use softgpu_engine::{CodeImage, Function};
 
-use crate::{Agent, Device, Origin, Pool, Region, Result, Rule, report};
+use crate::{Agent, Device, Origin, Pool, Region, Result, Rule, os, report};
 
 pub struct LoadedCode {
     pub gpu: usize,
@@ -18,6 +18,14 @@ pub struct LoadedCode {
     pub(crate) region: Arc<Region>,
     /// By the offset of their descriptors, in order.
     pub(crate) kernels: Vec<Kernel>,
+}
+
+impl LoadedCode {
+    /// `None` if the application has unmapped the file.
+    pub(crate) fn read_elf(&self) -> Option<Vec<u8>> {
+        let mut elf = vec![0; (self.storage.end - self.storage.start) as usize];
+        os::read_own_memory(self.storage.start, &mut elf).then_some(elf)
+    }
 }
 
 pub struct Kernel {

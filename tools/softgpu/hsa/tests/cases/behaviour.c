@@ -1,6 +1,8 @@
 // Queues, signals, copies, the loader and faults, as ROCr has them.
 #include "harness.h"
 
+#include <dlfcn.h>
+#include <glob.h>
 #include <pthread.h>
 
 static void pass_data_around(void) {
@@ -304,4 +306,29 @@ CASE_WITH(the_last_of_eight_gpus_runs_kernels, 0, "SOFTGPU_GPUS=8", "") {
   uint32_t *out = allocate(fine_pool, 4);
   run(KERNEL(fill, 1, AT(out), node));
   EXPECT(*out == 8);
+}
+
+// The second module gets the first one's addresses, unless something else takes them meanwhile.
+CASE_WITH(each_module_has_its_own_findings, 0, OURS PLAIN "SOFTGPU_CHECK=.", "") {
+  uint32_t *out = allocate(vram_pool, 4);
+  // Looked up, since this program also runs on ROCr.
+  void (*memory_event)(uint32_t, void *, size_t, void *, size_t) = dlsym(RTLD_DEFAULT, "clr_memory_event");
+  Module modules[] = {open_module("kernels.co"), open_module("kernels.co")};
+  modules[1].elf[15] = 1;  // The padding of e_ident.
+  memory_event(1, out, 4, NULL, 0);
+  run(KERNEL(fill, 1, AT(out), 1));
+  for (int i = 0; i < 2; i++) {
+    Module module = modules[i];
+    OK(load(module, gpu));
+    OK(hsa_executable_freeze(module.executable, NULL));
+    run(prepare(module, "fill.kd", 2, WORDS(AT(out), 1)));
+    OK(hsa_executable_destroy(module.executable));
+  }
+  char pattern[32];
+  glob_t files;
+  snprintf(pattern, sizeof pattern, "%d-*.hsaco", getpid());
+  EXPECT(glob(pattern, 0, NULL, &files) == 0);
+  for (size_t i = 0; i < files.gl_pathc; i++) unlink(files.gl_pathv[i]);
+  unlink("records");
+  EXPECT(files.gl_pathc == 2);
 }
