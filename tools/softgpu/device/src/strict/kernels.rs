@@ -1,34 +1,19 @@
-//! What a dispatch must be like, given its kernel and the kernel's module.
+//! What a dispatch must be like, given its kernel.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use code_object::{KernelDescriptor, KernelKind, ValueKind};
+use code_object::{KernelDescriptor, ValueKind};
 use softgpu_engine::DispatchPacket;
 
 use super::{Rule, State, Strict, Work};
-use crate::loader::{KernelRef, LoadedCode};
+use crate::loader::KernelRef;
 use crate::queue::packet::MAX_WAVE_SCRATCH;
 use crate::{Agent, Grain, LDS_BYTES, MAX_GROUP_SIZE, Origin, Queue, Region, WAVES_PER_COMPUTE_UNIT};
 
-#[derive(Default)]
-pub struct Modules {
-    /// By load address.
-    live: HashMap<u64, Module>,
-}
-
-#[derive(Default)]
-struct Module {
-    /// The init and fini kernels that have yet to run, by their places.
-    unrun: HashSet<(usize, bool)>,
-    /// The names and addresses of the managed pointers not yet seen set.
-    managed: Vec<(String, u64)>,
-    was_used: bool,
-    /// A hash of the ELF file, which ROCr goes on reading.
-    storage: u64,
-}
+/// Where the device library keeps the counters in a sync record, and then the number of groups.
+pub const SYNC_COUNTERS: Range<u64> = 32..48;
 
 /// What is kept of a dispatch from its publication.
 #[derive(Default)]
@@ -64,56 +49,12 @@ impl Hidden<'_> {
     }
 }
 
-fn storage_hash(code: &LoadedCode) -> u64 {
-    use std::hash::Hasher;
-    let (mut hasher, size) = (std::hash::DefaultHasher::new(), code.storage.end - code.storage.start);
-    let mut bytes = vec![0; size as usize];
-    if crate::os::read_own_memory(code.storage.start, &mut bytes) {
-        hasher.write(&bytes);
-    }
-    hasher.finish()
-}
-
 impl Strict<'_> {
     /// Reads words as a GPU would.
     pub(super) fn read_words<const N: usize>(self, gpu: usize, address: u64) -> Option<[u64; N]> {
         let mut bytes = [[0; 8]; N];
         self.device.read_as(gpu, address, bytes.as_flattened_mut()).ok()?;
         Some(bytes.map(u64::from_le_bytes))
-    }
-
-    pub fn code_loaded(self, code: &LoadedCode, managed: Vec<(String, u64)>) {
-        let kinds = code
-            .kernels
-            .iter()
-            .enumerate()
-            .filter_map(|(index, kernel)| Some((index, kernel.metadata.as_ref()?.kind)));
-        let unrun = kinds
-            .filter(|(_, kind)| *kind != KernelKind::Normal)
-            .map(|(index, kind)| (index, kind == KernelKind::Init));
-        let module = Module { unrun: unrun.collect(), managed, was_used: false, storage: storage_hash(code) };
-        self.state().modules.live.insert(code.image.address, module);
-    }
-
-    pub fn code_unloaded(self, code: &LoadedCode) {
-        let state = &mut *self.state();
-        let Some(module) = state.modules.live.remove(&code.image.address) else { return };
-        self.expect(
-            module.storage == storage_hash(code),
-            Rule::Lifetime,
-            format_args!(
-                "the ELF file at {:#x} was changed or freed before its executable",
-                code.storage.start
-            ),
-        );
-        let skips_fini = module.was_used
-            && module.unrun.iter().any(|&(_, is_init)| !is_init)
-            && !state.order.has_failures();
-        self.expect(
-            !skips_fini,
-            Rule::Initialisation,
-            format_args!("{} is unloaded before its fini kernels have run", code.region),
-        );
     }
 
     /// Checks a dispatch as it is published.
@@ -161,6 +102,7 @@ impl Strict<'_> {
             work.calls_host = true;
         }
         let printf = hidden.pointer(ValueKind::HiddenPrintfBuffer);
+        // Its header holds the bytes used and then the bytes that follow, in 32 bits each.
         launch.printf_buffer =
             printf.and_then(|at| Some(at..at + 8 + (self.read_words::<1>(gpu, at)?[0] >> 32)));
         launch
@@ -297,40 +239,12 @@ impl Strict<'_> {
         }
     }
 
-    /// Checks what may have been set up by the packets before it.
-    pub(super) fn check_start(
-        self,
-        state: &mut State,
-        queue: &Queue,
-        label: &str,
-        packet: &DispatchPacket,
-        hidden: Hidden,
-    ) {
-        let kernel = hidden.kernel;
-        if let Some(module) = state.modules.live.get_mut(&kernel.image().address) {
-            module.was_used = true;
-            module.unrun.remove(&(kernel.index, false));
-            if !module.unrun.remove(&(kernel.index, true)) {
-                let is_ready = module.unrun.iter().all(|&(_, is_init)| !is_init);
-                self.expect(
-                    is_ready,
-                    Rule::Initialisation,
-                    format_args!("{label} runs before its module's init kernels"),
-                );
-                module.managed.retain(|&(_, address)| self.read_words(kernel.code.gpu, address) == Some([0]));
-                if let Some((name, _)) = module.managed.first() {
-                    self.violation(
-                        Rule::Initialisation,
-                        format_args!("{label} runs before the managed pointer {name} is set"),
-                    );
-                }
-            }
-        }
-
+    /// Called as a kernel starts, since the packets before it may set the record up.
+    pub(super) fn check_sync_record(self, queue: &Queue, label: &str, packet: &DispatchPacket, hidden: Hidden) {
         let Some(record) = hidden.pointer(ValueKind::HiddenMultigridSyncArg) else { return };
         let groups =
             packet.group_count().map(u64::from).iter().fold(1_u64, |all, &count| all.saturating_mul(count));
-        let by_waves = self.resident_waves() / packet.group_size().div_ceil(kernel.wave_size().into());
+        let by_waves = self.resident_waves() / packet.group_size().div_ceil(hidden.kernel.wave_size().into());
         let by_lds = u64::from(self.device.properties.compute_units)
             * u64::from(LDS_BYTES / packet.group_segment_size.max(1));
         let resident = by_waves.min(by_lds);
@@ -345,7 +259,7 @@ impl Strict<'_> {
             format_args!("{label} has {groups} groups, and {resident} can be resident"),
         );
         let is_fresh = self
-            .read_words(queue.gpu, record + 32)
+            .read_words(queue.gpu, record + SYNC_COUNTERS.start)
             .is_some_and(|[counters, count]| counters == 0 && count as u32 == groups as u32);
         self.expect(
             is_fresh,

@@ -9,6 +9,7 @@ mod guard;
 mod history;
 mod kernels;
 mod lifetimes;
+mod modules;
 mod observer;
 mod order;
 mod packets;
@@ -47,7 +48,7 @@ struct State {
     fences: [caches::Fences; MAX_GPUS],
     /// Counts events that touch memory, to compare them with fences.
     now: u64,
-    modules: kernels::Modules,
+    modules: modules::Modules,
     released: lifetimes::Released,
     guards: guard::Guards,
     watchdog: watchdog::Watchdog,

@@ -9,9 +9,9 @@ use softgpu_engine::{Access, DispatchPacket, Fault, FaultKind, Observer, Probe};
 
 use super::caches::Fences;
 use super::history::{FLAG_BYTES, Footprint};
-use super::kernels::Hidden;
+use super::kernels::{Hidden, SYNC_COUNTERS};
 use super::ranges::{Gatherer, Ranges};
-use super::{POISON, Rule, Strict, Work};
+use super::{POISON, Rule, State, Strict, Work};
 use crate::os::HUGE_PAGE;
 use crate::queue::packet::Packet;
 use crate::{Origin, PAGE, Queue, Region, lock};
@@ -19,6 +19,7 @@ use crate::{Origin, PAGE, Queue, Region, lock};
 const HEAP_BYTES: u64 = 128 << 10;
 const HOSTCALL_HEADER_BYTES: u64 = 24;
 const HOSTCALL_LANE_BYTES: u64 = 64;
+const HOSTCALL_PAYLOAD_BYTES: u64 = 64 * HOSTCALL_LANE_BYTES;
 const DEVICE_MEMORY_SERVICE: u32 = 3;
 
 pub struct KernelObserver<'a> {
@@ -45,6 +46,10 @@ struct Seen {
 }
 
 impl<'a> Strict<'a> {
+    fn is_poisoned(self, gpu: usize, address: u64) -> bool {
+        self.read_words(gpu, address) == Some([u64::from_ne_bytes([POISON; 8])])
+    }
+
     pub fn observe(
         self,
         queue: &Queue,
@@ -54,22 +59,17 @@ impl<'a> Strict<'a> {
         kernargs: &'a [u8],
     ) -> KernelObserver<'a> {
         let (state, gpu, hidden) = (&mut *self.state(), queue.gpu, Hidden { kernel, kernargs });
-        self.check_start(state, queue, &work.label, packet, hidden);
-        let poisoned = Some([u64::from_ne_bytes([POISON; 8])]);
+        self.check_module(state, &work.label, kernel);
+        self.check_sync_record(queue, &work.label, packet, hidden);
         let raw_heap =
-            hidden.pointer(ValueKind::HiddenHeapV1).filter(|&heap| self.read_words(gpu, heap) == poisoned);
+            hidden.pointer(ValueKind::HiddenHeapV1).filter(|&heap| self.is_poisoned(gpu, heap));
         let buffer = hidden.pointer(ValueKind::HiddenHostcallBuffer);
         state.watchdog.watch_hostcall(&work, buffer);
-        let hostcall = buffer.and_then(|buffer| self.read_words(gpu, buffer)).map(
-            |[headers, payloads, _, _, _, mask]| {
-                (
-                    headers,
-                    payloads
-                        ..payloads
-                            .saturating_add(mask.saturating_add(1).saturating_mul(64 * HOSTCALL_LANE_BYTES)),
-                )
-            },
-        );
+        let layout = buffer.and_then(|buffer| self.read_words(gpu, buffer));
+        let hostcall = layout.map(|[headers, payloads, _, _, _, mask]| {
+            let bytes = mask.saturating_add(1).saturating_mul(HOSTCALL_PAYLOAD_BYTES);
+            (headers, payloads..payloads.saturating_add(bytes))
+        });
         KernelObserver {
             strict: self,
             work,
@@ -95,8 +95,31 @@ impl KernelObserver<'_> {
             return self.explain(state, fault);
         }
         strict.check_untiled(state, work, &direct);
+        self.allow_for_flags(state, &mut all, touched_svm);
 
-        // Kernels also synchronise through memory. That cannot be followed, so it is taken to order anything.
+        let kernel = self.hidden.kernel;
+        let descriptor = kernel.image().address + kernel.offset;
+        Footprint {
+            reads: (descriptor..descriptor + 64).into(),
+            ..Footprint::new(kernel.code.region.clone())
+        }
+        .add_to(&mut all);
+        // Executors take the arguments from the dispatch, not through a probe.
+        if let Some(region) =
+            strict.device.region_at(self.kernargs.start).filter(|_| !self.kernargs.is_empty())
+        {
+            Footprint { reads: self.kernargs.clone().into(), ..Footprint::new(region) }.add_to(&mut all);
+        }
+        if packet.release() != HSA_FENCE_SCOPE_SYSTEM {
+            all.iter().for_each(|footprint| strict.guard_writes(state, footprint));
+        }
+        strict.record(state, work, all, Some(self.began));
+    }
+
+    /// Kernels also synchronise through memory. That cannot be followed, so it is taken to order anything, and the
+    /// signals and flags that were waited on are left out of `all`.
+    fn allow_for_flags(&self, state: &mut State, all: &mut Vec<Footprint>, touched_svm: bool) {
+        let (strict, work) = (self.strict, &self.work);
         let arguments = Ranges::from(self.kernargs.start..self.kernargs.end.next_multiple_of(64));
         let is_data = |it: &Footprint| {
             !matches!(it.region.origin, Origin::Internal | Origin::View)
@@ -120,27 +143,9 @@ impl KernelObserver<'_> {
             state.order.host.add(work);
         }
         all.retain(|it| !(strict.device.holds_signals(&it.region) || only_waits && read_bytes(it) > 0));
-
-        let kernel = self.hidden.kernel;
-        let descriptor = kernel.image().address + kernel.offset;
-        Footprint {
-            reads: (descriptor..descriptor + 64).into(),
-            ..Footprint::new(kernel.code.region.clone())
-        }
-        .add_to(&mut all);
-        // Executors take the arguments from the dispatch, not through a probe.
-        if let Some(region) =
-            strict.device.region_at(self.kernargs.start).filter(|_| !self.kernargs.is_empty())
-        {
-            Footprint { reads: self.kernargs.clone().into(), ..Footprint::new(region) }.add_to(&mut all);
-        }
-        if packet.release() != HSA_FENCE_SCOPE_SYSTEM {
-            all.iter().for_each(|footprint| strict.guard_writes(state, footprint));
-        }
-        strict.record(state, work, all, Some(self.began));
     }
 
-    fn explain(&self, state: &super::State, fault: &Fault) {
+    fn explain(&self, state: &State, fault: &Fault) {
         let (strict, label) = (self.strict, &self.work.label);
         match fault.kind {
             FaultKind::LdsOverrun { .. } | FaultKind::ScratchOverrun { .. } => {
@@ -149,7 +154,7 @@ impl KernelObserver<'_> {
             FaultKind::Memory { address, .. } if address < HEAP_BYTES => {
                 use ValueKind::*;
                 // Every ordinary launch has a null sync record, so only its counters' offsets point to that.
-                let sync_record = (32..48).contains(&address).then_some(HiddenMultigridSyncArg);
+                let sync_record = SYNC_COUNTERS.contains(&address).then_some(HiddenMultigridSyncArg);
                 for kind in
                     [HiddenHostcallBuffer, HiddenPrintfBuffer, HiddenHeapV1].into_iter().chain(sync_record)
                 {
@@ -171,9 +176,7 @@ impl KernelObserver<'_> {
     fn check_library_read(&self, address: u64) {
         let (strict, label, (headers, payloads)) = (self.strict, &self.work.label, &self.hostcall);
         strict.expect(
-            !self.raw_heap.contains(&address)
-                || strict.read_words(self.gpu, self.raw_heap.start)
-                    != Some([u64::from_ne_bytes([POISON; 8])]),
+            !self.raw_heap.contains(&address) || !strict.is_poisoned(self.gpu, self.raw_heap.start),
             Rule::Hostcall,
             format_args!("{label} uses a heap that has not been initialised"),
         );
@@ -181,7 +184,7 @@ impl KernelObserver<'_> {
         if payloads.contains(&address)
             && offset.is_multiple_of(HOSTCALL_LANE_BYTES)
             && let Some([_, lanes, service]) = strict
-                .read_words(self.gpu, headers + offset / (64 * HOSTCALL_LANE_BYTES) * HOSTCALL_HEADER_BYTES)
+                .read_words(self.gpu, headers + offset / HOSTCALL_PAYLOAD_BYTES * HOSTCALL_HEADER_BYTES)
             && service as u32 == DEVICE_MEMORY_SERVICE
             && lanes >> (offset / HOSTCALL_LANE_BYTES % 64) & 1 != 0
             && let Some([reply, size]) = strict.read_words(self.gpu, address)
@@ -217,6 +220,7 @@ struct Window {
 }
 
 impl WorkerProbe<'_> {
+    /// `None` is a fault, and `Some(None)` pageable memory under SVM.
     fn window(&mut self, address: u64, write: bool, through_view: bool) -> Option<Option<&mut Window>> {
         let (device, gpu) = (self.observer.strict.device, self.observer.gpu);
         let is_usable = |window: &Window| {

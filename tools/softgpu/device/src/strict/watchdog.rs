@@ -13,6 +13,8 @@ const ROUND: Duration = Duration::from_millis(40);
 const PATIENT_ROUNDS: u32 = (PATIENCE.as_millis() / ROUND.as_millis()) as u32;
 /// How often in a round the rings are read, while packets are coming.
 const LOOKS: u32 = 40;
+/// Where a hostcall buffer has the top of its stack of requests.
+const READY_STACK: u64 = 32;
 
 #[derive(Default)]
 pub struct Watchdog {
@@ -56,13 +58,8 @@ impl Strict<'_> {
             for _ in 0..looks {
                 std::thread::sleep(ROUND / looks);
                 let state = &mut *self.state();
-                state
-                    .rings
-                    .keys()
-                    .copied()
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .for_each(|id| self.scan(state, id));
+                let queues: Vec<_> = state.rings.keys().copied().collect();
+                queues.into_iter().for_each(|id| self.scan(state, id));
             }
             self.count_round(&mut self.state());
         }
@@ -80,7 +77,7 @@ impl Strict<'_> {
             }
         }
         for Hostcall { work, buffer, unanswered } in &mut state.watchdog.hostcalls {
-            let top = work.kernel_gpu.and_then(|gpu| self.read_words(gpu, *buffer + 32)).map(|[top]| top);
+            let top = work.kernel_gpu.and_then(|gpu| self.read_words(gpu, *buffer + READY_STACK)).map(|[top]| top);
             let is_ignored = lasts(unanswered, top.filter(|&top| top != 0));
             self.expect(
                 !is_ignored,
