@@ -78,15 +78,8 @@ pub extern "C" fn hsa_amd_memory_async_copy(
     let lane = |target, source| {
         Ok(if target == source { Lane::Blit } else { Lane::Sdma((source != Agent::Cpu).into()) })
     };
-    entry(|runtime| {
-        runtime.copy_linear(
-            (to, target),
-            (from, source),
-            size,
-            lane,
-            Ordering { count, dependencies, completion },
-        )
-    })
+    let ordering = Ordering { count, dependencies, completion };
+    entry(|runtime| runtime.copy_linear((to, target), (from, source), size, lane, ordering))
 }
 
 pub extern "C" fn hsa_amd_memory_async_copy_on_engine(
@@ -113,13 +106,8 @@ pub extern "C" fn hsa_amd_memory_async_copy_on_engine(
             require((target, source) != (Agent::Cpu, Agent::Cpu), HSA_STATUS_ERROR)?;
             Ok(if target == source && !force_sdma { Lane::Blit } else { Lane::Sdma(engine.ilog2()) })
         };
-        runtime.copy_linear(
-            (to, target),
-            (from, source),
-            size,
-            lane,
-            Ordering { count, dependencies, completion },
-        )
+        let ordering = Ordering { count, dependencies, completion };
+        runtime.copy_linear((to, target), (from, source), size, lane, ordering)
     })
 }
 

@@ -13,6 +13,13 @@ pub const OPAQUE_ALIGNMENT: u64 = 64 << 10;
 const MAX_SIDE: u32 = 16384;
 const MAX_LAYERS: u32 = 8192;
 
+/// The geometries, as a descriptor numbers them.
+const TYPE_1D: u32 = 8;
+const TYPE_2D: u32 = 9;
+const TYPE_3D: u32 = 10;
+const TYPE_1D_ARRAY: u32 = 12;
+const TYPE_2D_ARRAY: u32 = 13;
+
 /// The answer to an agent's image query.
 pub fn limit(attribute: hsa_agent_info_t, has_images: bool) -> Option<&'static [u32]> {
     let limit: &[u32] = match attribute {
@@ -229,11 +236,11 @@ impl Layout {
                     0,
                 ]
             }
-            HSA_EXT_IMAGE_GEOMETRY_1D => image(8, 0, pitch),
-            HSA_EXT_IMAGE_GEOMETRY_2D | HSA_EXT_IMAGE_GEOMETRY_2DDEPTH => image(9, rows, pitch),
-            HSA_EXT_IMAGE_GEOMETRY_3D => image(10, rows, slices),
-            HSA_EXT_IMAGE_GEOMETRY_1DA => image(12, 0, rows),
-            _ => image(13, rows, slices),
+            HSA_EXT_IMAGE_GEOMETRY_1D => image(TYPE_1D, 0, pitch),
+            HSA_EXT_IMAGE_GEOMETRY_2D | HSA_EXT_IMAGE_GEOMETRY_2DDEPTH => image(TYPE_2D, rows, pitch),
+            HSA_EXT_IMAGE_GEOMETRY_3D => image(TYPE_3D, rows, slices),
+            HSA_EXT_IMAGE_GEOMETRY_1DA => image(TYPE_1D_ARRAY, 0, rows),
+            _ => image(TYPE_2D_ARRAY, rows, slices),
         });
         let api_format = self.description.format;
         words[8..11].copy_from_slice(&[api_format.channel_type, api_format.channel_order, width + 1]);

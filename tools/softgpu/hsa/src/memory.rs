@@ -1,10 +1,11 @@
 //! Allocating, locking and describing memory.
 
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hsa_sys::*;
-use softgpu_device::{Agent, Grain, Origin, Pool, Result, lock, require};
+use softgpu_device::{Agent, Grain, Origin, Pool, Region, Result, lock, require};
 
 use crate::abi::*;
 use crate::handles::agent_handle;
@@ -175,6 +176,36 @@ pub extern "C" fn hsa_amd_memory_unlock(host: Address) -> Status {
     })
 }
 
+fn describe_reservation(range: Range<u64>) -> hsa_amd_pointer_info_t {
+    hsa_amd_pointer_info_t {
+        type_: HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
+        agentBaseAddress: range.start as _,
+        sizeInBytes: (range.end - range.start) as usize,
+        agentOwner: agent_handle(Agent::Cpu),
+        global_flags: global_flags(Grain::Fine),
+        ..Default::default()
+    }
+}
+
+fn describe_region(region: &Region) -> hsa_amd_pointer_info_t {
+    let Pool { owner, grain } = region.pool;
+    hsa_amd_pointer_info_t {
+        type_: match region.origin {
+            Origin::Locked => HSA_EXT_POINTER_TYPE_LOCKED,
+            Origin::Attached => HSA_EXT_POINTER_TYPE_IPC,
+            Origin::Imported => HSA_EXT_POINTER_TYPE_GRAPHICS,
+            _ => HSA_EXT_POINTER_TYPE_HSA,
+        },
+        agentBaseAddress: region.address as _,
+        hostBaseAddress: if region.origin == Origin::Locked { region.host } else { region.address } as _,
+        sizeInBytes: region.size as usize,
+        userData: region.user_data.load(Relaxed) as _,
+        agentOwner: agent_handle(owner),
+        global_flags: global_flags(if grain == Grain::Extended { Grain::Fine } else { grain }),
+        ..Default::default()
+    }
+}
+
 pub extern "C" fn hsa_amd_pointer_info(
     pointer: Address,
     info: Out<hsa_amd_pointer_info_t>,
@@ -185,6 +216,7 @@ pub extern "C" fn hsa_amd_pointer_info(
     entry(|runtime| {
         let size = info.input::<u32>().read()?.min(size_of::<hsa_amd_pointer_info_t>() as u32);
         require(pointer != 0 && size > 0, BAD_ARGUMENT)?;
+        let put = |answer| info.put_prefix(&hsa_amd_pointer_info_t { size, ..answer }, size as usize);
         let region = runtime
             .region_at(pointer)
             .filter(|it| it.origin != Origin::Mapped && it.range().contains(&pointer));
@@ -192,37 +224,10 @@ pub extern "C" fn hsa_amd_pointer_info(
         let Some(region) = region.or_else(|| runtime.lock_at(pointer).filter(|_| !runtime.supports_svm()))
         else {
             // Of virtual memory it knows only the reservation, whatever is mapped there.
-            let reserved = runtime.reservation_at(pointer).map(|range| hsa_amd_pointer_info_t {
-                type_: HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
-                agentBaseAddress: range.start as _,
-                sizeInBytes: (range.end - range.start) as usize,
-                agentOwner: agent_handle(Agent::Cpu),
-                global_flags: global_flags(Grain::Fine),
-                ..Default::default()
-            });
-            return info
-                .put_prefix(&hsa_amd_pointer_info_t { size, ..reserved.unwrap_or_default() }, size as usize);
+            let reserved = runtime.reservation_at(pointer).map(describe_reservation);
+            return put(reserved.unwrap_or_default());
         };
-        let description = hsa_amd_pointer_info_t {
-            size,
-            type_: match region.origin {
-                Origin::Locked => HSA_EXT_POINTER_TYPE_LOCKED,
-                Origin::Attached => HSA_EXT_POINTER_TYPE_IPC,
-                Origin::Imported => HSA_EXT_POINTER_TYPE_GRAPHICS,
-                _ => HSA_EXT_POINTER_TYPE_HSA,
-            },
-            agentBaseAddress: region.address as _,
-            hostBaseAddress: if region.origin == Origin::Locked { region.host } else { region.address } as _,
-            sizeInBytes: region.size as usize,
-            userData: region.user_data.load(Relaxed) as _,
-            agentOwner: agent_handle(region.pool.owner),
-            global_flags: global_flags(if region.pool.grain == Grain::Extended {
-                Grain::Fine
-            } else {
-                region.pool.grain
-            }),
-        };
-        info.put_prefix(&description, size as usize)?;
+        put(describe_region(&region))?;
         if let Some(allocate) = allocate.filter(|_| !count.is_null() && !accessible.is_null()) {
             let gpus = (0..runtime.gpus).filter(|&gpu| region.allows(gpu, false));
             let agents: Vec<_> = gpus.map(|gpu| agent_handle(Agent::Gpu(gpu))).collect();

@@ -6,7 +6,7 @@ use softgpu_device::{Agent, ErrorCallback, lock, require};
 use crate::abi::*;
 use crate::handles::agent_handle;
 use crate::injection::{Resource, acquiring, releasing};
-use crate::runtime::entry;
+use crate::runtime::{Runtime, entry};
 
 /// ROCr's limit on the scratch hint, in bytes for each work-item.
 const MAX_SCRATCH_HINT: u32 = 262_128;
@@ -59,16 +59,19 @@ pub extern "C" fn hsa_amd_queue_set_priority(queue: u64, priority: hsa_amd_queue
     entry(|runtime| runtime.queue(queue).and(require(priority <= HSA_AMD_QUEUE_PRIORITY_HIGH, BAD_ARGUMENT)))
 }
 
+/// One word of the mask that has all of a GPU's compute units.
+fn units_present(runtime: &Runtime, index: u32) -> u32 {
+    !u32::MAX.unbounded_shl(runtime.properties.compute_units.saturating_sub(index * 32))
+}
+
 pub extern "C" fn hsa_amd_queue_cu_set_mask(queue: u64, bits: u32, mask: In<u32>) -> Status {
     entry(|runtime| {
         let queue = runtime.queue(queue)?;
         require(bits.is_multiple_of(32), BAD_ARGUMENT)?;
         let mask = mask.slice(bits as usize / 32)?;
         // The two compute units of a processor go on or off together.
-        let present =
-            |index: usize| runtime.properties.compute_units.saturating_sub(index as u32 * 32).min(32);
         let splits = |(index, word): (usize, &u32)| {
-            u64::from((word ^ word >> 1) & 0x5555_5555) % (1 << present(index)) != 0
+            (word ^ word >> 1) & 0x5555_5555 & units_present(runtime, index as u32) != 0
         };
         require(!mask.iter().enumerate().any(splits), BAD_ARGUMENT)?;
         *lock(&queue.compute_unit_mask) = (bits > 0).then(|| mask.to_vec());
@@ -81,10 +84,9 @@ pub extern "C" fn hsa_amd_queue_cu_get_mask(queue: u64, bits: u32, mask: Out<u32
         let chosen = lock(&runtime.queue(queue)?.compute_unit_mask).clone();
         require(bits > 0 && bits.is_multiple_of(32), BAD_ARGUMENT)?;
         let word = |index: u32| {
-            let present = runtime.properties.compute_units.saturating_sub(index * 32).min(32);
             let chosen =
                 chosen.as_ref().map_or(u32::MAX, |words| words.get(index as usize).copied().unwrap_or(0));
-            chosen & ((1_u64 << present) - 1) as u32
+            chosen & units_present(runtime, index)
         };
         mask.put_slice(&(0..bits / 32).map(word).collect::<Vec<_>>())
     })

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 
 use libc::{EBADF, EBUSY, EINVAL, ENODEV, ENOTTY, EPERM};
-use softgpu_device::{Bare, Config, Device, GPU_HZ, gpu_ticks, lock, memory_file, report};
+use softgpu_device::{ADDRESS_LIMIT, Bare, Config, Device, GPU_HZ, gpu_ticks, lock, memory_file, report};
 use softgpu_engine::{PRIVATE_APERTURE_HIGH, SHARED_APERTURE_HIGH};
 
 use crate::abi::*;
@@ -152,7 +152,7 @@ impl Driver {
         let of = |gpu| Apertures {
             lds: aperture(SHARED_APERTURE_HIGH),
             scratch: aperture(PRIVATE_APERTURE_HIGH),
-            virtual_memory: [1 << 16, (1 << 47) - 1],
+            virtual_memory: [1 << 16, ADDRESS_LIMIT - 1],
             gpu_id: gpu_id(gpu),
         };
         let listed: Vec<_> = (0..self.device.gpus).take(request.count as usize).map(of).collect();

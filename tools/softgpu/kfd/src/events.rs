@@ -18,9 +18,14 @@ const MAILBOXES: u32 = 4096;
 const FIRST_OTHER_EVENT: u32 = 1 << 30;
 const EMPTY_MAILBOX: u64 = u64::MAX;
 
+/// The kinds of event.
 const SIGNAL: u32 = 0;
 const DEBUG: u32 = 5;
 const MEMORY: u32 = 8;
+
+/// The causes of a memory event, which has 32 bits for each.
+const NOT_PRESENT: u64 = 1;
+const READ_ONLY: u64 = 1 << 32;
 
 const COMPLETE: u32 = 0;
 const TIMED_OUT: u32 = 1;
@@ -127,7 +132,7 @@ impl Events {
 
     /// Says whether the process has an event for it.
     pub fn post_fault(&self, fault: PageFault) -> bool {
-        let cause = if fault.read_only { 1 << 32 } else { 1 };
+        let cause = if fault.read_only { READ_ONLY } else { NOT_PRESENT };
         let state = &mut *lock(&self.state);
         let listeners = state.events.values_mut().filter(|event| event.kind == MEMORY);
         listeners.fold(false, |_, event| {

@@ -48,19 +48,39 @@ enum Command {
     },
 }
 
+mod operation {
+    pub const NOP: u64 = 0;
+    pub const COPY: u64 = 1;
+    pub const FENCE: u64 = 5;
+    pub const TRAP: u64 = 6;
+    pub const POLL: u64 = 8;
+    pub const ATOMIC: u64 = 10;
+    pub const TIMESTAMP: u64 = 13;
+    pub const CACHE: u64 = 17;
+}
+
+/// Variants of a copy.
+const LINEAR: u64 = 0;
+const RECT: u64 = 4;
+/// A poll's comparison.
+const EQUAL: u64 = 3;
+/// An atomic's function.
+const ADD_64: u64 = 47;
+
 /// The command whose words `word` gives, and their number. `None` for one that no runtime is known to write.
 fn decode(word: impl Fn(u64) -> u32, is_gfx12: bool) -> Option<(Command, u64)> {
+    use operation::*;
     let pair = |first| u64::from(word(first)) | u64::from(word(first + 1)) << 32;
     let bits = |index, first: u32, count: u32| u64::from(word(index) >> first) & ((1 << count) - 1);
-    let (operation, variant, modes) = (bits(0, 0, 8), bits(0, 8, 8), word(0) >> 25);
+    let (operation, variant) = (bits(0, 0, 8), bits(0, 8, 8));
     let address = pair(1);
     Some(match (operation, variant) {
-        (0, _) => (Command::Nothing, 1 + bits(0, 16, 14)),
-        (1, 0) => {
+        (NOP, _) => (Command::Nothing, 1 + bits(0, 16, 14)),
+        (COPY, LINEAR) => {
             let [to, from] = [pair(5), pair(3)].map(Surface::linear);
             (Command::Copy { to, from, extent: [bits(1, 0, 30) + 1, 1, 1] }, 7)
         }
-        (1, 4) => {
+        (COPY, RECT) => {
             let (side_bits, depth_bits, pitch_bits, slice_bits) =
                 if is_gfx12 { (16, 14, 16, 32) } else { (14, 11, 19, 28) };
             let element = 1 << bits(0, 29, 3);
@@ -78,14 +98,14 @@ fn decode(word: impl Fn(u64) -> u32, is_gfx12: bool) -> Option<(Command, u64)> {
             ];
             (Command::Copy { to: surface(6), from: surface(1), extent }, 13)
         }
-        (5, 0) => (Command::Fence { address, value: word(3) }, 4),
-        (6, 0) => (Command::Interrupt { event: word(1) }, 2),
+        (FENCE, 0) => (Command::Fence { address, value: word(3) }, 4),
+        (TRAP, 0) => (Command::Interrupt { event: word(1) }, 2),
         // A poll of a register stands for a flush of the host's writes.
-        (8, 0) if bits(0, 31, 1) == 0 => (Command::Nothing, 6),
-        (8, 0) if bits(0, 28, 3) == 3 => (Command::AwaitEqual { address, value: word(3), mask: word(4) }, 6),
-        (10, 0) if modes == 47 => (Command::Add { address, value: pair(3) }, 8),
-        (13, 2) => (Command::Timestamp { address }, 3),
-        (17, 1) => (Command::Nothing, 5),
+        (POLL, 0) if bits(0, 31, 1) == 0 => (Command::Nothing, 6),
+        (POLL, 0) if bits(0, 28, 3) == EQUAL => (Command::AwaitEqual { address, value: word(3), mask: word(4) }, 6),
+        (ATOMIC, 0) if bits(0, 25, 7) == ADD_64 => (Command::Add { address, value: pair(3) }, 8),
+        (TIMESTAMP, 2) => (Command::Timestamp { address }, 3),
+        (CACHE, 1) => (Command::Nothing, 5),
         _ => return None,
     })
 }

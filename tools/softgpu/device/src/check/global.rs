@@ -7,10 +7,14 @@ use softgpu_engine::Access;
 
 use super::blocks::{Block, Memory, Target};
 use super::run::{Run, Site, describe, noun};
-use super::shadow::{Cell, relative, words};
+use super::shadow::{Cell, relative, share_of, words};
 use super::{Checker, Kind, Note};
 use crate::strict::{Clock, Work};
 use crate::{Copy, Device, Lane, lock};
+
+/// The sizes of a judge's caches.
+const RECENT_TARGETS: usize = 16;
+const ORDERED_SITES: usize = 64;
 
 /// One lane's access.
 #[derive(Clone, Copy)]
@@ -41,7 +45,7 @@ pub struct Judge<'a> {
     /// What reads and writes have reached lately.
     recent: [Vec<Target>; 2],
     /// Sites that are known to come before the run, by their low bits.
-    ordered: [u32; 64],
+    ordered: [u32; ORDERED_SITES],
 }
 
 /// The mask of the first `count` bytes.
@@ -59,7 +63,7 @@ impl Touch<'_> {
 
 impl<'a> Judge<'a> {
     pub fn new(device: &'a Device, checker: &'a Checker) -> Self {
-        Self { device, checker, recent: Default::default(), ordered: [0; 64] }
+        Self { device, checker, recent: Default::default(), ordered: [0; _] }
     }
 
     /// Its place in the recent targets of this kind of access, or else what is wrong.
@@ -75,7 +79,7 @@ impl<'a> Judge<'a> {
         }
         match lock(&self.checker.blocks).find(self.device, gpu, address, write) {
             found @ (Target::Block(_) | Target::Foreign(_)) => {
-                if recent.len() == 16 {
+                if recent.len() == RECENT_TARGETS {
                     recent.remove(0);
                 }
                 recent.push(found);
@@ -109,11 +113,7 @@ impl<'a> Judge<'a> {
             for (word, bytes) in words(touch.address, part) {
                 let cell = Cell::new(touch.site_number, touch.item, bytes);
                 let earlier = match write {
-                    true => shadow.write(
-                        word,
-                        cell,
-                        (u128::from(touch.undefined) << 3 >> (word + 3 - touch.address)) as u8 & 15,
-                    ),
+                    true => shadow.write(word, cell, share_of(touch.address, word, touch.undefined)),
                     false => [shadow.read(word, cell), Cell::default()],
                 };
                 unwritten |= relative(touch.address, word, bytes & !earlier[0].initialised());
@@ -124,7 +124,7 @@ impl<'a> Judge<'a> {
                     } else {
                         Touch { address: word, bytes: bytes.into(), ..touch }
                     };
-                    let known = &mut self.ordered[other.site() as usize % 64];
+                    let known = &mut self.ordered[other.site() as usize % ORDERED_SITES];
                     if *known != other.site() && is_ordered(self.device, self.checker, touch, block, other) {
                         *known = other.site();
                     }

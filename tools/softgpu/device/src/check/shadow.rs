@@ -99,6 +99,12 @@ pub fn words(address: u64, wanted: u64) -> impl Iterator<Item = (u64, u8)> {
     })
 }
 
+/// One word's share of the bytes which `wanted` picks from those at `address`.
+#[inline]
+pub fn share_of(address: u64, word: u64, wanted: u64) -> u8 {
+    (u128::from(wanted) << 3 >> (word + 3 - address)) as u8 & 15
+}
+
 /// The inverse of [`words`], for one word.
 #[inline]
 pub fn relative(address: u64, word: u64, bytes: u8) -> u64 {
@@ -115,6 +121,7 @@ mod tests {
             for wanted in (0..2000u64).map(|seed| seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (seed % 64)) {
                 let parts: Vec<_> = words(address, wanted).collect();
                 assert!(parts.iter().all(|&(word, bytes)| word % 4 == 0 && bytes != 0));
+                assert!(parts.iter().all(|&(word, bytes)| share_of(address, word, wanted) == bytes));
                 assert_eq!(
                     parts.iter().map(|&(word, bytes)| relative(address, word, bytes)).sum::<u64>(),
                     wanted

@@ -25,6 +25,9 @@ pub(crate) use transfer::Place;
 use crate::{Device, MAX_GPUS, lock};
 
 pub const PAGE: u64 = 4096;
+/// The end of the addresses that can be mapped.
+pub const ADDRESS_LIMIT: u64 = 1 << 47;
+const BAD_ARGUMENT: hsa_sys::hsa_status_t = hsa_sys::HSA_STATUS_ERROR_INVALID_ARGUMENT;
 
 #[derive(Default)]
 pub struct Memory {

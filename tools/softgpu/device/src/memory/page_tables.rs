@@ -13,11 +13,9 @@ use hsa_sys::*;
 use softgpu_engine::{Access, Observer, Probe};
 
 use super::region::Backing;
-use super::{Origin, PAGE, Piece, Pool, Region, pages_of};
+use super::{ADDRESS_LIMIT, BAD_ARGUMENT, Origin, PAGE, Piece, Pool, Region, pages_of};
 use crate::os::{self, Mapping};
 use crate::{Device, Result, lock, require};
-
-const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
 
 /// The memory behind a range of GPU addresses.
 #[derive(Clone, Copy)]
@@ -67,7 +65,7 @@ impl Device {
         let region = match below.filter(|region| region.range().end > range.start) {
             Some(region) => Some(region).filter(|region| region.range() == range).ok_or(BAD_ARGUMENT)?,
             // SAFETY: the caller's promise.
-            None => self.insert_region(unsafe { self.openwindow(range, frames) }?),
+            None => self.insert_region(unsafe { self.open_window(range, frames) }?),
         };
         self.set_permission(&region, gpu, true, writable);
         Ok(())
@@ -75,7 +73,7 @@ impl Device {
 
     /// # Safety
     /// As for [`Self::map_pages`].
-    unsafe fn openwindow(&self, range: Range<u64>, frames: Frames) -> Result<Region> {
+    unsafe fn open_window(&self, range: Range<u64>, frames: Frames) -> Result<Region> {
         let bare = self.bare.as_ref().ok_or(HSA_STATUS_ERROR)?;
         let (address, size) = (range.start, range.end - range.start);
         let (host, own, is_overlaid) = match frames {
@@ -179,7 +177,7 @@ impl Lookaside<'_> {
         };
         let index = recent.iter().position(holds).or_else(|| {
             recent.truncate(Self::ENTRIES - 1);
-            recent.insert(0, device.translate(gpu, address & !(PAGE - 1), 1 << 47, write)?);
+            recent.insert(0, device.translate(gpu, address & !(PAGE - 1), ADDRESS_LIMIT, write)?);
             Some(0)
         })?;
         let offset = address - recent[index].address;

@@ -12,11 +12,9 @@ use hsa_sys::*;
 
 use super::pages::Pages;
 use super::region::{Backing, gpu_mask};
-use super::{Grain, Origin, PAGE, Pool, Region};
+use super::{BAD_ARGUMENT, Grain, Origin, PAGE, Pool, Region};
 use crate::signal::{Bell, Patience};
 use crate::{Agent, Device, Result, Rule, lock, os, report, require};
-
-const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
 
 /// Names an open file of the exporting process, which must be alive when it is attached.
 #[derive(Clone, Copy, Debug, Default)]

@@ -11,11 +11,10 @@ use softgpu_engine::DeviceMemory;
 use super::pages::Pages;
 use super::region::Backing;
 use super::share::{file_for, pool_of_file};
-use super::{Grain, Origin, PAGE, Pool, Region};
+use super::{ADDRESS_LIMIT, BAD_ARGUMENT, Grain, Origin, PAGE, Pool, Region};
 use crate::os::HUGE_PAGE;
 use crate::{Agent, Device, Result, Rule, lock, require, status_of};
 
-const BAD_ARGUMENT: hsa_status_t = HSA_STATUS_ERROR_INVALID_ARGUMENT;
 const UNKNOWN: hsa_status_t = HSA_STATUS_ERROR_INVALID_ALLOCATION;
 
 #[derive(Default)]
@@ -100,7 +99,7 @@ impl VirtualMemory {
 impl Device {
     pub fn reserve_addresses(&self, size: u64, alignment: u64, hint: u64) -> Result<u64> {
         let is_valid = size.is_multiple_of(PAGE)
-            && size < 1 << 47
+            && size < ADDRESS_LIMIT
             && (alignment == 0 || alignment >= PAGE && alignment.is_power_of_two());
         require(is_valid, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
         let (address, space) = match self.engine.memory() {

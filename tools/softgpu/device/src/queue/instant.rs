@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use hsa_sys::*;
 
 use super::Queue;
-use super::packet::Body;
+use super::packet::{Body, COMPLETION_WORD};
 use crate::{Device, Signal, clock, lock};
 
 /// The queues that are held up, each with the signals that hold it.
@@ -90,7 +90,7 @@ impl Device {
                     Some(_) => {}
                 }
             }
-            let completion = ring.word(index, 7);
+            let completion = ring.word(index, COMPLETION_WORD);
             ring.release(index);
             if let Some(signal) = self.signal_memory(completion) {
                 if ring.is_profiling() {

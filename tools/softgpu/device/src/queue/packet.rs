@@ -7,6 +7,8 @@ use crate::{Condition, LDS_BYTES, MAX_GROUP_SIZE};
 
 /// ROCr's cap on scratch, for each wave.
 pub const MAX_WAVE_SCRATCH: u64 = 8_387_584;
+/// Where every type of packet has its completion signal.
+pub const COMPLETION_WORD: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Packet(pub [u64; 8]);
@@ -47,7 +49,7 @@ impl Packet {
 
     #[inline]
     pub fn completion_signal(&self) -> u64 {
-        self.0[7]
+        self.0[COMPLETION_WORD]
     }
 
     /// `None` for a type that a GPU's queue does not take.

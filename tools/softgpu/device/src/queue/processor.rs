@@ -14,7 +14,7 @@ use super::packet::{Body, MAX_WAVE_SCRATCH, Packet, Rejection, check_dispatch};
 use crate::loader::KernelRef;
 use crate::signal::{Patience, SignalWords};
 use crate::strict::{Random, Work};
-use crate::{Device, Result, clock, os, status_of};
+use crate::{ADDRESS_LIMIT, Device, Result, clock, os, status_of};
 
 struct Processor {
     device: &'static Device,
@@ -233,7 +233,8 @@ impl Processor {
         met.then(|| self.note_start(packet)).ok_or(Halt::Stopped)
     }
 
-    fn dispatch(&mut self, raw: &Packet, packet: &DispatchPacket) -> Result<(), Halt> {
+    /// The packet's kernel, if this GPU can launch it so.
+    fn kernel_of(&self, packet: &DispatchPacket) -> Result<KernelRef, Halt> {
         let (device, gpu) = (self.device, self.queue.gpu);
         let kernel = device.kernel_at(packet.kernel_object);
         let kernel =
@@ -247,12 +248,23 @@ impl Processor {
         check_dispatch(packet).map_err(|(status, cause)| {
             Halt::Rejected((status, format!("{cause}, in kernel {}", kernel.name())))
         })?;
+        Ok(kernel)
+    }
+
+    fn read_kernargs(&mut self, packet: &DispatchPacket, kernel: &KernelRef) -> Result<(), Halt> {
+        let (device, gpu) = (self.device, self.queue.gpu);
         let reach = |size| device.translate(gpu, packet.kernarg_address, size, false).map_or(0, |it| it.size);
         let size =
             if kernel.is_headless { reach(kernel.kernarg_size.into()) } else { kernel.kernarg_size.into() };
         self.kernargs.resize(size as usize, 0);
         let read = device.read_as(gpu, packet.kernarg_address, &mut self.kernargs);
-        read.map_err(|address| Halt::Unmapped("kernel arguments", address))?;
+        read.map_err(|address| Halt::Unmapped("kernel arguments", address))
+    }
+
+    fn dispatch(&mut self, raw: &Packet, packet: &DispatchPacket) -> Result<(), Halt> {
+        let (device, gpu) = (self.device, self.queue.gpu);
+        let kernel = self.kernel_of(packet)?;
+        self.read_kernargs(packet, &kernel)?;
         if let Some(log) = &device.log {
             log.dispatch(&self.queue, self.index, raw, packet, &kernel, &self.kernargs);
         }
@@ -329,7 +341,7 @@ impl Processor {
                 }
                 let status = match fault.kind {
                     // Addresses have 48 bits, and the rest of the space is no page at all.
-                    FaultKind::Memory { address, .. } if address < 1 << 47 => {
+                    FaultKind::Memory { address, .. } if address < ADDRESS_LIMIT => {
                         return page_fault(address, &fault);
                     }
                     FaultKind::Memory { .. }

@@ -14,6 +14,8 @@ macro_rules! rules {
             $($name = $number,)*
         }
 
+        const RULES: usize = [$($number),*].len();
+
         impl Rule {
             fn title(self) -> &'static str {
                 match self {
@@ -61,7 +63,7 @@ impl Strictness {
     /// Reports a violation, and ends the process unless it is only to warn.
     #[cold]
     pub fn violation(self, rule: Rule, what: impl Display) {
-        static COUNTS: [AtomicU32; 31] = [const { AtomicU32::new(0) }; 31];
+        static COUNTS: [AtomicU32; RULES + 1] = [const { AtomicU32::new(0) }; _];
         if self != Self::Off && COUNTS[rule as usize].fetch_add(1, Ordering::Relaxed) < REPORTS {
             report(format_args!("strict: rule {} ({}): {what}", rule as u8, rule.title()));
         }
