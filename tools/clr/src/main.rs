@@ -1,12 +1,14 @@
 //! The `clr` command.
 
 mod check;
+mod child;
 mod hardware;
 mod info;
 mod inspect;
 mod install;
 mod layout;
 mod run;
+mod symbols;
 mod trace;
 
 use std::io::{self, BufWriter, Write};

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -10,6 +9,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
+use crate::child::report_failure_to_start;
 use crate::hardware;
 use crate::layout::Layout;
 
@@ -95,12 +95,6 @@ impl Run {
         let error = program.exec();
         Ok(report_failure_to_start(&program, &error))
     }
-}
-
-/// Returns the status that shells give.
-pub fn report_failure_to_start(program: &Command, error: &io::Error) -> ExitCode {
-    eprintln!("clr: cannot run {}: {error}", program.get_program().display());
-    ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
 
 impl Platform {

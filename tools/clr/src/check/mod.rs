@@ -18,8 +18,8 @@ use report::{KINDS, Report};
 use rocclr::memory::WATCHER_VARIABLE;
 use softgpu_device::check::{RECORDS_FILE, SPOOL_VARIABLE};
 
-use crate::run::{Device, Executor, Platform, Runtime, report_failure_to_start};
-use crate::trace::{exit_code, wait};
+use crate::child::{exit_code, report_failure_to_start, wait};
+use crate::run::{Device, Executor, Platform, Runtime};
 
 /// Streams that shared a hardware queue would be ordered by accident. The software GPU has 128.
 const QUEUES: &str = "40";

@@ -1,11 +1,13 @@
 //! Prints findings as they come, once for each place in the source, and the leaks and the totals at the end.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 
 use softgpu_device::check::{Finding, Frame, Kind, Note, Record};
 
-use super::source::{Sources, readable};
+use super::source::Sources;
+use crate::symbols::readable;
 
 /// Further findings are only counted.
 const MOST_PRINTED: usize = 100;
@@ -27,8 +29,16 @@ pub struct Report {
     /// An unrolled loop has many instructions for one line.
     seen: HashSet<(Kind, Vec<Vec<String>>)>,
     /// By process and address.
-    unfreed: BTreeMap<(u32, u64), (u64, String, Vec<Frame>)>,
+    unfreed: BTreeMap<(u32, u64), Leak>,
     has_launched: bool,
+}
+
+/// One allocation, or all that one place has made.
+struct Leak {
+    bytes: u64,
+    count: usize,
+    memory: String,
+    frames: Vec<Frame>,
 }
 
 fn title(kind: Kind) -> &'static str {
@@ -49,7 +59,7 @@ impl Report {
             Record::Launched => self.has_launched = true,
             Record::Finding(finding) => self.print(&finding)?,
             Record::Unfreed { id, bytes, memory, allocated } => {
-                _ = self.unfreed.insert(id, (bytes, memory, allocated))
+                _ = self.unfreed.insert(id, Leak { bytes, count: 1, memory, frames: allocated })
             }
             Record::Freed { id } => _ = self.unfreed.remove(&id),
         }
@@ -61,10 +71,11 @@ impl Report {
             return Ok(());
         }
         let places: Vec<_> = notes.iter().map(|note| self.sources.describe(&note.frames)).collect();
+        // Sorted, since either of two racing accesses may come first.
+        let mut symbols: Vec<_> = notes.iter().filter_map(|note| note.symbol.clone()).collect();
+        symbols.sort();
         let mut identity = places.clone();
-        identity.extend([notes.iter().filter_map(|note| note.symbol.clone()).collect()]);
-        // Either of two racing accesses may come first.
-        identity.iter_mut().last().into_iter().for_each(|symbols| symbols.sort());
+        identity.push(symbols);
         identity.sort();
         if !self.seen.insert((*kind, identity)) || self.seen.len() > MOST_PRINTED {
             return Ok(());
@@ -80,21 +91,27 @@ impl Report {
         io::stderr().write_all(text.as_bytes())
     }
 
-    /// Returns whether anything was found.
-    pub fn finish(mut self) -> io::Result<bool> {
-        let mut leaks = HashMap::<_, (u64, usize, String, Vec<Frame>)>::new();
-        for (bytes, memory, frames) in std::mem::take(&mut self.unfreed).into_values() {
-            let leak = leaks.entry(self.sources.describe(&frames)).or_insert((0, 0, memory, frames));
-            (leak.0, leak.1) = (leak.0 + bytes, leak.1 + 1);
+    /// Summed by the place that allocated them, largest first.
+    fn print_leaks(&mut self) -> io::Result<()> {
+        let mut by_place = BTreeMap::<_, Leak>::new();
+        for leak in std::mem::take(&mut self.unfreed).into_values() {
+            by_place
+                .entry(self.sources.describe(&leak.frames))
+                .and_modify(|sum| (sum.bytes, sum.count) = (sum.bytes + leak.bytes, sum.count + 1))
+                .or_insert(leak);
         }
-        let mut leaks: Vec<_> = leaks.into_iter().collect();
-        leaks.sort_by(|(place, leak), (other_place, other)| (other.0, place).cmp(&(leak.0, other_place)));
-        for (_, (bytes, count, memory, frames)) in leaks {
+        let mut leaks: Vec<_> = by_place.into_values().collect();
+        leaks.sort_by_key(|leak| Reverse(leak.bytes));
+        leaks.into_iter().try_for_each(|Leak { bytes, count, memory, frames }| {
             let summary = format!("{bytes} bytes of {memory} in {}", counted(count, "allocation"));
             let notes = vec![Note { text: "allocated".into(), symbol: None, frames }];
-            self.print(&Finding { kind: Kind::Leak, summary, notes })?;
-        }
+            self.print(&Finding { kind: Kind::Leak, summary, notes })
+        })
+    }
 
+    /// Returns whether anything was found.
+    pub fn finish(mut self) -> io::Result<bool> {
+        self.print_leaks()?;
         let count = |kind| self.seen.iter().filter(|seen| seen.0 == kind).count();
         let kinds =
             KINDS.iter().filter(|row| count(row.0) > 0).map(|row| format!("{}: {}", row.2, count(row.0)));

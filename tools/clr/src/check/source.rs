@@ -10,7 +10,7 @@ use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol};
 use softgpu_device::check::Frame;
 
-use crate::inspect::demangle;
+use crate::symbols::readable;
 
 /// More calls than this rarely help.
 const DEPTH: usize = 6;
@@ -100,8 +100,4 @@ impl Sources {
         };
         calls.into_iter().take(DEPTH).map(line).collect()
     }
-}
-
-pub fn readable(symbol: &str) -> String {
-    demangle(symbol).unwrap_or_else(|| symbol.into())
 }

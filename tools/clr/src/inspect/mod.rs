@@ -9,7 +9,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use code_object::Target;
-pub use scan::demangle;
 
 use crate::hardware;
 use report::Report;

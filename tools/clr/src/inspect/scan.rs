@@ -12,6 +12,7 @@ use code_object::{CodeObject, Error, Image, KernelKind, Target};
 use rayon::prelude::*;
 
 use super::report::{DeviceRow, KernelRow, Report, TargetRow};
+use crate::symbols::readable;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 const UNKNOWN_FORMAT: &str = "not an ELF file or an offload bundle";
@@ -143,7 +144,7 @@ impl Scan<'_> {
         for kernel in
             object.metadata()?.kernels.into_iter().filter(|kernel| kernel.kind == KernelKind::Normal)
         {
-            let name = demangle(&kernel.name).unwrap_or_else(|| kernel.name.clone());
+            let name = readable(&kernel.name);
             if name.contains(self.name_filter) || kernel.name.contains(self.name_filter) {
                 rows.push(KernelRow::new(name, object.target(), kernel));
             }
@@ -155,9 +156,4 @@ impl Scan<'_> {
 /// `--target gfx90a` takes in `gfx90a:xnack+` and `gfx90a:xnack-`.
 fn is_wanted(target: &Target, wanted: &Target) -> bool {
     target.processor == wanted.processor && wanted.fit(target).is_some()
-}
-
-pub fn demangle(symbol: &str) -> Option<String> {
-    // Without the prefix, a C name such as `f` would be read as a type.
-    symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
 }

@@ -3,22 +3,23 @@
 mod summary;
 mod timeline;
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fs::Permissions;
 use std::io::{self, BufReader, BufWriter, Write};
 use std::iter;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ExitCode, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use rocclr::trace::{Record, SPOOL_VARIABLE, Site};
 use tempfile::NamedTempFile;
 
-use crate::inspect::demangle;
-use crate::run::{Run, Runtime, report_failure_to_start};
+use crate::child::{exit_code, report_failure_to_start, wait};
+use crate::run::{Run, Runtime};
+use crate::symbols::readable;
 
 #[derive(Args)]
 pub struct Trace {
@@ -52,11 +53,6 @@ impl Trace {
     }
 }
 
-/// The status that a shell would give.
-pub fn exit_code(status: ExitStatus) -> ExitCode {
-    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
-}
-
 fn beside(file: &Path) -> io::Result<NamedTempFile> {
     if file.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
@@ -69,36 +65,15 @@ fn beside(file: &Path) -> io::Result<NamedTempFile> {
         .tempfile_in(file.with_file_name(""))
 }
 
-/// Outlives the signals that end the program, so that what it did until then is written.
-pub fn wait(mut child: Child) -> io::Result<ExitStatus> {
-    static CHILD: AtomicI32 = AtomicI32::new(0);
-    extern "C" fn forward(signal: libc::c_int) {
-        // SAFETY: `kill` may be called in a handler, and the id is that of our child.
-        unsafe { libc::kill(CHILD.load(Ordering::Relaxed), signal) };
-    }
-    let handle = |handler| {
-        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-            // SAFETY: the handler is `forward` or one of the C library's constants.
-            unsafe { libc::signal(signal, handler) };
-        }
-    };
-    CHILD.store(child.id() as i32, Ordering::Relaxed);
-    handle(forward as *const () as libc::sighandler_t);
-    child.wait().inspect(|_| handle(libc::SIG_DFL))
-}
-
 /// In the order of their starts. A full disk can leave the last one cut short.
 fn read(spool: &NamedTempFile) -> Vec<Record<'static>> {
     let mut reader = BufReader::new(spool.as_file());
     let mut records: Vec<Record> = iter::from_fn(|| rmp_serde::from_read(&mut reader).ok()).collect();
     records.sort_by_key(|record| record.times[0]);
-    let mut demangled = std::collections::HashMap::new();
+    let mut demangled: HashMap<_, Cow<str>> = HashMap::new();
     for Record { name, .. } in records.iter_mut().filter(|record| matches!(record.site, Site::Kernel { .. }))
     {
-        *name = demangled
-            .entry(name.clone())
-            .or_insert_with(|| demangle(name).map_or(name.clone(), Into::into))
-            .clone();
+        *name = demangled.entry(name.clone()).or_insert_with(|| readable(name).into()).clone();
     }
     records
 }

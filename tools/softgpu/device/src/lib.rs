@@ -37,7 +37,9 @@ pub use config::{Config, Strictness};
 pub use copy::{Copy, Lane, SDMA_ENGINES, Surface};
 pub use fault::PageFault;
 pub use loader::{Executable, LoadedCode, Symbol, SymbolKind};
-pub use memory::{ADDRESS_LIMIT, Frames, Grain, Origin, PAGE, Pool, Region, SharedHandle, SvmAttributes, file_label};
+pub use memory::{
+    ADDRESS_LIMIT, Frames, Grain, Origin, PAGE, Pool, Region, SharedHandle, SvmAttributes, file_label,
+};
 pub use os::{is_mapped, memory_file};
 pub use profile::Profile;
 pub use queue::{ErrorCallback, MIN_RING_SIZE, Queue};

@@ -102,7 +102,9 @@ fn decode(word: impl Fn(u64) -> u32, is_gfx12: bool) -> Option<(Command, u64)> {
         (TRAP, 0) => (Command::Interrupt { event: word(1) }, 2),
         // A poll of a register stands for a flush of the host's writes.
         (POLL, 0) if bits(0, 31, 1) == 0 => (Command::Nothing, 6),
-        (POLL, 0) if bits(0, 28, 3) == EQUAL => (Command::AwaitEqual { address, value: word(3), mask: word(4) }, 6),
+        (POLL, 0) if bits(0, 28, 3) == EQUAL => {
+            (Command::AwaitEqual { address, value: word(3), mask: word(4) }, 6)
+        }
         (ATOMIC, 0) if bits(0, 25, 7) == ADD_64 => (Command::Add { address, value: pair(3) }, 8),
         (TIMESTAMP, 2) => (Command::Timestamp { address }, 3),
         (CACHE, 1) => (Command::Nothing, 5),

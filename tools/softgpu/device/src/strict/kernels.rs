@@ -240,7 +240,13 @@ impl Strict<'_> {
     }
 
     /// Called as a kernel starts, since the packets before it may set the record up.
-    pub(super) fn check_sync_record(self, queue: &Queue, label: &str, packet: &DispatchPacket, hidden: Hidden) {
+    pub(super) fn check_sync_record(
+        self,
+        queue: &Queue,
+        label: &str,
+        packet: &DispatchPacket,
+        hidden: Hidden,
+    ) {
         let Some(record) = hidden.pointer(ValueKind::HiddenMultigridSyncArg) else { return };
         let groups =
             packet.group_count().map(u64::from).iter().fold(1_u64, |all, &count| all.saturating_mul(count));

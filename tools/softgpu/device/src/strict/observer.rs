@@ -61,8 +61,7 @@ impl<'a> Strict<'a> {
         let (state, gpu, hidden) = (&mut *self.state(), queue.gpu, Hidden { kernel, kernargs });
         self.check_module(state, &work.label, kernel);
         self.check_sync_record(queue, &work.label, packet, hidden);
-        let raw_heap =
-            hidden.pointer(ValueKind::HiddenHeapV1).filter(|&heap| self.is_poisoned(gpu, heap));
+        let raw_heap = hidden.pointer(ValueKind::HiddenHeapV1).filter(|&heap| self.is_poisoned(gpu, heap));
         let buffer = hidden.pointer(ValueKind::HiddenHostcallBuffer);
         state.watchdog.watch_hostcall(&work, buffer);
         let layout = buffer.and_then(|buffer| self.read_words(gpu, buffer));
@@ -183,8 +182,8 @@ impl KernelObserver<'_> {
         let offset = address.wrapping_sub(payloads.start);
         if payloads.contains(&address)
             && offset.is_multiple_of(HOSTCALL_LANE_BYTES)
-            && let Some([_, lanes, service]) = strict
-                .read_words(self.gpu, headers + offset / HOSTCALL_PAYLOAD_BYTES * HOSTCALL_HEADER_BYTES)
+            && let Some([_, lanes, service]) =
+                strict.read_words(self.gpu, headers + offset / HOSTCALL_PAYLOAD_BYTES * HOSTCALL_HEADER_BYTES)
             && service as u32 == DEVICE_MEMORY_SERVICE
             && lanes >> (offset / HOSTCALL_LANE_BYTES % 64) & 1 != 0
             && let Some([reply, size]) = strict.read_words(self.gpu, address)

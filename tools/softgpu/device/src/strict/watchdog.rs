@@ -77,7 +77,8 @@ impl Strict<'_> {
             }
         }
         for Hostcall { work, buffer, unanswered } in &mut state.watchdog.hostcalls {
-            let top = work.kernel_gpu.and_then(|gpu| self.read_words(gpu, *buffer + READY_STACK)).map(|[top]| top);
+            let top =
+                work.kernel_gpu.and_then(|gpu| self.read_words(gpu, *buffer + READY_STACK)).map(|[top]| top);
             let is_ignored = lasts(unanswered, top.filter(|&top| top != 0));
             self.expect(
                 !is_ignored,
