@@ -59,14 +59,12 @@ impl<'b> Lifter<'b> {
     }
 
     fn sources(&self, opcode: &Opcode, fields: &Vector) -> Lifted<([Val<'b>; 3], Val<'b>)> {
-        // Some instructions read a half's bits, but still spell inline constants as halves.
-        let mut spelling = opcode.sources;
-        if opcode.named[1] == Kind::F16 {
-            match opcode.stem.as_str() {
-                "pack" | "pk_fmac" | "dot2" | "dot2acc" => spelling[..2].fill(Kind::F16),
-                "cmp_class" | "cmpx_class" => spelling[0] = Kind::F16,
-                _ => {}
-            }
+        // Some instructions read a float's bits, but still spell constants as floats.
+        let (mut spelling, kind) = (opcode.sources, opcode.named[1]);
+        match opcode.stem.as_str() {
+            "pack" | "pk_fmac" | "dot2" | "dot2acc" if kind == Kind::F16 => spelling[..2].fill(kind),
+            "cmp_class" | "cmpx_class" => spelling[0] = kind,
+            _ => {}
         }
         let (words, lanes) = self.source_words(fields, spelling)?;
         let numbers = [0, 1, 2].map(|index| match fields.sources[index] {

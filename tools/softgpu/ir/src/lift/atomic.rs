@@ -45,7 +45,14 @@ fn primitive(name: &str, kind: Kind) -> Lifted<Atomic> {
 
 impl<'b> Lifter<'b> {
     /// Gives the old value. Hardware has no atomics on scratch, and none on part of a value.
-    fn update(&self, op: Atomic, places: &[Place], lanes: Val<'b>, data: Val<'b>, extra: Val<'b>) -> Val<'b> {
+    pub(super) fn update(
+        &self,
+        op: Atomic,
+        places: &[Place],
+        lanes: Val<'b>,
+        data: Val<'b>,
+        extra: Val<'b>,
+    ) -> Val<'b> {
         let mut old = data.like(0);
         for Place { access, words } in places {
             let mask = self.ir.val(access.mask) & lanes;

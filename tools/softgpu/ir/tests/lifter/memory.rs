@@ -54,6 +54,7 @@ fn memory_instructions_match_their_models() {
         in_lds!("ds_min_i64 v20, v[2:3]") => (l.wide()[0] as i64).min(l.wide()[1] as i64) as u64,
         in_lds!("ds_cmpstore_b64 v20, v[2:3], v[0:1]") => l.wide()[1],
         in_lds!("ds_storexchg_2addr_rtn_b32 v[22:23], v20, v2, v4 offset0:1") => (l.c, l.b),
+        in_lds!("v_mov_b32 v22, v4; ds_storexchg_2addr_rtn_b32 v[22:23], v20, v2, v22 offset0:1") => (l.c, l.b),
         "v_mov_b32 v20, 0; ds_store_b32 v20, v20 offset:8; s_mov_b32 m0, 0; ds_append v6 offset:8; ds_consume v7 offset:8" => (0, 32),
         "v_mov_b32 v3, 5; global_store_b64 v9, v[2:3], s[18:19]; v_mov_b32 v1, v2; global_atomic_cmpswap_b32 v7, v9, v[0:1], s[18:19] glc; global_load_b32 v6, v9, s[18:19]" => (l.a, l.b),
         buffer!(0, 100, 0x31004000, "buffer_load_b64 v[6:7], v10, s[20:23], 8 offen") => (if l.id < 5 { l.b } else { 0 }, if l.id < 4 { word(l, 6 * l.id + 3) } else { 0 }),

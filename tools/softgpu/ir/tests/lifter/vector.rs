@@ -104,6 +104,7 @@ fn float_instructions_match_their_models() {
         DIVIDE => l.singles()[0] / l.singles()[1],
         DIVIDE_DOUBLES => l.doubles()[0] / l.doubles()[1],
         "v_cmp_class_f32 vcc_lo, v0, v2; v_cndmask_b32 v6, 0, 1, vcc_lo" => l.b >> class(l.singles()[0]) & 1,
+        "v_cmp_class_f64 vcc_lo, 0x40590000, v2; v_cndmask_b32 v6, 0, 1, vcc_lo" => l.b >> class(100.0) & 1,
         "v_cmp_nlg_f32 s20, -v0, |v2|; v_cndmask_b32 v6, 0, 1, s20" => { let [a, b, _] = l.singles(); -a == b.abs() || a.is_nan() || b.is_nan() },
         "v_mul_f32 v6, v0, v2 clamp" => { let product = l.singles()[0] * l.singles()[1]; if product > 0.0 { product.min(1.0) } else { 0.0 } },
         "v_mul_dx9_zero_f32 v6, v0, v2" => { let [a, b, _] = l.singles(); if a == 0.0 || b == 0.0 { 0.0 } else { a * b } },
