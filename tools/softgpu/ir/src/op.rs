@@ -12,6 +12,9 @@ use crate::{Type, Value, Width};
 pub const SHARED_APERTURE: u64 = 1 << 48;
 pub const PRIVATE_APERTURE: u64 = 2 << 48;
 
+/// The most work-items that a group has.
+pub const MAX_GROUP_SIZE: u64 = 1024;
+
 /// Unless it says otherwise, an operation works lane by lane, its operands have the width of its
 /// result, and the result is per-lane exactly when an operand is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -128,7 +131,7 @@ pub enum Input {
     WaveIndex,
     /// How many waves this group has.
     WaveCount,
-    /// The work-item's id in its group, by dimension; below 1024 even in lanes that are not live.
+    /// The work-item's id in its group, by dimension; below [`MAX_GROUP_SIZE`] even in lanes that are not live.
     LocalId(u8),
     /// The lane's number in its wave.
     LaneId,

@@ -17,7 +17,18 @@ pub enum DecodeError {
 
 type Result<T> = std::result::Result<T, DecodeError>;
 type Decoded = Result<(&'static Opcode, Fields)>;
+/// A scalar instruction's opcode, destination and sources.
+type ScalarParts = (&'static Opcode, Option<u8>, [Operand; 2]);
 
+/// The values of SOP2's and VOP2's opcode fields that announce another encoding.
+const FIRST_SOPK: u32 = 0x60;
+const SOP1: u32 = 0x7d;
+const SOPC: u32 = 0x7e;
+const SOPP: u32 = 0x7f;
+const VOPC: u32 = 0x3e;
+const VOP1: u32 = 0x3f;
+
+/// Values of a source field.
 const DPP8: u32 = 233;
 const DPP8_FETCH_INACTIVE: u32 = 234;
 const DPP16: u32 = 250;
@@ -109,6 +120,7 @@ impl Decoder<'_> {
     }
 
     fn operand(&mut self, code: u32) -> Result<Operand> {
+        // The last is 1/(2π).
         const FLOATS: [f64; 9] =
             [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
         Ok(match code {
@@ -151,40 +163,16 @@ impl Decoder<'_> {
     fn scalar(&mut self) -> Decoded {
         let (register, first, second) = (self.small(16, 7), self.field(0, 8), self.field(8, 8));
         let (opcode, destination, sources) = match self.field(23, 7) {
-            0x7f => {
+            SOPP => {
                 return Ok((self.lookup(&opcode::SOPP, register.into())?, Fields::Control(self.bits as u16)));
             }
-            0x7e => (
+            SOPC => (
                 self.lookup(&opcode::SOPC, register.into())?,
                 None,
                 [self.operand(first)?, self.operand(second)?],
             ),
-            0x7d => {
-                let opcode = self.lookup(&opcode::SOP1, second)?;
-                let source = match opcode.stem.as_str() {
-                    "getpc" => Operand::Absent,
-                    "sendmsg_rtn" => Operand::Literal(first),
-                    _ => self.operand(first)?,
-                };
-                (
-                    opcode,
-                    (!matches!(opcode.stem.as_str(), "setpc" | "rfe")).then_some(register),
-                    [source, Operand::Absent],
-                )
-            }
-            number @ 0x60.. => {
-                let opcode = self.lookup(&opcode::SOPK, number - 0x60)?;
-                let stem = opcode.stem.as_str();
-                let signed = opcode.result.is_signed() || stem == "call";
-                let immediate = if signed { self.signed(0, 16) as u32 } else { self.field(0, 16) };
-                let source = if stem == "setreg_imm32" {
-                    Operand::Literal(self.extra()?)
-                } else {
-                    Operand::Scalar(register)
-                };
-                let writes = matches!(stem, "movk" | "cmovk" | "addk" | "mulk" | "getreg" | "call");
-                (opcode, writes.then_some(register), [source, Operand::Literal(immediate)])
-            }
+            SOP1 => self.scalar_unary(register, first, second)?,
+            number @ FIRST_SOPK.. => self.scalar_immediate(register, number - FIRST_SOPK)?,
             number => (
                 self.lookup(&opcode::SOP2, number)?,
                 Some(register),
@@ -192,6 +180,28 @@ impl Decoder<'_> {
             ),
         };
         Ok((opcode, Fields::Scalar(Scalar { destination, sources })))
+    }
+
+    fn scalar_unary(&mut self, register: u8, source: u32, number: u32) -> Result<ScalarParts> {
+        let opcode = self.lookup(&opcode::SOP1, number)?;
+        let source = match opcode.stem.as_str() {
+            "getpc" => Operand::Absent,
+            "sendmsg_rtn" => Operand::Literal(source),
+            _ => self.operand(source)?,
+        };
+        let writes = !matches!(opcode.stem.as_str(), "setpc" | "rfe");
+        Ok((opcode, writes.then_some(register), [source, Operand::Absent]))
+    }
+
+    fn scalar_immediate(&mut self, register: u8, number: u32) -> Result<ScalarParts> {
+        let opcode = self.lookup(&opcode::SOPK, number)?;
+        let stem = opcode.stem.as_str();
+        let signed = opcode.result.is_signed() || stem == "call";
+        let immediate = if signed { self.signed(0, 16) as u32 } else { self.field(0, 16) };
+        let source =
+            if stem == "setreg_imm32" { Operand::Literal(self.extra()?) } else { Operand::Scalar(register) };
+        let writes = matches!(stem, "movk" | "cmovk" | "addk" | "mulk" | "getreg" | "call");
+        Ok((opcode, writes.then_some(register), [source, Operand::Literal(immediate)]))
     }
 
     fn scalar_memory(&self) -> Decoded {
@@ -248,12 +258,12 @@ impl Decoder<'_> {
     fn short_vector(&mut self) -> Decoded {
         let (number, second) = (self.field(25, 6), Operand::Vector(self.small(9, 8)));
         let (opcode, second) = match number {
-            0x3f => (self.lookup(&opcode::VOP1, self.field(9, 8))?, Operand::Absent),
-            0x3e => (self.lookup(&opcode::VOPC, self.field(17, 8))?, second),
+            VOP1 => (self.lookup(&opcode::VOP1, self.field(9, 8))?, Operand::Absent),
+            VOPC => (self.lookup(&opcode::VOPC, self.field(17, 8))?, second),
             _ => (self.lookup(&opcode::VOP2, number)?, second),
         };
         let mut vector = self.short_operands(opcode, self.small(17, 8), self.field(0, 9), second)?;
-        if number == 0x3e {
+        if number == VOPC {
             compare_into(opcode, VCC, &mut vector);
         }
         if let (Some(Dpp::Row { .. }), Some(word)) = (vector.dpp, self.extra) {
@@ -305,6 +315,7 @@ impl Decoder<'_> {
         }
         if accumulates(opcode) {
             vector.sources[2] = vector.destination;
+            // The addend is in the same half as the result.
             vector.select = vector.select & !4 | (vector.select & 8) >> 1;
         }
         if number < 256 {

@@ -5,7 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use softgpu_ir::{Access, Binary, Compare, Convert, Function, Input, Op, Space, Unary, Value, Width};
+use softgpu_ir::{
+    Access, Binary, Compare, Convert, Function, Input, MAX_GROUP_SIZE, Op, Space, Unary, Value, Width,
+};
 
 /// Nothing is gained by knowing of more alignment than the widest access has.
 pub const MAX_ALIGNMENT: u32 = 16;
@@ -147,7 +149,7 @@ impl<'a> Bounds<'a> {
             ) => Bound { zeros: MAX_ALIGNMENT.ilog2(), ..unknown },
             Op::Input(Input::LaneId) => Bound::up_to((function.wave_size.lanes() - 1).into()),
             Op::Input(Input::WaveIndex) => Bound::up_to((waves - 1).into()),
-            Op::Input(Input::LocalId(_)) => Bound::up_to(1023),
+            Op::Input(Input::LocalId(_)) => Bound::up_to(MAX_GROUP_SIZE - 1),
             Op::Unary(Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros, _) => Bound::up_to(64),
             Op::Binary(op, a, b) => binary(op, width, of(a), of(b), function.constant(b)),
             Op::Select(_, a, b) => of(a).either(of(b)),

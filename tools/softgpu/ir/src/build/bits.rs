@@ -18,8 +18,8 @@ impl Graph {
         let bits = match op {
             Op::Constant(bits) => bits,
             Op::Input(Input::LaneId) => u64::from(self.function.wave_size.lanes()) - 1,
-            Op::Input(Input::LocalId(_)) => 1023,
-            Op::Input(Input::WaveIndex) => 1024 / u64::from(self.function.wave_size.lanes()) - 1,
+            Op::Input(Input::LocalId(_)) => MAX_GROUP_SIZE - 1,
+            Op::Input(Input::WaveIndex) => MAX_GROUP_SIZE / u64::from(self.function.wave_size.lanes()) - 1,
             Op::Input(Input::KernargAddress | Input::PacketAddress | Input::ImageBase) => !15,
             Op::Unary(Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros, _) => {
                 up_to(width.bits().into())

@@ -45,6 +45,13 @@ impl<'b> Lifter<'b> {
         if negate { value.fneg() } else { value }
     }
 
+    /// The number in the word of source `index`, under the instruction's modifiers for that source.
+    pub(super) fn modified(&self, fields: &Vector, index: usize, word: Val<'b>, kind: Kind) -> Val<'b> {
+        let [high, absolute, negate] =
+            [fields.select, fields.absolute, fields.negate].map(|bits| has(bits, index));
+        self.number(word, kind, high, absolute, negate)
+    }
+
     /// The sources' words, and the lanes that get a result.
     pub(super) fn source_words(&self, fields: &Vector, kinds: [Kind; 3]) -> Lifted<([Val<'b>; 3], Val<'b>)> {
         let mut words = [0, 1, 2].map(|index| self.operand(fields.sources[index], kinds[index]));
@@ -69,11 +76,7 @@ impl<'b> Lifter<'b> {
         let (words, lanes) = self.source_words(fields, spelling)?;
         let numbers = [0, 1, 2].map(|index| match fields.sources[index] {
             Operand::Absent => words[index],
-            _ => {
-                let [high, absolute, negate] =
-                    [fields.select, fields.absolute, fields.negate].map(|bits| has(bits, index));
-                self.number(words[index], opcode.sources[index], high, absolute, negate)
-            }
+            _ => self.modified(fields, index, words[index], opcode.sources[index]),
         });
         Ok((numbers, lanes))
     }

@@ -88,16 +88,8 @@ impl<'b> Lifter<'b> {
         } else {
             let op = primitive(name, kind)?;
             let data = if name == "sub" { data.like(0) - data } else { data };
-            (
-                self.update(
-                    op,
-                    places,
-                    self.exec(),
-                    data,
-                    if op == Atomic::CompareSwap { second } else { data },
-                ),
-                self.exec(),
-            )
+            let extra = if op == Atomic::CompareSwap { second } else { data };
+            (self.update(op, places, self.exec(), data, extra), self.exec())
         };
         if registers.returns {
             self.set_vgpr_in(lanes, registers.destination, old);

@@ -4,10 +4,11 @@ use softgpu_isa::{Buffer, Kind, Opcode, ScalarMemory};
 
 use super::format::Format;
 use super::memory::{Place, Transfer, access};
-use super::{Lifted, Lifter};
+use super::{Lifted, Lifter, NO_PARTIAL_RESIDENCY};
 use crate::build::Val;
 use crate::*;
 
+/// Red, green, blue and alpha come from the first to the fourth channel.
 const IDENTITY_SELECTORS: u64 = 0o7654;
 
 struct Descriptor<'b> {
@@ -111,7 +112,7 @@ impl<'b> Lifter<'b> {
             return Ok(());
         }
         if fields.tfe {
-            return Err("there are no partly resident resources");
+            return Err(NO_PARTIAL_RESIDENCY);
         }
         let descriptor = self.buffer_descriptor(fields.resource);
         let optional =
@@ -123,28 +124,31 @@ impl<'b> Lifter<'b> {
             descriptor,
         };
         if let Some((verb, channels)) = stem.split_once("_format_") {
-            let controls = position.descriptor.controls;
-            let format = match fields.format {
-                Some(code) => {
-                    Format::new(self.ir.word(u64::from(code)), self.ir.word(IDENTITY_SELECTORS), self.options)
-                }
-                None => Format::new(controls.bits(12, 6), controls, self.options),
-            };
-            let (address, lanes) = (position.address(0), self.exec() & position.holds(1));
-            let first_half = verb.contains("d16").then_some(verb.ends_with("_hi").into());
-            if verb.starts_with("load") {
-                let colours = self.read_texel(&format, address, lanes);
-                self.set_colours(&format, fields.data, first_half, &colours[..channels.len()]);
-            } else {
-                let colours = self.colours(&format, fields.data, first_half, (1 << channels.len()) - 1);
-                self.write_texel(&format, address, lanes, colours);
-            }
+            self.formatted(verb, channels.len(), fields, &position);
             return Ok(());
         }
         let kind = opcode.named[1];
         let places = position.places(self.exec(), u64::from(kind.bits() / 8), fields.glc);
-        let registers =
-            Transfer { data: fields.data, second: None, destination: fields.data, returns: fields.glc };
-        self.transfer(stem, kind, &places, &registers)
+        self.transfer(stem, kind, &places, &Transfer::in_place(fields.data, fields.glc))
+    }
+
+    /// A load or a store that converts the first `channels` of a texel.
+    fn formatted(&mut self, verb: &str, channels: usize, fields: &Buffer, position: &Position<'b>) {
+        let controls = position.descriptor.controls;
+        let format = match fields.format {
+            Some(code) => {
+                Format::new(self.ir.word(u64::from(code)), self.ir.word(IDENTITY_SELECTORS), self.options)
+            }
+            None => Format::new(controls.bits(12, 6), controls, self.options),
+        };
+        let (address, lanes) = (position.address(0), self.exec() & position.holds(1));
+        let first_half = verb.contains("d16").then_some(verb.ends_with("_hi").into());
+        if verb.starts_with("load") {
+            let colours = self.read_texel(&format, address, lanes);
+            self.set_colours(&format, fields.data, first_half, &colours[..channels]);
+        } else {
+            let colours = self.colours(&format, fields.data, first_half, (1 << channels) - 1);
+            self.write_texel(&format, address, lanes, colours);
+        }
     }
 }

@@ -17,7 +17,7 @@ const INLINE_LIMIT: usize = 300_000;
 /// How many instructions cost less to run with no lane active than to branch around.
 const SHORT_SKIP: usize = 6;
 /// `s_trap` with this id is a breakpoint, which does nothing without a debugger.
-pub const DEBUG_TRAP: u16 = 3;
+const DEBUG_TRAP: u16 = 3;
 
 /// An instruction in one calling context, under one mode.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -115,62 +115,10 @@ impl Walker<'_> {
 
     fn next(&mut self, site: Site, instruction: &Instruction, guesses: &mut Guesses) -> Next {
         let after = Site { offset: site.offset + u64::from(instruction.size), ..site };
-        let under = |mode| Next::Goto(Site { mode, ..after });
         let stem = instruction.opcode.stem.as_str();
         let next = match instruction.fields {
-            Fields::Control(immediate) => {
-                let target = Site { offset: relative(after.offset, immediate), ..site };
-                match stem {
-                    "branch" => Next::Goto(target),
-                    "cbranch_execz" if self.is_short_skip(after.offset, target.offset) => Next::Goto(after),
-                    "cbranch_scc0" | "cbranch_scc1" | "cbranch_vccz" | "cbranch_vccnz" | "cbranch_execz"
-                    | "cbranch_execnz"
-                        if target != after =>
-                    {
-                        Next::Branch { taken: target, not_taken: after }
-                    }
-                    "endpgm" | "code_end" | "sendmsghalt" => Next::Stop,
-                    "trap" if immediate & 0xff != DEBUG_TRAP => Next::Stop,
-                    "sethalt" if immediate & 1 != 0 => Next::Stop,
-                    "round_mode" => under(site.mode.with(0, 4, immediate.into())),
-                    "denorm_mode" => under(site.mode.with(4, 4, immediate.into())),
-                    _ => Next::Goto(after),
-                }
-            }
-            Fields::Scalar(Scalar { destination, sources: [source, immediate] }) => {
-                match (stem, guesses.of(source), immediate) {
-                    ("setreg" | "setreg_imm32", guess, Operand::Literal(immediate)) => {
-                        match (HardwareField::new(immediate), guess) {
-                            (
-                                HardwareField { register: HardwareField::MODE, start, count },
-                                Some(Guess::Number(bits)),
-                            ) => under(site.mode.with(start, count, bits)),
-                            _ => Next::Goto(after),
-                        }
-                    }
-                    ("call", _, Operand::Literal(words)) => {
-                        self.call(relative(after.offset, words as u16), destination, after, guesses)
-                    }
-                    ("swappc", Some(Guess::Code(callee)), _) => {
-                        self.call(callee.into(), destination, after, guesses)
-                    }
-                    ("setpc", Some(Guess::Code(offset)), _) if self.decode(offset.into()).is_ok() => {
-                        Next::Guessed(Site { offset: offset.into(), ..site })
-                    }
-                    // A jump through the link register is trusted to be the return: it may have been saved in scratch.
-                    ("setpc", ..) => {
-                        match site.call.map(|call| &self.calls[call]).filter(|call| call.link == source) {
-                            Some(call) => {
-                                *guesses = call.guesses.clone();
-                                Next::Goto(Site { mode: site.mode, ..call.resume })
-                            }
-                            None => Next::Jump,
-                        }
-                    }
-                    ("swappc", ..) => Next::Jump,
-                    _ => Next::Goto(after),
-                }
-            }
+            Fields::Control(immediate) => self.after_control(stem, immediate, after),
+            Fields::Scalar(fields) => self.after_scalar(stem, fields, after, guesses),
             _ if stem == "illegal" => Next::Stop,
             Fields::Shared(_) | Fields::Flat(_) | Fields::Buffer(_) if is_retried(instruction.opcode) => {
                 Next::Branch { taken: site, not_taken: after }
@@ -179,6 +127,56 @@ impl Walker<'_> {
         };
         guesses.follow(instruction, after.offset, site.mode);
         next
+    }
+
+    /// `after` is the instruction that follows in the code.
+    fn after_control(&self, stem: &str, immediate: u16, after: Site) -> Next {
+        let target = Site { offset: relative(after.offset, immediate), ..after };
+        match stem {
+            "branch" => Next::Goto(target),
+            "cbranch_execz" if self.is_short_skip(after.offset, target.offset) => Next::Goto(after),
+            "cbranch_scc0" | "cbranch_scc1" | "cbranch_vccz" | "cbranch_vccnz" | "cbranch_execz"
+            | "cbranch_execnz"
+                if target != after =>
+            {
+                Next::Branch { taken: target, not_taken: after }
+            }
+            "endpgm" | "code_end" | "sendmsghalt" => Next::Stop,
+            "trap" if immediate & 0xff != DEBUG_TRAP => Next::Stop,
+            "sethalt" if immediate & 1 != 0 => Next::Stop,
+            "round_mode" => Next::Goto(Site { mode: after.mode.with_rounding(immediate.into()), ..after }),
+            "denorm_mode" => Next::Goto(Site { mode: after.mode.with_denormals(immediate.into()), ..after }),
+            _ => Next::Goto(after),
+        }
+    }
+
+    fn after_scalar(&mut self, stem: &str, fields: Scalar, after: Site, guesses: &mut Guesses) -> Next {
+        let Scalar { destination, sources: [source, immediate] } = fields;
+        match (stem, guesses.of(source), immediate) {
+            ("setreg" | "setreg_imm32", Some(Guess::Number(bits)), Operand::Literal(immediate))
+                if let HardwareField { register: HardwareField::MODE, start, count } =
+                    HardwareField::new(immediate) =>
+            {
+                Next::Goto(Site { mode: after.mode.with(start, count, bits), ..after })
+            }
+            ("call", _, Operand::Literal(words)) => {
+                self.call(relative(after.offset, words as u16), destination, after, guesses)
+            }
+            ("swappc", Some(Guess::Code(callee)), _) => self.call(callee.into(), destination, after, guesses),
+            ("setpc", Some(Guess::Code(offset)), _) if self.decode(offset.into()).is_ok() => {
+                Next::Guessed(Site { offset: offset.into(), ..after })
+            }
+            // A jump through the link register is trusted to be the return: it may have been saved in scratch.
+            ("setpc", ..)
+                if let Some(call) = after.call.map(|call| &self.calls[call])
+                    && call.link == source =>
+            {
+                *guesses = call.guesses.clone();
+                Next::Goto(Site { mode: after.mode, ..call.resume })
+            }
+            ("setpc" | "swappc", ..) => Next::Jump,
+            _ => Next::Goto(after),
+        }
     }
 
     fn call(&mut self, callee: u64, link: Option<u8>, resume: Site, guesses: &mut Guesses) -> Next {

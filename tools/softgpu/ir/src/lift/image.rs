@@ -4,7 +4,7 @@ use softgpu_isa::{Image, Kind, Opcode};
 
 use super::format::Format;
 use super::memory::{Place, Transfer, access, word_count};
-use super::{Lifted, Lifter};
+use super::{Lifted, Lifter, NO_PARTIAL_RESIDENCY};
 use crate::build::Val;
 use crate::*;
 
@@ -94,7 +94,7 @@ impl<'b> Lifter<'b> {
 
     pub(super) fn image(&mut self, opcode: &Opcode, fields: &Image) -> Lifted {
         let shape = match fields.dimension {
-            _ if fields.tfe => return Err("there are no partly resident resources"),
+            _ if fields.tfe => return Err(NO_PARTIAL_RESIDENCY),
             dimension @ 0..=2 => Shape { axes: usize::from(dimension) + 1, layered: false },
             dimension @ 4..=5 => Shape { axes: usize::from(dimension) - 3, layered: true },
             _ => return Err("there are no cube or multisampled images"),
@@ -125,22 +125,10 @@ impl<'b> Lifter<'b> {
                 self.set_colours(&surface.format, fields.data, halves, &corners);
                 return Ok(());
             }
-            stem => {
-                let name = stem
-                    .strip_prefix("atomic_")
-                    .ok_or("only graphics code compares, offsets or skips formats")?;
-                let words = fields.channels.count_ones() / if name == "cmpswap" { 2 } else { 1 };
-                let kind = if words == 2 { Kind::B64 } else { Kind::B32 };
-                let place =
-                    Place { access: access(Space::Global, address, lanes, true), words: 0..word_count(kind) };
-                let registers = Transfer {
-                    data: fields.data,
-                    second: None,
-                    destination: fields.data,
-                    returns: fields.glc,
-                };
-                return self.atomic(name, kind, &[place], &registers);
+            stem if let Some(name) = stem.strip_prefix("atomic_") => {
+                return self.texel_atomic(name, fields, access(Space::Global, address, lanes, true));
             }
+            _ => return Err("only graphics code compares, offsets or skips formats"),
         };
         let wanted: Vec<_> = (0..4)
             .filter(|colour| fields.channels >> colour & 1 != 0)
@@ -148,6 +136,13 @@ impl<'b> Lifter<'b> {
             .collect();
         self.set_colours(&surface.format, fields.data, halves, &wanted);
         Ok(())
+    }
+
+    fn texel_atomic(&mut self, name: &str, fields: &Image, access: Access) -> Lifted {
+        let words = fields.channels.count_ones() / if name == "cmpswap" { 2 } else { 1 };
+        let kind = if words == 2 { Kind::B64 } else { Kind::B32 };
+        let place = Place { access, words: 0..word_count(kind) };
+        self.atomic(name, kind, &[place], &Transfer::in_place(fields.data, fields.glc))
     }
 
     fn texel(&self, surface: &Surface<'b>, position: [Val<'b>; 3], lanes: Val<'b>) -> [Val<'b>; 4] {

@@ -1,6 +1,6 @@
 //! Block parameters: how registers cross the places where paths meet.
 
-use softgpu_isa::EXEC;
+use softgpu_isa::{EXEC, NULL};
 
 use super::registers::{FIRST_VECTOR, REGISTERS, RegisterSet, SCC, State};
 use crate::build::{Builder, Val};
@@ -31,7 +31,7 @@ pub fn shape_at(state: &State, index: usize, wave_size: WaveSize) -> Shape {
         return Shape::Mask;
     }
     let may_pair = if scalar {
-        index.is_multiple_of(2) && index < 124
+        index.is_multiple_of(2) && index < NULL.into()
     } else {
         (FIRST_VECTOR..REGISTERS - 1).contains(&index)
     };

@@ -25,6 +25,13 @@ pub struct Transfer {
     pub returns: bool,
 }
 
+impl Transfer {
+    /// Buffer and image instructions put their result where their data was.
+    pub fn in_place(data: u8, returns: bool) -> Self {
+        Self { data, second: None, destination: data, returns }
+    }
+}
+
 pub fn word_count(kind: Kind) -> usize {
     kind.bits().div_ceil(32) as usize
 }

@@ -50,6 +50,7 @@ pub fn lift(image: &[u8], entry: Entry, options: Options) -> Result<Function, Li
 type Lifted<T = ()> = Result<T, &'static str>;
 
 const NOT_FOR_COMPUTE: &str = "it serves graphics, debuggers or the operating system";
+const NO_PARTIAL_RESIDENCY: &str = "there are no partly resident resources";
 
 struct Lifter<'b> {
     ir: &'b Builder,

@@ -1,13 +1,29 @@
 //! The MODE register. It is known at every instruction: code reached under two modes is lifted twice.
 
+use code_object::KernelDescriptor;
 use softgpu_isa::Kind;
 
 use crate::{FloatMode, Rounding};
 
+/// Where the fields lie. The first two have four bits.
+const ROUNDING: u32 = 0;
+const DENORMALS: u32 = 4;
+const DX10_CLAMP: u32 = 8;
+const IEEE: u32 = 9;
+const HALF_OVERFLOW: u32 = 23;
 /// The bits that [`FloatMode`] keeps.
-const FLOAT_FIELDS: u32 = 0x3ff | 1 << 23;
+const FLOAT_FIELDS: u32 = 15 << ROUNDING | 15 << DENORMALS | 1 << DX10_CLAMP | 1 << IEEE | 1 << HALF_OVERFLOW;
 
 impl FloatMode {
+    pub(super) fn at_start_of(kernel: &KernelDescriptor) -> Self {
+        Self(
+            kernel.float_mode()
+                | u32::from(kernel.dx10_clamp()) << DX10_CLAMP
+                | u32::from(kernel.ieee_mode()) << IEEE
+                | u32::from(kernel.fp16_overflow()) << HALF_OVERFLOW,
+        )
+    }
+
     /// Each pair of fields has binary32's first, and then the one that binary16 and binary64 share.
     fn pair(self, start: u32, kind: Kind) -> u32 {
         self.0 >> (start + if kind.bits() == 32 { 0 } else { 2 }) & 3
@@ -16,27 +32,35 @@ impl FloatMode {
     /// `None` is to nearest even.
     pub(super) fn rounding(self, kind: Kind) -> Option<Rounding> {
         [None, Some(Rounding::Up), Some(Rounding::Down), Some(Rounding::TowardZero)]
-            [self.pair(0, kind) as usize]
+            [self.pair(ROUNDING, kind) as usize]
     }
 
     pub(super) fn flushes_sources(self, kind: Kind) -> bool {
-        self.pair(4, kind) & 1 == 0
+        self.pair(DENORMALS, kind) & 1 == 0
     }
 
     pub(super) fn flushes_results(self, kind: Kind) -> bool {
-        self.pair(4, kind) & 2 == 0
+        self.pair(DENORMALS, kind) & 2 == 0
     }
 
     pub(super) fn clamps_nans(self) -> bool {
-        self.0 & 1 << 8 != 0
+        self.0 & 1 << DX10_CLAMP != 0
     }
 
     pub(super) fn is_ieee(self) -> bool {
-        self.0 & 1 << 9 != 0
+        self.0 & 1 << IEEE != 0
     }
 
     pub(super) fn saturates_halves(self) -> bool {
-        self.0 & 1 << 23 != 0
+        self.0 & 1 << HALF_OVERFLOW != 0
+    }
+
+    pub(super) fn with_rounding(self, bits: u32) -> Self {
+        self.with(ROUNDING, 4, bits)
+    }
+
+    pub(super) fn with_denormals(self, bits: u32) -> Self {
+        self.with(DENORMALS, 4, bits)
     }
 
     pub(super) fn with(self, start: u32, count: u32, bits: u32) -> Self {

@@ -56,11 +56,7 @@ impl<'b> Lifter<'b> {
                 }
             }
             "fma_mix" | "fma_mixlo" | "fma_mixhi" => {
-                let sources = [0, 1, 2].map(|index| {
-                    let [high, absolute, negate] =
-                        [fields.select, fields.absolute, fields.negate].map(|bits| has(bits, index));
-                    self.number(words[index], kinds[index], high, absolute, negate)
-                });
+                let sources = [0, 1, 2].map(|index| self.modified(fields, index, words[index], kinds[index]));
                 let bits = self.finish(self.rounded(Directed::Fma, Kind::F32, sources), result, fields);
                 if result == Kind::F16 {
                     self.with_half(destination(fields), stem == "fma_mixhi", bits)

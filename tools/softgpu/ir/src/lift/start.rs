@@ -32,19 +32,10 @@ impl Start {
         let bytes = image.get(at as usize..).and_then(<[u8]>::first_chunk);
         let kernel = KernelDescriptor::from_bytes(bytes.ok_or(LiftError::OutsideImage { offset: at })?);
         let wave_size = if kernel.wavefront_size32() { WaveSize::W32 } else { WaveSize::W64 };
-        let mode = kernel.float_mode()
-            | u32::from(kernel.dx10_clamp()) << 8
-            | u32::from(kernel.ieee_mode()) << 9
-            | u32::from(kernel.fp16_overflow()) << 23;
+        let mode = FloatMode::at_start_of(&kernel);
         let vector_count = (((kernel.granulated_vgpr_count() + 1) * 256 / wave_size.lanes()) as usize)
             .min(Register::VECTORS);
-        Ok(Self {
-            offset: kernel.entry(at),
-            wave_size,
-            mode: FloatMode(mode),
-            vector_count,
-            kernel: Some(kernel),
-        })
+        Ok(Self { offset: kernel.entry(at), wave_size, mode, vector_count, kernel: Some(kernel) })
     }
 
     pub fn state<'b>(&self, ir: &'b Builder, options: Options) -> State<'b> {
@@ -140,16 +131,16 @@ impl<'b> Group<'b> {
         if side == 1 {
             self.ir.word(0)
         } else if stride.is_multiple_of(self.lanes) {
-            id(self.first_item()) & 1023
+            id(self.first_item()) & (MAX_GROUP_SIZE - 1)
         } else if stride == 1 && side.is_multiple_of(self.lanes) {
-            (id(self.first_item()) & (1024 - self.lanes)) + lane
+            (id(self.first_item()) & (MAX_GROUP_SIZE - self.lanes)) + lane
         } else {
-            id(self.first_item() + lane) & 1023
+            id(self.first_item() + lane) & (MAX_GROUP_SIZE - 1)
         }
     }
 }
 
-/// Exact for work-item numbers, which are below 1024.
+/// Exact for work-item numbers, which are below [`MAX_GROUP_SIZE`].
 fn divide(item: Val<'_>, divisor: u64) -> Val<'_> {
     if divisor.is_power_of_two() {
         item >> u64::from(divisor.trailing_zeros())
