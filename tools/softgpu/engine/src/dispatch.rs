@@ -35,7 +35,7 @@ impl DispatchPacket {
     }
 }
 
-/// The 64 bytes of a kernel descriptor. `softgpu-isa` knows what the bits mean.
+/// The 64 bytes of a kernel descriptor. `code-object` knows what the bits mean.
 pub type KernelDescriptor = [u8; 64];
 
 /// One kernel launch. The device has checked the packet: no size is 0, and the group and its LDS fit.
@@ -54,8 +54,9 @@ pub struct Dispatch<'a> {
     pub kernargs: &'a [u8],
     /// Whether all groups must be resident at once.
     pub cooperative: bool,
-    /// Present in strict mode, which only engines without memory of their own serve. The kernel must then end
-    /// before `dispatch` returns, and reach global memory only through probes.
+    /// Present in strict mode, and when the emulated kernel driver's page tables apply. The kernel must then
+    /// end before `dispatch` returns, and reach global memory only through probes. Only engines without
+    /// memory of their own serve this.
     pub observer: Option<&'a dyn Observer>,
     /// Present under `clr check`, which the same engines serve. The kernel must end before `dispatch` returns.
     pub inspector: Option<&'a dyn Inspector>,

@@ -34,12 +34,7 @@ pub trait DeviceMemory: Send + Sync {
         source: (u64, u64),
         width: u64,
         rows: u64,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for every row.
-        (0..rows).try_for_each(|row| unsafe {
-            self.copy(destination.0 + row * destination.1, source.0 + row * source.1, width)
-        })
-    }
+    ) -> Result<()>;
 
     /// Sets `count` words of device memory and waits.
     fn fill(&self, address: u64, value: u32, count: u64) -> Result<()>;

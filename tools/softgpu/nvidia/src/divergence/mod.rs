@@ -141,32 +141,13 @@ impl Pass<'_> {
         let mut votes = vec![None; wave.nodes.len()];
         for block in wave.block_ids() {
             for &value in &wave[block].body {
-                let mut op = wave[value].op;
-                if let Op::Any(mask) = op
+                if let Op::Any(mask) = wave[value].op
                     && self.speaks_for_wave(&own, block, mask)
                 {
                     votes[value.index()] = Some(mask);
                 }
-                // Only lanes under its mask give a memory operation their operands.
-                let mut given = own.within(block);
-                let mask = op.access().map(|access| access.mask);
-                op.for_each_operand_mut(|operand| *operand = self.simplest(&own, &votes, given, *operand));
-                if let Some(mask) = mask {
-                    given = self.logic.and(given, own.of(mask));
-                    op.for_each_operand_mut(|operand| {
-                        if wave[*operand].ty.width != Width::Bool && wave[*operand].ty.per_lane {
-                            *operand = self.simplest(&own, &votes, given, *operand);
-                        }
-                    });
-                }
-                if let Op::Select(condition, a, b) = &mut op {
-                    let truth = own.of(*condition);
-                    for (arm, truth) in [(a, truth), (b, self.logic.not(truth))] {
-                        let given = self.logic.and(given, truth);
-                        *arm = self.simplest(&own, &votes, given, *arm);
-                    }
-                }
-                function[value].op = op;
+                function[value].op =
+                    self.with_simplest_operands(&own, &votes, own.within(block), wave[value].op);
             }
             let mut terminator = function[block].terminator.clone();
             for edge in terminator.edges_mut() {
@@ -182,6 +163,34 @@ impl Pass<'_> {
         }
         remove_dead_code(&mut function);
         function
+    }
+
+    fn with_simplest_operands(
+        &mut self,
+        own: &Masks,
+        votes: &[Option<Value>],
+        mut given: Formula,
+        mut op: Op,
+    ) -> Op {
+        let mask = op.access().map(|access| access.mask);
+        op.for_each_operand_mut(|operand| *operand = self.simplest(own, votes, given, *operand));
+        // Only lanes under its mask give a memory operation their operands.
+        if let Some(mask) = mask {
+            given = self.logic.and(given, own.of(mask));
+            op.for_each_operand_mut(|operand| {
+                if self.wave[*operand].ty.width != Width::Bool && self.wave[*operand].ty.per_lane {
+                    *operand = self.simplest(own, votes, given, *operand);
+                }
+            });
+        }
+        if let Op::Select(condition, a, b) = &mut op {
+            let truth = own.of(*condition);
+            for (arm, truth) in [(a, truth), (b, self.logic.not(truth))] {
+                let given = self.logic.and(given, truth);
+                *arm = self.simplest(own, votes, given, *arm);
+            }
+        }
+        op
     }
 
     /// The earliest value that equals `value` wherever `given` holds.

@@ -1,7 +1,7 @@
 //! Operations within one lane.
 
 use softgpu_ir::Width::{B32, B64, Bool};
-use softgpu_ir::{Approximate, Binary, Compare, Convert, Directed, Op, Rounding, Unary, Value};
+use softgpu_ir::{Approximate, Binary, Compare, Convert, Directed, Op, Rounding, Unary, Value, Width};
 
 use super::function::Emitter;
 use super::text::{Register, Text, define, emit};
@@ -59,7 +59,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn constant(&mut self, width: softgpu_ir::Width, bits: u64) -> Register {
+    fn constant(&mut self, width: Width, bits: u64) -> Register {
         let result = self.text.register(width);
         self.text.copy(result, format_args!("{bits:#x}"));
         result
@@ -153,14 +153,11 @@ impl Emitter<'_> {
 
     /// A predicate that is set where a branch's condition has the given truth.
     pub fn predicate(&mut self, condition: Value, truth: bool) -> Register {
-        use Compare::{Eq, Ne, SLe, SLt, ULe, ULt};
         match self.function[condition].op {
             Op::Unary(Unary::Not, inner) => self.predicate(inner, !truth),
             _ if truth => self.get(condition, 0),
-            Op::Compare(op, a, b)
-                if let Some(index) = [Eq, ULt, SLt, SLe, ULe, Ne].iter().position(|&known| known == op) =>
-            {
-                self.compare([Ne, ULe, SLe, SLt, ULt, Eq][index], b, a, 0)
+            Op::Compare(op, a, b) if let Some(opposite) = opposite_when_swapped(op) => {
+                self.compare(opposite, b, a, 0)
             }
             _ => define!(self.text, Bool, "not.pred", "{}", self.get(condition, 0)),
         }
@@ -228,6 +225,20 @@ impl Emitter<'_> {
         }
         result
     }
+}
+
+/// The comparison that holds of `(b, a)` exactly when `op` fails of `(a, b)`. NaNs rule one out for floats.
+fn opposite_when_swapped(op: Compare) -> Option<Compare> {
+    use Compare::*;
+    Some(match op {
+        Eq => Ne,
+        Ne => Eq,
+        ULt => ULe,
+        ULe => ULt,
+        SLt => SLe,
+        SLe => SLt,
+        FEq | FNe | FLt | FLe | FUnordered => return None,
+    })
 }
 
 pub fn select(text: &mut Text, condition: Register, a: Register, b: Register) -> Register {

@@ -5,7 +5,7 @@ use softgpu_ir::{Access, Atomic, Binary, Fence, Op, Space, Value};
 
 use super::arithmetic::{binary, select};
 use super::function::Emitter;
-use super::memory::Direction;
+use super::place::Direction;
 use super::support::ask_host;
 use super::text::{Guard, Register, Text, define, emit, parameter};
 use crate::parameters::{ATOMICS, state};

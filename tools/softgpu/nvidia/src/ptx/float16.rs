@@ -55,6 +55,7 @@ impl Emitter<'_> {
                 Source::Constant(bits) => (define!(self.text, B32, "mov.b32", "{bits:#x}"), false, 0xffff, 0),
                 Source::Bits { word, is_high, keep, flip } => (self.get(word, half), is_high, keep, flip),
             };
+            // Two digits name the two bytes: 0 to 3 lie in the first register, and 4 to 7 in the second.
             selector |= (0x10 + 0x22 * (2 * side + u32::from(is_high))) << (8 * side);
             (keep_both, flip_both) = (keep_both | keep << (16 * side), flip_both | flip << (16 * side));
             register

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use softgpu_ir::Width::{B32, B64, Bool};
 use softgpu_ir::{BlockId, Edge, FloatMode, Function, Input, Op, Space, Terminator, Value, eval};
 
-use super::memory::{Direction, packet_offset};
+use super::memory::packet_offset;
+use super::place::Direction;
 use super::support::stop;
 use super::text::{Label, Register, Text, define, emit, parameter};
 use super::{Needs, Target};

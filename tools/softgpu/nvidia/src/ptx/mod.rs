@@ -5,6 +5,7 @@ mod atomic;
 mod float16;
 mod function;
 mod memory;
+mod place;
 mod support;
 mod text;
 mod wave;
@@ -85,10 +86,14 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
         emitter.blocks();
     }
     dispatch_jumps(&mut text, program, &linkage, &entries);
+    let scratch_bytes = assumptions.scratch_stride() * (lanes / WARP);
+    Kernel { ptx: module(&text.finish(), &needs, scratch_bytes), needs }
+}
 
+/// Puts the declarations around a kernel's body.
+fn module(body: &str, needs: &Needs, scratch_bytes: u32) -> String {
     let support = if needs.host { support::ask_host_function() } else { String::new() };
     let (threads, parameter_bytes) = (needs.threads, offset_of!(Parameters, kernargs) + needs.kernarg_bytes);
-    let (scratch_bytes, body) = (assumptions.scratch_stride() * (lanes / WARP), text.finish());
     let scratch = match needs.scratch {
         true => format!(
             "\t.local .align {MAX_ALIGNMENT} .b8 scratch[{scratch_bytes}];\n\tmov.u32 %scratch, scratch;\n"
@@ -96,7 +101,7 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
         false => String::new(),
     };
     // The oldest version and target that have all that is used; the driver compiles for the card it finds.
-    let ptx = format!(
+    format!(
         "\
 .version 6.4
 .target sm_70
@@ -112,8 +117,7 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
 	mov.u32 %lds, lds;
 {scratch}{body}}}
 "
-    );
-    Kernel { ptx, needs }
+    )
 }
 
 /// Sends a wave that has jumped to `%target` on to the piece that was lifted from there.

@@ -13,6 +13,7 @@ pub fn ask_host_function() -> String {
     let (address, data, extra) = (offset_of!(Slot, address), offset_of!(Slot, data), offset_of!(Slot, extra));
     let (state, slot_bytes, slots) = (offset_of!(Slot, state), size_of::<Slot>(), offset_of!(Mailbox, slots));
     let last_slot = SLOTS - 1;
+    // The odd factor spreads the threads of different multiprocessors over the slots.
     format!(
         "\
 .func (.param .align 8 .b8 reply[16]) ask_host(
