@@ -1,6 +1,6 @@
 //! Blocks, edges and the registers that hold values.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use softgpu_ir::Width::{B32, B64, Bool};
 use softgpu_ir::{BlockId, Edge, FloatMode, Function, Input, Op, Space, Terminator, Value, eval};
@@ -73,11 +73,7 @@ impl Emitter<'_> {
             self.text.place(labels[id.index()]);
             self.is_converged = converged[id.index()];
             let sources = graph.predecessors(id);
-            let left_by = |source: &BlockId| {
-                let left = endings.get(source.index()).copied();
-                left.unwrap_or_else(|| global_accesses(function, id, *source))
-            };
-            self.unordered = [0, 1].map(|direction| sources.iter().any(|source| left_by(source)[direction]));
+            self.unordered = self.unordered_on_entry(id, &endings);
             self.conditions = graph.conditions(function, id);
             let is_empty_end = block.body.is_empty() && block.terminator == Terminator::End;
             if sources.iter().any(|source| !converged[source.index()]) && !is_empty_end {
@@ -87,6 +83,28 @@ impl Emitter<'_> {
             endings.push(self.unordered);
             self.terminator(id, &labels);
         }
+    }
+
+    /// What may be unordered as `block` begins. `endings` holds what is as each earlier block ends.
+    fn unordered_on_entry(&self, block: BlockId, endings: &[[bool; 2]]) -> [bool; 2] {
+        // The piece that jumped here may have done anything.
+        let mut found = [block == BlockId::ENTRY && self.piece.resumes.is_some(); 2];
+        let (mut pending, mut seen) = (self.graph.predecessors(block).to_vec(), HashSet::new());
+        while let Some(source) = pending.pop() {
+            if let Some(ending) = endings.get(source.index()) {
+                found = [0, 1].map(|direction| found[direction] || ending[direction]);
+            } else if seen.insert(source) {
+                // This lies in a loop that `block` heads, and is not written yet. All its accesses count.
+                for op in self.function[source].body.iter().map(|&value| self.function[value].op) {
+                    let direction =
+                        if matches!(op, Op::Load { .. }) { Direction::Load } else { Direction::Store };
+                    found[direction as usize] |=
+                        op.access().is_some_and(|access| access.space == Space::Global);
+                }
+                pending.extend(self.graph.predecessors(source));
+            }
+        }
+        found
     }
 
     /// Gives a value its registers: one for each half if it is per-lane.
@@ -230,15 +248,4 @@ impl Emitter<'_> {
             onward.target > edge.target && !onward.arguments.iter().any(|value| block.body.contains(value));
         (is_plain && !self.piece.code.converged[edge.target.index()]).then(|| onward.clone())
     }
-}
-
-/// By [`Direction`]: whether any of these blocks accesses global memory.
-fn global_accesses(function: &Function, first: BlockId, last: BlockId) -> [bool; 2] {
-    let mut found = [false; 2];
-    for &value in function.blocks[first.index()..=last.index()].iter().flat_map(|block| &block.body) {
-        let op = function[value].op;
-        let direction = if matches!(op, Op::Load { .. }) { Direction::Load } else { Direction::Store };
-        found[direction as usize] |= op.access().is_some_and(|access| access.space == Space::Global);
-    }
-    found
 }

@@ -1,6 +1,7 @@
 //! What can be checked of the translation without a card.
 
 mod image;
+mod ordering;
 mod primitives;
 mod warp;
 
