@@ -116,7 +116,7 @@ impl Stream {
         }
     }
 
-    /// Queues a copy to device memory. The driver has read `bytes` when it returns, as they are not pinned.
+    /// Queues a copy to device memory. `bytes` must not be pinned: the driver then reads them before it returns.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
         let (source, size) = (bytes.as_ptr() as u64, bytes.len() as u64);
         // SAFETY: the source is readable, and the driver checks device ranges.

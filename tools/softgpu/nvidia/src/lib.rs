@@ -16,6 +16,7 @@ mod parameters;
 pub mod program;
 pub mod ptx;
 mod queue;
+mod spill;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,5 +1,6 @@
 //! What the host and a translated kernel agree on: the parameter block and the mailbox.
 
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use softgpu_engine::DispatchPacket;
@@ -32,6 +33,10 @@ pub struct Parameters {
     pub packet: DispatchPacket,
     pub kernargs: [u8; INLINE_KERNARG_BYTES],
 }
+
+// Offsets from the packet serve for the spill too.
+const _: () =
+    assert!(offset_of!(Parameters, kernargs) == offset_of!(Parameters, packet) + size_of::<DispatchPacket>());
 
 pub const SLOTS: usize = 512;
 

@@ -1,10 +1,9 @@
 //! A queue of the device, as a stream of the card.
 
-use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{ptr, slice, thread};
 
 use softgpu_engine::{DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, QueueContext, Result};
 
@@ -17,6 +16,7 @@ use crate::mailbox::{Listening, Report};
 use crate::memory::Allocation;
 use crate::parameters::{INLINE_KERNARG_BYTES, Parameters, Stop};
 use crate::program::MAX_BLOCKS;
+use crate::spill::Spill;
 
 /// A wait spins this long, so that napping afterwards adds about a hundredth at most.
 const SPIN: Duration = Duration::from_millis(10);
@@ -30,8 +30,7 @@ pub struct Queue {
     stream: Stream,
     parameters: Box<Parameters>,
     cancelled: Allocation,
-    /// The stream orders each copy behind the kernel before it, so one buffer serves all kernels.
-    spill: Option<Allocation>,
+    spill: Option<Spill>,
     /// The code that may be running, by number.
     running: Vec<Arc<Variant>>,
     listening: Option<Listening>,
@@ -61,22 +60,18 @@ impl Queue {
         Ok(Self { shared, context, stream, parameters, cancelled, spill: None, running, listening: None })
     }
 
-    /// Copies the packet and the kernargs to device memory. Every wave would read the host's over the bus.
     fn spill(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
-        // SAFETY: the packet is integers without padding.
-        let packet = unsafe {
-            slice::from_raw_parts(ptr::from_ref(dispatch.packet).cast(), size_of::<DispatchPacket>())
+        let spill = match &mut self.spill {
+            Some(spill) if spill.fits(dispatch) => spill,
+            _ => {
+                softgpu_engine::Queue::drain(self)?;
+                let spill = Spill::new(&self.shared.memory, dispatch)
+                    .map_err(|error| Fault::new(FaultKind::OutOfResources, error.to_string()))?;
+                self.spill.insert(spill)
+            }
         };
-        let bytes = [packet, dispatch.kernargs].concat();
-        // The compiler may widen a load past the last argument.
-        let size = bytes.len() as u64 + 64;
-        if self.spill.as_ref().is_none_or(|spill| spill.size < size) {
-            softgpu_engine::Queue::drain(self)?;
-            let spill = Allocation::zeroed(&self.shared.memory, size)
-                .map_err(|error| Fault::new(FaultKind::OutOfResources, error.to_string()))?;
-            self.parameters.spill = self.spill.insert(spill).address;
-        }
-        self.stream.write(self.parameters.spill, &bytes).map_err(|error| self.explain(&error))
+        self.parameters.spill = spill.address();
+        spill.write(&self.stream, dispatch).map_err(|error| self.explain(&error))
     }
 
     fn launch(&mut self, variant: &Variant, dispatch: &Dispatch) -> Result<(), DriverError> {
@@ -199,6 +194,3 @@ impl Drop for Queue {
         self.shared.post_office.set_handler(self.context.address, None);
     }
 }
-
-const _: () =
-    assert!(offset_of!(Parameters, kernargs) == offset_of!(Parameters, packet) + size_of::<DispatchPacket>());

@@ -20,6 +20,7 @@ use crate::driver::{
     AccessGrant, AllocationProperties, Driver, DriverError, Handle, Location, RowCopy, Rows, call,
 };
 
+pub const PAGE: u64 = 4096;
 /// How many times larger than the card's memory the arena is, so that holes in it do not matter.
 const ARENA_SLACK: u64 = 4;
 /// The driver's bound on the pitch of a two-dimensional copy.
@@ -118,8 +119,13 @@ impl Memory {
 
     /// See [`Pins::pieces`].
     fn pieces(&self, range: Range<u64>) -> Vec<(Range<u64>, Option<u64>)> {
-        self.unregister(&mut self.retired.lock().unwrap(), &range);
+        self.end_retired(&range);
         self.pins.read().unwrap().pieces(range)
+    }
+
+    /// Makes the driver see `range` as pinned only where a pin needs that.
+    pub fn end_retired(&self, range: &Range<u64>) {
+        self.unregister(&mut self.retired.lock().unwrap(), range);
     }
 
     /// Ends the retired registrations that touch `range`. Other pages may have been mapped there since.
@@ -293,7 +299,7 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn zeroed(memory: &Arc<Memory>, size: u64) -> Result<Self> {
-        let size = size.next_multiple_of(4096);
+        let size = size.next_multiple_of(PAGE);
         let allocation = Self { memory: memory.clone(), address: memory.allocate(size)?, size };
         memory.fill(allocation.address, 0, size / 4)?;
         Ok(allocation)

@@ -1,0 +1,55 @@
+//! Copies of a dispatch's packet and kernargs in device memory. Every wave would read the host's over the bus.
+
+use std::sync::Arc;
+use std::{ptr, slice};
+
+use softgpu_engine::{Dispatch, DispatchPacket, Result};
+
+use crate::card::Stream;
+use crate::driver::DriverError;
+use crate::memory::{Allocation, Memory, PAGE};
+
+const PACKET: usize = size_of::<DispatchPacket>();
+/// The compiler may widen a load past the last argument, up to the widest scalar load.
+const OVERREAD: usize = 64;
+
+/// A stream orders each copy behind the kernel before it, so one of these serves all its kernels.
+pub struct Spill {
+    device: Allocation,
+    /// From `start` on, as many whole pages as `device` has. The driver reads pinned memory only when the
+    /// stream gets to the copy, and a page that is shared with other data may be pinned for that.
+    staging: Vec<u8>,
+    start: usize,
+}
+
+impl Spill {
+    pub fn new(memory: &Arc<Memory>, dispatch: &Dispatch) -> Result<Self> {
+        let device = Allocation::zeroed(memory, room_for(dispatch))?;
+        let staging = vec![0; (device.size + PAGE) as usize];
+        let address = staging.as_ptr() as u64;
+        let first_page = address.next_multiple_of(PAGE);
+        memory.end_retired(&(first_page..first_page + device.size));
+        Ok(Self { device, staging, start: (first_page - address) as usize })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.device.address
+    }
+
+    pub fn fits(&self, dispatch: &Dispatch) -> bool {
+        room_for(dispatch) <= self.device.size
+    }
+
+    pub fn write(&mut self, stream: &Stream, dispatch: &Dispatch) -> Result<(), DriverError> {
+        // SAFETY: the packet is integers without padding.
+        let packet = unsafe { slice::from_raw_parts(ptr::from_ref(dispatch.packet).cast(), PACKET) };
+        let bytes = &mut self.staging[self.start..][..PACKET + dispatch.kernargs.len()];
+        bytes[..PACKET].copy_from_slice(packet);
+        bytes[PACKET..].copy_from_slice(dispatch.kernargs);
+        stream.write(self.device.address, bytes)
+    }
+}
+
+fn room_for(dispatch: &Dispatch) -> u64 {
+    (PACKET + dispatch.kernargs.len() + OVERREAD) as u64
+}
