@@ -1,6 +1,6 @@
 //! The loaded code objects, and what has been compiled from them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, RwLock};
 
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind};
@@ -37,8 +37,8 @@ pub struct Kernels {
     lifter: Box<Lifter>,
     images: Mutex<Vec<Arc<CodeImage>>>,
     compiled: RwLock<HashMap<Key, Arc<Compiled>>>,
-    /// The kernels that hold code from wherever a function pointer may lead.
-    jumping: Mutex<Vec<Key>>,
+    /// The kernels that hold code from wherever a function pointer may lead, or are still being lifted.
+    jumping: Mutex<HashSet<Key>>,
     /// Each variant's kernel and its offset, by number.
     names: Mutex<Vec<(String, u64)>>,
 }
@@ -57,6 +57,7 @@ impl Kernels {
     pub fn unload(&self, image: &CodeImage) {
         self.images.lock().unwrap().retain(|loaded| loaded.address != image.address);
         self.forget_jumps_if_reaching(image);
+        self.jumping.lock().unwrap().retain(|key| key.image != image.address);
         self.forget(|key| key.image == image.address);
     }
 
@@ -103,10 +104,14 @@ impl Kernels {
     }
 
     fn compile(&self, dispatch: &Dispatch, key: Key, earlier: &[Arc<Variant>]) -> Result<Variant, Fault> {
+        // Listed before the images are read, so that a load or an unload during the lifting counts too.
+        self.jumping.lock().unwrap().insert(key);
         let images = self.images.lock().unwrap().clone();
         let program =
             Program::lift(&self.lifter, dispatch.image, key.kernel - key.image, key.shape, &images)?;
-        self.jumping.lock().unwrap().extend(program.jumps().then_some(key));
+        if !program.jumps() {
+            self.jumping.lock().unwrap().remove(&key);
+        }
         let mut assumptions = Assumptions::of(dispatch, &program.pointers);
         if let Some(latest) = earlier.last() {
             assumptions.weaken(&latest.assumptions, earlier.len());

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use softgpu_engine::{DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, QueueContext, Result};
 
@@ -29,7 +29,8 @@ pub struct Queue {
     context: QueueContext,
     stream: Stream,
     parameters: Box<Parameters>,
-    cancelled: Allocation,
+    /// See [`Parameters::cancelled`]. Shared only so that it can outlive the queue.
+    cancelled: Arc<Allocation>,
     spill: Option<Spill>,
     /// The code that may be running, by number.
     running: Vec<Arc<Variant>>,
@@ -38,7 +39,8 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(shared: &Arc<Shared>, context: QueueContext) -> Result<Self> {
-        let (stream, cancelled) = (Stream::new(&shared.card)?, Allocation::zeroed(&shared.memory, 4)?);
+        let (stream, cancelled) =
+            (Stream::new(&shared.card)?, Arc::new(Allocation::zeroed(&shared.memory, 4)?));
         let parameters = Box::new(Parameters {
             image: 0,
             queue: context.address,
@@ -189,7 +191,12 @@ impl Drop for Queue {
     fn drop(&mut self) {
         if softgpu_engine::Queue::drain(self).is_err() {
             // The card cannot stop one kernel, so what it may still use has to stay.
-            std::mem::forget((std::mem::take(&mut self.running), self.spill.take(), self.shared.clone()));
+            mem::forget((mem::take(&mut self.running), self.spill.take()));
+            mem::forget((self.cancelled.clone(), self.shared.clone()));
+            // After a fault nothing runs, and nobody needs an answer.
+            if let Ok(false) = self.stream.is_idle() {
+                mem::forget(self.listening.take());
+            }
         }
         self.shared.post_office.set_handler(self.context.address, None);
     }
