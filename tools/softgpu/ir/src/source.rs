@@ -38,3 +38,16 @@ pub enum LiftError {
     #[error("unsupported instruction at offset {offset:#x}: {instruction} ({reason})")]
     Unsupported { offset: u64, instruction: String, reason: &'static str },
 }
+
+impl LiftError {
+    /// The offset, and the rest of what a fault report should say.
+    pub fn into_parts(self) -> (u64, String) {
+        match self {
+            Self::OutsideImage { offset } => (offset, "outside the code object".into()),
+            Self::Illegal { offset, instruction } => (offset, instruction),
+            Self::Unsupported { offset, instruction, reason } => {
+                (offset, format!("{instruction} ({reason})"))
+            }
+        }
+    }
+}

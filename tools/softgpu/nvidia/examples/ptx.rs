@@ -7,6 +7,7 @@ use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
 
+use softgpu_engine::Fault;
 use softgpu_nvidia::program::GroupShape;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -27,7 +28,10 @@ fn main() -> Result<(), Box<dyn Error>> {
                 fs::write(stem.with_extension("ir"), ir.join("\n"))?;
                 fs::write(stem.with_extension("ptx"), ptx)?;
             }
-            Err(fault) => eprintln!("{}: {}", kernel.name, fault.detail),
+            Err(fault) => {
+                let offset = fault.offset.map(|in_image| in_image - kernel.offset as i64);
+                eprintln!("{}", Fault { kernel: kernel.name.clone(), offset, ..fault });
+            }
         }
     }
     Ok(())

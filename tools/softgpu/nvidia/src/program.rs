@@ -71,8 +71,7 @@ impl Program {
     ) -> Result<Self, Fault> {
         let options =
             Options { group_size: (!shape.has_partial_groups).then_some(shape.size), native_floats: true };
-        let kernel =
-            lift(&image.bytes, Entry::Kernel { descriptor }, options).map_err(|error| refusal(&error))?;
+        let kernel = lift(&image.bytes, Entry::Kernel { descriptor }, options).map_err(refusal)?;
         let (wave_size, mut modes) = (kernel.wave_size, jump_modes(&kernel).collect::<Vec<_>>());
         let mut targets: Vec<(&CodeImage, u64)> = Vec::new();
         if !modes.is_empty() {
@@ -127,11 +126,9 @@ impl Program {
     }
 }
 
-fn refusal(error: &LiftError) -> Fault {
-    let (LiftError::OutsideImage { offset }
-    | LiftError::Illegal { offset, .. }
-    | LiftError::Unsupported { offset, .. }) = *error;
-    Fault { offset: Some(offset as i64), ..Fault::new(FaultKind::IllegalInstruction, error.to_string()) }
+fn refusal(error: LiftError) -> Fault {
+    let (offset, detail) = error.into_parts();
+    Fault { offset: Some(offset as i64), ..Fault::new(FaultKind::IllegalInstruction, detail) }
 }
 
 fn jump_modes(function: &Function) -> impl Iterator<Item = FloatMode> {

@@ -147,3 +147,18 @@ fn plain_kernels_need_no_vote_and_no_test_of_an_address() {
         }
     }
 }
+
+#[test]
+fn a_refusal_gives_its_offset_once() {
+    const ENTRY_OFFSET_FIELD: usize = 16;
+    const S_RFE: u32 = 0xbe80_4a00;
+    const S_ENDPGM: u32 = 0xbfb0_0000;
+    let mut bytes = vec![0; 64];
+    bytes[ENTRY_OFFSET_FIELD] = 64;
+    bytes.extend([S_RFE, S_ENDPGM].into_iter().flat_map(u32::to_le_bytes));
+    let (processor, text, functions) = Default::default();
+    let image = CodeImage { address: 0, bytes, processor, text, functions };
+    let fault = Program::lift(&lift, &image, 0, WHOLE, &[]).err().unwrap();
+    assert_eq!(fault.offset, Some(64));
+    assert!(fault.detail.starts_with("s_rfe_b64 s0 ("), "{}", fault.detail);
+}
