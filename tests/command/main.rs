@@ -17,6 +17,8 @@ use std::process::Command;
 use serde_json::Value;
 
 const EXAMPLE: &str = "tools/examples/matrix_multiply.hip";
+/// Launches `mirror` once, and checks what it wrote.
+const OPENCL_PROGRAM: &str = "tests/acceptance/cl_local_memory.c";
 const EXAMPLE_RESULT: &str = "65536 of 65536 elements match";
 
 fn clr(arguments: &[&str]) -> Command {

@@ -4,7 +4,7 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-use crate::{Expect, clr, compile};
+use crate::{Expect, OPENCL_PROGRAM, clr, compile};
 
 const TRACED: &str = "tests/command/fixtures/traced.hip";
 
@@ -15,10 +15,10 @@ fn trace(file: &Path) -> Command {
 }
 
 /// The run, and its kernels, transfers and calls.
-fn traced(arguments: &[&str]) -> (Output, [Vec<Value>; 3]) {
+fn traced(source: &str, arguments: &[&str]) -> (Output, [Vec<Value>; 3]) {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("my trâce.json");
-    let output = trace(&file).arg(compile(TRACED, &[])).args(arguments).output().unwrap();
+    let output = trace(&file).arg(compile(source, &[])).args(arguments).output().unwrap();
     let trace: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     assert_eq!(trace["otherData"]["clr_trace_version"], 1);
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
@@ -29,7 +29,7 @@ fn traced(arguments: &[&str]) -> (Output, [Vec<Value>; 3]) {
 
 #[test]
 fn each_kernel_and_copy_follows_the_call_that_submitted_it() {
-    let (output, [kernels, transfers, calls]) = traced(&[]);
+    let (output, [kernels, transfers, calls]) = traced(TRACED, &[]);
     assert!(output.status.success(), "{output:?}");
     let caller = |work: &Value| {
         let call = calls.iter().find(|call| call["args"]["call"] == work["args"]["call"]).unwrap();
@@ -40,7 +40,8 @@ fn each_kernel_and_copy_follows_the_call_that_submitted_it() {
         call["name"].as_str().unwrap()
     };
     assert!(kernels.iter().all(|kernel| kernel["name"] == "größe"), "{kernels:?}");
-    assert_eq!(kernels.iter().map(caller).collect::<Vec<_>>(), ["hipLaunchKernel"; 7]);
+    let callers = [&["hipLaunchKernel"; 3][..], &["hipGraphLaunch"; 4]].concat();
+    assert_eq!(kernels.iter().map(caller).collect::<Vec<_>>(), callers);
     let transfers: Vec<_> = transfers
         .iter()
         .map(|work| format!("{} {} {}", caller(work), work["name"], work["args"]["bytes"]))
@@ -51,8 +52,20 @@ fn each_kernel_and_copy_follows_the_call_that_submitted_it() {
 }
 
 #[test]
+fn opencl_is_traced_by_the_names_of_its_calls() {
+    let (output, [kernels, transfers, calls]) = traced(OPENCL_PROGRAM, &[]);
+    assert!(output.status.success(), "{output:?}");
+    let caller = |work: &Value| {
+        &calls.iter().find(|call| call["args"]["call"] == work["args"]["call"]).unwrap()["name"]
+    };
+    assert_eq!(kernels.len(), 1);
+    assert_eq!([&kernels[0]["name"], caller(&kernels[0])], ["mirror", "clEnqueueNDRangeKernel"]);
+    assert_eq!(caller(transfers.last().unwrap()), "clEnqueueReadBuffer");
+}
+
+#[test]
 fn a_crash_keeps_what_had_finished() {
-    let (output, [kernels, _, calls]) = traced(&["crash"]);
+    let (output, [kernels, _, calls]) = traced(TRACED, &["crash"]);
     assert_eq!(output.status.code(), Some(128 + 6));
     assert_eq!(kernels.len(), 7);
     assert_eq!(calls.last().unwrap()["name"], "hipMemcpy");

@@ -27,11 +27,9 @@ macro_rules! table {
     ($($ending:ty: $($slot:ident $(= $function:expr)?),*;)*) => {
         cl_icd_dispatch {$($(
             // SAFETY: a slot is a pointer to a C function, and the entry point has the slot's parameters.
-            $slot: unsafe { transmute(shim::<$ending, _, _>(&table!(@pick $slot $($function)?))) },
+            $slot: unsafe { transmute(shim!($ending: $slot $(= $function)?)) },
         )*)*}
     };
-    (@pick $slot:ident) => { $slot };
-    (@pick $slot:ident $function:expr) => { $function };
 }
 
 #[allow(
@@ -113,11 +111,11 @@ pub static DISPATCH: Dispatch = Dispatch(table! {
 /// The address of an extension's function, or 0.
 pub fn extension_function(name: In<c_char>) -> usize {
     let address = match name.text().unwrap_or_default() {
-        b"clIcdGetPlatformIDsKHR" => shim::<Status, _, _>(&clGetPlatformIDs),
-        b"clGetPlatformInfo" => shim::<Query, _, _>(&clGetPlatformInfo),
-        b"clGetKernelSubGroupInfoKHR" => shim::<Status, _, _>(&clGetKernelSubGroupInfo),
+        b"clIcdGetPlatformIDsKHR" => shim!(Status: clGetPlatformIDs),
+        b"clGetPlatformInfo" => shim!(Query: clGetPlatformInfo),
+        b"clGetKernelSubGroupInfoKHR" => shim!(Status: clGetKernelSubGroupInfo),
         b"clCreateCommandQueueWithPropertiesKHR" => {
-            shim::<Create<_>, _, _>(&clCreateCommandQueueWithProperties)
+            shim!(Create<_>: clCreateCommandQueueWithProperties)
         }
         _ => std::ptr::null(),
     };

@@ -25,7 +25,7 @@ pub extern "C" fn clGetPlatformInfo(
     value: Out<u8>,
     size: Out<usize>,
 ) -> cl_int {
-    status(|()| platform::clGetPlatformInfo(platform, name)?.deliver(room, value, size))
+    status("clGetPlatformInfo", |()| platform::clGetPlatformInfo(platform, name)?.deliver(room, value, size))
 }
 
 pub extern "C" fn clIcdGetPlatformIDsKHR(
@@ -33,5 +33,5 @@ pub extern "C" fn clIcdGetPlatformIDsKHR(
     list: Out<Handle<Platform>>,
     count: Out<cl_uint>,
 ) -> cl_int {
-    status(|()| platform::clGetPlatformIDs(room, list, count))
+    status("clIcdGetPlatformIDsKHR", |()| platform::clGetPlatformIDs(room, list, count))
 }

@@ -1,13 +1,13 @@
 //! Makes C functions of entry points. OpenCL's signatures end in a few recurring ways; each has a shim that deals
-//! with those last parameters, catches panics and logs failures.
+//! with those last parameters, shows the call to `clr trace`, catches panics and
+//! logs failures.
 
-use std::any::type_name;
 use std::marker::PhantomData;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rocclr::Runtime;
 use rocclr::log::{self, Level};
+use rocclr::{Runtime, trace};
 
 use crate::event::Event;
 use crate::prelude::*;
@@ -26,14 +26,33 @@ pub struct Enqueue;
 /// [`Enqueue`] and then [`Create`].
 pub struct Map;
 
-pub trait Shim<Ending, Parameters> {
+/// What a call goes by in traces and messages. Several may share one entry point.
+pub trait Name {
+    const NAME: &str;
+}
+
+pub trait Shim<Ending, N, Parameters> {
     const ADDRESS: *const ();
 }
 
-/// The C function for an entry point.
-pub const fn shim<Ending, Parameters, F: Shim<Ending, Parameters>>(_: &F) -> *const () {
+pub const fn address<Ending, N, Parameters, F: Shim<Ending, N, Parameters>>(_: &F) -> *const () {
     F::ADDRESS
 }
+
+/// The C function for a call. Its entry point has the same name, unless another is given.
+macro_rules! shim {
+    ($ending:ty: $name:ident) => {
+        shim!($ending: $name = $name)
+    };
+    ($ending:ty: $name:ident = $function:expr) => {{
+        struct Call;
+        impl $crate::abi::shim::Name for Call {
+            const NAME: &str = stringify!($name);
+        }
+        $crate::abi::shim::address::<$ending, Call, _, _>(&$function)
+    }};
+}
+pub(super) use shim;
 
 pub trait Made {
     fn with_status(self) -> (usize, cl_int);
@@ -53,7 +72,7 @@ impl<T: Kind> Made for (Handle<T>, cl_int) {
 }
 
 #[inline]
-fn attempt<F, T>(call: impl FnOnce(F) -> Result<T>) -> std::result::Result<T, cl_int> {
+fn attempt<F, T>(name: &'static str, call: impl FnOnce(F) -> Result<T>) -> std::result::Result<T, cl_int> {
     const { assert!(size_of::<F>() == 0) };
     // SAFETY: `F` is the type of one function, which has no bytes and one value.
     let function = unsafe { mem::zeroed() };
@@ -61,16 +80,16 @@ fn attempt<F, T>(call: impl FnOnce(F) -> Result<T>) -> std::result::Result<T, cl
         if Runtime::is_forked() {
             Runtime::get()?;
         }
+        let _traced = trace::Call::begin(name);
         call(function)
     };
     // The panic hook has printed the cause.
-    catch_unwind(AssertUnwindSafe(|| body().map_err(|error| report(type_name::<F>(), error))))
+    catch_unwind(AssertUnwindSafe(|| body().map_err(|error| report(name, error))))
         .unwrap_or(Err(CL_OUT_OF_RESOURCES))
 }
 
 #[cold]
-fn report(path: &str, ClError { code, cause }: ClError) -> cl_int {
-    let name = path.rsplit("::").next().unwrap_or(path);
+fn report(name: &str, ClError { code, cause }: ClError) -> cl_int {
     // This code stands for too many things to tell the user what to mend.
     let level = if code == CL_OUT_OF_RESOURCES { Level::Notice } else { Level::Error };
     match cause {
@@ -81,79 +100,83 @@ fn report(path: &str, ClError { code, cause }: ClError) -> cl_int {
 }
 
 #[inline]
-pub fn status<F>(call: impl FnOnce(F) -> Result<()>) -> cl_int {
-    attempt(call).err().unwrap_or(CL_SUCCESS)
+pub fn status<F>(name: &'static str, call: impl FnOnce(F) -> Result<()>) -> cl_int {
+    attempt(name, call).err().unwrap_or(CL_SUCCESS)
 }
 
-fn made<F>(status: Out<cl_int>, call: impl FnOnce(F) -> Result<(usize, cl_int)>) -> usize {
-    let (address, code) = attempt(call).unwrap_or_else(|code| (0, code));
+fn made<F>(
+    name: &'static str,
+    status: Out<cl_int>,
+    call: impl FnOnce(F) -> Result<(usize, cl_int)>,
+) -> usize {
+    let (address, code) = attempt(name, call).unwrap_or_else(|code| (0, code));
     status.set(code);
     address
 }
 
 macro_rules! shims {
     ($($p:ident)*) => {
-        impl<F: Fn($($p),*) -> Result<()>, $($p),*> Shim<Status, ($($p,)*)> for F {
+        impl<N: Name, F: Fn($($p),*) -> Result<()>, $($p),*> Shim<Status, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
-                extern "C" fn call<F: Fn($($p),*) -> Result<()>, $($p),*>($($p: $p),*) -> cl_int {
-                    status(|function: F| function($($p),*))
+                extern "C" fn call<N: Name, F: Fn($($p),*) -> Result<()>, $($p),*>($($p: $p),*) -> cl_int {
+                    status(N::NAME, |function: F| function($($p),*))
                 }
-                call::<F, $($p),*> as _
+                call::<N, F, $($p),*> as _
             };
         }
 
-        impl<F: Fn($($p),*) -> Result<usize>, $($p),*> Shim<Pointer, ($($p,)*)> for F {
+        impl<N: Name, F: Fn($($p),*) -> Result<usize>, $($p),*> Shim<Pointer, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
-                extern "C" fn call<F: Fn($($p),*) -> Result<usize>, $($p),*>($($p: $p),*) -> usize {
-                    attempt(|function: F| function($($p),*)).unwrap_or(0)
+                extern "C" fn call<N: Name, F: Fn($($p),*) -> Result<usize>, $($p),*>($($p: $p),*) -> usize {
+                    attempt(N::NAME, |function: F| function($($p),*)).unwrap_or(0)
                 }
-                call::<F, $($p),*> as _
+                call::<N, F, $($p),*> as _
             };
         }
 
-        impl<F: Fn($($p),*) -> Result<T>, T: Made, $($p),*> Shim<Create<T>, ($($p,)*)> for F {
+        impl<N: Name, F: Fn($($p),*) -> Result<T>, T: Made, $($p),*> Shim<Create<T>, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
-                extern "C" fn call<F: Fn($($p),*) -> Result<T>, T: Made, $($p),*>(
+                extern "C" fn call<N: Name, F: Fn($($p),*) -> Result<T>, T: Made, $($p),*>(
                     $($p: $p,)* status: Out<cl_int>,
                 ) -> usize {
-                    made(status, |function: F| function($($p),*).map(T::with_status))
+                    made(N::NAME, status, |function: F| function($($p),*).map(T::with_status))
                 }
-                call::<F, T, $($p),*> as _
+                call::<N, F, T, $($p),*> as _
             };
         }
 
-        impl<F: Fn($($p),*) -> Result<Info>, $($p),*> Shim<Query, ($($p,)*)> for F {
+        impl<N: Name, F: Fn($($p),*) -> Result<Info>, $($p),*> Shim<Query, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
-                extern "C" fn call<F: Fn($($p),*) -> Result<Info>, $($p),*>(
+                extern "C" fn call<N: Name, F: Fn($($p),*) -> Result<Info>, $($p),*>(
                     $($p: $p,)* room: usize, value: Out<u8>, size: Out<usize>,
                 ) -> cl_int {
-                    status(|function: F| function($($p),*)?.deliver(room, value, size))
+                    status(N::NAME, |function: F| function($($p),*)?.deliver(room, value, size))
                 }
-                call::<F, $($p),*> as _
+                call::<N, F, $($p),*> as _
             };
         }
 
-        impl<F: Fn($($p,)* Order) -> Result<()>, $($p),*> Shim<Enqueue, ($($p,)*)> for F {
+        impl<N: Name, F: Fn($($p,)* Order) -> Result<()>, $($p),*> Shim<Enqueue, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
-                extern "C" fn call<F: Fn($($p,)* Order) -> Result<()>, $($p),*>(
+                extern "C" fn call<N: Name, F: Fn($($p,)* Order) -> Result<()>, $($p),*>(
                     $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Handle<Event>>,
                 ) -> cl_int {
-                    status(|function: F| function($($p,)* Order { count, waits, event }))
+                    status(N::NAME, |function: F| function($($p,)* Order { count, waits, event }))
                 }
-                call::<F, $($p),*> as _
+                call::<N, F, $($p),*> as _
             };
         }
 
-        impl<F: Fn($($p,)* Order) -> Result<usize>, $($p),*> Shim<Map, ($($p,)*)> for F {
+        impl<N: Name, F: Fn($($p,)* Order) -> Result<usize>, $($p),*> Shim<Map, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
-                extern "C" fn call<F: Fn($($p,)* Order) -> Result<usize>, $($p),*>(
+                extern "C" fn call<N: Name, F: Fn($($p,)* Order) -> Result<usize>, $($p),*>(
                     $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Handle<Event>>,
                     status: Out<cl_int>,
                 ) -> usize {
                     let order = Order { count, waits, event };
-                    made(status, |function: F| Ok((function($($p,)* order)?, CL_SUCCESS)))
+                    made(N::NAME, status, |function: F| Ok((function($($p,)* order)?, CL_SUCCESS)))
                 }
-                call::<F, $($p),*> as _
+                call::<N, F, $($p),*> as _
             };
         }
     };
