@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, clr, compile, dist};
+use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, OPENCL_PROGRAM, clr, compile, dist};
 
 /// A machine on which the checkout and everything built from it are gone.
 struct Elsewhere(TempDir);
@@ -36,6 +36,9 @@ impl Elsewhere {
         let run =
             |source| self.command(clr).args(["run", "--device", "cpu"]).arg(compile(source, &[])).succeeds();
         assert!(run(EXAMPLE).contains(EXAMPLE_RESULT));
+        run(OPENCL_PROGRAM);
+        let platforms = self.command(clr).args(["run", "--device", "cpu", "clinfo", "--list"]).succeeds();
+        assert!(platforms.contains("gfx1100") && !platforms.contains("Portable"), "{platforms}");
         let libraries = &self.command(clr).args(["info", "--json"]).prints_json()["libraries"][0]["path"];
         assert!(Path::new(libraries.as_str().unwrap()).starts_with(self.0.path().canonicalize().unwrap()));
     }
