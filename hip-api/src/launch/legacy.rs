@@ -1,6 +1,7 @@
 //! The launches of old compilers, which configure, pass each argument, and then start.
 
 use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
 
 use rocclr::{Arguments, Launch};
 
@@ -12,8 +13,9 @@ use crate::prelude::*;
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 thread_local! {
-    /// A stub passes its arguments and launches with no other launch between.
-    static ARGUMENTS: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    /// A stub passes its arguments and launches with no other launch between. The launch takes the buffer, so the
+    /// cell needs no destructor, and still works in the program's static ones.
+    static ARGUMENTS: RefCell<ManuallyDrop<Vec<u8>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 #[entry]
@@ -28,6 +30,7 @@ pub fn hipSetupArgument(value: In<u8>, size: usize, offset: usize) -> Result<()>
     // SAFETY: `size` is that of the value.
     let value = unsafe { value.list(size) }?;
     ARGUMENTS.with_borrow_mut(|bytes| {
+        let bytes: &mut Vec<u8> = bytes;
         bytes.resize(bytes.len().max(end), 0);
         bytes[offset..end].copy_from_slice(value);
     });
@@ -36,7 +39,8 @@ pub fn hipSetupArgument(value: In<u8>, size: usize, offset: usize) -> Result<()>
 
 #[entry]
 pub fn hipLaunchByPtr(hip: &Hip, stub: Address) -> Result<()> {
-    let (bytes, Configuration { blocks, block, shared_bytes, stream }) = (ARGUMENTS.take(), pop()?);
+    let bytes: Vec<u8> = ARGUMENTS.with_borrow_mut(|bytes| mem::take(&mut **bytes));
+    let Configuration { blocks, block, shared_bytes, stream } = pop()?;
     let stream = hip.launch_stream(stream)?;
     let kernel = kernel_named(stub)
         .resolve(stream.device())

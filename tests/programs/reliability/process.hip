@@ -96,12 +96,14 @@ static struct Late {
     EXPECT_EQ(download(memory, 1)[0], 0x01010101);
     HIP(hipMemsetAsync(memory, 0, 4, hipStreamPerThread));
     HIP(hipFree(memory));
+    HIP(hipSetupArgument(&memory, sizeof memory, 0));
   }
 } late __attribute__((init_priority(101)));
 
 CASE(static_destructors_may_call_in) {
   launch_and_check();
   late.memory = device_zeros<int>(1), late.stream = new_stream();
+  HIP(hipSetupArgument(&late.memory, sizeof late.memory, 0));
   atexit(launch_and_check);
 }
 
