@@ -72,10 +72,7 @@ impl Claims {
 
     pub fn settle_after(self, stream: Stream, span: Span) -> Result<()> {
         let due = Arc::new(Due { claims: self, stream, span });
-        stream.encode(|encoder| {
-            encoder.keep(due);
-            Ok(())
-        })
+        stream.keep(due)
     }
 }
 

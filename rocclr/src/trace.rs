@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::{env, process};
 
 use platform_pal::clock::{since_boot, thread_id};
@@ -111,7 +111,7 @@ impl Observer for Spool {
             Work::Fill { bytes } => ("fill", transfer(bytes)),
         };
         // HSA does not promise where its clock starts. One offset for all keeps the records in order.
-        static OFFSET: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
+        static OFFSET: OnceLock<u64> = OnceLock::new();
         let offset = *OFFSET.get_or_init(|| hsa.now().map_or(0, |now| since_boot().wrapping_sub(now)));
         self.append(name, site, times.map(|time| time.wrapping_add(offset)), correlation);
     }

@@ -105,10 +105,7 @@ impl Transfer {
             if let Resolved::Held(_, lock) = end
                 && lock.kind == MemoryKind::Registered
             {
-                stream.encode(|encoder| {
-                    encoder.keep(lock);
-                    Ok(())
-                })?;
+                stream.keep(lock)?;
             }
         }
         Ok(())

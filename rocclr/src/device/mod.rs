@@ -5,8 +5,8 @@ mod pools;
 mod visible;
 
 use std::fmt;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub use info::{DeviceInfo, ImageLimits, PciAddress};
 use platform_pal::hsa::{Agent, Link, attribute};
@@ -18,7 +18,7 @@ use crate::services::Heap;
 use crate::stream::Shared;
 use crate::sync::{Backoff, Lazy};
 use crate::transfer::Blitter;
-use crate::{Error, ErrorKind, Result, Runtime, Stream};
+use crate::{Error, ErrorKind, Kernel, Result, Runtime, Stream};
 
 pub struct Device {
     index: usize,
@@ -29,7 +29,7 @@ pub struct Device {
     pub(crate) ordered_pools: PoolList,
     pub(crate) graph_memory: crate::graph::Ledger,
     pub(crate) blitter: Lazy<Blitter>,
-    pub(crate) texel_kernel: Lazy<std::sync::Arc<crate::Kernel>>,
+    pub(crate) texel_kernel: Lazy<Arc<Kernel>>,
     pub(crate) heap: Heap,
     loss: OnceLock<Error>,
     stack_bytes: AtomicU32,

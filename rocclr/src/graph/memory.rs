@@ -198,11 +198,7 @@ impl GraphMemory {
             return Ok(());
         }
         // Unlocked, since this may trim.
-        let physical = device.reclaiming(|| {
-            Physical::new(device.pools.coarse, size).map_err(|error| {
-                Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {error}"))
-            })
-        })?;
+        let physical = device.physical_memory(size)?;
         let mut state = self.state.lock();
         if state.pages.is_none() {
             let pages = Pages { mapping: physical.map(address, size)?, _physical: physical, device, size };

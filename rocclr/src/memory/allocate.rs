@@ -43,7 +43,7 @@ impl Device {
     }
 
     /// If `attempt` fails, gives back what the stream-ordered pools and the graphs keep idle, and tries again.
-    pub(crate) fn reclaiming<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    pub(super) fn reclaiming<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
         attempt().or_else(|_| {
             self.trim_pools(|pool| pool.trim(0))?;
             self.trim_graph_memory().and_then(|()| attempt())
@@ -162,13 +162,14 @@ impl Allocation {
 
 type Method = fn(Pool, usize) -> platform_pal::hsa::Result<Block>;
 
+pub(super) fn no_memory(size: usize, cause: &dyn std::fmt::Display) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {cause}"))
+}
+
 fn allocate(pool: Pool, size: usize, method: Method) -> Result<Block> {
-    let refusal = |cause: &dyn std::fmt::Display| {
-        Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {cause}"))
-    };
     // HSA rounds the size up without checking for overflow.
     if size > isize::MAX as usize {
-        return Err(refusal(&"no pool is that large"));
+        return Err(no_memory(size, &"no pool is that large"));
     }
-    method(pool, size).map_err(|error| refusal(&error))
+    method(pool, size).map_err(|error| no_memory(size, &error))
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use platform_pal::hsa::{Advice, Agent, SvmRange};
 use platform_pal::pages::Pages;
 
+use super::allocate::no_memory;
 use super::{Allocation, Backing, Grain, MemoryKind};
 use crate::graph::Task;
 use crate::stream::Fence;
-use crate::{Device, Error, ErrorKind, Extent, Place, Result, Runtime, Stream};
+use crate::{Device, Error, Extent, Place, Result, Runtime, Stream};
 
 impl Backing for Pages {}
 
@@ -32,14 +33,11 @@ impl Device {
     fn managed(&'static self, size: usize, alignment: usize) -> Result<Allocation> {
         let (runtime, padded) = (Runtime::get()?, size.saturating_add(alignment - PAGE));
         let allocation = if runtime.hsa.has_svm() {
-            let refusal = |error: &dyn std::fmt::Display| {
-                Error::new(ErrorKind::OutOfMemory, format_args!("cannot map {size} bytes: {error}"))
-            };
-            let pages = Pages::new(padded).map_err(|error| refusal(&error))?;
+            let pages = Pages::new(padded).map_err(|error| no_memory(size, &error))?;
             let address = pages.address().next_multiple_of(alignment);
             let range = SvmRange { hsa: runtime.hsa, address, size };
             for agent in runtime.agents() {
-                range.advise(Advice::Accessible(agent)).map_err(|error| refusal(&error))?;
+                range.advise(Advice::Accessible(agent)).map_err(|error| no_memory(size, &error))?;
             }
             Allocation::new(MemoryKind::Managed, self, address, size, pages)
         } else {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use platform_pal::hsa::{Access, Physical, Reservation, VirtualMapping};
 
+use super::allocate::no_memory;
 use super::{Allocation, Backing, MemoryKind};
 use crate::sync::Mutex;
 use crate::{Device, Error, ErrorKind, Result, Runtime};
@@ -47,10 +48,7 @@ impl PhysicalMemory {
         if size == 0 || !size.is_multiple_of(device.mapping_granule()?) {
             return Err(Error::invalid(format_args!("{size} bytes are not a multiple of the granularity")));
         }
-        let memory = Physical::new(device.pools.coarse, size).map_err(|error| {
-            Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {error}"))
-        })?;
-        Ok(Self { device, size, memory })
+        Ok(Self { device, size, memory: device.physical_memory(size)? })
     }
 
     pub fn import(device: &'static Device, mut file: &File) -> Result<Self> {
@@ -90,6 +88,10 @@ impl PhysicalMemory {
 }
 
 impl Device {
+    pub(crate) fn physical_memory(&self, size: usize) -> Result<Physical> {
+        self.reclaiming(|| Physical::new(self.pools.coarse, size).map_err(|error| no_memory(size, &error)))
+    }
+
     /// The unit of reservations, physical memory and mappings.
     pub fn mapping_granule(&self) -> Result<usize> {
         Ok(self.pools.coarse.granule()?)

@@ -6,5 +6,4 @@ mod printf;
 
 pub(crate) use heap::Heap;
 pub(crate) use hostcall::HostcallBuffer;
-pub use printf::Formats;
-pub use printf::PrintfBuffer;
+pub use printf::{Formats, PrintfBuffer};

@@ -17,6 +17,7 @@ mod shared_event;
 mod timeline;
 mod writer;
 
+use std::any::Any;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, mem, ptr};
@@ -370,6 +371,14 @@ impl Stream {
     pub fn note_host_writes(self) -> Result<()> {
         self.locked(|state| {
             state.encoder.acquire_next();
+            Ok(())
+        })
+    }
+
+    /// Keeps `object` until the work so far has completed.
+    pub fn keep(self, object: Arc<dyn Any + Send + Sync>) -> Result<()> {
+        self.encode(|encoder| {
+            encoder.keep(object);
             Ok(())
         })
     }

@@ -18,7 +18,6 @@ pub(crate) use staging::release_idle_stages;
 
 use crate::image::Image;
 use crate::memory::{Access, Allocation, MemoryKind};
-use crate::stream::Encoder;
 use crate::{Command, Device, Error, Result, Runtime, Stream};
 
 /// Where a box is: in memory, or in an image from some texel on. Its width counts bytes either way. The layers
@@ -169,11 +168,8 @@ impl MemoryCopy {
     /// Has finished with any pageable memory when it returns.
     pub(crate) fn submit(&self, stream: Stream) -> Result<()> {
         // A copy that fails half way has still begun, though its caller may think the memory unused.
-        let keep_ends = |encoder: &mut Encoder| {
-            self.to.allocation.iter().chain(&self.from.allocation).for_each(|end| encoder.keep(end.clone()));
-            Ok(())
-        };
-        self.route(stream).inspect_err(|_| _ = stream.encode(keep_ends))
+        let ends = self.to.allocation.iter().chain(&self.from.allocation);
+        self.route(stream).inspect_err(|_| ends.for_each(|end| _ = stream.keep(end.clone())))
     }
 
     fn route(&self, stream: Stream) -> Result<()> {

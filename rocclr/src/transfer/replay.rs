@@ -67,10 +67,7 @@ impl Relay {
                 None => on_host(stream, copy.to.place.at(origin), staged.place, piece),
             }
         });
-        let kept = stream.encode(|encoder| {
-            encoder.keep(stage);
-            Ok(())
-        });
+        let kept = stream.keep(stage);
         relayed.and(kept)
     }
 

@@ -117,13 +117,7 @@ impl Library {
         let lift =
             || Ok(self.unit(softgpu_ir::lift(&code.bytes, entry, options)?, entry, code.address, bounds));
         let unit = lifted.get_or_init(lift).clone().map_err(|error| {
-            let (offset, detail) = match error {
-                LiftError::OutsideImage { offset } => (offset, "outside the code object".into()),
-                LiftError::Illegal { offset, instruction } => (offset, instruction),
-                LiftError::Unsupported { offset, instruction, reason } => {
-                    (offset, format!("{instruction} ({reason})"))
-                }
-            };
+            let (offset, detail) = error.into_parts();
             (Some(code.address.wrapping_add(offset)), Fault::new(FaultKind::IllegalInstruction, detail))
         })?;
         if self.settings.executor == Executor::Jit

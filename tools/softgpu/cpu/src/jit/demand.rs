@@ -5,7 +5,7 @@
 //! formula over the masks that holds in every lane where the value matters.
 
 use softgpu_ir::formula::{Formula, Formulas};
-use softgpu_ir::{Binary, BlockId, Function, Op, Unary, Value, Width};
+use softgpu_ir::{Binary, BlockId, Function, Op, Value, Width};
 
 const NEVER: Formula = Formula::FALSE;
 const ALWAYS: Formula = Formula::TRUE;
@@ -51,26 +51,11 @@ impl Demand {
         for (position, &value) in (1..).zip(values) {
             this.positions[value.index()] = position;
             if function[value].ty.width == Width::Bool {
-                let meaning =
-                    this.meaning(function[value].op).and_then(|formula| this.logic.if_small(formula));
+                let meaning = this.logic.of_operation(function[value].op, |mask| this.meanings[mask.index()]);
                 this.meanings[value.index()] = meaning.unwrap_or_else(|| this.logic.atom(Value(position)));
             }
         }
         this
-    }
-
-    fn meaning(&mut self, op: Op) -> Option<Formula> {
-        let (of, logic) = (|value: Value| self.meanings[value.index()], &mut self.logic);
-        Some(match op {
-            Op::Constant(1) => ALWAYS,
-            Op::Constant(_) | Op::Undefined => NEVER,
-            Op::Unary(Unary::Not, a) => logic.not(of(a)),
-            Op::Binary(Binary::And, a, b) => logic.and(of(a), of(b)),
-            Op::Binary(Binary::Or, a, b) => logic.or(of(a), of(b)),
-            Op::Binary(Binary::Xor, a, b) => logic.xor(of(a), of(b)),
-            Op::Select(condition, a, b) => logic.select(of(condition), of(a), of(b)),
-            _ => return None,
-        })
     }
 
     /// The part of `lanes` in which a mask has the given value.
