@@ -36,10 +36,10 @@ impl Heap {
     pub fn address(&self, device: &'static Device) -> Result<usize> {
         let make = || {
             let block = device.device_block(BOOKS_BYTES, Grain::Coarse)?;
-            let address = block.address();
+            let (memory, address) = (&Runtime::get()?.memory, block.address());
             let books = Allocation::new(MemoryKind::Variable, device, address, BOOKS_BYTES, Books(block))
                 .publish()?;
-            clear(&books).map(|()| books)
+            clear(&books).inspect_err(|_| _ = memory.remove(&books)).map(|()| books)
         };
         Ok(self.0.get_or_make(make)?.address)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use platform_pal::hsa::{Priority, Queue, attribute};
 
@@ -10,7 +10,7 @@ use super::writer::Writer;
 use crate::services::HostcallBuffer;
 use crate::settings::settings;
 use crate::sync::{Lazy, Mutex};
-use crate::{Device, Result};
+use crate::{Device, Error, ErrorKind, Result};
 
 const RING_PACKETS: u32 = 16384;
 
@@ -20,24 +20,52 @@ pub struct Ring {
     priority: Priority,
     streams: AtomicUsize,
     hostcalls: Lazy<Arc<HostcallBuffer>>,
+    /// Last, so that it is given up after the queue. The cooperative queue needs none.
+    _claim: Option<Claim>,
+}
+
+/// One of the queues that the agent says it has.
+struct Claim(&'static AtomicU32);
+
+impl Claim {
+    fn new(device: &'static Device) -> Result<Self> {
+        let (claimed, limit) = (&device.streams.rings.claimed, device.agent().get(attribute::MAX_QUEUES)?);
+        match claimed
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, |count| (count < limit).then_some(count + 1))
+        {
+            Ok(_) => Ok(Self(claimed)),
+            Err(_) => Err(Error::new(
+                ErrorKind::OutOfMemory,
+                format_args!("all {limit} queues of {device:?} are in use"),
+            )),
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::AcqRel);
+    }
 }
 
 impl Ring {
     fn new(device: &'static Device, priority: Priority) -> Result<Self> {
+        let claim = Claim::new(device)?;
         let size = RING_PACKETS.min(device.agent().get(attribute::MAX_QUEUE_SIZE)?);
         let queue = Queue::new(device.agent(), size, Box::new(|fault| device.lose(fault.into())))?;
         if priority != Priority::Normal {
             queue.set_priority(priority)?;
         }
-        Ok(Self::over(queue, device, priority))
+        Ok(Self::over(queue, Some(claim), device, priority))
     }
 
-    fn over(queue: Queue, device: &'static Device, priority: Priority) -> Self {
+    fn over(queue: Queue, claim: Option<Claim>, device: &'static Device, priority: Priority) -> Self {
         Self {
             writer: Writer::new(device, queue),
             priority,
             streams: AtomicUsize::new(0),
             hostcalls: Lazy::new(),
+            _claim: claim,
         }
     }
 
@@ -70,7 +98,7 @@ impl Lease {
 
     pub fn cooperative(device: &'static Device) -> Result<Self> {
         let queue = Queue::cooperative(device.agent(), Box::new(|fault| device.lose(fault.into())))?;
-        Ok(Self::new(Arc::new(Ring::over(queue, device, Priority::Normal))))
+        Ok(Self::new(Arc::new(Ring::over(queue, None, device, Priority::Normal))))
     }
 
     /// A ring for one stream alone, confined to some processors.
@@ -97,11 +125,15 @@ impl Drop for Lease {
 
 /// A device's shared rings. They are costly to make, and so are made on demand and kept.
 #[derive(Default)]
-pub struct Rings(Mutex<Vec<Arc<Ring>>>);
+pub struct Rings {
+    shared: Mutex<Vec<Arc<Ring>>>,
+    /// Counts masked rings too.
+    claimed: AtomicU32,
+}
 
 impl Rings {
     pub fn lease(&self, device: &'static Device, priority: Priority) -> Result<Lease> {
-        let mut rings = self.0.lock();
+        let mut rings = self.shared.lock();
         let load = |ring: &&Arc<Ring>| ring.streams.load(Ordering::Relaxed);
         let suitable = || rings.iter().filter(|ring| ring.priority == priority);
         let ring = match suitable().min_by_key(load) {

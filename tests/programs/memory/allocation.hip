@@ -196,6 +196,7 @@ CASE(managed_memory_serves_the_host_and_every_gpu) {
 }
 
 // test-env: SOFTGPU_PROFILE=moved-locks
+// test-skip: lean, because that machine has SVM
 // test-skip: amd, because AMD's CLR leaves these answers unwritten
 CASE(without_svm_a_range_has_no_advice) {
   char* memory;

@@ -39,6 +39,7 @@ CASE(a_stack_is_a_multiple_of_16_bytes) {
 }
 
 // test-env: SOFTGPU_PROFILE=plain-vram
+// test-skip: lean, because that machine has such a pool
 CASE(fine_grain_support_needs_a_pool_of_such_vram) { EXPECT_EQ(ask<int>(hipDeviceGetAttribute, hipDeviceAttributeFineGrainSupport, 0), 0); }
 
 // test-env: SOFTGPU_PROFILE=fine-vram
