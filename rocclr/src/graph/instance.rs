@@ -311,7 +311,7 @@ fn schedule(flat: &Flat) -> Vec<Turn> {
 /// Makes `to` wait for the work of `from`.
 fn hop(from: Stream, to: Stream) -> Result<Stream> {
     if from != to {
-        to.submit(Command::Wait(from.mark(false)?.point))?;
+        to.submit(Command::Wait(from.fork()?))?;
     }
     Ok(to)
 }

@@ -117,7 +117,7 @@ impl Stream {
         counter: Option<&Arc<Block>>,
     ) -> Result<()> {
         let CooperativeQueue { stream, expect_groups, turn } = CooperativeQueue::of(self.device())?;
-        let (bound, before) = (stream.bound(KernelRef::Loaded(kernel))?, self.mark(false)?.point);
+        let (bound, before) = (stream.bound(KernelRef::Loaded(kernel))?, self.fork()?);
         let _turn = turn.lock();
         stream.submit(Command::Wait(before))?;
         let after = stream.encode(|encoder| {

@@ -170,7 +170,7 @@ impl Encoder {
     /// Goes before any work. If signals run out, it is the work that is refused, and never the wait for work that has
     /// already begun.
     #[inline]
-    fn reserve_fences(&mut self) -> Result<()> {
+    pub(super) fn reserve_fences(&mut self) -> Result<()> {
         if self.timeline.has_reserve() { Ok(()) } else { self.refill_fences() }
     }
 

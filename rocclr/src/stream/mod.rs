@@ -357,6 +357,15 @@ impl Stream {
         Ok(Mark { point, timestamp, at_start: false })
     }
 
+    /// The point from which another stream carries on for this one. Once that work has begun, the wait for it must
+    /// not fail, so its signals are set aside now.
+    pub(crate) fn fork(self) -> Result<Point> {
+        self.encode(|encoder| {
+            let point = encoder.point()?;
+            encoder.reserve_fences().map(|()| point)
+        })
+    }
+
     /// The point after the work so far, which for the default stream includes that of the blocking streams.
     pub fn point(self) -> Result<Point> {
         self.device().check()?;

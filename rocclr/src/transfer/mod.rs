@@ -266,7 +266,7 @@ fn on_device(
         return submit(stream);
     }
     let other = device.utility_stream()?;
-    other.submit(Command::Wait(stream.mark(false)?.point))?;
+    other.submit(Command::Wait(stream.fork()?))?;
     submit(other)?;
     stream.submit(Command::Wait(other.point()?))
 }
