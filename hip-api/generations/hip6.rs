@@ -64,7 +64,10 @@ macro_rules! version {
 }
 pub(crate) use version;
 
-/// Declares functions that jump to HIP 6's, bound when this library is loaded, and others that only refuse.
+/// Declares functions that jump to HIP 6's, and others that only refuse.
+///
+/// The jumps are bound when this library is initialised, or by a call that comes sooner: the loader may bind a HIP 6
+/// library to this one, and run its constructors first.
 macro_rules! defaults {
     (forward { $($name:ident)* } refuse { $($unsupported:ident)* }) => {
         use std::sync::atomic::{AtomicPtr, Ordering};
@@ -73,14 +76,37 @@ macro_rules! defaults {
             $($name: AtomicPtr<std::ffi::c_void>,)*
         }
 
-        static TARGETS: Targets = Targets { $($name: AtomicPtr::new(std::ptr::null_mut()),)* };
+        static TARGETS: Targets = Targets { $($name: AtomicPtr::new(bind_and_resume as *mut _),)* };
 
         $(
             #[unsafe(naked)]
             pub extern "C" fn $name() {
-                std::arch::naked_asm!("jmp qword ptr [rip + {} + {}]", sym TARGETS, const std::mem::offset_of!(Targets, $name))
+                std::arch::naked_asm!(
+                    "lea r11, [rip + {} + {}]",
+                    "jmp qword ptr [r11]",
+                    sym TARGETS,
+                    const std::mem::offset_of!(Targets, $name),
+                )
             }
         )*
+
+        /// Is reached with the target's place in r11. No HIP function takes more than two floats.
+        #[unsafe(naked)]
+        extern "C" fn bind_and_resume() {
+            std::arch::naked_asm!(
+                "push r11; push rdi; push rsi; push rdx; push rcx; push r8; push r9",
+                "sub rsp, 16; movq [rsp], xmm0; movq [rsp + 8], xmm1",
+                "call {}",
+                "movq xmm1, [rsp + 8]; movq xmm0, [rsp]; add rsp, 16",
+                "pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi; pop r11",
+                "jmp qword ptr [r11]",
+                sym bind,
+            )
+        }
+
+        extern "C" fn bind() {
+            $(TARGETS.$name.store($crate::hip6::address(stringify!($name)), Ordering::Relaxed);)*
+        }
 
         $(
             pub extern "C" fn $unsupported() -> $crate::hip6::Status {
@@ -90,12 +116,7 @@ macro_rules! defaults {
 
         #[used]
         #[unsafe(link_section = ".init_array")]
-        static BIND: extern "C" fn() = {
-            extern "C" fn bind() {
-                $(TARGETS.$name.store($crate::hip6::address(stringify!($name)), Ordering::Relaxed);)*
-            }
-            bind
-        };
+        static BIND: extern "C" fn() = bind;
     };
 }
 pub(crate) use defaults;

@@ -153,3 +153,18 @@ fn a_missing_hsa_library_is_named() {
     assert_eq!(output.status.code(), Some(1), "{stderr}");
     assert!(stderr.contains("hipErrorNoDevice") && stderr.contains("libhsa-runtime64.so.1"), "{stderr}");
 }
+
+/// As CuPy does, which links HIP 7 and a rocFFT that was built for HIP 6.
+#[test]
+fn a_hip_6_library_may_call_hip_7_before_that_is_initialised() {
+    let directory = tempfile::tempdir().unwrap();
+    let old = "int hipGetDeviceCount(int*), count;
+               __attribute__((constructor)) static void early(void) { hipGetDeviceCount(&count); }";
+    fs::write(directory.path().join("old.c"), old).unwrap();
+    fs::write(directory.path().join("new.c"), "extern int count; int main(void) { return count; }").unwrap();
+    let script = r#"cc -shared -fPIC old.c "$0/libamdhip64.so.6" -o libold.so &&
+                    cc new.c -Wl,--no-as-needed,-rpath-link,"$0" "$0/libamdhip64.so.7" ./libold.so -o new"#;
+    Command::new("sh").args(["-c", script]).arg(dist("lib")).current_dir(&directory).succeeds();
+    let status = clr(&["run", "--gpus", "3", "./new"]).current_dir(&directory).status().unwrap();
+    assert_eq!(status.code(), Some(3));
+}
