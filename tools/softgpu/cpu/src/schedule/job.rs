@@ -21,6 +21,7 @@ const RESIDENT_WAVES: u64 = 3072;
 const CLAIM_WAVES: u64 = 2048;
 /// A scalar load's offset reaches no further forward.
 const LARGEST_OVERREAD: usize = 2 << 20;
+const LDS_GRANULE: u32 = 512;
 /// Shorter dispatches end before a helper could join them.
 const WORTH_SHARING: Duration = Duration::from_micros(20);
 
@@ -146,9 +147,12 @@ impl<'a> Job<'a> {
     /// The inputs of a whole group, all but its id and its LDS.
     pub(super) fn inputs(&self) -> Inputs {
         let packet = self.dispatch.packet;
+        // Hardware hands LDS out in blocks, and programs get away with small overruns. The checks hold to the byte.
+        let is_checked = self.dispatch.observer.is_some() || self.dispatch.inspector.is_some();
+        let granule = if is_checked { 1 } else { LDS_GRANULE };
         Inputs {
             kernargs: self.kernargs.as_ptr(),
-            lds_size: packet.group_segment_size.max(self.whole.bounds.lds),
+            lds_size: packet.group_segment_size.max(self.whole.bounds.lds).next_multiple_of(granule),
             scratch_size: packet.private_segment_size.max(self.whole.bounds.scratch).saturating_add(3) & !3,
             group_size: packet.workgroup_size.map(u32::from),
             wave_count: self.group_waves as u32,

@@ -94,8 +94,18 @@ fn read_lds_from(index: u32, out: *const u32) -> Launch<'static> {
 fn reads_beyond_the_lds_give_zero() {
     in_both(|_, module| {
         let mut out = [7u32; 32];
-        launch(module, "read_lds", &read_lds_from(30, out.as_mut_ptr())).unwrap();
-        assert_eq!((&out[..2], &out[2..]), (&[31, 32][..], &[0; 30][..]));
+        launch(module, "read_lds", &read_lds_from(128, out.as_mut_ptr())).unwrap();
+        assert_eq!(out, [0; 32]);
+    });
+}
+
+#[test]
+fn lds_comes_in_whole_blocks() {
+    in_both(|_, module| {
+        let mut out = [0u32; 32];
+        let one_word = Launch { dynamic_lds: 4, ..read_lds_from(0, out.as_mut_ptr()) };
+        launch(module, "read_lds", &one_word).unwrap();
+        assert_eq!(out, std::array::from_fn(|index| index as u32 + 1));
     });
 }
 
