@@ -94,10 +94,10 @@ impl Context {
 
     /// Takes the memory out of the address map now, and releases it when nothing can be using it.
     pub fn free(&self, allocation: Arc<Allocation>) {
-        if let Some(runtime) = Runtime::running() {
-            runtime.memory.remove(&allocation);
+        match Runtime::running() {
+            Some(runtime) => self.retire(runtime.memory.withdraw(allocation)),
+            None => self.retire(allocation),
         }
-        self.retire(allocation);
     }
 
     /// Drops `resource` when the work submitted so far has completed.

@@ -105,6 +105,13 @@ fn correct_code_has_no_findings() {
 }
 
 #[test]
+fn an_opencl_buffer_may_be_released_under_its_kernel() {
+    let program = crate::compile("tests/command/fixtures/released_early.c", &[]);
+    let output = clr(&["check", "--"]).arg(program).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "clr: no findings\n");
+}
+
+#[test]
 fn the_program_keeps_its_failure() {
     assert_eq!(clr(&["check", "--", "sh", "-c", "exit 7"]).fails_with(&["no kernel ran"]), 7);
     assert_eq!(clr(&["check", "--", "/no/such prógram"]).fails_with(&["cannot run /no/such prógram"]), 127);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::Allocation;
+use super::watch::Withdrawn;
 use crate::sync::RwLock;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -128,6 +129,20 @@ impl AddressMap {
 
     /// False if it was not there. The memory lives on while anything holds the allocation.
     pub fn remove(&self, allocation: &Arc<Allocation>) -> bool {
+        let present = self.unlist(allocation);
+        if present {
+            allocation.tell_watcher(false);
+        }
+        present
+    }
+
+    /// Removes memory that queued work may still use. It counts as freed once the result is dropped.
+    pub fn withdraw(&self, allocation: Arc<Allocation>) -> Withdrawn {
+        self.unlist(&allocation);
+        Withdrawn::new(allocation)
+    }
+
+    fn unlist(&self, allocation: &Arc<Allocation>) -> bool {
         let mut contents = self.0.write();
         let Contents { ranges, shortcuts } = &mut *contents;
         let mut present = false;
@@ -140,10 +155,6 @@ impl AddressMap {
             }
         }
         shortcuts.forget(allocation);
-        drop(contents);
-        if present {
-            allocation.tell_watcher(false);
-        }
         present
     }
 }

@@ -1,13 +1,13 @@
 //! Tells a memory checker what HSA cannot: which memory is the program's, and when a pool gives it out or takes it
 //! back. `CLR_MEMORY_WATCHER` names the checker's library, and `docs/checking.md` describes the call.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use platform_pal::library::{backtrace, foreign_function};
 
 use super::{Allocation, MemoryKind};
 use crate::log::{self, Level};
-use crate::{Command, Result, Stream};
+use crate::{Command, Result, Runtime, Stream};
 
 pub const WATCHER_VARIABLE: &str = "CLR_MEMORY_WATCHER";
 
@@ -64,6 +64,27 @@ pub(super) fn tell_in_order(stream: Stream, event: Event, address: usize, size: 
     stream.submit(Command::Host(Box::new(move |_| {
         call(watcher, event as u32 | REACHED, address, size, &stack)
     })))
+}
+
+/// Memory that has left the address map, and the calls that took it out.
+pub struct Withdrawn(Arc<Allocation>, Vec<usize>);
+
+impl Withdrawn {
+    pub(super) fn new(allocation: Arc<Allocation>) -> Self {
+        Self(allocation, if is_on() { backtrace() } else { Vec::new() })
+    }
+}
+
+impl Drop for Withdrawn {
+    fn drop(&mut self) {
+        let Self(allocation, stack) = self;
+        // The program's own memory may have been registered again meanwhile.
+        if let Some(watcher) = *WATCHER
+            && Runtime::running().is_some_and(|runtime| runtime.memory.find(allocation.address).is_none())
+        {
+            call(watcher, Event::Freed as u32, allocation.device_address, allocation.size, stack);
+        }
+    }
 }
 
 impl Allocation {
