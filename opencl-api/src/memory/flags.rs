@@ -10,7 +10,8 @@ const PERSISTENT_AMD: cl_mem_flags = 1 << 6;
 
 /// Returns the flags that an object reports.
 pub fn check(flags: cl_mem_flags) -> Result<cl_mem_flags> {
-    let is_known = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | PERSISTENT_AMD) == 0;
+    let hints = PERSISTENT_AMD | CL_MEM_KERNEL_READ_AND_WRITE;
+    let is_known = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | hints) == 0;
     let is_consistent = (flags & KERNEL_ACCESS).count_ones() <= 1
         && (flags & HOST_ACCESS).count_ones() <= 1
         && (flags & CL_MEM_USE_HOST_PTR == 0 || flags & HOST_MEMORY == CL_MEM_USE_HOST_PTR);

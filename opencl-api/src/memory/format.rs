@@ -90,7 +90,7 @@ pub fn clGetSupportedImageFormats(
     count: Out<cl_uint>,
 ) -> Result<()> {
     let (context, shape) = (context.get()?, shape(kind).ok_or(CL_INVALID_VALUE)?);
-    flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+    flags::check(flags)?;
     ensure(formats.is_null() || room != 0, CL_INVALID_VALUE)?;
     let mut found = Vec::new();
     for (order_name, order) in ORDERS {

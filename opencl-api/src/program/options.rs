@@ -97,7 +97,7 @@ impl CompileOptions {
     pub fn for_device(&self, device: &Device) -> Vec<OsString> {
         let standard = if self.standard.is_empty() { "CL1.2" } else { &self.standard };
         let mut words = vec![format!("-cl-std={standard}")];
-        words.extend(["-O3", "-cl-kernel-arg-info", "-D__OPENCL_VERSION__=300"].map(String::from));
+        words.extend(["-O3", "-D__OPENCL_VERSION__=300"].map(String::from));
         words.extend(device.has_images().then(|| "-D__IMAGE_SUPPORT__=1".into()));
         if !standard.starts_with("CL1") {
             words.push(format!("-DCL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE={}", device.max_allocation()));
@@ -113,6 +113,10 @@ impl CompileOptions {
         if matches!(standard, "CL3.0" | "CLC++2021") {
             // Some features are not the compiler's to switch, and only its headers look for them.
             words.extend(device.features().map(|name| format!("-D{name}=1")));
+        }
+        if device.gpu.info.version[0] == 11 {
+            // With 16-bit register halves, LLVM 21 picks the wrong half in some code and rejects other code.
+            words.extend(["-Xclang", "-target-feature", "-Xclang", "-real-true16"].map(String::from));
         }
         words.into_iter().map(OsString::from).chain(self.words.iter().cloned()).collect()
     }

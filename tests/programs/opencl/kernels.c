@@ -36,6 +36,35 @@ CASE(local_and_null_arguments_are_placed_and_described) {
   EXPECT_EQ(INFO(cl_uint, clGetKernelArgInfo, clone, 3, CL_KERNEL_ARG_ADDRESS_QUALIFIER), CL_KERNEL_ARG_ADDRESS_CONSTANT);
 }
 
+// test-skip: amd, because AMD's ICD always keeps the names
+CASE(argument_names_are_kept_only_on_request) {
+  cl_kernel kernel = MAKE(clCreateKernel, built_program(open_opencl(), "kernel void k(global int* out) { *out = 1; }", ""), "k");
+  size_t size;
+  FAILS(clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_NAME, 0, NULL, &size), CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+}
+
+// test-skip: amd, because AMD's ICD lets LLVM 21 pick the wrong half of a register
+CASE(half_vectors_are_transposed_correctly) {
+  const char* source =
+      "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+      "kernel void transpose(global half2* rows, float scale) {\n"
+      "  rows += 2 * get_global_id(0);\n"
+      "  half2 top = rows[0], bottom = rows[1];\n"
+      "  rows[0] = (half)scale * (half2)(top.x, bottom.x);\n"
+      "  rows[1] = (half)scale * (half2)(top.y, bottom.y);\n"
+      "}";
+  OpenCL s = open_opencl();
+  cl_half rows[] = {0x3c00, 0x4000, 0x4200, 0x4400};
+  float one = 1;
+  cl_mem buffer = MAKE(clCreateBuffer, s.context, CL_MEM_COPY_HOST_PTR, sizeof rows, rows);
+  cl_kernel kernel = MAKE(clCreateKernel, built_program(s, source, ""), "transpose");
+  ARG(kernel, 0, buffer);
+  ARG(kernel, 1, one);
+  launch(s.queue, kernel, 1);
+  EXPECT_EQ(int_at(s.queue, buffer, 0), 0x42003c00);
+  EXPECT_EQ(int_at(s.queue, buffer, 1), 0x44004000);
+}
+
 CASE(a_failed_build_leaves_its_log) {
   OpenCL s = open_opencl();
   cl_program program = source_program(s.context, "\xef\xbb\xbfkernel void k() {\r\n  missing; }");

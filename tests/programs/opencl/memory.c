@@ -5,6 +5,14 @@ static atomic_int destroyed;
 
 static void CL_CALLBACK note_destroyed(cl_mem memory, void* turn) { EXPECT_EQ(destroyed++, (intptr_t)turn); }
 
+CASE(the_flag_of_read_write_images_is_harmless_on_a_buffer) {
+  OpenCL s = open_opencl();
+  int seven = 7;
+  cl_mem buffer = MAKE(clCreateBuffer, s.context, CL_MEM_KERNEL_READ_AND_WRITE | CL_MEM_COPY_HOST_PTR, sizeof seven, &seven);
+  launch(s.queue, adder(s, buffer, 1), 1);
+  EXPECT_EQ(int_at(s.queue, buffer, 0), 8);
+}
+
 CASE(sub_buffers_alias_their_parent_and_end_before_it) {
   OpenCL s = open_opencl();
   cl_mem parent = counting_buffer(s, 256);

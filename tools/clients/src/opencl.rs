@@ -10,6 +10,11 @@ use crate::setup::{once, run};
 use crate::suite::Suite;
 use crate::tally::Format;
 
+/// These pass neither on PoCL nor on AMD's ICD. In turn: piglit warns of queries that it does not know; the ICD loader
+/// answers for a null platform; Debian's piglit runs in another directory; LLVM's calling convention has changed.
+const PIGLIT_LEFT_OUT: &str =
+    "-x clgetdeviceinfo -x addressforplatform -x include-directories -x call-clobbers-amdgcn";
+
 /// The whole `cl` profile, in parts.
 pub fn piglit(_: &Path) -> Result<Vec<Suite>> {
     let parts = [
@@ -20,7 +25,8 @@ pub fn piglit(_: &Path) -> Result<Vec<Suite>> {
         ("builtin", 0, "-t execute@builtin@"),
     ];
     let suite = |(name, passes, filter)| {
-        let script = format!("piglit run cl -1 {filter} results && piglit summary console results");
+        let script =
+            format!("piglit run cl -1 {filter} {PIGLIT_LEFT_OUT} results && piglit summary console results");
         Suite {
             runs_kernels: name != "build",
             ..Suite::new(name, Format::Piglit, passes, &["sh", "-c", &script])
@@ -57,7 +63,8 @@ pub fn pyopencl(directory: &Path) -> Result<Vec<Suite>> {
 }
 
 pub fn clblast(_: &Path) -> Result<Vec<Suite>> {
-    let routines = [("xaxpy", 0), ("xdot", 0), ("xnrm2", 0), ("xger", 0), ("xgemv", 0), ("xgemm", 0)];
+    let routines =
+        [("xaxpy", 180), ("xdot", 108), ("xnrm2", 60), ("xger", 324), ("xgemv", 1296), ("xgemm", 0)];
     let suite =
         |(name, passes)| Suite::new(name, Format::ClBlast, passes, &[&format!("clblast_test_{name}"), "-q"]);
     Ok(routines.map(suite).into())
