@@ -5,6 +5,8 @@ use std::os::fd::FromRawFd;
 use std::sync::atomic::AtomicU32;
 use std::{ffi::CStr, io, mem, ptr, slice};
 
+pub const PAGE: usize = 4096;
+
 /// Zeroed, private, pageable memory.
 #[derive(Debug)]
 pub struct Pages {

@@ -74,7 +74,8 @@ pub fn hipMipmappedArrayCreate(
 
 fn free(mipmap: MipmapHandle) -> Result<()> {
     CaptureMode::check_unsafe_call()?;
-    let Mipmap(levels) = mipmap.remove().recode(hipErrorInvalidHandle, hipErrorInvalidValue)?;
+    ensure(!mipmap.is_null(), hipErrorInvalidValue)?;
+    let Mipmap(levels) = mipmap.remove().recode(hipErrorInvalidHandle, hipErrorContextIsDestroyed)?;
     // The program may have freed a level's handle itself.
     levels.iter().for_each(|(_, handle)| _ = handle.remove());
     wait_for_users(&levels[0].0.image)

@@ -73,6 +73,8 @@ pub fn hipMemPoolImportFromShareableHandle(
     handle_types: hipMemAllocationHandleType,
     flags: c_uint,
 ) -> Result<()> {
+    // Programs keep the exported `int` in a 64-bit variable, whose upper half is then anything.
+    let descriptor = descriptor as u32 as Address;
     let is_descriptor = descriptor != 0 && handle_types == hipMemHandleTypePosixFileDescriptor;
     ensure(!out.is_null() && flags == 0 && is_descriptor, hipErrorInvalidValue)?;
     let mut description = [0; 4096];

@@ -144,9 +144,12 @@ pub fn clCreateBufferWithProperties(
     let (context, properties, flags) = (context.get()?, no_properties(properties)?, flags::check(flags)?);
     ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
     flags::check_host_pointer(flags, host.address())?;
+    let host_pointer = if flags & CL_MEM_USE_HOST_PTR == 0 { 0 } else { host.address() };
+    if host_pointer != 0 && context.is_shared_memory(host_pointer) {
+        context.check_shared_range(host_pointer, size).or(Err(CL_INVALID_BUFFER_SIZE))?;
+    }
 
     let (gpu, initial) = (context.devices[0].gpu, host.slice(size).unwrap_or_default());
-    let host_pointer = if flags & CL_MEM_USE_HOST_PTR == 0 { 0 } else { host.address() };
     let storage = if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
         let storage = Storage::on_host(context, size)?;
         upload(gpu, storage.placed(gpu)?, initial)?;

@@ -18,7 +18,7 @@ impl Context {
         self.check_shared_range(address, 0).is_ok()
     }
 
-    fn check_shared_range(&self, address: usize, size: usize) -> Result<()> {
+    pub(super) fn check_shared_range(&self, address: usize, size: usize) -> Result<()> {
         let allocation = Runtime::get()?.memory.find(address).ok_or(CL_INVALID_VALUE)?;
         let is_ours = self.shared_memory.lock().contains_key(&allocation.address);
         ensure(is_ours && size <= allocation.size - allocation.offset_of(address), CL_INVALID_VALUE)

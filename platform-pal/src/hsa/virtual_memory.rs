@@ -6,6 +6,7 @@ use std::ptr;
 use hsa_sys::*;
 
 use super::{Agent, Hsa, Pool, Result, call};
+use crate::pages::PAGE;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -30,7 +31,8 @@ impl Reservation {
         // SAFETY: `address` is writable.
         unsafe {
             match alignment {
-                0 => call!(hsa, hsa_amd_vmem_address_reserve(&mut address, size, hint, 0)),
+                // Every reservation starts a page, and ROCr refuses to be asked for less.
+                ..=PAGE => call!(hsa, hsa_amd_vmem_address_reserve(&mut address, size, hint, 0)),
                 _ => call!(
                     hsa,
                     hsa_amd_vmem_address_reserve_align(&mut address, size, hint, alignment as u64, 0)

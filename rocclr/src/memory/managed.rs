@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use platform_pal::hsa::{Advice, Agent, SvmRange};
-use platform_pal::pages::Pages;
+use platform_pal::pages::{PAGE, Pages};
 
 use super::allocate::no_memory;
 use super::{Allocation, Backing, Grain, MemoryKind};
@@ -12,8 +12,6 @@ use crate::stream::Fence;
 use crate::{Device, Error, Extent, Place, Result, Runtime, Stream};
 
 impl Backing for Pages {}
-
-const PAGE: usize = 4096;
 
 impl Device {
     /// Allocates memory that the CPU and every GPU know by one address. `size` is not 0.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use platform_pal::hsa::{Access, Agent, Block};
+use platform_pal::pages::PAGE;
 
 use super::watch::{self, Event};
 use super::{Allocation, Backing, Grain, MemoryKind};
@@ -18,8 +19,6 @@ use crate::{Command, Device, Error, ErrorKind, Result, Runtime, Stream};
 /// From this size on, freeing encodes a mark, so that other streams can tell as early as possible that the block is
 /// idle. A smaller block is not worth a fence, and waits for the stream's next mark.
 const MARKED_BYTES: usize = 1 << 20;
-/// No block is too large for a request below this, since HSA would round it up anyway.
-const PAGE: usize = 4096;
 /// How many busy blocks a request looks at before it takes new memory.
 const SEARCH_LIMIT: usize = 64;
 
@@ -292,6 +291,7 @@ impl MemoryPool {
 impl State {
     /// The smallest idle block that suits the request and that `stream` may use at once.
     fn find_reusable(&self, size: usize, stream: Stream) -> Result<Option<(usize, usize)>> {
+        // HSA would round a small request up to a page anyway.
         let largest = size.saturating_mul(2).max(PAGE);
         for (&key, idle) in self.idle.range((size, 0)..=(largest, usize::MAX)).take(SEARCH_LIMIT) {
             let Some(position) = idle.freed_at else { return Ok(Some(key)) };

@@ -232,5 +232,5 @@ CASE(each_level_of_a_mipmap_is_an_array) {
   HIP(hipArray3DGetDescriptor(&layered, again));
   EXPECT(layered.Width == 4 && layered.Height == 4 && layered.Depth == 5);
   HIP(hipMipmappedArrayDestroy(mipmap));
-  HIP_FAILS(hipMipmappedArrayDestroy(mipmap), hipErrorInvalidValue);
+  HIP_FAILS(hipMipmappedArrayDestroy(mipmap), hipErrorContextIsDestroyed);
 }

@@ -186,6 +186,15 @@ CASE(a_mapping_knows_its_handle_and_its_access) {
   HIP(hipMemAddressFree(base, granule()));
 }
 
+CASE(a_reservation_takes_any_alignment) {
+  for (size_t alignment = 1; alignment <= 4096; alignment *= 2) {
+    void* base;
+    HIP(hipMemAddressReserve(&base, granule(), alignment, nullptr, 0));
+    EXPECT_EQ((uintptr_t)base % alignment, 0);
+    HIP(hipMemAddressFree(base, granule()));
+  }
+}
+
 // test-skip: amd, because AMD's CLR checks little of this, and leaves it to fail later
 CASE(misused_mappings_are_refused) {
   const size_t size = granule();

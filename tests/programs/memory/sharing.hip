@@ -114,7 +114,7 @@ CASE(a_block_of_an_exported_pool_reaches_another_process) {
     hipMemPool_t pool;
     hipMemAccessFlags flags;
     void* memory;
-    HIP(hipMemPoolImportFromShareableHandle(&pool, (void*)(intptr_t)parent.receive_descriptor(), kind, 0));
+    HIP(hipMemPoolImportFromShareableHandle(&pool, (void*)(0xabcdULL << 32 | parent.receive_descriptor()), kind, 0));
     HIP(hipMemPoolGetAccess(&flags, pool, &grant.location));
     EXPECT_EQ(flags, grant.flags);
     auto data = parent.receive<hipMemPoolPtrExportData>();

@@ -160,6 +160,7 @@ CASE(kernels_follow_pointers_in_shared_memory) {
   CL(clEnqueueSVMMap(s.queue, CL_TRUE, CL_MAP_WRITE, coarse, 64, ALONE));
   coarse[3] *= 10;
   CL(clEnqueueSVMUnmap(s.queue, coarse, ALONE));
+  REFUSES(CL_INVALID_BUFFER_SIZE, clCreateBuffer, s.context, CL_MEM_USE_HOST_PTR, 64, coarse + 1);
   cl_mem alias = MAKE(clCreateBuffer, s.context, CL_MEM_USE_HOST_PTR, 64, coarse);
   EXPECT(INFO(cl_bool, clGetMemObjectInfo, alias, CL_MEM_USES_SVM_POINTER));
   launch(s.queue, adder(s, alias, 2), 16);

@@ -10,23 +10,33 @@ use crate::setup::{once, run};
 use crate::suite::Suite;
 use crate::tally::Format;
 
-/// These pass neither on PoCL nor on AMD's ICD. In turn: piglit warns of queries that it does not know; the ICD loader
-/// answers for a null platform; Debian's piglit runs in another directory; LLVM's calling convention has changed.
-const PIGLIT_LEFT_OUT: &str =
-    "-x clgetdeviceinfo -x addressforplatform -x include-directories -x call-clobbers-amdgcn";
+/// AMD's ICD passes none of these, for causes outside a runtime. PoCL passes only the last.
+const PIGLIT_LEFT_OUT: [&str; 5] = [
+    // piglit warns of the queries that it does not know.
+    "clgetdeviceinfo",
+    // The ICD loader answers for a null platform.
+    "addressforplatform",
+    // Debian's piglit runs in another directory than the test expects.
+    "include-directories",
+    // LLVM's calling convention has changed.
+    "call-clobbers-amdgcn",
+    // ROCm's device library stores four halves for `vstorea_half3`, and these arrays have room for three.
+    "vstorea_half-.*-private",
+];
 
 /// The whole `cl` profile, in parts.
 pub fn piglit(_: &Path) -> Result<Vec<Suite>> {
     let parts = [
-        ("api", 0, "-t ^api -t ^custom -t ^interop"),
-        ("build", 0, "-t ^program -x ^program@execute"),
-        ("execute", 0, "-t ^program@execute -x @builtin@ -x @store@ -x @vload@ -x @vstore@"),
-        ("memory", 0, "-t execute@store@ -t execute@vload@ -t execute@vstore@"),
-        ("builtin", 0, "-t execute@builtin@"),
+        ("api", 84, "-t ^api -t ^custom -t ^interop"),
+        ("build", 41, "-t ^program -x ^program@execute"),
+        ("execute", 1285, "-t ^program@execute -x @builtin@ -x @store@ -x @vload@ -x @vstore@"),
+        ("memory", 1120, "-t execute@store@ -t execute@vload@ -t execute@vstore@"),
+        ("builtin", 1639, "-t execute@builtin@"),
     ];
     let suite = |(name, passes, filter)| {
+        let left_out = PIGLIT_LEFT_OUT.join("|");
         let script =
-            format!("piglit run cl -1 {filter} {PIGLIT_LEFT_OUT} results && piglit summary console results");
+            format!("piglit run cl -1 {filter} -x '{left_out}' results && piglit summary console results");
         Suite {
             runs_kernels: name != "build",
             ..Suite::new(name, Format::Piglit, passes, &["sh", "-c", &script])
@@ -46,25 +56,27 @@ pub fn pyopencl(directory: &Path) -> Result<Vec<Suite>> {
         run(Command::new("tar").args(["-xf", &archive, &tests]).current_dir(directory)).map(drop)
     })?;
     let files = [
-        ("wrapper", 0),
-        ("enqueue_copy", 0),
-        ("arrays_in_structs", 0),
-        ("clrandom", 0),
-        ("clmath", 0),
-        ("array", 0),
-        ("algorithm", 0),
+        ("wrapper", 43),
+        ("enqueue_copy", 2),
+        ("arrays_in_structs", 1),
+        ("clrandom", 14),
+        ("clmath", 25),
+        ("array", 158),
+        ("algorithm", 55),
     ];
     let suite = |(name, passes)| {
         Suite::new(name, Format::Pytest, passes, &["python3", "-m", "pytest", "-v"])
             .with_argument(directory.join(format!("pyopencl-{version}/test/test_{name}.py")))
             .with_variable("PYOPENCL_TEST", "AMD")
+            // The reference of the tests: NumPy's AVX-512 arctangent errs by more than they allow for.
+            .with_variable("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR")
     };
     Ok(files.map(suite).into())
 }
 
 pub fn clblast(_: &Path) -> Result<Vec<Suite>> {
     let routines =
-        [("xaxpy", 180), ("xdot", 108), ("xnrm2", 60), ("xger", 324), ("xgemv", 1296), ("xgemm", 0)];
+        [("xaxpy", 180), ("xdot", 108), ("xnrm2", 60), ("xger", 324), ("xgemv", 1296), ("xgemm", 3468)];
     let suite =
         |(name, passes)| Suite::new(name, Format::ClBlast, passes, &[&format!("clblast_test_{name}"), "-q"]);
     Ok(routines.map(suite).into())
