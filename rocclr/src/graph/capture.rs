@@ -6,8 +6,8 @@
 
 use std::cell::Cell;
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Weak};
 
 use smallvec::smallvec;
 
@@ -100,7 +100,8 @@ pub(crate) struct Diversion {
 /// A place in a capture, as an event holds it. It means nothing once the capture has ended.
 #[derive(Clone)]
 pub struct CapturedPoint {
-    capture: Weak<Capture>,
+    /// The capture's id.
+    capture: u64,
     nodes: Edges,
 }
 
@@ -237,7 +238,8 @@ impl Lane {
 
 impl CapturedPoint {
     fn open_capture(&self) -> Option<Arc<Capture>> {
-        self.capture.upgrade().filter(|capture| capture.members.lock().is_some())
+        let capture = OPEN.lock().iter().find(|open| open.id == self.capture).cloned();
+        capture.filter(|capture| capture.members.lock().is_some())
     }
 
     /// Goes before the host looks at the point, which will never be reached.
@@ -341,28 +343,27 @@ impl Stream {
     }
 
     /// The place after the work that a diverted stream has captured so far.
+    #[inline]
     pub fn captured_point(self) -> Result<CapturedPoint> {
-        self.in_lane(|lane| {
-            Ok(CapturedPoint { capture: Arc::downgrade(&lane.capture), nodes: lane.frontier.clone() })
-        })
+        self.in_lane(|lane| Ok(CapturedPoint { capture: lane.capture.id, nodes: lane.frontier.clone() }))
     }
 
     /// Makes the stream's later work depend on `point`, and part of its capture. False if that has ended.
+    #[inline]
     pub fn join_capture(self, point: &CapturedPoint) -> Result<bool> {
-        let Some(capture) = point.capture.upgrade() else { return Ok(false) };
         let mut lane = self.diversion().lane.lock();
-        match &mut *lane {
-            Some(lane) if Arc::ptr_eq(&lane.capture, &capture) => {
-                capture.check().map(|()| lane.depend_on(&point.nodes))?
-            }
-            _ if capture.members.lock().is_none() => return Ok(false),
-            Some(lane) => {
-                capture.fail(CaptureFault::Merge);
-                return Err(lane.capture.fail(CaptureFault::Merge));
-            }
-            None => capture.check().and_then(|()| capture.admit(self, &mut lane, point.nodes.clone()))?,
+        if let Some(lane) = lane.as_mut().filter(|lane| lane.capture.id == point.capture) {
+            lane.capture.check()?;
+            lane.depend_on(&point.nodes);
+            return Ok(true);
         }
-        Ok(true)
+        let Some(capture) = point.open_capture() else { return Ok(false) };
+        if let Some(lane) = &*lane {
+            capture.fail(CaptureFault::Merge);
+            return Err(lane.capture.fail(CaptureFault::Merge));
+        }
+        capture.check()?;
+        capture.admit(self, &mut lane, point.nodes.clone()).map(|()| true)
     }
 
     /// Adds a node to the graph that a diverted stream is capturing. `make` is told the node's dependencies.
