@@ -13,7 +13,9 @@ use crate::queue::{HeldCommand, Queue, submit_all};
 
 pub struct Event {
     origin: Origin,
-    outcome: OnceLock<Outcome>,
+    /// Most events are settled from the start, and need not pay for setting `later`.
+    first: Option<Outcome>,
+    later: OnceLock<Outcome>,
     /// Those who wait for the outcome.
     waiters: Mutex<Vec<Waiter>>,
 }
@@ -71,11 +73,7 @@ impl Kind for Event {
 impl Event {
     #[inline]
     pub fn new(origin: Origin, outcome: Option<Outcome>) -> Self {
-        Self {
-            origin,
-            outcome: outcome.map_or_else(OnceLock::new, OnceLock::from),
-            waiters: Mutex::default(),
-        }
+        Self { origin, first: outcome, later: OnceLock::new(), waiters: Mutex::default() }
     }
 
     pub fn context(&self) -> &Shared<Context> {
@@ -94,7 +92,7 @@ impl Event {
 
     #[inline]
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.outcome.get()
+        self.first.as_ref().or_else(|| self.later.get())
     }
 
     pub fn has_failed(&self) -> bool {
@@ -123,7 +121,7 @@ impl Event {
     }
 
     pub fn wait_until_settled(&self) -> &Outcome {
-        self.outcome.wait()
+        self.first.as_ref().unwrap_or_else(|| self.later.wait())
     }
 
     pub fn wait(&self) -> Result<()> {
@@ -145,7 +143,7 @@ impl Event {
 
     /// Gives the event its outcome, and returns the commands that waited for nothing else.
     pub fn settle(&self, outcome: Outcome) -> Result<Vec<HeldCommand>> {
-        self.outcome.set(outcome).map_err(|_| CL_INVALID_OPERATION)?;
+        self.later.set(outcome).map_err(|_| CL_INVALID_OPERATION)?;
         let waiters = mem::take(&mut *self.waiters.lock());
         Ok(waiters.into_iter().filter_map(Waiter::wake).collect())
     }

@@ -1,9 +1,11 @@
 //! A kernel's parameters, and the values that have been set for them.
 
+use std::cell::UnsafeCell;
 use std::ops::Range;
 
 use code_object::{Access, ValueKind};
 use rocclr::Stream;
+use smallvec::SmallVec;
 
 use super::Kernel;
 use crate::abi::Weak;
@@ -81,12 +83,65 @@ enum Argument {
 #[derive(Clone)]
 pub struct Arguments {
     /// Laid out for the kernel.
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
     each: Vec<Argument>,
+}
+
+/// The arguments of one launch, with its addresses filled in.
+pub type Packed = SmallVec<[u8; 256]>;
+
+/// A kernel's arguments. Setting one is among the few calls that OpenCL does not make thread-safe: the program must
+/// not use the kernel on another thread meanwhile. So they need no lock, which would cost a third of a launch.
+pub struct ArgumentCell(UnsafeCell<Arguments>);
+
+// SAFETY: only the calls that set an argument write, and the program keeps those apart from all others.
+unsafe impl Sync for ArgumentCell {}
+
+impl From<Arguments> for ArgumentCell {
+    fn from(arguments: Arguments) -> Self {
+        Self(UnsafeCell::new(arguments))
+    }
+}
+
+impl ArgumentCell {
+    #[inline]
+    pub fn get(&self) -> &Arguments {
+        // SAFETY: see `Sync`. No call keeps the result while it sets an argument.
+        unsafe { &*self.0.get() }
+    }
+
+    /// `bytes` are the parameter's, if the argument is a value.
+    #[inline(always)]
+    fn set(&self, index: cl_uint, parameter: &Parameter, argument: Argument, bytes: &[u8]) {
+        // SAFETY: as in `get`.
+        let arguments = unsafe { &mut *self.0.get() };
+        write(&mut arguments.bytes[parameter.bytes.clone()], bytes);
+        arguments.each[index as usize] = argument;
+    }
+}
+
+/// Copies as much as fits. The usual sizes spare a call.
+#[inline(always)]
+fn write(place: &mut [u8], value: &[u8]) {
+    match place.len().min(value.len()) {
+        0 => {}
+        4 => place[..4].copy_from_slice(&value[..4]),
+        8 => place[..8].copy_from_slice(&value[..8]),
+        size => place[..size].copy_from_slice(&value[..size]),
+    }
 }
 
 fn released() -> ClError {
     ClError::because(CL_INVALID_KERNEL_ARGS, "an argument has been released")
+}
+
+/// Places `size` bytes of local memory after `end`, and returns where they start.
+#[inline]
+fn place_local(end: &mut usize, parameter: &Parameter, size: usize) -> usize {
+    let alignment = if let Takes::Local { alignment } = parameter.takes { alignment } else { 1 };
+    let start = end.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+    *end = start.saturating_add(size);
+    start
 }
 
 impl Arguments {
@@ -95,23 +150,13 @@ impl Arguments {
         Self { bytes: vec![0; size], each: vec![Argument::Unset; parameters.len()] }
     }
 
+    /// Where the `local` arguments end, after the kernel's own `fixed` bytes.
     #[inline]
-    fn write_address(bytes: &mut [u8], parameter: &Parameter, address: usize) {
-        match &mut bytes[parameter.bytes.clone()] {
-            wide if wide.len() == 8 => wide.copy_from_slice(&address.to_le_bytes()),
-            narrow => narrow.iter_mut().zip(address.to_le_bytes()).for_each(|(byte, value)| *byte = value),
-        }
-    }
-
-    /// Places the `local` arguments after the kernel's own `fixed` bytes, and returns where they end.
-    #[inline]
-    pub fn place_locals(&mut self, parameters: &[Parameter], fixed: u32) -> usize {
+    pub fn local_bytes(&self, parameters: &[Parameter], fixed: u32) -> usize {
         let mut end = fixed as usize;
         for (parameter, argument) in parameters.iter().zip(&self.each) {
-            if let (Takes::Local { alignment }, Argument::Local(size)) = (parameter.takes, argument) {
-                let start = end.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
-                Self::write_address(&mut self.bytes, parameter, start);
-                end = start.saturating_add(*size);
+            if let Argument::Local(size) = argument {
+                place_local(&mut end, parameter, *size);
             }
         }
         end
@@ -135,9 +180,18 @@ impl Arguments {
         Ok((memories, samplers))
     }
 
-    /// Writes what the stream's device, which has this place in the context, knows each object by.
-    #[inline]
-    pub fn place_objects(&mut self, parameters: &[Parameter], stream: Stream, position: usize) -> Result<()> {
+    /// Fills `packed` for the stream's device, which has this place in the context.
+    #[inline(always)]
+    pub fn pack(
+        &self,
+        packed: &mut Packed,
+        parameters: &[Parameter],
+        fixed_local: u32,
+        stream: Stream,
+        position: usize,
+    ) -> Result<()> {
+        packed.extend_from_slice(&self.bytes);
+        let mut local_end = fixed_local as usize;
         for (parameter, argument) in parameters.iter().zip(&self.each) {
             let address = match (argument, parameter.takes) {
                 (Argument::Memory(image), Takes::Image { access, .. }) => {
@@ -147,9 +201,10 @@ impl Arguments {
                     buffer.get().ok_or_else(released)?.device_address(stream.device())?
                 }
                 (Argument::Sampler(sampler), _) => sampler.get().ok_or_else(released)?.argument(position)?,
+                (Argument::Local(size), _) => place_local(&mut local_end, parameter, *size),
                 _ => continue,
             };
-            Self::write_address(&mut self.bytes, parameter, address);
+            write(&mut packed[parameter.bytes.clone()], &address.to_le_bytes());
         }
         Ok(())
     }
@@ -162,13 +217,11 @@ impl Kernel {
     }
 
     fn set_pointer(&self, index: cl_uint, pointer: usize) -> Result<()> {
-        let mut arguments = self.arguments.lock();
-        Arguments::write_address(&mut arguments.bytes, self.parameter(index)?, pointer);
-        arguments.each[index as usize] = Argument::Value;
+        self.arguments.set(index, self.parameter(index)?, Argument::Value, &pointer.to_le_bytes());
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn memory_argument(&self, takes: Takes, handle: Handle<Memory>) -> Result<Argument> {
         let memory = handle.get()?;
         let (suits, forbidding) = match takes {
@@ -189,6 +242,7 @@ impl Kernel {
     }
 }
 
+#[inline]
 pub fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
     let kernel = kernel.get()?;
     let parameter = kernel.parameter(index)?;
@@ -198,9 +252,7 @@ pub fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value
         Takes::Value => {
             let bytes = value.slice(size).ok_or(CL_INVALID_ARG_VALUE)?;
             ensure(size == parameter.bytes.len(), CL_INVALID_ARG_SIZE)?;
-            let mut arguments = kernel.arguments.lock();
-            arguments.bytes[parameter.bytes.clone()].copy_from_slice(bytes);
-            arguments.each[index as usize] = Argument::Value;
+            kernel.arguments.set(index, parameter, Argument::Value, bytes);
             return Ok(());
         }
         Takes::Local { .. } => {
@@ -222,7 +274,7 @@ pub fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value
         }
         Takes::DeviceQueue => return Err(CL_INVALID_DEVICE_QUEUE.into()),
     };
-    kernel.arguments.lock().each[index as usize] = argument;
+    kernel.arguments.set(index, parameter, argument, &[]);
     Ok(())
 }
 

@@ -90,7 +90,7 @@ pub fn clGetKernelWorkGroupInfo(
         }
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => (code.wavefront_size as usize).into(),
         CL_KERNEL_LOCAL_MEM_SIZE => {
-            kernel.arguments.lock().place_locals(&kernel.parameters, code.group_segment_fixed_size).into()
+            kernel.arguments.get().local_bytes(&kernel.parameters, code.group_segment_fixed_size).into()
         }
         CL_KERNEL_PRIVATE_MEM_SIZE => u64::from(code.private_segment_fixed_size).into(),
         _ => return Err(CL_INVALID_VALUE.into()),

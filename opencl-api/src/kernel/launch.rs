@@ -1,11 +1,13 @@
 use std::sync::Arc;
 
-use rocclr::{Command, Geometry, KernelRef, Launch, Span, Stream};
+use rocclr::{Command, Geometry, KernelRef, Launch, Stream};
 
+use super::arguments::Packed;
 use super::{Arguments, Kernel};
 use crate::device::DEFAULT_GROUP_LIMIT;
+use crate::event::Outcome;
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue};
+use crate::queue::{Order, Pace, Queue, Wanted};
 
 /// The size that the kernel was compiled for, if only one will do.
 #[inline]
@@ -85,25 +87,26 @@ impl Kernel {
         Ok(self.code[position].as_ref().ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn launch(
         &self,
         stream: Stream,
-        timed: bool,
+        wanted: Wanted,
         dispatch: &Dispatch,
-        arguments: &mut Arguments,
-    ) -> Result<Option<Span>> {
-        arguments.place_objects(&self.parameters, stream, dispatch.position)?;
+        arguments: &Arguments,
+    ) -> Result<Option<Outcome>> {
+        let (code, mut bytes) = (self.code_at(dispatch.position)?, Packed::new());
+        arguments.pack(
+            &mut bytes,
+            &self.parameters,
+            code.metadata.group_segment_fixed_size,
+            stream,
+            dispatch.position,
+        )?;
         // SAFETY: the bytes are laid out by the kernel's metadata.
-        let packed = unsafe { rocclr::Arguments::packed(arguments.bytes.as_ptr()) };
-        let launch =
-            Launch::new(KernelRef::Loaded(self.code_at(dispatch.position)?), dispatch.geometry, packed);
-        let command = Command::Launch(&Launch { unordered: dispatch.unordered, ..launch });
-        Ok(if timed {
-            stream.submit_timed(command).map(Some)
-        } else {
-            stream.submit(command).map(|()| None)
-        }?)
+        let packed = unsafe { rocclr::Arguments::packed(bytes.as_ptr()) };
+        let launch = Launch::new(KernelRef::Loaded(code), dispatch.geometry, packed);
+        wanted.submit(stream, Command::Launch(&Launch { unordered: dispatch.unordered, ..launch }))
     }
 }
 
@@ -122,11 +125,11 @@ fn enqueue(
     let mut geometry = geometry(code, dimensions as usize, offset, global, local)?;
     let ticket = queue.admit(kind, &order)?;
 
-    let mut arguments = kernel.arguments.lock();
+    let arguments = kernel.arguments.get();
     ensure(arguments.are_set(), CL_INVALID_KERNEL_ARGS)?;
     let fixed = code.metadata.group_segment_fixed_size;
     let (needed, available) =
-        (arguments.place_locals(&kernel.parameters, fixed), code.device().info.lds_bytes);
+        (arguments.local_bytes(&kernel.parameters, fixed), code.device().info.lds_bytes);
     if needed > available as usize {
         let cause =
             format_args!("{} needs {needed} bytes of local memory, of {available}", code.metadata.name);
@@ -134,19 +137,16 @@ fn enqueue(
     }
     geometry.dynamic_lds = needed as u32 - fixed;
     if geometry.grid.contains(&0) {
-        drop(arguments);
         return ticket.submit(Pace::Prompt, |_| Ok(()));
     }
     let unordered = queue.is_out_of_order() && order.count == 0;
     let dispatch = Dispatch { geometry, position: queue.position, unordered };
     if ticket.is_ready() {
-        return ticket
-            .submit_now(move |stream, timed| kernel.launch(stream, timed, &dispatch, &mut arguments));
+        return ticket.submit_now(|stream, wanted| kernel.launch(stream, wanted, &dispatch, arguments));
     }
-    let (kernel, objects, mut copy) = (kernel.share(), arguments.keep_objects()?, arguments.clone());
-    drop(arguments);
-    ticket.submit_timed(Pace::Prompt, move |stream, timed| {
-        kernel.launch(stream, timed, &dispatch, &mut copy).inspect(|_| drop(objects))
+    let (kernel, objects, copy) = (kernel.share(), arguments.keep_objects()?, arguments.clone());
+    ticket.submit_work(Pace::Prompt, move |stream, wanted| {
+        kernel.launch(stream, wanted, &dispatch, &copy).inspect(|_| drop(objects))
     })
 }
 

@@ -8,11 +8,10 @@ use std::ffi::c_char;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use arguments::{Arguments, Parameter};
+use arguments::{ArgumentCell, Arguments, Parameter};
 pub use arguments::{clSetKernelArg, clSetKernelArgSVMPointer, clSetKernelExecInfo};
 pub use info::*;
 pub use launch::{clEnqueueNDRangeKernel, clEnqueueTask};
-use rocclr::sync::Mutex;
 
 use crate::prelude::*;
 use crate::program::Program;
@@ -24,7 +23,7 @@ pub struct Kernel {
     /// One of those. They agree on the parameters.
     model: Arc<rocclr::Kernel>,
     parameters: Vec<Parameter>,
-    arguments: Mutex<Arguments>,
+    arguments: ArgumentCell,
 }
 
 impl Kind for Kernel {
@@ -49,7 +48,7 @@ impl Kernel {
         let agreeing = code.iter().flatten().filter(|kernel| of(kernel) == parameters).count();
         ensure(agreeing == executables.iter().flatten().count(), CL_INVALID_KERNEL_DEFINITION)?;
         program.kernels.fetch_add(1, Ordering::AcqRel);
-        let arguments = Mutex::new(Arguments::unset(&parameters));
+        let arguments = Arguments::unset(&parameters).into();
         Ok(Self { program: program.share(), code, model, parameters, arguments })
     }
 }
@@ -85,7 +84,7 @@ pub fn clCreateKernelsInProgram(
 
 pub fn clCloneKernel(kernel: Handle<Kernel>) -> Result<Handle<Kernel>> {
     let kernel = kernel.get()?;
-    let clone = Kernel::new(&kernel.program, &kernel.model.metadata.name)?;
-    *clone.arguments.lock() = kernel.arguments.lock().clone();
+    let mut clone = Kernel::new(&kernel.program, &kernel.model.metadata.name)?;
+    clone.arguments = kernel.arguments.get().clone().into();
     Handle::new(clone)
 }

@@ -22,10 +22,47 @@ pub enum Pace {
     Waits,
 }
 
-/// Puts a command on a stream, and times it if told to.
-pub trait Work: FnOnce(Stream, bool) -> Result<Option<Span>> {}
+/// What a command's event needs to know of it.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Nothing,
+    End,
+    Times { submitted: u64 },
+}
 
-impl<F: FnOnce(Stream, bool) -> Result<Option<Span>>> Work for F {}
+/// Puts a command on a stream, and gives its outcome unless nothing is wanted.
+pub trait Work: FnOnce(Stream, Wanted) -> Result<Option<Outcome>> {}
+
+impl<F: FnOnce(Stream, Wanted) -> Result<Option<Outcome>>> Work for F {}
+
+impl Wanted {
+    #[inline(always)]
+    pub fn submit(self, stream: Stream, command: Command) -> Result<Option<Outcome>> {
+        match self {
+            Self::Nothing => Ok(stream.submit(command).map(|()| None)?),
+            Self::End => Ok(Some(Outcome::Submitted { end: stream.submit_marked(command)?, timing: None })),
+            Self::Times { submitted } => timed(stream, submitted, stream.submit_timed(command)?),
+        }
+    }
+
+    /// For work of any number of commands.
+    fn enclose(self, stream: Stream, work: impl FnOnce(Stream) -> Result<()>) -> Result<Option<Outcome>> {
+        match self {
+            Self::Nothing => work(stream).map(|()| None),
+            Self::End => work(stream)
+                .and_then(|()| Ok(Some(Outcome::Submitted { end: stream.point()?, timing: None }))),
+            Self::Times { submitted } => {
+                let start = stream.mark(true)?;
+                work(stream)?;
+                timed(stream, submitted, Span { start, end: stream.mark(true)? })
+            }
+        }
+    }
+}
+
+fn timed(stream: Stream, submitted: u64, span: Span) -> Result<Option<Outcome>> {
+    Ok(Some(Outcome::Submitted { end: stream.point()?, timing: Some(Box::new(Timing { submitted, span })) }))
+}
 
 /// A command whose wait list has been checked.
 pub struct Ticket<'a> {
@@ -39,7 +76,7 @@ pub struct Ticket<'a> {
 }
 
 impl Object<Queue> {
-    #[inline]
+    #[inline(always)]
     pub fn admit<'a>(&'a self, kind: cl_command_type, order: &'a Order) -> Result<Ticket<'a>> {
         let waits = order.waits.list(order.count, CL_INVALID_EVENT_WAIT_LIST)?;
         let mut is_ready = self.held.is_empty();
@@ -67,14 +104,10 @@ impl Ticket<'_> {
 
     /// Submits `work` now or later. It must own a reference to whatever it uses.
     pub fn submit(self, pace: Pace, work: impl FnOnce(Stream) -> Result<()> + Send + 'static) -> Result<()> {
-        self.submit_timed(pace, |stream, timed| {
-            let start = timed.then(|| stream.mark(true)).transpose()?;
-            work(stream)?;
-            start.map(|start| Ok(Span { start, end: stream.mark(true)? })).transpose()
-        })
+        self.submit_work(pace, |stream, wanted| wanted.enclose(stream, work))
     }
 
-    pub fn submit_timed(self, pace: Pace, work: impl Work + Send + 'static) -> Result<()> {
+    pub fn submit_work(self, pace: Pace, work: impl Work + Send + 'static) -> Result<()> {
         if self.is_ready && (pace == Pace::Prompt || self.blocking) {
             self.submit_now(work)
         } else {
@@ -83,18 +116,21 @@ impl Ticket<'_> {
     }
 
     /// For a ticket that [`is_ready`](Self::is_ready).
-    #[inline]
+    #[inline(always)]
     pub fn submit_now(self, work: impl Work) -> Result<()> {
         let queue = self.queue;
         for event in self.waits {
             queue.follow(event.get()?)?;
         }
-        let outcome = if self.event.is_null() {
-            work(queue.stream, false).map(|_| None)
-        } else {
-            queue.record(self.queued.is_some(), work).map(Some)
+        let wanted =
+            if self.event.is_null() { Wanted::Nothing } else { queue.wanted(self.queued.is_some())? };
+        let outcome = match work(queue.stream, wanted) {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                queue.context.report(&error);
+                return Err(error);
+            }
         };
-        let outcome = outcome.inspect_err(|error| queue.context.report(error))?;
         if self.blocking {
             queue.stream.synchronize()?;
         }
@@ -121,11 +157,9 @@ impl Queue {
         }?)
     }
 
-    /// Submits `work`, and marks its end.
+    /// For a command with an event, which is about to be submitted.
     #[inline]
-    pub(super) fn record(&self, profiled: bool, work: impl Work) -> Result<Outcome> {
-        let submitted = if profiled { self.device.now()? } else { 0 };
-        let timing = work(self.stream, profiled)?.map(|span| Box::new(Timing { submitted, span }));
-        Ok(Outcome::Submitted { end: self.stream.point()?, timing })
+    pub(super) fn wanted(&self, profiled: bool) -> Result<Wanted> {
+        Ok(if profiled { Wanted::Times { submitted: self.device.now()? } } else { Wanted::End })
     }
 }

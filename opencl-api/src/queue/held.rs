@@ -8,14 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rocclr::sync::Mutex;
-use rocclr::{Span, Stream};
 
 use super::admit::Ticket;
 use super::{Pace, Queue};
 use crate::event::{Event, Outcome, Waiter};
 use crate::prelude::*;
 
-type Work = Box<dyn FnOnce(Stream, bool) -> Result<Option<Span>> + Send>;
+type Work = Box<dyn super::admit::Work + Send>;
 
 /// A queue's held commands.
 #[derive(Default)]
@@ -137,6 +136,6 @@ impl HeldCommand {
             CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
         )?;
         self.waits.iter().try_for_each(|event| self.queue.follow(event))?;
-        self.queue.record(self.profiled, work)
+        Ok(work(self.queue.stream, self.queue.wanted(self.profiled)?)?.ok_or(CL_INVALID_OPERATION)?)
     }
 }

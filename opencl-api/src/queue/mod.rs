@@ -6,7 +6,7 @@ mod markers;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use admit::{Order, Pace};
+pub use admit::{Order, Pace, Wanted};
 use held::Held;
 pub use held::{HeldCommand, submit_all};
 pub use markers::*;

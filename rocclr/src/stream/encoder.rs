@@ -17,7 +17,7 @@ use super::fence::Fence;
 use super::position::Awaited;
 use super::ring::{Lease, Ring};
 use super::timeline::{Retired, Timeline, Timestamp};
-use super::{Mark, Point, Span, VirtualGpu};
+use super::{Point, VirtualGpu};
 use crate::program::Environment;
 use crate::{Arguments, Device, Error, ErrorKind, Geometry, HostFunction, Kernel, Result};
 
@@ -113,24 +113,25 @@ impl Encoder {
         unsafe { self.publish(&[packet]) }
     }
 
-    /// Encodes a launch that is its own mark, so that the times are those of the kernel alone.
+    /// Encodes a launch that is its own mark. That saves a packet, and the times are those of the kernel alone.
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).
-    pub(super) unsafe fn timed_launch(
+    #[inline(always)]
+    pub(super) unsafe fn marked_launch(
         &mut self,
         kernel: &Kernel,
         geometry: &Geometry,
         arguments: Arguments,
         environment: &Environment,
-    ) -> Result<Span> {
+        timestamp: Option<Arc<Timestamp>>,
+    ) -> Result<Point> {
         let dispatch = self.dispatch(kernel, geometry, arguments, environment)?;
         self.begin_packets()?;
-        let (fence, timestamp) = (self.timeline.new_fence(self.gpu.device)?, Some(Arc::default()));
+        let fence = self.timeline.new_fence(self.gpu.device)?;
         // SAFETY: the arena keeps the arguments and the timeline the signal. The caller vouches for the rest.
         unsafe { self.publish(&[dispatch.fenced(Scope::System, Scope::System).signalling(fence.signal())]) }?;
-        let end = Mark { point: self.issue(fence, timestamp.clone()), timestamp, at_start: false };
-        Ok(Span { start: Mark { at_start: true, ..end.clone() }, end })
+        Ok(self.issue(fence, timestamp))
     }
 
     #[inline(always)]

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use code_object::ValueKind;
 
-use super::{Encoder, Span, Stream};
+use super::timeline::Timestamp;
+use super::{Encoder, Mark, Point, Span, Stream};
 use crate::log::{self, Level};
 use crate::program::Environment;
 use crate::services::PrintfBuffer;
@@ -70,11 +71,24 @@ impl Stream {
     }
 
     pub(super) fn timed_launch(self, launch: &Launch) -> Result<Span> {
-        self.with_checked(launch, |bound, encoder| {
+        let timestamp = Some(Arc::default());
+        let end = Mark { point: self.marked_launch(launch, &timestamp)?.0, timestamp, at_start: false };
+        Ok(Span { start: Mark { at_start: true, ..end.clone() }, end })
+    }
+
+    /// Returns the kernel's end, and whether its output is printed only after that.
+    pub(super) fn marked_launch(
+        self,
+        launch: &Launch,
+        timestamp: &Option<Arc<Timestamp>>,
+    ) -> Result<(Point, bool)> {
+        self.with_checked(launch, |Bound { kernel, environment, printf }, encoder| {
+            let Launch { geometry, arguments, .. } = launch;
             // SAFETY: as in `launch`.
-            unsafe {
-                encoder.timed_launch(&bound.kernel, &launch.geometry, launch.arguments, &bound.environment)
-            }
+            let end = unsafe {
+                encoder.marked_launch(kernel, geometry, *arguments, environment, timestamp.clone())
+            }?;
+            Ok((end, printf.is_some()))
         })
     }
 

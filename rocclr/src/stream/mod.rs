@@ -42,7 +42,7 @@ use crate::graph::Diversion;
 use crate::handles::{Id, Slots};
 use crate::services::PrintfBuffer;
 use crate::sync::{Lazy, Mutex, MutexGuard, Shelf};
-use crate::{Command, Device, Result};
+use crate::{Command, Device, Launch, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum StreamKind {
@@ -309,6 +309,22 @@ impl Stream {
             Some(claims) => claims.settle_after(self, self.perform_timed(command)?),
             None => self.perform(command),
         }
+    }
+
+    /// As [`submit`](Self::submit) and then [`point`](Self::point), in one packet where that can be.
+    #[inline]
+    pub fn submit_marked(self, command: Command) -> Result<Point> {
+        match command {
+            Command::Launch(launch @ Launch { cooperative: false, unordered: false, .. })
+                if !self.is_diverted() && !activity::is_observed() =>
+            {
+                if let (end, false) = self.marked_launch(launch, &None)? {
+                    return Ok(end);
+                }
+            }
+            _ => self.submit(command)?,
+        }
+        self.point()
     }
 
     /// As [`submit`](Self::submit), with the times at which the device begins and ends the command. Not for a capture.
