@@ -40,8 +40,15 @@ pub(crate) fn checked_copy(
 #[inline]
 pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Completion) -> Result<()> {
     completion.check_capturable(stream)?;
-    stream.submit(Command::Copy(copy))?;
     let ends = [copy.to(), copy.from()];
+    if completion == Awaited {
+        // AMD's runtime makes the copy on the device that owns the memory, and programs rely on that order.
+        let memories = ends.iter().filter_map(|end| end.allocation.as_deref());
+        for memory in memories.filter(|memory| !memory.is_on_host() && memory.device != stream.device()) {
+            stream.submit(Command::Wait(memory.device.default_stream()?.point()?))?;
+        }
+    }
+    stream.submit(Command::Copy(copy))?;
     let is_local = |memory: &Allocation| {
         !memory.is_on_host() && memory.device == stream.device() && !memory.is_synchronous()
     };

@@ -217,6 +217,21 @@ CASE(a_peer_copy_is_ordered_against_the_default_stream_of_its_target) {
   }
 }
 
+// test-gpus: 2
+CASE(a_synchronous_copy_waits_for_the_device_that_owns_the_memory) {
+  unsigned char* far = allocate(kOtherDevice, 100);
+  put(far, pattern(100));
+  HIP(hipSetDevice(1));
+  hipStream_t blocking;
+  HIP(hipStreamCreate(&blocking));
+  HIP(hipLaunchHostFunc(blocking, [](void*) { let_other_threads_run(); }, nullptr));
+  HIP(hipMemsetAsync(far, 7, 100, blocking));
+  HIP(hipSetDevice(0));
+  unsigned char seen;
+  HIP(hipMemcpy(&seen, far + 99, 1, hipMemcpyDeviceToHost));
+  EXPECT_EQ(seen, 7);
+}
+
 CASE(the_host_waits_only_for_copies_that_it_could_see) {
   unsigned char *device = allocate(kDevice, 128), *pinned = allocate(kPinned, 128);
   put(device, pattern(128));

@@ -129,10 +129,12 @@ template <class Allocate> void exhaust_and_recover(size_t bytes, Allocate alloca
   EXPECT_EQ(download(kept, 32)[31], 8);
 }
 
-// test-skip: --strict, because it would poison gigabytes
-// test-skip: nvidia, because the driver needs memory too
+// test-env: SOFTGPU_MEMORY_MB=128
 CASE(a_program_goes_on_after_filling_device_memory) {
-  exhaust_and_recover(64 << 20, [](void** out, size_t bytes) { return hipMalloc(out, bytes); });
+  size_t total;
+  HIP(hipDeviceTotalMem(&total, 0));
+  EXPECT_EQ(total, 128 << 20);
+  exhaust_and_recover(4 << 20, [](void** out, size_t bytes) { return hipMalloc(out, bytes); });
 }
 
 // test-env: SOFTGPU_FAIL=allocations=40

@@ -49,9 +49,11 @@ pub fn link(soname: &str, exports: &[Export]) -> io::Result<()> {
         format!("-B{}/../bin/gcc-ld", library_directory.trim_end()),
         "-fuse-ld=lld".into(),
         // Without nodelete, `dlclose` would unmap the code under the library's threads.
-        format!("-Wl,-soname,{soname},-z,defs,-z,nodelete"),
+        format!("-Wl,-soname,{soname},-z,nodelete"),
     ];
-    for flag in flags {
+    // `cargo fuzz` leaves its coverage hooks for the final program to define.
+    let all_defined = env::var_os("CARGO_CFG_FUZZING").is_none().then(|| "-Wl,-z,defs".into());
+    for flag in flags.into_iter().chain(all_defined) {
         println!("cargo::rustc-link-arg-cdylib={flag}");
     }
     Ok(())

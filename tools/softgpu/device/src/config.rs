@@ -18,6 +18,8 @@ pub enum Strictness {
 pub struct Config {
     pub engine: String,
     pub gpus: usize,
+    /// The most memory that each GPU has, in bytes.
+    pub memory_limit: u64,
     pub profile: Profile,
     pub strictness: Strictness,
     /// Where findings go, if the program is being checked. Strict mode is then off.
@@ -33,6 +35,10 @@ impl Config {
             let valid = count.parse().ok().filter(|count| (1..=MAX_GPUS).contains(count));
             valid.ok_or(format!("SOFTGPU_GPUS is {count:?}, but must be 1 to {MAX_GPUS}"))
         })?;
+        let memory_limit = text("SOFTGPU_MEMORY_MB").map_or(Ok(u64::MAX), |size| {
+            let valid = size.parse::<u32>().ok().filter(|size| *size >= 64).map(|size| u64::from(size) << 20);
+            valid.ok_or(format!("SOFTGPU_MEMORY_MB is {size:?}, but must be a number from 64 up"))
+        })?;
         let check = path(crate::check::SPOOL_VARIABLE);
         let strictness = match text("SOFTGPU_STRICT").filter(|_| check.is_none()).as_deref() {
             None | Some("0") => Strictness::Off,
@@ -43,6 +49,7 @@ impl Config {
         Ok(Self {
             engine: text("SOFTGPU_DEVICE").unwrap_or("cpu".into()),
             gpus,
+            memory_limit,
             profile: text("SOFTGPU_PROFILE").map_or(Ok(Profile::default()), |names| names.parse())?,
             strictness,
             check,

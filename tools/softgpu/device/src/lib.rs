@@ -80,6 +80,7 @@ impl Agent {
 /// The whole machine: one CPU and its GPUs. It lives as long as the process.
 pub struct Device {
     pub gpus: usize,
+    memory_limit: u64,
     pub profile: Profile,
     pub properties: Properties,
     pub target: Target,
@@ -127,6 +128,7 @@ impl Device {
         let log = config.packet_log.as_deref().map(log::PacketLog::open).transpose()?;
         let device = Box::leak(Box::new(Self {
             gpus: config.gpus,
+            memory_limit: config.memory_limit,
             profile,
             properties,
             target: Target { processor: "gfx1100".into(), sramecc: Feature::Any, xnack: Feature::Any },

@@ -63,8 +63,8 @@ impl Device {
         match (pool.owner, self.engine.memory()) {
             _ if pool.grain == Grain::Group => LDS_BYTES.into(),
             (Agent::Cpu, _) => os::physical_memory(),
-            (_, Some(memory)) => memory.capacity().0,
-            _ => (os::physical_memory() / 2).min(VRAM_BYTES) & !(os::HUGE_PAGE - 1),
+            (_, Some(memory)) => memory.capacity().0.min(self.memory_limit),
+            _ => (os::physical_memory() / 2).min(VRAM_BYTES).min(self.memory_limit) & !(os::HUGE_PAGE - 1),
         }
     }
 
