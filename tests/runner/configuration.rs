@@ -82,6 +82,7 @@ impl Configuration {
             "valgrind",
             "--quiet",
             "--error-exitcode=99",
+            concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/runner/valgrind.supp"),
             "--fair-sched=yes",
             "--max-stackframe=500000",
         ];

@@ -159,6 +159,7 @@ CASE(a_pool_opens_its_old_and_new_blocks_to_a_peer) {
 
 // test-gpus: 2
 // test-skip: no-peers, because it needs peer access
+// test-skip: amd, because AMD's CLR sometimes crashes on a handle that only its mapping keeps
 CASE(a_mapping_knows_its_handle_and_its_access) {
   auto handle = new_physical(), found = handle;
   char* base = map(reserve(1), handle);

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = clr_fuzz::instruction(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    clr_fuzz::instruction(bytes);
+});
