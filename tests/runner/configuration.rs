@@ -60,6 +60,7 @@ const CONFIGURATIONS: &[Configuration] = &[
     row("kfd", Tier::Sampled, "--device kfd --executor interpreter", &["interpreter"]),
     row("kfd-harsh", Tier::Full, "--device kfd --executor interpreter --strict --profile harsh", &["interpreter"]),
     row("kfd-amd", Tier::Named, "--device kfd --runtime amd", CPU),
+    row("null", Tier::Named, "--device null", &["null"]),
     row("valgrind", Tier::Named, "--device cpu --executor interpreter", &["interpreter"]),
     row("check", Tier::Named, "check --ignore leaks", &["interpreter"]),
     row("nvidia", Tier::Named, "--device nvidia", &["nvidia"]),

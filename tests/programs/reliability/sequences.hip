@@ -197,6 +197,7 @@ long mixed_calls(int id, hipStream_t shared, unsigned* words, long at_least) {
 }
 
 // CLR_TEST_CALLS=100000000 is the long form, for the null device.
+// test-seconds: 900
 // test-skip: --strict, because its records grow
 CASE(mixed_calls_hold_memory_threads_and_descriptors_flat) {
   const long rounds = 10, each = repeats("CLR_TEST_CALLS", 50000) / rounds / 16;
