@@ -88,6 +88,17 @@ fn installed_from_the_deb() {
     assert!(!machine.path("root/usr").exists());
 }
 
+/// Otherwise `cargo install --git URL` would need a package's name. It passes over hidden directories.
+#[test]
+fn only_clr_has_a_binary() {
+    let script = r#"for manifest in $(find * -name target -prune -o -name '.*' -prune -o -name Cargo.toml -print); do
+        if grep -qF '[[bin]]' $manifest || { [ -e ${manifest%/*}/src/main.rs ] && ! grep -q autobins $manifest; }
+        then echo $manifest; fi
+    done"#;
+    let found = Command::new("sh").args(["-c", script]).current_dir(clr_tests::root()).succeeds();
+    assert_eq!(found, "tools/clr/Cargo.toml\n");
+}
+
 #[test]
 fn installed_from_git() {
     let machine = Elsewhere::new();

@@ -58,7 +58,9 @@ fn write_cases(directory: &Path) -> Result<()> {
     };
 
     let is_small = |record: &&[u8; RECORD_BYTES]| {
-        ["axpy\0", "dot\0", "gemv\0", "gemm\0"].iter().any(|function| record.starts_with(function.as_bytes()))
+        let mut forms =
+            ["axpy", "dot", "gemv", "gemm"].iter().filter_map(|name| record.strip_prefix(name.as_bytes()));
+        forms.any(|form| form.starts_with(b"\0") || form.starts_with(b"_bad_arg\0"))
     };
     write("small", &quick.iter().filter(is_small).copied().collect::<Vec<_>>())?;
 
