@@ -154,6 +154,7 @@ CASE(hip_7_copies_boxes) {
 }
 
 // test-skip: harsh, because a machine without SVM keeps no advice
+// test-skip: nvidia, because a machine without SVM keeps no advice
 CASE(hip_7_advises_by_location) {
   char* memory;
   int device = 9;

@@ -74,6 +74,12 @@ impl Pool {
         unsafe { self.info(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE) }
     }
 
+    /// What every allocation's address is a multiple of. It can be less than the granule.
+    pub fn alignment(self) -> Result<usize> {
+        // SAFETY: the attribute is a `size_t`.
+        unsafe { self.info(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT) }
+    }
+
     /// Whether `agent` may be given access to this pool's memory.
     pub fn is_reachable_by(self, agent: Agent) -> Result<bool> {
         // SAFETY: the access is a 32-bit enum.

@@ -140,7 +140,7 @@ impl Image {
         }
         let layout = device.agent().tiled_image_layout(&description.hsa())?;
         // Tiles can need more alignment than a pool gives.
-        let slack = layout.alignment.saturating_sub(device.pools.coarse.granule()?);
+        let slack = layout.alignment.saturating_sub(device.pools.coarse.alignment()?);
         let allocation = device.allocate(layout.size + slack, Grain::Coarse, 0)?;
         let address = allocation.address.next_multiple_of(layout.alignment);
         Self::of(device, description, Arc::new(Storage { allocation, address, row_pitch: None }))

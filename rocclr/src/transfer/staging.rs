@@ -62,7 +62,8 @@ impl Drop for Stage {
     }
 }
 
-/// The C library sees only a piece at a time, and so cannot tell that the whole will not fit the CPU's caches.
+/// For emptying stages. The C library sees only a piece at a time, and so cannot tell that the whole will not fit the
+/// CPU's caches.
 fn host_copier(whole: Extent) -> unsafe fn(Place, Place, Extent) {
     const CACHED_BYTES: usize = 16 << 20;
     if whole.bytes() > CACHED_BYTES { stream_on_host } else { copy_on_host }
@@ -93,7 +94,7 @@ pub(super) unsafe fn upload(stream: Stream, to: Mapped, from: Place, extent: Ext
         let stage = Stage::take(device)?;
         // SAFETY: the piece fits the stage, which the stream keeps.
         let copied = unsafe {
-            host_copier(extent)(stage.holding(piece).place, from.at(origin), piece);
+            copy_on_host(stage.holding(piece).place, from.at(origin), piece);
             direct::copy(stream, to.at(origin), stage.holding(piece), piece, false)
         };
         pending.push_back(stage.release_after(stream)?);

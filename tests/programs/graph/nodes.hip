@@ -229,6 +229,7 @@ CASE(memset_nodes_fill_rows_of_elements) {
 }
 
 // test-skip: amd, because AMD's CLR follows the freed memory
+// test-skip: nvidia, because other processes share the card's memory
 CASE(a_graph_does_not_keep_freed_memory) {
   const size_t size = 64 << 20;
   size_t before, after, total;
@@ -453,6 +454,7 @@ size_t graph_memory(hipGraphMemAttributeType attribute) {
 }
 
 // test-skip: amd, because AMD's CLR does not see that hipFree has freed a graph's memory
+// test-skip: nvidia, because the card maps memory in larger granules than these sizes
 CASE(memory_without_a_free_node_outlives_its_launch_and_its_graph) {
   const size_t size = 1 << 20;
   hipMemAllocNodeParams parameters = allocation(size), seen;
@@ -495,6 +497,7 @@ CASE(memory_without_a_free_node_outlives_its_launch_and_its_graph) {
 }
 
 // test-skip: amd, because AMD's CLR gives each allocation node its own addresses
+// test-skip: nvidia, because the card maps memory in larger granules than these sizes
 CASE(only_an_allocation_that_follows_a_free_takes_over_its_memory) {
   hipMemAllocNodeParams first = allocation(1 << 20), beside = first, after = first, late = first;
   hipGraph_t graph = new_graph();
@@ -512,6 +515,7 @@ CASE(only_an_allocation_that_follows_a_free_takes_over_its_memory) {
 }
 
 // test-skip: amd, because AMD's CLR keeps a graph's memory through a reset
+// test-skip: nvidia, because the card maps memory in larger granules than these sizes
 CASE(a_reset_frees_what_graphs_have_allocated) {
   hipMemAllocNodeParams launched = allocation(1 << 20), unused = launched;
   hipGraph_t graph = new_graph();

@@ -82,7 +82,7 @@ CASE(a_failed_assert_prints_its_cause_and_becomes_an_error) {
 // test-skip: --strict, because it reports the wild write first
 // test-stderr: memory access fault
 CASE(a_wild_write_becomes_an_error) {
-  store<<<1, 1>>>((int*)0x10000000000);
+  store<<<1, 1>>>((int*)0x123400000000);
   expect_sticky(hipErrorIllegalAddress);
 }
 

@@ -75,6 +75,7 @@ CASE(device_memory_of_every_flag_works) {
   HIP_FAILS(hipMalloc(&memory, SIZE_MAX), hipErrorOutOfMemory);
 }
 
+// test-skip: nvidia, because other processes share the card's memory
 CASE(free_memory_follows_allocations) {
   const size_t size = 64 << 20;
   size_t before, during, after, total;
@@ -209,6 +210,7 @@ CASE(without_svm_a_range_has_no_advice) {
 
 // test-gpus: 2
 // test-skip: harsh, because that machine has no SVM, and so ignores advice
+// test-skip: nvidia, because a machine without SVM keeps no advice
 CASE(a_range_remembers_advice_and_prefetches) {
   char* memory;
   HIP(hipMallocManaged(&memory, 8192));

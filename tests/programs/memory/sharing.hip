@@ -43,6 +43,7 @@ class Partner {
   int socket_;
 };
 
+// test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(another_process_gets_the_whole_allocation_of_an_inner_address) {
   Partner child([](Partner& parent) {
     auto handle = parent.receive<hipIpcMemHandle_t>();
@@ -107,6 +108,7 @@ CASE(an_event_holds_a_stream_of_another_process) {
 
 // test-gpus: 2
 // test-skip: no-peers, because it needs peer access
+// test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(a_block_of_an_exported_pool_reaches_another_process) {
   const auto kind = hipMemHandleTypePosixFileDescriptor;
   hipMemAccessDesc grant = {on_device(1), hipMemAccessFlagsProtReadWrite};
@@ -145,6 +147,7 @@ static int exported_pattern() {
   return descriptor;
 }
 
+// test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(physical_memory_is_mapped_by_another_process) {
   Partner child([](Partner& parent) {
     int descriptor = parent.receive_descriptor();
@@ -158,6 +161,7 @@ CASE(physical_memory_is_mapped_by_another_process) {
 }
 
 // test-skip: amd, because AMD's CLR 6.4.3 reads the number as a pointer
+// test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(physical_memory_is_imported_by_the_number_of_its_descriptor) {
   hipMemGenericAllocationHandle_t handle;
   HIP(hipMemImportFromShareableHandle(&handle, (void*)(intptr_t)exported_pattern(), hipMemHandleTypePosixFileDescriptor));
@@ -166,6 +170,7 @@ CASE(physical_memory_is_imported_by_the_number_of_its_descriptor) {
 }
 
 // test-skip: amd, because AMD's copies ignore the offset of a mapped buffer
+// test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(a_buffer_of_external_memory_outlives_its_import) {
   hipExternalMemoryHandleDesc source = {hipExternalMemoryHandleTypeOpaqueFd, {exported_pattern()}, granule()};
   hipExternalMemoryBufferDesc buffer = {256, 64}, too_long = {256, granule()};

@@ -100,6 +100,7 @@ static struct Late {
   }
 } late __attribute__((init_priority(101)));
 
+// test-skip: nvidia, because NVIDIA's driver has shut down by then
 CASE(static_destructors_may_call_in) {
   launch_and_check();
   late.memory = device_zeros<int>(1), late.stream = new_stream();

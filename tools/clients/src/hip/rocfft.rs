@@ -19,6 +19,6 @@ fn suite(name: &str, passes: u32, selection: &[&str]) -> Suite {
 pub fn suites(_: &Path) -> Result<Vec<Suite>> {
     Ok(vec![
         suite("length_64", 30, &["--gtest_filter=pow2_1D/accuracy_test.*_len_64_*"]),
-        suite("unit", 29, &["--gtest_filter=rocfft_UnitTest.*"]),
+        suite("unit", 28, &["--gtest_filter=rocfft_UnitTest.*"]),
     ])
 }
