@@ -104,6 +104,7 @@ CASE(impossible_arrays_are_refused) {
   HIP_FAILS(hipMallocArray(nullptr, &good, 4, 4), hipErrorInvalidValue);
 }
 
+// test-skip: nvidia, because other processes share the card's memory
 CASE(freeing_an_array_returns_its_memory) {
   hipChannelFormatDesc format = hipCreateChannelDesc<int>();
   size_t before, during, after, total;
