@@ -3,13 +3,18 @@
 
 #ifdef __OPENCL_VERSION__
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
 #define GLOBAL global
 #define U64 ulong
+#define HALF half
 #define ATOMIC_ADD atomic_add
 #define READ_HALF(array, i) vload_half(i, (global const half*)(array))
 #define WRITE_HALF(array, i, value) vstore_half(value, i, (global half*)(array))
 #else
 #define GLOBAL
+#define HALF _Float16
 #define U64 unsigned long long
 #if defined(__HIPCC__) || defined(__NVCC__)
 #define ATOMIC_ADD atomicAdd
@@ -97,7 +102,7 @@ KERNEL broadcast(OUT out, IN a, IN b, int n) {
 KERNEL matrix(OUT out, IN a, IN b, int n) {
   int lane = LOCAL & 15, upper = LOCAL >> 4 & 1, top = GROUP_Y * 16, left = (GROUP_X * 8 + (LOCAL >> 5)) * 16;
 #ifdef __gfx1100__
-  typedef _Float16 halves16 __attribute__((ext_vector_type(16)));
+  typedef HALF halves16 __attribute__((ext_vector_type(16)));
   float __attribute__((ext_vector_type(8))) sums = 0;
   for (int k0 = 0; k0 < n; k0 += 16) {
     halves16 row, column;

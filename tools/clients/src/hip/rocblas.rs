@@ -24,7 +24,7 @@ const HEADER_BYTES: usize = RECORD_BYTES + 16;
 const SEED: u64 = 1;
 const RECORDS_PER_PART: usize = 500;
 /// The cases that pass in each part of the sample. Records for other GPUs or other data types make no case.
-const SAMPLE: [u32; 16] = [348, 333, 353, 344, 319, 336, 337, 336, 329, 336, 336, 349, 337, 0, 0, 0];
+const SAMPLE: [u32; 16] = [348, 333, 353, 344, 319, 336, 337, 336, 329, 336, 336, 349, 337, 316, 324, 315];
 
 pub fn suites(directory: &Path) -> Result<Vec<Suite>> {
     once(directory, &format!("sample-{SEED}-{}", SAMPLE.len()), || write_cases(directory))?;

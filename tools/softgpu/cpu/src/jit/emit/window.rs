@@ -6,7 +6,7 @@ use softgpu_ir::Space;
 
 use super::Translator;
 use super::access::Transfer;
-use super::text::{I1, Paths, Term, Ty};
+use super::text::{I1, I32, Paths, Term, Ty};
 use crate::host::Vectors;
 use crate::jit::heat::Heat;
 use crate::mapping::PAGE;
@@ -15,6 +15,8 @@ use crate::mapping::PAGE;
 const LARGEST_WINDOW: i64 = 512;
 /// Outside hot blocks, an access that needs more windows becomes a gather.
 const FEW_WINDOWS: usize = 8;
+/// Enough waves ahead to cover the latency of memory.
+const PREFETCH_DISTANCE: i64 = 2048;
 
 /// Where the lanes lie.
 pub struct Placement {
@@ -120,6 +122,11 @@ impl Translator<'_> {
             }
             origins.push((self.place(space, &lowest), least, lowest, extent));
         }
+        if let (Space::Global, [(origin, .., extent)]) = (space, &origins[..])
+            && *extent == (self.lanes * transfer.bytes) as i64
+        {
+            self.prefetch_beyond(origin, *extent, transfer.is_load());
+        }
         let place = |window: &Window| {
             let (origin, least, ..) = &origins[window.lanes.start / segment];
             self.text.offset(origin, window.start.wrapping_sub(*least))
@@ -145,6 +152,15 @@ impl Translator<'_> {
             self.path(paths, valid, placement.likely, |this| {
                 this.transfer_windows(transfer, &windows, &places, partial)
             });
+        }
+    }
+
+    /// When a wave's lanes lie side by side, later waves mostly carry on from there.
+    fn prefetch_beyond(&mut self, origin: &Term, extent: i64, is_load: bool) {
+        for line in (0..extent).step_by(64) {
+            let ahead = self.text.offset(origin, PREFETCH_DISTANCE + line);
+            let (for_writing, into_all_levels, as_data) = (I32.of((!is_load).into()), I32.of(3), I32.of(1));
+            self.text.call(None, "prefetch.p0", &[&ahead, &for_writing, &into_all_levels, &as_data]);
         }
     }
 
