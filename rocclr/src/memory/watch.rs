@@ -71,7 +71,11 @@ pub struct Withdrawn(Arc<Allocation>, Vec<usize>);
 
 impl Withdrawn {
     pub(super) fn new(allocation: Arc<Allocation>) -> Self {
-        Self(allocation, if is_on() { backtrace() } else { Vec::new() })
+        let Some(watcher) = *WATCHER else { return Self(allocation, Vec::new()) };
+        // The program may exit before the memory is released, and has not leaked it then.
+        let stack = backtrace();
+        call(watcher, Event::Freed as u32 | QUEUED, allocation.device_address, allocation.size, &stack);
+        Self(allocation, stack)
     }
 }
 
@@ -82,7 +86,7 @@ impl Drop for Withdrawn {
         if let Some(watcher) = *WATCHER
             && Runtime::running().is_some_and(|runtime| runtime.memory.find(allocation.address).is_none())
         {
-            call(watcher, Event::Freed as u32, allocation.device_address, allocation.size, stack);
+            call(watcher, Event::Freed as u32 | REACHED, allocation.device_address, allocation.size, stack);
         }
     }
 }
