@@ -124,6 +124,7 @@ impl Ticket<'_> {
         }
         let wanted =
             if self.event.is_null() { Wanted::Nothing } else { queue.wanted(self.queued.is_some())? };
+        // `inspect_err` is not inlined here, and would move the outcome through memory on every launch.
         let outcome = match work(queue.stream, wanted) {
             Ok(outcome) => outcome,
             Err(error) => {

@@ -20,7 +20,7 @@ const PIGLIT_LEFT_OUT: [&str; 5] = [
     "include-directories",
     // LLVM's calling convention has changed.
     "call-clobbers-amdgcn",
-    // ROCm's device library stores four halves for `vstorea_half3`, and these arrays have room for three.
+    // The compiler drops a `vstorea_half3` to a private array that has room for three halves and not for four.
     "vstorea_half-.*-private",
 ];
 
