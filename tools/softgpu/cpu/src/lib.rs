@@ -12,6 +12,7 @@ mod jit;
 mod library;
 mod mapping;
 mod memory;
+mod overwrites;
 mod schedule;
 pub mod standalone;
 mod unit;

@@ -1,6 +1,6 @@
 //! Turns a function into the interpreter's steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use softgpu_ir::{Access, Binary, Compare, Edge, Fence, Function, Op, Terminator, Type, Unary, Value, Width};
 
@@ -8,6 +8,8 @@ use super::frame::Layout;
 use super::lanes::{self, CHUNK, Form, Handler, Operands};
 use super::{Address, Effect, Jump, Program, Step};
 use crate::host::Vectors;
+use crate::overwrites;
+use crate::schedule::Pause;
 
 /// The bytes of the largest value: 64 lanes of 64 bits.
 const WIDEST: u32 = 512;
@@ -25,6 +27,7 @@ struct Assembler<'a> {
     temporaries: Vec<u32>,
     taken: usize,
     zero: u32,
+    overwrites: HashSet<Value>,
 }
 
 pub fn assemble(function: &Function, vectors: Vectors) -> Program {
@@ -41,6 +44,7 @@ pub fn assemble(function: &Function, vectors: Vectors) -> Program {
         temporaries: Vec::new(),
         taken: 0,
         zero,
+        overwrites: overwrites::of_broadcasts(function),
     };
     let mut block_starts = Vec::new();
     for id in function.block_ids() {
@@ -217,6 +221,9 @@ impl Assembler<'_> {
                 Effect::Load { address: self.address(value, &access), bytes, per_lane, to }
             }
             Op::Store { access, bytes, data } => {
+                if self.overwrites.contains(&value) {
+                    self.effect(Effect::Pause(Pause::Busy));
+                }
                 let used = |part: usize| part < usize::from(bytes.div_ceil(4));
                 let data = std::array::from_fn(|part| if used(part) { self.wide(data[part]) } else { 0 });
                 Effect::Store { address: self.address(value, &access), bytes, data }
@@ -229,7 +236,7 @@ impl Assembler<'_> {
             // x86 keeps loads in order by itself.
             Op::Fence(_) => return,
             Op::Barrier => Effect::Barrier,
-            Op::Sleep => Effect::Sleep,
+            Op::Sleep => Effect::Pause(Pause::Sleeping),
             Op::Clock(clock) => Effect::Clock { clock, to },
             Op::Interrupt(message) => Effect::Interrupt { message: self.slot(message) },
             Op::ReadRegister(register) => Effect::ReadRegister { register, to },

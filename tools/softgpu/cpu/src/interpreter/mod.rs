@@ -57,7 +57,7 @@ enum Effect {
     Atomic { address: Address, op: Atomic, width: Width, data: [u32; 2], to: u32 },
     Fence,
     Barrier,
-    Sleep,
+    Pause(Pause),
     Clock { clock: Clock, to: u32 },
     Interrupt { message: u32 },
     ReadRegister { register: Register, to: u32 },
@@ -321,7 +321,7 @@ fn perform(wave: &Wave, slots: Slots, effect: &Effect) {
             wave.inspect(|inspector| inspector.barrier(wave.index.get()));
             wave.barrier();
         }
-        Effect::Sleep => wave.pause(Pause::Sleeping),
+        Effect::Pause(why) => wave.pause(why),
         Effect::Clock { clock, to } => slots.set(to, read_clock(clock)),
         Effect::Interrupt { message } => wave.interrupt(slots.get(message)),
         Effect::ReadRegister { register, to } => {

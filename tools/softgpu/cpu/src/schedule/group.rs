@@ -183,6 +183,7 @@ impl Group {
 
     fn try_advance(&self) -> Option<Option<Pause>> {
         while self.unfinished.get() != 0 {
+            let (mut reason, mut turn) = (None, self.unfinished.get() & !self.at_barrier.get());
             if self.in_ring.get() {
                 let Some((index, why)) = self.resume(self.unfinished.get().trailing_zeros() as usize)? else {
                     break;
@@ -192,10 +193,10 @@ impl Group {
                 for index in ones(self.unfinished.get().into()) {
                     self.wave(index).successor.set(self.shift().scheduler());
                 }
-                return Some(Some(why));
+                // The later waves have their turn before this one has another.
+                (reason, turn) = (Some(why), self.unfinished.get() & (!1 << index));
             }
-            let mut reason = None;
-            for index in ones((self.unfinished.get() & !self.at_barrier.get()).into()) {
+            for index in ones(turn.into()) {
                 match self.resume(index)? {
                     // The group is busy, or asleep, only if all its waves are.
                     Some((_, why)) => {

@@ -45,6 +45,18 @@ KERNEL take_turns(word* order) {
   if (LOCAL % 32 == 0) order[wave] = ADD(&order[4], 1), turn = wave - 1;
 }
 
+// Reuses the word that it has broadcast, with no barrier after the reads.
+KERNEL share_tickets(word* tickets, word* sums) {
+  SHARED volatile word broadcast;
+  word sum = 0;
+  for (word round = 0; round < 5; round++) {
+    if (LOCAL == 0) broadcast = ADD(tickets, 1);
+    BARRIER;
+    sum += broadcast;
+  }
+  sums[LOCAL] = sum;
+}
+
 KERNEL meet(word* arrived, word* seen, word groups, word sleep) {
   if (LOCAL == 0) {
     ADD(arrived, 1);

@@ -52,6 +52,16 @@ fn a_wave_may_spin_on_a_later_wave_of_its_group() {
 }
 
 #[test]
+fn every_wave_reads_a_broadcast_before_its_word_is_reused() {
+    in_both(|_, module| {
+        let (mut tickets, mut sums) = (1u32, [0u32; 128]);
+        let sharing = Launch::new(1, 128).pointer(&raw mut tickets).pointer(sums.as_mut_ptr());
+        launch(module, "share_tickets", &sharing).unwrap();
+        assert_eq!(sums, [1 + 2 + 3 + 4 + 5; 128]);
+    });
+}
+
+#[test]
 fn groups_that_wait_for_each_other_all_start() {
     in_both(|_, module| {
         let meetings = [

@@ -13,7 +13,7 @@ mod text;
 mod window;
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::{offset_of, take};
 
 use softgpu_ir::{Binary, BlockId, Convert, Fence, Function, Input, Op, Register, Space, Type, Value, Width};
@@ -49,6 +49,7 @@ struct Translator<'a> {
     /// For each block, the edges that lead to it.
     arrivals: Vec<Vec<Arrival<'a>>>,
     polling: Vec<bool>,
+    overwrites: HashSet<Value>,
     /// The block being written, and its heat.
     block: BlockId,
     heat: Heat,
@@ -75,6 +76,7 @@ pub fn translate(unit: &Unit) -> String {
         phis: Vec::new(),
         arrivals: vec![Vec::new(); function.blocks.len()],
         polling: crate::unit::polling_blocks(function),
+        overwrites: crate::overwrites::of_broadcasts(function),
         block: BlockId::ENTRY,
         heat: Heat::Hot,
         needs_full_fences: nodes().any(|op| match op {
@@ -264,7 +266,12 @@ impl<'a> Translator<'a> {
             Op::Any(mask) => self.text.any_lane(&self.term(mask)),
             Op::Shuffle(source, lane) => self.shuffle(source, lane, ty),
             Op::Part(load, index) => self.terms[load.index()][usize::from(index)].clone(),
-            Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => return self.access(value),
+            Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => {
+                if self.overwrites.contains(&value) {
+                    self.serve(Call::Pause(Pause::Busy), &I64.of(0));
+                }
+                return self.access(value);
+            }
             Op::Clock(clock) => self.serve(Call::Clock(clock), &I64.of(0)),
             Op::Interrupt(message) => self.serve(Call::Interrupt, &self.term(message)),
             Op::Sleep => self.serve(Call::Pause(Pause::Sleeping), &I64.of(0)),
