@@ -46,6 +46,12 @@ fn other_programs_see_the_topology_and_all_else_as_it_is() {
     assert_eq!(output, "0\nproc\ncat: /dev/dri/renderD129: No such file or directory\n");
 }
 
+#[test]
+fn both_of_the_c_librarys_mapping_calls_reach_the_driver() {
+    let program = compile("tests/command/fixtures/map_unknown_buffer.c", &[]);
+    assert_eq!(on_driver(&[]).arg(program).succeeds(), "opened 1, mapped 0 0\n");
+}
+
 /// What a runtime says on a card, and then the packets of the program's own kernels.
 fn transcript(runtime: &str, target: &str, xnack: &str) -> Vec<String> {
     let program = compile("tests/command/fixtures/describe_device.hip", CODE_OBJECTS);

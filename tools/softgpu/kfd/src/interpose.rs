@@ -98,6 +98,23 @@ unsafe extern "C" fn mmap(
     })
 }
 
+/// What a program that was built for large files calls.
+///
+/// # Safety
+/// As for libc's.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mmap64(
+    address: *mut c_void,
+    size: usize,
+    protection: c_int,
+    flags: c_int,
+    descriptor: c_int,
+    offset: off_t,
+) -> *mut c_void {
+    // SAFETY: the two have one contract.
+    unsafe { mmap(address, size, protection, flags, descriptor, offset) }
+}
+
 fn driver_behind(descriptor: c_int) -> Option<&'static Driver> {
     Driver::started().filter(|driver| driver.node_of(descriptor).is_some())
 }
