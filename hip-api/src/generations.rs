@@ -1,6 +1,8 @@
 //! Private exports: what libamdhip64.so.5 and .so.7 (`../generations`) cannot get through HIP 6's own calls.
 
+use std::collections::BTreeMap;
 use std::os::fd::IntoRawFd;
+use std::sync::{Mutex, PoisonError};
 
 use rocclr::{Extent, Place};
 
@@ -22,6 +24,20 @@ pub extern "C" fn clrUnreadError() -> Status {
 #[entry]
 pub fn clrStreamId(hip: &Hip, stream: StreamHandle, out: Out<StreamHandle>) -> Result<()> {
     out.set(hip.stream_or(stream, hipErrorInvalidHandle)?.into())
+}
+
+/// Sets a stream's synchronisation policy if `new` is given, and reads it into `out` if it has ever been set.
+#[entry]
+pub fn clrStreamPolicy(hip: &Hip, stream: StreamHandle, new: In<c_int>, out: Out<c_int>) -> Result<()> {
+    /// By the stream's slot, so that a later stream takes a destroyed one's place.
+    static POLICIES: Mutex<BTreeMap<u32, (u32, c_int)>> = Mutex::new(BTreeMap::new());
+    let id = hip.stream_or(stream, hipErrorInvalidHandle)?.id();
+    let mut policies = POLICIES.lock().unwrap_or_else(PoisonError::into_inner);
+    policies.extend(new.optional().map(|&policy| (id.index, (id.generation, policy))));
+    match policies.get(&id.index) {
+        Some(&(generation, policy)) if generation == id.generation => out.set(policy),
+        _ => Ok(()),
+    }
 }
 
 /// Fills `height` rows of `width` elements. With no `stream`, it is the synchronous form.

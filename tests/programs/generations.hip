@@ -190,7 +190,7 @@ CASE(hip_7_gives_a_linear_textures_width_in_elements) {
 
 CASE(hip_7_streams_have_ids_and_attributes) {
   hipStream_t first = new_stream(), second = new_stream();
-  const int policy = 3, yield = 3;
+  const int policy = 3, automatic = 1, yield = 3;
   int seen;
   HIP(V7(hipStreamSetAttribute, first, policy, &yield));
   HIP(V7(hipStreamCopyAttributes, second, first));
@@ -206,6 +206,8 @@ CASE(hip_7_streams_have_ids_and_attributes) {
   EXPECT(old_id != new_id);
   HIP(V7(hipStreamGetAttribute, first, hipLaunchAttributePriority, &seen));
   EXPECT_EQ(seen, -1);
+  HIP(V7(hipStreamGetAttribute, first, policy, &seen));
+  EXPECT_EQ(seen, automatic);
 }
 
 struct Attribute { int id, padding, value[16]; };
