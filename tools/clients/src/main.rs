@@ -115,10 +115,14 @@ impl Cli {
         let tally = suite.format.tally(&observed.stdout);
         let kernels: u64 = observed.dispatches.values().sum();
         println!("{name}: {tally}; {kernels} kernels ran; {:.0} s", start.elapsed().as_secs_f64());
-        ensure!(observed.status.success(), "{}", observed.describe_status());
+        let known = suite.count_known_failures(&observed.stdout);
+        if known > 0 {
+            println!("{name}: {known} of the failures are the client's own; see docs/compatibility.md");
+        }
+        ensure!(observed.status.code() == Some((known > 0).into()), "{}", observed.describe_status());
         ensure!(
-            tally.failed == 0 && tally.passed == suite.passes,
-            "expected {} to pass and none to fail",
+            tally.failed == known && tally.passed == suite.passes,
+            "expected {} to pass and no other case to fail",
             suite.passes
         );
         observed.expect_runtime(self.runtime == "clr")?;

@@ -11,12 +11,22 @@ pub struct Suite {
     pub format: Format,
     pub passes: u32,
     pub runs_kernels: bool,
+    /// A GoogleTest case may fail if its line in the summary holds one of these. The cause must lie in the client.
+    pub known_failures: &'static [&'static str],
 }
 
 impl Suite {
     pub fn new(name: &str, format: Format, passes: u32, command: &[&str]) -> Self {
         let command = command.iter().map(OsString::from).collect();
-        Self { name: name.to_owned(), command, variables: Vec::new(), format, passes, runs_kernels: true }
+        let (name, variables) = (name.to_owned(), Vec::new());
+        Self { name, command, variables, format, passes, runs_kernels: true, known_failures: &[] }
+    }
+
+    /// How many of the failures in `output` are known ones.
+    pub fn count_known_failures(&self, output: &str) -> u32 {
+        let summary = output.rsplit_once("[  PASSED  ] ").map_or("", |(_, summary)| summary);
+        let failures = summary.lines().filter_map(|line| line.strip_prefix("[  FAILED  ] "));
+        failures.filter(|case| self.known_failures.iter().any(|text| case.contains(text))).count() as u32
     }
 
     pub fn with_argument(mut self, argument: impl Into<OsString>) -> Self {
@@ -27,5 +37,21 @@ impl Suite {
     pub fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.variables.push((name, value.into()));
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_named_failures_of_a_finished_run_are_known() {
+        let suite = Suite { known_failures: &["<short>"], ..Suite::new("a", Format::GoogleTest, 1, &["a"]) };
+        let progress = "[  FAILED  ] A/0.b, where TypeParam = P<short> (3 ms)\n";
+        let summary = "[  PASSED  ] 1 test.\n[  SKIPPED ] A/2.b<short>\n[  FAILED  ] 2 tests, listed below:\n\
+                       [  FAILED  ] A/0.b, where TypeParam = P<short>\n\
+                       [  FAILED  ] A/1.b, where TypeParam = P<int>\n";
+        assert_eq!(suite.count_known_failures(progress), 0);
+        assert_eq!(suite.count_known_failures(&format!("{progress}{summary}")), 1);
     }
 }

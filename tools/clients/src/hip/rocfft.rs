@@ -20,5 +20,7 @@ pub fn suites(_: &Path) -> Result<Vec<Suite>> {
     Ok(vec![
         suite("length_64", 30, &["--gtest_filter=pow2_1D/accuracy_test.*_len_64_*"]),
         suite("unit", 28, &["--gtest_filter=rocfft_UnitTest.*"]),
+        // rocFFT spins while its helper process compiles, which doubles the cost. `unit` covers the helper.
+        suite("smoke", 508, &["--smoketest"]).with_variable("ROCFFT_RTC_PROCESS", "0"),
     ])
 }
