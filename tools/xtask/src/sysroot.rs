@@ -38,12 +38,13 @@ pub const TEST_PACKAGES: &[(&str, &str)] = &[
     ("llvm-21", "llvm-mc"),
     ("make", "make"),
     ("nvidia-cuda-nvcc-cu12==12.9.86", "ptxas"),
+    ("ruff==0.17.8", "ruff"),
 ];
 
 const PYPI_DIRECTORY: &str = "/opt/pypi";
 
 /// LLVM's tools come first, so that `clang` and `llvm-mc` need no version in their names.
-const PATH: &str = "/usr/lib/llvm-21/bin:/usr/sbin:/usr/bin:/opt/pypi/nvidia/cuda_nvcc/bin";
+const PATH: &str = "/usr/lib/llvm-21/bin:/usr/sbin:/usr/bin:/opt/pypi/bin:/opt/pypi/nvidia/cuda_nvcc/bin";
 
 /// The top-level directories that are the sysroot's own. The host's others are visible inside.
 const SYSTEM_DIRECTORIES: &[&str] =

@@ -30,8 +30,10 @@ pub struct Test {
 
 impl Test {
     pub fn perform(self) -> Result<()> {
-        let cargo = cargo_test(&Rocm::with_tools(TEST_PACKAGES)?)?;
+        let rocm = Rocm::with_tools(TEST_PACKAGES)?;
+        let cargo = cargo_test(&rocm)?;
         let Some(package) = &self.package else {
+            lint(&rocm)?;
             return self.everything(cargo);
         };
         let tree = ["tree", "--depth=1", "--prefix=none", "--package", package];
@@ -65,11 +67,6 @@ impl Test {
     }
 
     fn everything(&self, cargo: Command) -> Result<()> {
-        step("Formatting");
-        workspace::cargo(&["fmt", "--all", "--check"]).run()?;
-        step("Lints");
-        workspace::cargo(&["clippy", "--release", "--workspace", "--all-targets", "--", "-Dwarnings"])
-            .run()?;
         // One build for the libraries and the tests: apart, their dependencies' features would differ, and
         // most crates would be compiled twice.
         step("Building clr-rs and its tests");
@@ -77,6 +74,18 @@ impl Test {
         dist::assemble()?;
         self.run_tests(cargo, &["--workspace", "--no-fail-fast"])
     }
+}
+
+fn lint(rocm: &Rocm) -> Result<()> {
+    let ruff =
+        |action: &[&str]| rocm.command("ruff")?.args(action).arg("--no-cache").arg(workspace::root()).run();
+    step("Formatting");
+    workspace::cargo(&["fmt", "--all", "--check"]).run()?;
+    ruff(&["format", "--check"])?;
+    step("Lints");
+    ruff(&["check"])?;
+    let everything = ["--workspace", "--all-targets", "--all-features"];
+    workspace::cargo(&["clippy", "--release"]).args(everything).args(["--", "-Dwarnings"]).run()
 }
 
 /// Runs the black-box programs alone.
