@@ -52,6 +52,12 @@ fn both_of_the_c_librarys_mapping_calls_reach_the_driver() {
     assert_eq!(on_driver(&[]).arg(program).succeeds(), "opened 1, mapped 0 0\n");
 }
 
+#[test]
+fn streams_leave_rocr_a_queue_for_uploads() {
+    let program = compile("tests/command/fixtures/use_every_queue.hip", &[]);
+    assert_eq!(on_driver(&["--profile", "few-queues,no-sdma"]).arg(program).succeeds(), "7\n");
+}
+
 /// What a runtime says on a card, and then the packets of the program's own kernels.
 fn transcript(runtime: &str, target: &str, xnack: &str) -> Vec<String> {
     let program = compile("tests/command/fixtures/describe_device.hip", CODE_OBJECTS);

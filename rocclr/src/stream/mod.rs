@@ -15,6 +15,7 @@ mod ring;
 mod roster;
 mod shared_event;
 mod timeline;
+mod upload_queue;
 mod writer;
 
 use std::any::Any;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use platform_pal::hsa::{Priority, Queue, attribute};
 
+use super::upload_queue::UploadQueue;
 use super::writer::Writer;
 use crate::services::HostcallBuffer;
 use crate::settings::settings;
@@ -13,6 +14,8 @@ use crate::sync::{Lazy, Mutex};
 use crate::{Device, Error, ErrorKind, Result};
 
 const RING_PACKETS: u32 = 16384;
+/// So few leave ROCr room for its own queues on any driver.
+const MODEST_RINGS: u32 = 4;
 
 #[repr(align(128))]
 pub struct Ring {
@@ -50,7 +53,10 @@ impl Drop for Claim {
 
 impl Ring {
     fn new(device: &'static Device, priority: Priority) -> Result<Self> {
-        let claim = Claim::new(device)?;
+        let (claim, rings) = (Claim::new(device)?, &device.streams.rings);
+        if rings.claimed.load(Ordering::Acquire) > MODEST_RINGS {
+            rings.upload_queue.get_or_make(|| UploadQueue::secure(device))?;
+        }
         let size = RING_PACKETS.min(device.agent().get(attribute::MAX_QUEUE_SIZE)?);
         let queue = Queue::new(device.agent(), size, Box::new(|fault| device.lose(fault.into())))?;
         if priority != Priority::Normal {
@@ -129,6 +135,7 @@ pub struct Rings {
     shared: Mutex<Vec<Arc<Ring>>>,
     /// Counts masked rings too.
     claimed: AtomicU32,
+    upload_queue: Lazy<UploadQueue>,
 }
 
 impl Rings {
