@@ -14,7 +14,7 @@ use crate::sync::{Lazy, Mutex};
 use crate::{Device, Error, ErrorKind, Result};
 
 const RING_PACKETS: u32 = 16384;
-/// So few leave ROCr room for its own queues on any driver.
+/// We take it that so few leave ROCr room for its own queues, which spares most programs the early upload.
 const MODEST_RINGS: u32 = 4;
 
 #[repr(align(128))]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::suite::Suite;
 use crate::tally::Format;
 
-/// Each program, and the cases that must pass.
+/// The programs that run kernels and pass whole, and how many cases each must pass.
 const PROGRAMS: &[(&str, u32)] = &[
     ("test_arg_index_iterator", 8),
     ("test_basic", 2),
