@@ -66,6 +66,5 @@ pub fn clrFillRows(
 #[entry]
 pub fn clrExportDmaBuf(hip: &Hip, out: Out<c_int>, address: Address, size: usize) -> Result<()> {
     out.required()?;
-    let (file, _offset) = hip.runtime.hsa.export_dma_buf(address, size).or(Err(hipErrorInvalidValue))?;
-    out.set(file.into_raw_fd())
+    out.set(hip.runtime.export_dma_buf(address, size)?.into_raw_fd())
 }

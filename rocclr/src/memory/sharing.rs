@@ -1,14 +1,14 @@
 //! Memory that other processes or APIs also have.
 
 use std::fs::File;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
 use platform_pal::hsa::{Agent, BlockToken, Import};
 
 use super::{Allocation, Backing, MemoryKind};
 use crate::sync::Mutex;
-use crate::{Device, Error, Result, Runtime};
+use crate::{Device, Error, ErrorKind, Result, Runtime};
 
 /// Names another process's allocation. Up to `process`, the layout is that of AMD's runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,24 @@ impl Allocation {
     pub fn reopen(&self) -> bool {
         let opens = self.backing::<Imported>().map(|imported| imported.opens.lock());
         opens.filter(|opens| **opens != 0).map(|mut opens| *opens += 1).is_some()
+    }
+}
+
+impl Runtime {
+    /// A dma-buf whose first byte is the one at `address`.
+    pub fn export_dma_buf(&self, address: usize, size: usize) -> Result<OwnedFd> {
+        let (file, offset) = self.hsa.export_dma_buf(address, size).map_err(Error::invalid)?;
+        // The driver exports whole buffers, and our caller has no way to pass an offset on.
+        if offset != 0 {
+            return Err(Error::new(
+                ErrorKind::NotSupported,
+                format_args!(
+                    "{address:#x} lies {offset} bytes into a buffer of the driver's, so no dma-buf starts there. \
+                     With HSA_DISABLE_FRAGMENT_ALLOCATOR=1, each allocation starts a buffer"
+                ),
+            ));
+        }
+        Ok(file)
     }
 }
 

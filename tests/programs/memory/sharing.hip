@@ -1,4 +1,5 @@
 // Memory and events that two processes have.
+#include <dlfcn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -183,4 +184,29 @@ CASE(a_buffer_of_external_memory_outlives_its_import) {
   EXPECT(contents(memory, 64) == pattern(64));
   HIP(hipFree(memory));
   HIP_FAILS(hipFree(memory), hipErrorInvalidValue);
+}
+
+// test-skip: amd, because only HIP 6 is installed
+// test-skip: nvidia, because memory on the card cannot be shared between processes
+CASE(a_dma_buf_starts_with_the_bytes_of_its_range_or_is_refused) {
+  void* hip7 = dlopen("libamdhip64.so.7", RTLD_NOW);
+  auto get_handle = (hipError_t(*)(int*, void*, size_t, int, uint64_t))dlsym(hip7, "hipMemGetHandleForAddressRange");
+  const size_t size = 16384;
+  char* large = device_zeros<char>(4 << 20);
+  int exported = 0, seed = 0;
+  for (char* range : {large, large + size, device_zeros<char>(size), device_zeros<char>(size)}) {
+    put(range, pattern(size, ++seed));
+    hipExternalMemoryHandleDesc source = {hipExternalMemoryHandleTypeOpaqueFd, {}, size};
+    hipError_t status = get_handle(&source.handle.fd, range, size, 1, 0);
+    if (status == hipErrorNotSupported) continue;
+    HIP(status);
+    hipExternalMemory_t external;
+    hipExternalMemoryBufferDesc buffer = {0, size};
+    void* imported;
+    HIP(hipImportExternalMemory(&external, &source));
+    HIP(hipExternalMemoryGetMappedBuffer(&imported, external, &buffer));
+    EXPECT(contents(imported, size) == pattern(size, seed));
+    exported++;
+  }
+  EXPECT_GE(exported, 1);
 }
