@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use code_object::KernelDescriptor;
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind};
-use softgpu_ir::{Entry, FloatMode, Function, LiftError, Options, WaveSize};
+use softgpu_ir::{Code, Entry, FloatMode, Function, LiftError, Options, WaveSize};
 
 use crate::jit::{Compiler, Promotion};
 use crate::unit::{Bounds, Unit};
@@ -114,8 +114,8 @@ impl Library {
     ) -> Result<Arc<Unit>, Located> {
         let (code, options) = (&image.code, Options { group_size: bounds.group_size, native_floats: false });
         let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
-        let lift =
-            || Ok(self.unit(softgpu_ir::lift(&code.bytes, entry, options)?, entry, code.address, bounds));
+        let source = Code { bytes: &code.bytes, processor: &code.processor };
+        let lift = || Ok(self.unit(softgpu_ir::lift(source, entry, options)?, entry, code.address, bounds));
         let unit = lifted.get_or_init(lift).clone().map_err(|error| {
             let (offset, detail) = error.into_parts();
             (Some(code.address.wrapping_add(offset)), Fault::new(FaultKind::IllegalInstruction, detail))

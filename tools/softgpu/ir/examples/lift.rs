@@ -5,7 +5,7 @@ use std::error::Error;
 use std::time::Instant;
 
 use code_object::{CodeObject, Image, fat_binary_section, images};
-use softgpu_ir::{Entry, Options, Terminator, lift, verify};
+use softgpu_ir::{Code, Entry, Options, Terminator, lift, verify};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
@@ -34,8 +34,12 @@ fn lift_all(object: &CodeObject, shown: Option<&str>) -> Result<(), Box<dyn Erro
             continue;
         };
         let start = Instant::now();
-        let function = lift(&image, Entry::Kernel { descriptor: symbol.address }, options)
-            .map_err(|error| format!("{name}: {error}"))?;
+        let function = lift(
+            Code { bytes: &image, processor: &object.target().processor },
+            Entry::Kernel { descriptor: symbol.address },
+            options,
+        )
+        .map_err(|error| format!("{name}: {error}"))?;
         let (values, time) = (function.nodes.len(), start.elapsed().as_micros());
         let jumps = function
             .blocks

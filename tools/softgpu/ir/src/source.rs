@@ -2,6 +2,14 @@
 
 use crate::WaveSize;
 
+/// A code object as it lies in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Code<'a> {
+    pub bytes: &'a [u8],
+    /// What it was compiled for, such as `gfx942` or `gfx11-generic`.
+    pub processor: &'a str,
+}
+
 /// Where a function starts. Offsets count from the first byte of the loaded code object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Entry {
@@ -31,6 +39,8 @@ pub struct Options {
 /// Why code could not be lifted. The caller adds the kernel's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LiftError {
+    #[error("the software GPU does not run code for {processor}")]
+    Processor { processor: String },
     #[error("offset {offset:#x} is outside the code object")]
     OutsideImage { offset: u64 },
     #[error("illegal instruction at offset {offset:#x}: {instruction}")]
@@ -43,6 +53,7 @@ impl LiftError {
     /// The offset, and the rest of what a fault report should say.
     pub fn into_parts(self) -> (u64, String) {
         match self {
+            Self::Processor { .. } => (0, self.to_string()),
             Self::OutsideImage { offset } => (offset, "outside the code object".into()),
             Self::Illegal { offset, instruction } => (offset, instruction),
             Self::Unsupported { offset, instruction, reason } => {

@@ -49,10 +49,6 @@ impl Chip {
         })
     }
 
-    pub fn runs_code(&self) -> bool {
-        self.target == CHIPS[0].target
-    }
-
     pub fn major(&self) -> u32 {
         self.version / 10_000
     }

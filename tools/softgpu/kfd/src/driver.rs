@@ -55,8 +55,7 @@ impl Driver {
 
     fn start() -> Result<Self, String> {
         let chip = Chip::from_environment()?;
-        let engine = if chip.runs_code() { "cpu" } else { "null" };
-        let config = Config { engine: engine.into(), ..Config::from_environment()? };
+        let config = Config { engine: "cpu".into(), ..Config::from_environment()? };
         let (device, bare) = Device::open_bare(&config, |bits| {
             Self::started().inspect(|driver| driver.events.serve_interrupt(bits));
         })?;

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use softgpu_engine::{CodeImage, DispatchPacket, Fault, FaultKind};
-use softgpu_ir::{Binary, Entry, FloatMode, Function, Input, LiftError, Op, Options, Terminator};
+use softgpu_ir::{Binary, Code, Entry, FloatMode, Function, Input, LiftError, Op, Options, Terminator};
 
 use crate::bounds::pointer_arguments;
 use crate::divergence::{Threaded, thread};
@@ -18,7 +18,7 @@ pub const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_PIECES: usize = 2048;
 
 /// [`softgpu_ir::lift`], or whatever stands in for it to run IR that no machine code gives.
-pub type Lifter = dyn Fn(&[u8], Entry, Options) -> Result<Function, LiftError> + Send + Sync;
+pub type Lifter = dyn Fn(Code, Entry, Options) -> Result<Function, LiftError> + Send + Sync;
 
 /// Code is compiled for one size of group, which makes ids and bounds constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +60,10 @@ pub struct Program {
     pub pointers: BTreeSet<u32>,
 }
 
+fn code_of(image: &CodeImage) -> Code<'_> {
+    Code { bytes: &image.bytes, processor: &image.processor }
+}
+
 impl Program {
     /// `loaded` is every code object whose functions the kernel might be handed.
     pub fn lift(
@@ -71,7 +75,7 @@ impl Program {
     ) -> Result<Self, Fault> {
         let options =
             Options { group_size: (!shape.has_partial_groups).then_some(shape.size), native_floats: true };
-        let kernel = lift(&image.bytes, Entry::Kernel { descriptor }, options).map_err(refusal)?;
+        let kernel = lift(code_of(image), Entry::Kernel { descriptor }, options).map_err(refusal)?;
         let (wave_size, mut modes) = (kernel.wave_size, jump_modes(&kernel).collect::<Vec<_>>());
         let mut targets: Vec<(&CodeImage, u64)> = Vec::new();
         if !modes.is_empty() {
@@ -97,7 +101,7 @@ impl Program {
                 return Err(Fault::new(FaultKind::OutOfResources, cause));
             }
             // Most targets are only guesses. A wave that does jump to one that failed is stopped there.
-            let Ok(function) = lift(&home.bytes, Entry::Resume { offset, wave_size, mode }, options) else {
+            let Ok(function) = lift(code_of(home), Entry::Resume { offset, wave_size, mode }, options) else {
                 continue;
             };
             targets.extend(code_addresses(&function, home).map(|offset| (home, offset)));

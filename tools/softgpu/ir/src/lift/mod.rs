@@ -33,8 +33,12 @@ use crate::build::{Builder, Val};
 use crate::*;
 use registers::{RegisterSet, State};
 
-/// Lifts the code that a wave can reach from `entry`. `image` is the whole code object as it lies in memory.
-pub fn lift(image: &[u8], entry: Entry, options: Options) -> Result<Function, LiftError> {
+/// Lifts the code that a wave can reach from `entry`.
+pub fn lift(code: Code, entry: Entry, options: Options) -> Result<Function, LiftError> {
+    if !code.processor.starts_with("gfx11") {
+        return Err(LiftError::Processor { processor: code.processor.to_owned() });
+    }
+    let image = code.bytes;
     let start = start::Start::new(image, entry)?;
     let flow = flow::discover(image, start.offset, start.mode)?;
     let (function, mut nan_blind) = ssa::build(&flow, &start, options)?;

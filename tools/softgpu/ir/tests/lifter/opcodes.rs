@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use softgpu_ir::{Entry, FloatMode, LiftError, Options, WaveSize, lift, verify};
+use softgpu_ir::{Code, Entry, FloatMode, LiftError, Options, WaveSize, lift, verify};
 
 const END: u32 = 0xbfb0_0000;
 const DOCUMENTED: &str = include_str!("../../../../../docs/instruction-set.md");
 
 fn lifted(words: &[u32], wave_size: WaveSize, mode: u32) -> Result<(), LiftError> {
     let image: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    let function =
-        lift(&image, Entry::Resume { offset: 0, wave_size, mode: FloatMode(mode) }, Options::default())?;
+    let function = lift(
+        Code { bytes: &image, processor: "gfx1100" },
+        Entry::Resume { offset: 0, wave_size, mode: FloatMode(mode) },
+        Options::default(),
+    )?;
     verify(&function).unwrap_or_else(|error| panic!("{words:x?}: {error}\n{function}"));
     Ok(())
 }

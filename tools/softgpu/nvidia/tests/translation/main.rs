@@ -111,7 +111,8 @@ fn threads_that_branch_alone_compute_what_the_wave_does() {
     for (name, descriptor) in kernels(&TANGLES, "tangles") {
         for lanes in [warp::LANES, 22] {
             let options = Options { group_size: Some([lanes as u16, 1, 1]), native_floats: true };
-            let function = lift(&TANGLES.bytes, Entry::Kernel { descriptor }, options).unwrap();
+            let code = softgpu_ir::Code { bytes: &TANGLES.bytes, processor: &TANGLES.processor };
+            let function = lift(code, Entry::Kernel { descriptor }, options).unwrap();
             let threaded = thread(function.clone());
             let wave = Threaded { converged: vec![true; function.blocks.len()], function };
             votes_before += count(&wave.function, |op| matches!(op, Op::Any(_)));
