@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::process::Run;
-use crate::rocm::Rocm;
+use crate::rocm::{Rocm, Toolchain};
 use crate::{dist, workspace};
 
 pub fn run(arguments: &[OsString]) -> Result<()> {
@@ -21,6 +21,6 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         return Ok(());
     }
     // The clients are Debian's builds, so an installed ROCm will not do.
-    let sysroot = Rocm::sysroot(&packages.split(' ').collect::<Vec<_>>())?;
+    let sysroot = Rocm::sysroot(Toolchain::from_environment()?, &packages.split(' ').collect::<Vec<_>>())?;
     sysroot.command(driver)?.env("CLR_DIST", dist::build()?).args(arguments).replace_process()
 }

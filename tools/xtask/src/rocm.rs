@@ -5,13 +5,38 @@ use std::ffi::OsStr;
 use std::path::{self, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::process::{Run, step};
 use crate::sysroot::{self, Sysroot};
 use crate::workspace;
 
-const OLDEST_VERSION: (u32, u32) = (6, 2);
+/// Set to `7`, it chooses [`Toolchain::Rocm7`]. Tests inherit it.
+pub const TOOLCHAIN_VARIABLE: &str = "CLR_ROCM";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Toolchain {
+    /// The installed ROCm, or else the one in Debian's testing suite.
+    Any,
+    Rocm7,
+}
+
+impl Toolchain {
+    pub fn from_environment() -> Result<Self> {
+        match env::var_os(TOOLCHAIN_VARIABLE) {
+            None => Ok(Self::Any),
+            Some(value) if value == "7" => Ok(Self::Rocm7),
+            Some(value) => bail!("{TOOLCHAIN_VARIABLE} must be 7 or unset, not {value:?}"),
+        }
+    }
+
+    fn oldest_version(self) -> (u32, u32) {
+        match self {
+            Self::Any => (6, 2),
+            Self::Rocm7 => (7, 2),
+        }
+    }
+}
 
 pub enum Rocm {
     /// The directories of hipcc and of its clang.
@@ -22,13 +47,13 @@ pub enum Rocm {
 impl Rocm {
     /// Sets up whatever is missing.
     pub fn get() -> Result<Self> {
-        Self::with_tools(&[])
+        Self::with_tools(Toolchain::from_environment()?, &[])
     }
 
     /// `tools` are packages, each with a program that an installed ROCm's machine must have to be used.
-    pub fn with_tools(tools: &[(&str, &str)]) -> Result<Self> {
+    pub fn with_tools(toolchain: Toolchain, tools: &[(&str, &str)]) -> Result<Self> {
         if env::var_os("CLR_SYSROOT").is_none()
-            && let Some(directories) = installed()
+            && let Some(directories) = installed(toolchain)
         {
             let path: Vec<_> = directories.iter().cloned().chain(search_path()).collect();
             match tools
@@ -41,16 +66,17 @@ impl Rocm {
                 None => return Ok(Self::Installed(directories)),
             }
         }
-        Self::sysroot(&tools.iter().map(|(package, _)| *package).collect::<Vec<_>>())
+        Self::sysroot(toolchain, &tools.iter().map(|(package, _)| *package).collect::<Vec<_>>())
     }
 
     /// The sysroot, even where ROCm is installed, with `extra` packages.
-    pub fn sysroot(extra: &[&str]) -> Result<Self> {
+    pub fn sysroot(toolchain: Toolchain, extra: &[&str]) -> Result<Self> {
         let directory = match env::var_os("CLR_SYSROOT") {
             Some(directory) => path::absolute(directory)?,
             None => workspace::cache()?.join("sysroot"),
         };
-        Sysroot::with_packages(&directory, &[sysroot::PACKAGES, extra].concat()).map(Self::Sysroot)
+        let packages = [sysroot::PACKAGES, sysroot::packages_of(toolchain), extra].concat();
+        Sysroot::with_packages(&directory, toolchain, &packages).map(Self::Sysroot)
     }
 
     /// Prepares to run `program` where hipcc, LLVM's tools and ROCm's libraries are.
@@ -70,12 +96,12 @@ fn search_path() -> Vec<PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
 }
 
-fn installed() -> Option<[PathBuf; 2]> {
+fn installed(toolchain: Toolchain) -> Option<[PathBuf; 2]> {
     let configured = env::var_os("ROCM_PATH").map(|root| PathBuf::from(root).join("bin"));
     let candidates = configured.into_iter().chain(search_path()).chain(["/opt/rocm/bin".into()]);
     candidates.filter(|directory| directory.join("hipcc").is_file()).find_map(|directory| {
         let hipconfig = |question| Command::new(directory.join("hipconfig")).arg(question).read().ok();
-        if parse_version(&hipconfig("--version")?)? < OLDEST_VERSION {
+        if parse_version(&hipconfig("--version")?)? < toolchain.oldest_version() {
             return None;
         }
         let clang = hipconfig("--hipclangpath")?.trim().into();
@@ -94,8 +120,8 @@ mod tests {
 
     #[test]
     fn versions_compare_as_numbers() {
-        assert!(parse_version("6.10.43484-123eb5128\n").unwrap() > OLDEST_VERSION);
-        assert!(parse_version("5.7.31921-0").unwrap() < OLDEST_VERSION);
+        assert!(parse_version("6.10.43484-123eb5128\n").unwrap() > (6, 2));
+        assert!(parse_version("5.7.31921-0").unwrap() < (6, 2));
         assert_eq!(parse_version("no HIP here"), None);
     }
 }

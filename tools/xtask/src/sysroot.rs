@@ -12,30 +12,45 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 
 use crate::process::{Run, step};
+use crate::rocm::Toolchain;
 use crate::workspace;
 
-const SUITE: &str = "forky";
+/// Debian's testing suite, with whichever ROCm it has.
+const TESTING: &str = "forky";
+/// ROCm 7 is in experimental, whose packages are built against this suite.
+const UNSTABLE: &str = "sid";
+
+/// Takes ROCm, and nothing else, from experimental. Once it has moved on from there, this matches nothing.
+const EXPERIMENTAL_PINS: &str = "\
+Package: src:roc* src:hip* src:rccl src:miopen src:amdsmi
+Pin: release a=experimental
+Pin-Priority: 500
+";
 
 /// What compiling and running programs needs. An addition is installed into existing sysroots at their next use.
 pub const PACKAGES: &[&str] = &[
-    "clinfo",
     "g++",
     "hipcc",
     "libamd-comgr-dev",
     "libamdhip64-dev",
     "libhsa-runtime-dev",
-    "lld-21",
-    "llvm-21",
     "ocl-icd-opencl-dev",
-    "pocl-opencl-icd",
     "rocminfo",
 ];
+
+/// What only one toolchain's sysroot starts with.
+pub fn packages_of(toolchain: Toolchain) -> &'static [&'static str] {
+    match toolchain {
+        Toolchain::Any => &["clinfo", "pocl-opencl-icd"],
+        Toolchain::Rocm7 => &["librocprofiler-register-0-dev"],
+    }
+}
 
 /// What the tests need besides, each with a program that it provides. A pinned version is PyPI's.
 pub const TEST_PACKAGES: &[(&str, &str)] = &[
     ("bubblewrap", "bwrap"),
     ("cmake", "cmake"),
-    ("llvm-21", "llvm-mc"),
+    ("hipcc", "llvm-mc"),
     ("make", "make"),
     ("nvidia-cuda-nvcc-cu12==12.9.86", "ptxas"),
     ("ruff==0.17.8", "ruff"),
@@ -43,8 +58,11 @@ pub const TEST_PACKAGES: &[(&str, &str)] = &[
 
 const PYPI_DIRECTORY: &str = "/opt/pypi";
 
+/// A link to the directory of the LLVM that hipcc uses.
+const LLVM_LINK: &str = "opt/llvm-bin";
+
 /// LLVM's tools come first, so that `clang` and `llvm-mc` need no version in their names.
-const PATH: &str = "/usr/lib/llvm-21/bin:/usr/sbin:/usr/bin:/opt/pypi/bin:/opt/pypi/nvidia/cuda_nvcc/bin";
+const PATH: &str = "/opt/llvm-bin:/usr/sbin:/usr/bin:/opt/pypi/bin:/opt/pypi/nvidia/cuda_nvcc/bin";
 
 /// The top-level directories that are the sysroot's own. The host's others are visible inside.
 const SYSTEM_DIRECTORIES: &[&str] =
@@ -67,21 +85,27 @@ const HOST_FILES: &[&str] = &["/etc/passwd", "/etc/group", "/etc/ssl/certs", "/e
 
 pub struct Sysroot {
     tree: PathBuf,
+    suite: &'static str,
 }
 
 impl Sysroot {
     /// Opens the sysroot in `directory`, first making it and installing `packages` as far as needed.
-    pub fn with_packages(directory: &Path, packages: &[&str]) -> Result<Self> {
+    pub fn with_packages(directory: &Path, toolchain: Toolchain, packages: &[&str]) -> Result<Self> {
         install_host_tools()?;
-        let sysroot = Self { tree: directory.join(SUITE) };
-        if !sysroot.missing(packages).is_empty() {
+        let suite = match toolchain {
+            Toolchain::Any => TESTING,
+            Toolchain::Rocm7 => UNSTABLE,
+        };
+        let sysroot = Self { tree: directory.join(suite), suite };
+        if !sysroot.missing(packages).is_empty() || !sysroot.tree.join(LLVM_LINK).is_symlink() {
             fs::create_dir_all(directory)
                 .with_context(|| format!("cannot create {}", directory.display()))?;
-            let _lock = lock(&directory.join("lock"))?;
+            let _lock = lock(&sysroot.tree.with_extension("lock"))?;
             if !sysroot.tree.exists() {
                 sysroot.bootstrap()?;
             }
             sysroot.install(&sysroot.missing(packages))?;
+            sysroot.link_llvm()?;
         }
         Ok(sysroot)
     }
@@ -114,6 +138,13 @@ impl Sysroot {
         command
     }
 
+    /// An installation may have brought a newer hipcc, and another LLVM with it.
+    fn link_llvm(&self) -> Result<()> {
+        let directory = self.command("hipconfig")?.arg("--hipclangpath").read()?;
+        let link = self.tree.join(LLVM_LINK);
+        Command::new("ln").args(["-sfn", directory.trim()]).arg(link).run()
+    }
+
     /// Lists the packages whose installation has finished.
     fn record(&self) -> PathBuf {
         self.tree.join("var/lib/clr-rs-packages")
@@ -131,7 +162,8 @@ impl Sysroot {
     /// Makes a minimal tree under another name, so that an interrupted attempt is never taken for a sysroot.
     fn bootstrap(&self) -> Result<()> {
         step(format!(
-            "Making a Debian {SUITE} sysroot with ROCm in {} (about 2 GB, once)",
+            "Making a Debian {} sysroot with ROCm in {} (about 2 GB, once)",
+            self.suite,
             self.tree.display()
         ));
         let partial = self.tree.with_extension("partial");
@@ -144,7 +176,7 @@ impl Sysroot {
         }
         // Passing through an archive gives the files to the user, whichever ids mmdebstrap worked under.
         let mut packing = mmdebstrap
-            .args([SUITE, "-"])
+            .args([self.suite, "-"])
             .stdout(Stdio::piped())
             .spawn()
             .context("cannot start mmdebstrap")?;
@@ -155,6 +187,13 @@ impl Sysroot {
         drop(tar);
         ensure!(packing.wait()?.success(), "mmdebstrap failed; run the same command again to retry");
         unpacked?;
+        if self.suite == UNSTABLE {
+            let apt = partial.join("etc/apt");
+            let sources = fs::read_to_string(apt.join("sources.list"))?;
+            let experimental = sources.replace(&format!(" {UNSTABLE} "), " experimental ");
+            fs::write(apt.join("sources.list.d/experimental.list"), experimental)?;
+            fs::write(apt.join("preferences.d/rocm"), EXPERIMENTAL_PINS)?;
+        }
         Ok(fs::rename(partial, &self.tree)?)
     }
 

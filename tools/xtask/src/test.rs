@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::{Run, step};
-use crate::rocm::Rocm;
+use crate::rocm::{Rocm, Toolchain};
 use crate::sysroot::TEST_PACKAGES;
 use crate::{dist, package, workspace};
 
@@ -30,7 +30,7 @@ pub struct Test {
 
 impl Test {
     pub fn perform(self) -> Result<()> {
-        let rocm = Rocm::with_tools(TEST_PACKAGES)?;
+        let rocm = Rocm::with_tools(Toolchain::from_environment()?, TEST_PACKAGES)?;
         let cargo = cargo_test(&rocm)?;
         let Some(package) = &self.package else {
             lint(&rocm)?;
@@ -91,8 +91,8 @@ fn lint(rocm: &Rocm) -> Result<()> {
 /// Runs the black-box programs alone.
 pub fn programs(arguments: &[OsString]) -> Result<()> {
     let wants_valgrind = arguments.iter().any(|argument| argument.to_string_lossy().contains("valgrind"));
-    let mut cargo =
-        cargo_test(&Rocm::with_tools(if wants_valgrind { &[("valgrind", "valgrind")] } else { &[] })?)?;
+    let tools: &[_] = if wants_valgrind { &[("valgrind", "valgrind")] } else { &[] };
+    let mut cargo = cargo_test(&Rocm::with_tools(Toolchain::from_environment()?, tools)?)?;
     dist::build()?;
     cargo.args(["--package", BLACK_BOX, "--test", "programs", "--"]).args(arguments).run()
 }
