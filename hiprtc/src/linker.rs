@@ -8,6 +8,7 @@ use rocclr::compiler::{Link, LinkInput, LinkInputKind, Product};
 use rocclr::log::{self, Level};
 
 use crate::handles::Handles;
+use crate::options::from_environment;
 use crate::pointers::{array, text, texts};
 
 pub static LINKERS: Handles<Linker> = Handles::new();
@@ -90,6 +91,7 @@ impl Linker {
             options: [format!("-O{level}").into()]
                 .into_iter()
                 .chain(back_end.or(Err(LinkError::BadOption))?)
+                .chain(from_environment("HIPRTC_LINK_OPTIONS_APPEND"))
                 .collect(),
             info_log: LogBuffer::new(number(option::INFO_LOG), number(option::INFO_LOG_SIZE)),
             error_log: LogBuffer::new(number(option::ERROR_LOG), number(option::ERROR_LOG_SIZE)),

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use code_object::Target;
 use rocclr::compiler::{Product, SourceFile};
+use rocclr::settings;
 
 use crate::builtins::{Builtins, HEADER_NAME};
 use crate::device;
@@ -20,12 +21,11 @@ pub(crate) struct Options {
 impl Options {
     /// An error is a line for the log.
     pub fn new(generation: u32, given: &[OsString]) -> Result<Self, String> {
-        let appended = env::var_os("HIPRTC_COMPILE_OPTIONS_APPEND").unwrap_or_default();
-        let appended = appended.as_bytes().split(u8::is_ascii_whitespace);
+        let appended = from_environment("HIPRTC_COMPILE_OPTIONS_APPEND");
         let (mut target, mut product, mut wants_header) = (None, Product::Executable, true);
         let mut passed_on = Vec::new();
         // Options that were read from a file may still carry its line ends.
-        for option in appended.chain(given.iter().map(|option| option.as_bytes().trim_ascii())) {
+        for option in appended.iter().chain(given).map(|option| option.as_bytes().trim_ascii()) {
             let architecture = option
                 .strip_prefix(b"--offload-arch=")
                 .or_else(|| option.strip_prefix(b"--gpu-architecture="));
@@ -71,6 +71,13 @@ impl Options {
     }
 }
 
+/// The words of a variable that holds options.
+pub(crate) fn from_environment(variable: &str) -> Vec<OsString> {
+    let text = env::var_os(variable).unwrap_or_default();
+    let words = text.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
 /// They come first, so the caller's options override them.
 fn defaults(generation: u32, [major, minor, patch]: [u32; 3]) -> Vec<OsString> {
     // HIP 7 leaves the standard to clang.
@@ -79,7 +86,7 @@ fn defaults(generation: u32, [major, minor, patch]: [u32; 3]) -> Vec<OsString> {
         "-O3 {standard} -Wno-gnu-line-marker -Wno-missing-prototypes --hip-version={major}.{minor}.{patch} \
          -DHIP_VERSION_MAJOR={major} -DHIP_VERSION_MINOR={minor} -DHIP_VERSION_PATCH={patch}"
     );
-    if env::var_os("GPU_ENABLE_WGP_MODE").is_some_and(|value| value == "0" || value == "false") {
+    if settings::switch("GPU_ENABLE_WGP_MODE") == Some(false) {
         options += " -mcumode";
     }
     options.split_whitespace().map(OsString::from).collect()

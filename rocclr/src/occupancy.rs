@@ -32,6 +32,11 @@ impl Limits {
         Some(Self { rdna, vgprs, vgpr_granule, lds_per_compute_unit })
     }
 
+    /// The vector registers in a SIMD, for each lane.
+    pub fn vgprs(&self) -> u32 {
+        self.vgprs
+    }
+
     /// How many groups fit on one unit: a workgroup processor if the kernel was compiled for those, and
     /// otherwise a compute unit. They share `lds_pool` bytes.
     pub fn groups_per_unit(&self, kernel: &Kernel, group_size: u32, dynamic_lds: u64, lds_pool: u64) -> u32 {

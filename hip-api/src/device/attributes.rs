@@ -1,5 +1,7 @@
 //! A device's properties, one at a time.
 
+use rocclr::settings;
+
 use super::properties::{clamped, properties};
 use crate::prelude::*;
 
@@ -25,7 +27,10 @@ pub fn hipDeviceGetAttribute(
         hipDeviceAttributeWallClockRate => (info.wall_clock_hz / 1000) as c_int,
         hipDeviceAttributeImageSupport => info.images.is_some().into(),
         hipDeviceAttributePhysicalMultiProcessorCount => info.processors as c_int,
-        hipDeviceAttributeVirtualMemoryManagementSupported => hip.runtime.hsa.has_virtual_memory().into(),
+        hipDeviceAttributeVirtualMemoryManagementSupported => {
+            let is_allowed = settings::switch("HIP_VMEM_MANAGE_SUPPORT").unwrap_or(true);
+            (is_allowed && hip.runtime.hsa.has_virtual_memory()).into()
+        }
         _ => from_properties(&properties(hip, device), attribute).ok_or(hipErrorInvalidValue)?,
     };
     out.set(value)

@@ -25,19 +25,22 @@ pub struct DeviceState {
 
 impl DeviceState {
     const DEFAULT_FLAGS: u32 = hip_sys::hipDeviceScheduleSpin;
-    const DEFAULT_HEAP_BYTES: usize = 8 << 20;
+
+    fn default_heap_bytes() -> usize {
+        rocclr::settings::number("HIP_INITIAL_DM_SIZE").unwrap_or(8 << 20)
+    }
 
     pub(crate) fn new(device: &'static Device) -> Self {
         Self {
             device,
             pools: Default::default(),
             flags: Self::DEFAULT_FLAGS.into(),
-            heap_bytes: Self::DEFAULT_HEAP_BYTES.into(),
+            heap_bytes: Self::default_heap_bytes().into(),
         }
     }
 
     fn reset_settings(&self) {
         self.flags.store(Self::DEFAULT_FLAGS, Ordering::Relaxed);
-        self.heap_bytes.store(Self::DEFAULT_HEAP_BYTES, Ordering::Relaxed);
+        self.heap_bytes.store(Self::default_heap_bytes(), Ordering::Relaxed);
     }
 }

@@ -1,7 +1,8 @@
 //! What a device says of itself.
 
 use rocclr::image::ROW_ALIGNMENT;
-use rocclr::{Device, PciAddress};
+use rocclr::occupancy::Limits;
+use rocclr::{Device, PciAddress, settings};
 
 use crate::prelude::*;
 
@@ -48,10 +49,12 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
     let (info, hsa) = (&device.info, hip.runtime.hsa);
     let int = |value: u32| clamped(value as usize);
     let (lds, images) = (info.lds_bytes as usize, info.images.unwrap_or_default());
-    let (cooperative, managed) = (info.cooperative.into(), hsa.has_svm().into());
+    let cooperative = (info.cooperative && settings::switch("GPU_ENABLE_COOP_GROUPS").unwrap_or(true)).into();
+    let managed = hsa.has_svm().into();
     let threads = info.waves_per_processor * info.wave_size;
-    // AMD counts the 256 addressable registers of each SIMD, 64 lanes wide.
-    let registers = int(256 * 64 * info.simds_per_processor);
+    let registers_per_lane = Limits::of(&info.target).map_or(256, |limits| limits.vgprs());
+    let registers = int(registers_per_lane * info.wave_size * info.simds_per_processor);
+    let has_pools = settings::switch("HIP_MEM_POOL_SUPPORT").unwrap_or(true);
     // The widest texel has 16 bytes.
     let linear_texture_bytes = clamped(16 * images.width_1d_buffer as usize);
     let layered_1d = [images.width_1d_array, images.layers].map(int);
@@ -78,13 +81,13 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
         maxThreadsDim: [int(info.max_group_size); 3],
         maxGridSize: MAX_GRID.map(int),
         maxThreadsPerMultiProcessor: int(threads),
-        maxBlocksPerMultiProcessor: int(threads / info.max_group_size.max(1)),
+        maxBlocksPerMultiProcessor: int(info.waves_per_processor),
         regsPerBlock: registers,
         regsPerMultiprocessor: registers,
         sharedMemPerBlock: lds,
         sharedMemPerBlockOptin: lds,
         maxSharedMemoryPerMultiProcessor: lds,
-        sharedMemPerMultiprocessor: lds * info.processors as usize,
+        sharedMemPerMultiprocessor: lds,
         concurrentKernels: 1,
         deviceOverlap: 1,
         asyncEngineCount: 8,
@@ -119,8 +122,8 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
         directManagedMemAccessFromHost: info.direct_host_access.into(),
         pageableMemoryAccess: hsa.has_pageable_access().into(),
         pageableMemoryAccessUsesHostPageTables: info.full_profile.into(),
-        memoryPoolsSupported: 1,
-        memoryPoolSupportedHandleTypes: hipMemHandleTypePosixFileDescriptor,
+        memoryPoolsSupported: has_pools.into(),
+        memoryPoolSupportedHandleTypes: if has_pools { hipMemHandleTypePosixFileDescriptor } else { 0 },
 
         textureAlignment: ROW_ALIGNMENT,
         texturePitchAlignment: ROW_ALIGNMENT,

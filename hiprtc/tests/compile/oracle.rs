@@ -57,6 +57,8 @@ pub fn codes_names_and_machine_code_equal_amds() {
         (Status::Compilation, &[GFX1100]),
         (Status::Compilation, &[GFX1100, "-DSCALE=3", "--no-such-option"]),
     ] {
+        // We may turn register halves off unasked.
+        let options = [options, &["-Xclang", "-target-feature", "-Xclang", "-real-true16"]].concat().leak();
         // With more than one expression, clang lays data out in an order that varies from run to run.
         let job = job(options, &["apply<float, 'a'>"]);
         let (ours, amds) = (OURS.run(job), AMDS.run(job));

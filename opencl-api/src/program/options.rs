@@ -114,10 +114,6 @@ impl CompileOptions {
             // Some features are not the compiler's to switch, and only its headers look for them.
             words.extend(device.features().map(|name| format!("-D{name}=1")));
         }
-        if device.gpu.info.version[0] == 11 {
-            // With 16-bit register halves, LLVM 21 picks the wrong half in some code and rejects other code.
-            words.extend(["-Xclang", "-target-feature", "-Xclang", "-real-true16"].map(String::from));
-        }
         words.into_iter().map(OsString::from).chain(self.words.iter().cloned()).collect()
     }
 }

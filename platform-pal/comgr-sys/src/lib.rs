@@ -70,6 +70,7 @@ constants! {
         Hip AMD_COMGR_LANGUAGE_HIP 4, 3;
     }
     ActionKind {
+        Preprocess AMD_COMGR_ACTION_SOURCE_TO_PREPROCESSOR 0, 0;
         AddPrecompiledHeaders AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS 1, 1;
         LinkBitcode AMD_COMGR_ACTION_LINK_BC_TO_BC 4, 3;
         GenerateCode AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE 6, 4;

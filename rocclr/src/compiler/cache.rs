@@ -23,7 +23,7 @@ use super::{Built, CompileError};
 use crate::settings;
 
 /// Raise it when an entry's layout changes, or the way a request is built.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const DEFAULT_MEBIBYTES: usize = 1024;
 /// Each shard keeps to its share of the size, so a store lists only a part of the cache.
 const SHARDS: u64 = 16;

@@ -8,7 +8,7 @@ use platform_pal::comgr::{self, ActionKind, DataKind, DataSet};
 
 use super::dependencies::Dependencies;
 use super::session::{Session, temporary_directory_error};
-use super::{Built, CompileError, Language, Product, SourceFile, cache, installation};
+use super::{Built, CompileError, Language, Product, SourceFile, cache, installation, workarounds};
 
 type Result<T> = std::result::Result<T, CompileError>;
 
@@ -41,6 +41,7 @@ impl<'a> Compilation<'a> {
         let mut dependencies = Dependencies::starting_now(&self.options);
         let mut input = session.data_set()?;
         let mut options = self.add_headers(&session, &mut input)?;
+        options.extend(workarounds::for_source(&session, &self.target)?);
         input.add(
             DataKind::Source,
             confined(self.source.name).as_os_str(),

@@ -6,7 +6,7 @@ use platform_pal::comgr::{ActionKind, DataKind};
 
 use super::dependencies::Dependencies;
 use super::session::Session;
-use super::{Built, CompileError, Product, cache};
+use super::{Built, CompileError, Product, cache, workarounds};
 
 type Result<T> = std::result::Result<T, CompileError>;
 
@@ -65,7 +65,9 @@ impl Link<'_> {
         }
         let mut output = session.run(&session.action(&[])?, ActionKind::LinkBitcode, &modules)?;
         if self.product == Product::Executable {
-            let mut action = session.action(&self.options)?;
+            let mut options = workarounds::for_bitcode(&session, &self.target)?;
+            options.extend_from_slice(&self.options);
+            let mut action = session.action(&options)?;
             if self.inputs.iter().any(|input| input.kind == LinkInputKind::SpirV) {
                 action = action.with_device_libraries()?;
             }

@@ -8,6 +8,7 @@ mod dependencies;
 mod installation;
 mod link;
 mod session;
+mod workarounds;
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;

@@ -3,10 +3,9 @@ use std::env;
 use crate::{Device, Runtime};
 
 impl Runtime {
-    /// The devices that the first of these variables that is set lists. An empty variable is not set.
+    /// The devices that the first of these variables that is set lists. An empty list hides them all.
     pub fn visible_devices(&self, variables: &[&str]) -> Vec<&'static Device> {
-        let mut lists = variables.iter().filter_map(env::var_os);
-        let Some(list) = lists.find(|list| !list.is_empty()) else { return self.devices.clone() };
+        let Some(list) = variables.iter().find_map(env::var_os) else { return self.devices.clone() };
         let uuids: Vec<_> = self.devices.iter().map(|device| device.info.uuid.as_str()).collect();
         pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| self.devices[index]).collect()
     }
@@ -36,5 +35,6 @@ mod tests {
         assert_eq!(pick("1, 1,GPU-bc\r"), [1, 2]);
         assert_eq!(pick("0,3,1"), [0]);
         assert_eq!(pick("-1"), []);
+        assert_eq!(pick(""), []);
     }
 }

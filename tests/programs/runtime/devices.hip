@@ -33,6 +33,14 @@ CASE(single_queries_agree_with_the_properties) {
   HIP_FAILS(hipSetDevice(-1), hipErrorInvalidDevice);
 }
 
+// test-skip: amd, because AMD's CLR corrected these only in 7.2
+CASE(a_multiprocessors_limits_are_those_of_one) {
+  hipDeviceProp_t properties = ask<hipDeviceProp_t>(hipGetDevicePropertiesR0600, 0);
+  // Occupancy counts a block for each wave at most.
+  EXPECT_EQ(properties.maxBlocksPerMultiProcessor * properties.warpSize, properties.maxThreadsPerMultiProcessor);
+  EXPECT_EQ(properties.sharedMemPerMultiprocessor, properties.maxSharedMemoryPerMultiProcessor);
+}
+
 CASE(a_stack_is_a_multiple_of_16_bytes) {
   HIP(hipDeviceSetLimit(hipLimitStackSize, 5000));
   EXPECT_EQ(ask<size_t>(hipDeviceGetLimit, hipLimitStackSize), 5008);

@@ -17,7 +17,7 @@ const GPU_CACHE_BYTES: [u32; 4] = [32 << 10, 6 << 20, 96 << 20, 0];
 const CACHE: u64 = 0x4341_0000;
 
 pub extern "C" fn hsa_iterate_agents(visitor: Visitor<hsa_agent_t>, data: Address) -> Status {
-    entry(|runtime| visit(runtime.agents().map(agent_handle), visitor, data))
+    entry(|runtime| visit(runtime.visible.iter().copied().map(agent_handle), visitor, data))
 }
 
 pub extern "C" fn hsa_agent_get_info(agent: hsa_agent_t, attribute: hsa_agent_info_t, value: Info) -> Status {
@@ -48,9 +48,7 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
         HSA_AMD_AGENT_INFO_PRODUCT_NAME => {
             text(&format!("Software GPU ({})", properties.name), "Host CPU", NAME_WIDTH)
         }
-        HSA_AMD_AGENT_INFO_UUID => {
-            text(&format!("GPU-50f7690000000{:03x}", agent.node()), "CPU-XX", if is_gpu { 21 } else { 7 })
-        }
+        HSA_AMD_AGENT_INFO_UUID => text(&crate::visible::uuid(agent), "CPU-XX", if is_gpu { 21 } else { 7 }),
         HSA_AGENT_INFO_DEVICE => either(HSA_DEVICE_TYPE_GPU, HSA_DEVICE_TYPE_CPU),
         HSA_AGENT_INFO_PROFILE => either(HSA_PROFILE_BASE, HSA_PROFILE_FULL),
         HSA_AGENT_INFO_FEATURE => gpu_only(HSA_AGENT_FEATURE_KERNEL_DISPATCH),
@@ -128,6 +126,18 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
             value.put_slice(image_layout::limit(attribute, is_gpu && !profile.no_images).ok_or(BAD_ARGUMENT)?)
         }
     }
+}
+
+/// No engine is better than another, which ROCr says with an empty mask.
+pub extern "C" fn hsa_amd_memory_get_preferred_copy_engine(
+    target: hsa_agent_t,
+    source: hsa_agent_t,
+    mask: Out<u32>,
+) -> Status {
+    entry(|runtime| {
+        runtime.agent_list(&[target, source])?;
+        mask.write(0)
+    })
 }
 
 pub extern "C" fn hsa_amd_image_get_info_max_dim(

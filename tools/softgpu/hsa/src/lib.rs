@@ -24,5 +24,6 @@ mod status;
 mod svm;
 mod system;
 mod virtual_memory;
+mod visible;
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));

@@ -8,14 +8,16 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
 use hsa_sys::*;
-use softgpu_device::{Config, Device, MAX_GPUS, Result, Rule, lock, report};
+use softgpu_device::{Agent, Config, Device, MAX_GPUS, Result, Rule, lock, report};
 
 use crate::abi::{In, Status};
 use crate::injection::Injection;
-use crate::{executables, images, memory};
+use crate::{executables, images, memory, visible};
 
 pub struct Runtime {
     pub device: &'static Device,
+    /// The agents that `hsa_iterate_agents` lists.
+    pub visible: Vec<Agent>,
     config: Config,
     pub injection: Injection,
     pub readers: Mutex<BTreeMap<u64, executables::Reader>>,
@@ -139,6 +141,7 @@ fn start() -> Result<Runtime, String> {
     }
     Ok(Runtime {
         device,
+        visible: visible::agents(device),
         config,
         injection,
         readers: Mutex::default(),
