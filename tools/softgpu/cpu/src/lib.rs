@@ -25,6 +25,7 @@ use softgpu_engine::{CodeImage, Dispatch, Engine, Error, Fault, Properties, Queu
 pub use host::Vectors;
 pub use jit::llvm_path;
 use library::Library;
+pub use schedule::while_remapping;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Executor {

@@ -17,6 +17,8 @@ pub struct Profile {
     pub fine_vram: bool,
     pub no_images: bool,
     pub no_peers: bool,
+    /// The driver has no virtual memory calls.
+    pub no_vmm: bool,
     /// The agent reports 64-lane waves.
     pub wave64: bool,
     /// Few queues, with rings of 64 packets.
@@ -43,7 +45,7 @@ impl Profile {
         if self.wave64 { 64 } else { 32 }
     }
 
-    fn traits(&mut self) -> [(&'static str, &mut bool); 12] {
+    fn traits(&mut self) -> [(&'static str, &mut bool); 13] {
         [
             ("small-bar", &mut self.small_bar),
             ("no-atomics", &mut self.no_atomics),
@@ -53,6 +55,7 @@ impl Profile {
             ("fine-vram", &mut self.fine_vram),
             ("no-images", &mut self.no_images),
             ("no-peers", &mut self.no_peers),
+            ("no-vmm", &mut self.no_vmm),
             ("wave64", &mut self.wave64),
             ("few-queues", &mut self.few_queues),
             ("slow-clock", &mut self.slow_clock),

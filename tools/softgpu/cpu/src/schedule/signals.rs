@@ -94,6 +94,9 @@ unsafe extern "C" fn handle<const SLOT: usize>(
     // SAFETY: the kernel, or a handler that chains, passes valid records. `catch_into` vouches for the landing.
     unsafe {
         let from_an_access = (*info).si_code > 0;
+        if from_an_access && super::remap::should_retry() {
+            return;
+        }
         if let Some(landing) = LANDING.get().as_mut().filter(|_| from_an_access) {
             let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
             landing.caught = Some(WildAccess {
