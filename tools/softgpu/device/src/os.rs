@@ -21,6 +21,21 @@ const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NOR
 pub struct Mapping {
     pub address: u64,
     pub size: u64,
+    /// Dropping it unmaps the range.
+    is_owned: bool,
+}
+
+/// A file, from some page on.
+#[derive(Clone, Copy)]
+pub struct FilePart<'a> {
+    pub file: &'a File,
+    pub offset: u64,
+}
+
+impl<'a> From<&'a File> for FilePart<'a> {
+    fn from(file: &'a File) -> Self {
+        Self { file, offset: 0 }
+    }
 }
 
 impl Mapping {
@@ -33,9 +48,17 @@ impl Mapping {
         require(start != libc::MAP_FAILED, EXHAUSTED)?;
         let start = start as u64;
         let address = start.next_multiple_of(slack + PAGE);
-        drop(Self { address: start, size: address - start });
-        drop(Self { address: address + size, size: start + slack - address });
-        Ok(Self { address, size })
+        drop(Self { address: start, size: address - start, is_owned: true });
+        drop(Self { address: address + size, size: start + slack - address, is_owned: true });
+        Ok(Self { address, size, is_owned: true })
+    }
+
+    /// A part of a larger mapping, which stays mapped.
+    ///
+    /// # Safety
+    /// The range must be the caller's to change for as long as the result lives.
+    pub unsafe fn borrow(address: u64, size: u64) -> Self {
+        Self { address, size, is_owned: false }
     }
 
     fn part(&self, offset: u64, size: u64) -> (*mut libc::c_void, usize) {
@@ -58,13 +81,20 @@ impl Mapping {
         unsafe { overlay(address as u64, size as u64, protection, file) }
     }
 
+    /// Replaces a part with pages of a file.
+    pub fn share(&self, offset: u64, size: u64, protection: c_int, part: FilePart) -> Result<()> {
+        let (address, size) = self.part(offset, size);
+        // SAFETY: the range is ours.
+        unsafe { overlay_part(address as u64, size as u64, protection, Some(part)) }
+    }
+
     pub fn protect(&self, offset: u64, size: u64, protection: c_int) -> bool {
         let (address, size) = self.part(offset, size);
         // SAFETY: the range is ours.
         unsafe { libc::mprotect(address, size, protection) == 0 }
     }
 
-    /// Takes advice that leaves the contents alone.
+    /// Passes advice for the whole range to the system.
     pub fn advise(&self, advice: c_int) {
         let (address, size) = self.part(0, self.size);
         // SAFETY: the range is ours.
@@ -74,7 +104,7 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        if self.size > 0 {
+        if self.is_owned && self.size > 0 {
             // SAFETY: the range is ours, and nothing refers to it any more.
             unsafe { libc::munmap(self.address as _, self.size as usize) };
         }
@@ -86,10 +116,20 @@ impl Drop for Mapping {
 /// # Safety
 /// The range must be the caller's to replace.
 pub unsafe fn overlay(address: u64, size: u64, protection: c_int, file: Option<&File>) -> Result<()> {
-    let (flags, descriptor) = file.map_or((ANONYMOUS, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
+    // SAFETY: the caller's promise.
+    unsafe { overlay_part(address, size, protection, file.map(FilePart::from)) }
+}
+
+/// # Safety
+/// As for [`overlay`].
+unsafe fn overlay_part(address: u64, size: u64, protection: c_int, part: Option<FilePart>) -> Result<()> {
+    let (flags, descriptor, offset) = match part {
+        Some(FilePart { file, offset }) => (libc::MAP_SHARED, file.as_raw_fd(), offset),
+        None => (ANONYMOUS, -1, 0),
+    };
     // SAFETY: the caller's promise.
     let result = unsafe {
-        libc::mmap(address as _, size as usize, protection, flags | libc::MAP_FIXED, descriptor, 0)
+        libc::mmap(address as _, size as usize, protection, flags | libc::MAP_FIXED, descriptor, offset as _)
     };
     require(result != libc::MAP_FAILED, EXHAUSTED)
 }

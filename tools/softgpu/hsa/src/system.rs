@@ -45,7 +45,7 @@ pub extern "C" fn hsa_system_get_info(attribute: hsa_system_info_t, value: Info)
         }
         HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED => value.put(runtime.supports_svm()),
         HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED => value.put(runtime.can_share()),
-        HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => value.put(true),
+        HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => value.put(!runtime.profile.no_vmm),
         HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT
         | HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED
         | HSA_AMD_SYSTEM_INFO_XNACK_ENABLED => value.put(false),

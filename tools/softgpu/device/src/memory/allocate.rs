@@ -1,30 +1,20 @@
-use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use hsa_sys::*;
 
 use super::pages::Pages;
 use super::region::{Backing, EngineBlock, Pin, gpu_mask};
+use super::slabs::{self, Contents};
 use super::{Grain, Origin, PAGE, Pool, Region};
 use crate::os::{self, HUGE_PAGE};
-use crate::{Agent, Device, MAX_GPUS, Result, Rule, lock, require, status_of};
-
-/// How much freed VRAM is kept for reuse. ROCr carves small allocations from blocks that it keeps, too.
-const SPARE_BYTES: u64 = 64 << 20;
+use crate::{Agent, Device, MAX_GPUS, Result, Rule, require, status_of};
 
 #[derive(Default)]
 pub struct Allocator {
     vram_used: [AtomicU64; MAX_GPUS],
-    spare: Mutex<Spare>,
-}
-
-#[derive(Default)]
-struct Spare {
-    by_size: HashMap<u64, Vec<Pages>>,
-    bytes: u64,
 }
 
 /// One page more than asked for, since on hardware a small overrun rarely faults.
@@ -65,15 +55,23 @@ impl Device {
             return Ok((address, Backing::Engine { _block: EngineBlock { memory, address, size } }));
         }
         let alignment = if size >= HUGE_PAGE && !self.profile.plain_vram { HUGE_PAGE } else { PAGE };
-        let pages = if self.is_shadowed() && origin != Origin::Internal {
+        let is_shadowed = self.is_shadowed() && origin != Origin::Internal;
+        // An engine with memory of its own pins each allocation's pages, which a slot would outlive.
+        let suits_slab = size < HUGE_PAGE && self.engine.memory().is_none();
+        let pages = if is_shadowed && suits_slab {
+            slabs::take(padded(size), Contents::Shadowed { for_cpu: self.cpu_may_touch(pool) })?
+        } else if is_shadowed {
             let pages = Pages::reserve(padded(size), alignment, 0, true)?;
             let file = os::memory_file("softgpu", padded(size))?;
-            pages.attach(0, padded(size), &file, self.cpu_may_touch(pool))?;
+            pages.attach(0, padded(size), (&file).into(), self.cpu_may_touch(pool))?;
             pages
         } else if self.is_checking() {
             Pages::fenced(padded(size), alignment, crate::check::REDZONE)?
-        } else if let Some(pages) = pool.owner.gpu().and_then(|_| self.take_spare(size)) {
-            pages
+        } else if suits_slab {
+            slabs::take(
+                padded(size),
+                if pool.owner == Agent::Cpu { Contents::Zeros } else { Contents::Stale },
+            )?
         } else {
             Pages::anonymous(padded(size), alignment)?
         };
@@ -148,28 +146,7 @@ impl Device {
     pub fn release(&self, address: u64, origin: Origin) -> bool {
         let Some(region) = self.remove_region(address, origin) else { return false };
         self.refund(region.pool, region.size);
-        if let Some(Region { pool, size, backing: Backing::Pages { pages, .. }, file, .. }) =
-            Arc::into_inner(region)
-            && pool.owner != Agent::Cpu
-            && size < HUGE_PAGE
-            && file.get().is_none()
-            && self.strict().is_none()
-        {
-            let spare = &mut *lock(&self.memory.allocator.spare);
-            if spare.bytes + padded(size) > SPARE_BYTES {
-                *spare = Spare::default();
-            }
-            spare.bytes += padded(size);
-            spare.by_size.entry(padded(size)).or_default().push(pages);
-        }
         true
-    }
-
-    fn take_spare(&self, size: u64) -> Option<Pages> {
-        let mut spare = lock(&self.memory.allocator.spare);
-        let pages = spare.by_size.get_mut(&padded(size)).filter(|_| size < HUGE_PAGE)?.pop()?;
-        spare.bytes -= padded(size);
-        Some(pages)
     }
 
     pub(super) fn charge(&self, pool: Pool, size: u64) -> Result<()> {

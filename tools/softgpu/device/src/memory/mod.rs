@@ -7,6 +7,8 @@ mod pages;
 mod pool;
 mod region;
 mod share;
+mod slabs;
+mod store;
 mod svm;
 mod transfer;
 mod virtual_memory;

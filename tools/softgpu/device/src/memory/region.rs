@@ -62,7 +62,11 @@ pub(super) enum Backing {
     Engine {
         _block: EngineBlock,
     },
-    Virtual(Arc<Reservation>, Arc<Physical>),
+    Virtual {
+        reservation: Arc<Reservation>,
+        physical: Arc<Physical>,
+        is_open_to_cpu: AtomicBool,
+    },
     /// What a kernel driver has entered into the page tables.
     Driver {
         window: super::page_tables::Window,
@@ -154,7 +158,7 @@ impl Region {
     pub(super) fn pages(&self) -> Option<&Pages> {
         match &self.backing {
             Backing::Pages { pages, .. } => Some(pages),
-            Backing::Virtual(reservation, _) => reservation.pages(),
+            Backing::Virtual { reservation, .. } => reservation.pages(),
             Backing::Foreign { .. } | Backing::Engine { .. } | Backing::Driver { .. } => None,
         }
     }

@@ -6,7 +6,6 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use hsa_sys::*;
 
@@ -14,7 +13,7 @@ use super::pages::Pages;
 use super::region::{Backing, gpu_mask};
 use super::{BAD_ARGUMENT, Grain, Origin, PAGE, Pool, Region};
 use crate::signal::{Bell, Patience};
-use crate::{Agent, Device, Result, Rule, lock, os, report, require};
+use crate::{Agent, Device, Result, Rule, lock, os, require};
 
 /// Names an open file of the exporting process, which must be alive when it is attached.
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,7 +72,8 @@ pub(super) fn pool_of_file(file: &File) -> Option<Pool> {
     Some(Pool { owner: Agent::from_node(node.parse().ok()?), grain })
 }
 
-/// Counts the kernels and copies that are running, so that an export can hold back new ones and wait.
+/// Counts the copies that are running, so that an export can hold back new ones and wait. They may run on threads that
+/// block the signal by which [`Device::move_to_file`] holds kernels.
 #[derive(Default)]
 pub struct Activity {
     running: AtomicU32,
@@ -82,13 +82,21 @@ pub struct Activity {
     exporting: Mutex<()>,
 }
 
+/// Addresses that show some memory from its start.
+pub(super) struct Window<'a> {
+    pub pages: &'a Pages,
+    pub offset: u64,
+    pub size: u64,
+    pub for_cpu: bool,
+}
+
 impl Device {
     /// An engine's own memory has no file to share.
     pub fn can_share(&self) -> bool {
         self.engine.memory().is_none()
     }
 
-    /// Runs something that touches GPU memory.
+    /// Runs a copy or fill of GPU memory.
     pub(crate) fn while_active<T>(&self, work: impl FnOnce() -> T) -> T {
         let Activity { running, pauses, bell, .. } = &self.memory.activity;
         let leave = || {
@@ -106,10 +114,35 @@ impl Device {
         result
     }
 
+    /// Has `copy` fill `file`, and then puts that behind every one of `windows`. No write is lost, though kernels may be
+    /// running: waiting for them would not do, since one may itself wait for the importer.
+    pub(super) fn move_to_file(
+        &self,
+        windows: &[Window],
+        file: &File,
+        copy: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let Activity { running, pauses, bell, .. } = &self.memory.activity;
+        pauses.fetch_add(1, SeqCst);
+        bell.wait(Patience::default(), || (running.load(SeqCst) == 0).then_some(()));
+        let moved = softgpu_cpu::while_remapping(|| {
+            let set_writable = |is_writable| {
+                for it in windows {
+                    it.pages.set_writable(it.offset, it.size, is_writable, it.for_cpu);
+                }
+            };
+            set_writable(false);
+            copy().inspect_err(|_| set_writable(true))?;
+            windows.iter().try_for_each(|it| it.pages.attach(it.offset, it.size, file.into(), it.for_cpu))
+        });
+        pauses.fetch_sub(1, SeqCst);
+        bell.ring();
+        moved
+    }
+
     /// The file behind an allocation. Allocations are anonymous memory, which is faster, until they need one.
     fn file_behind<'a>(&self, region: &'a Region) -> Result<&'a File> {
-        let Activity { running, pauses, bell, exporting } = &self.memory.activity;
-        let _one_at_a_time = lock(exporting);
+        let _one_at_a_time = lock(&self.memory.activity.exporting);
         if let Some(file) = region.file.get() {
             return Ok(file);
         }
@@ -118,24 +151,13 @@ impl Device {
         };
         let size = region.size.next_multiple_of(PAGE);
         let file = file_for(region.pool, size)?;
-
-        // A write between the copy and the switch would be lost. A kernel may be waiting for the importer,
-        // though, so the wait has an end.
-        pauses.fetch_add(1, SeqCst);
-        let patience = Patience { timeout: Some(Duration::from_secs(10)), ..Patience::default() };
-        if bell.wait(patience, || (running.load(SeqCst) == 0).then_some(())).is_none() {
-            report(format_args!(
-                "exporting {:#x} under a running kernel, whose writes to it may be lost",
-                region.address
-            ));
-        }
-        // SAFETY: the region keeps these pages mapped.
-        let bytes = unsafe { std::slice::from_raw_parts(region.host as *const u8, size as usize) };
-        let written = file.write_all_at(bytes, 0).map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-        let switched = written.and_then(|()| pages.attach(0, size, &file, self.cpu_may_touch(region.pool)));
-        pauses.fetch_sub(1, SeqCst);
-        bell.ring();
-        switched.map(|()| region.file.get_or_init(|| file))
+        let window = Window { pages, offset: 0, size, for_cpu: self.cpu_may_touch(region.pool) };
+        self.move_to_file(&[window], &file, || {
+            // SAFETY: the region keeps these pages mapped, and they are closed to writes.
+            let bytes = unsafe { std::slice::from_raw_parts(region.host as *const u8, size as usize) };
+            file.write_all_at(bytes, 0).map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES)
+        })?;
+        Ok(region.file.get_or_init(|| file))
     }
 
     /// Takes an allocation's exact base and length.
@@ -182,7 +204,7 @@ impl Device {
         require(size > 0 && self.can_share(), BAD_ARGUMENT)?;
         let pool = self.known_pool(pool_of_file(file).unwrap_or(Pool::coarse(Agent::Gpu(0))));
         let pages = Pages::reserve(size.next_multiple_of(PAGE), 0, 0, self.is_shadowed())?;
-        pages.attach(0, pages.view.size, file, self.cpu_may_touch(pool))?;
+        pages.attach(0, pages.view.size, file.into(), self.cpu_may_touch(pool))?;
         let region =
             Region::new(pages.view.address, size, pool, origin, Backing::Pages { _pin: None, pages });
         region.set_access(if agents.is_empty() { u8::MAX } else { gpu_mask(agents) });

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use hsa_sys::*;
 use softgpu_engine::DeviceMemory;
 
 use super::pages::Pages;
 use super::region::Backing;
-use super::share::{file_for, pool_of_file};
+use super::share::{Window, file_for, pool_of_file};
+use super::store::Extent;
 use super::{ADDRESS_LIMIT, BAD_ARGUMENT, Grain, Origin, PAGE, Pool, Region};
 use crate::os::HUGE_PAGE;
 use crate::{Agent, Device, Result, Rule, lock, require, status_of};
@@ -40,13 +42,18 @@ pub struct Physical {
     pool: Pool,
     size: u64,
     pinned: bool,
-    /// Its exporter has been charged for it.
-    is_imported: bool,
     storage: Storage,
+    /// The addresses of its mappings.
+    mapped_at: Mutex<Vec<u64>>,
 }
 
 enum Storage {
-    File(File),
+    /// The memory moves to a file of its own when it is first exported.
+    Host {
+        extent: Extent,
+        exported: OnceLock<File>,
+    },
+    Imported(File),
     Engine(&'static dyn DeviceMemory, u64),
 }
 
@@ -69,12 +76,13 @@ impl Drop for Reservation {
 
 impl Drop for Physical {
     fn drop(&mut self) {
-        if !self.is_imported {
-            self.device.refund(self.pool, self.size);
+        match self.storage {
+            Storage::Host { extent, .. } => extent.discard(),
+            Storage::Engine(memory, handle) => memory.release_physical(handle),
+            // Its exporter has been charged for it.
+            Storage::Imported(_) => return,
         }
-        if let Storage::Engine(memory, handle) = self.storage {
-            memory.release_physical(handle);
-        }
+        self.device.refund(self.pool, self.size);
     }
 }
 
@@ -98,6 +106,7 @@ impl VirtualMemory {
 
 impl Device {
     pub fn reserve_addresses(&self, size: u64, alignment: u64, hint: u64) -> Result<u64> {
+        require(!self.profile.no_vmm, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
         let is_valid = size.is_multiple_of(PAGE)
             && size < ADDRESS_LIMIT
             && (alignment == 0 || alignment >= PAGE && alignment.is_power_of_two());
@@ -141,6 +150,7 @@ impl Device {
     }
 
     pub fn create_physical(&'static self, pool: Pool, size: u64, pinned: bool) -> Result<u64> {
+        require(!self.profile.no_vmm, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
         require(pool.owner != Agent::Cpu && size.is_multiple_of(self.granule(pool)), BAD_ARGUMENT)?;
         require(pool.grain != Grain::Group && size <= self.pool_size(pool), UNKNOWN)?;
         self.charge(pool, size)?;
@@ -148,10 +158,10 @@ impl Device {
             Some(memory) => {
                 memory.create_physical(size).map(|it| Storage::Engine(memory, it)).map_err(status_of)
             }
-            None => file_for(pool, size).map(Storage::File),
+            None => Extent::new(size).map(|extent| Storage::Host { extent, exported: OnceLock::new() }),
         };
         let storage = storage.inspect_err(|_| self.refund(pool, size))?;
-        let physical = Physical { device: self, pool, size, pinned, is_imported: false, storage };
+        let physical = Physical { device: self, pool, size, pinned, storage, mapped_at: Mutex::default() };
         Ok(lock(&self.memory.virtual_memory).retain(Arc::new(physical)))
     }
 
@@ -169,7 +179,7 @@ impl Device {
     /// A new reference to the memory that is mapped at exactly `address`.
     pub fn retain_physical(&self, address: u64) -> Result<u64> {
         let region = self.mapping_from(address)?;
-        let Backing::Virtual(_, physical) = &region.backing else { return Err(UNKNOWN) };
+        let Backing::Virtual { physical, .. } = &region.backing else { return Err(UNKNOWN) };
         Ok(lock(&self.memory.virtual_memory).retain(physical.clone()))
     }
 
@@ -182,23 +192,59 @@ impl Device {
     /// Its pool, and whether it is pinned. For an import, ROCr names the GPU's fine-grained pool, hidden or not.
     pub fn physical_properties(&self, handle: u64) -> Result<(Pool, bool)> {
         lock(&self.memory.virtual_memory).physical(handle).map(|it| {
-            (Pool { grain: if it.is_imported { Grain::Fine } else { it.pool.grain }, ..it.pool }, it.pinned)
+            let is_imported = matches!(it.storage, Storage::Imported(_));
+            (Pool { grain: if is_imported { Grain::Fine } else { it.pool.grain }, ..it.pool }, it.pinned)
         })
     }
 
     pub fn export_physical(&self, handle: u64) -> Result<File> {
-        match &lock(&self.memory.virtual_memory).physical(handle)?.storage {
-            Storage::File(file) => file.try_clone().map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES),
-            Storage::Engine(..) => Err(HSA_STATUS_ERROR_OUT_OF_RESOURCES),
+        // Held throughout, so that the memory's mappings do not change.
+        let state = lock(&self.memory.virtual_memory);
+        let physical = state.physical(handle)?;
+        let file = match &physical.storage {
+            Storage::Host { extent, exported } => match exported.get() {
+                Some(file) => file,
+                None => {
+                    let file = self.move_physical(physical, *extent)?;
+                    exported.get_or_init(|| file)
+                }
+            },
+            Storage::Imported(file) => file,
+            Storage::Engine(..) => return Err(HSA_STATUS_ERROR_OUT_OF_RESOURCES),
+        };
+        file.try_clone().map_err(|_| HSA_STATUS_ERROR_OUT_OF_RESOURCES)
+    }
+
+    /// Moves physical memory from the store to a new file, under all its mappings.
+    fn move_physical(&self, moved: &Arc<Physical>, extent: Extent) -> Result<File> {
+        let mappings: Vec<_> = lock(&moved.mapped_at).iter().filter_map(|&at| self.region_at(at)).collect();
+        let mut windows = Vec::new();
+        for mapping in &mappings {
+            if let Backing::Virtual { reservation, is_open_to_cpu, .. } = &mapping.backing
+                && let Some(pages) = reservation.pages()
+            {
+                let offset = mapping.address - reservation.address;
+                windows.push(Window {
+                    pages,
+                    offset,
+                    size: mapping.size,
+                    for_cpu: is_open_to_cpu.load(Relaxed),
+                });
+            }
         }
+        let file = file_for(moved.pool, moved.size)?;
+        self.move_to_file(&windows, &file, || extent.copy_to(&file))?;
+        extent.discard();
+        Ok(file)
     }
 
     pub fn import_physical(&'static self, file: File) -> Result<u64> {
         let pool = pool_of_file(&file).filter(|_| self.can_share());
         let pool = self.known_pool(pool.ok_or(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?);
         let metadata = file.metadata().map_err(|_| HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS)?;
-        let (size, storage) = (metadata.len(), Storage::File(file));
-        let physical = Physical { device: self, pool, size, pinned: false, is_imported: true, storage };
+        let (size, storage) = (metadata.len(), Storage::Imported(file));
+        let physical =
+            Physical { device: self, pool, size, pinned: false, storage, mapped_at: Mutex::default() };
         Ok(lock(&self.memory.virtual_memory).retain(Arc::new(physical)))
     }
 
@@ -210,14 +256,23 @@ impl Device {
         let physical = state.physical(handle).map_err(|_| BAD_ARGUMENT)?;
         require(size <= physical.size, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
         require((address | size).is_multiple_of(self.granule(physical.pool)), BAD_ARGUMENT)?;
+        let offset = address - reservation.address;
         match (&reservation.space, &physical.storage) {
-            (Space::Host(pages), Storage::File(file)) => {
-                pages.attach(address - reservation.address, size, file, false)?
-            }
             (_, Storage::Engine(memory, handle)) => memory.map(address, size, *handle).map_err(status_of)?,
-            (Space::Engine(_), Storage::File(_)) => return Err(BAD_ARGUMENT),
+            (Space::Engine(_), _) => return Err(BAD_ARGUMENT),
+            (Space::Host(pages), Storage::Imported(file)) => {
+                pages.attach(offset, size, file.into(), false)?
+            }
+            (Space::Host(pages), Storage::Host { extent, exported }) => {
+                pages.attach(offset, size, exported.get().map_or(extent.in_file(), Into::into), false)?
+            }
         }
-        let backing = Backing::Virtual(reservation.clone(), physical.clone());
+        lock(&physical.mapped_at).push(address);
+        let backing = Backing::Virtual {
+            reservation: reservation.clone(),
+            physical: physical.clone(),
+            is_open_to_cpu: false.into(),
+        };
         self.insert_region(Region::new(address, size, physical.pool, Origin::Mapped, backing)).set_access(0);
         Ok(())
     }
@@ -251,6 +306,9 @@ impl Device {
             format_args!("{size} bytes are unmapped, not exactly {mapping}"),
         )?;
         let reservation = state.reservation_holding(address, size)?;
+        if let Backing::Virtual { physical, .. } = &mapping.backing {
+            lock(&physical.mapped_at).retain(|&at| at != address);
+        }
         let _region = self.remove_region(address, Origin::Mapped);
         match &reservation.space {
             Space::Host(pages) => pages.detach(address - reservation.address, size)?,
@@ -285,8 +343,11 @@ impl Device {
         match agent {
             Agent::Gpu(gpu) => mapping.set_gpu_access(gpu, read, write),
             Agent::Cpu => {
-                _ = mapping
-                    .set_cpu_access(mapping.range(), (read || write) && self.cpu_may_touch(mapping.pool))
+                let is_open = (read || write) && self.cpu_may_touch(mapping.pool);
+                mapping.set_cpu_access(mapping.range(), is_open);
+                if let Backing::Virtual { is_open_to_cpu, .. } = &mapping.backing {
+                    is_open_to_cpu.store(is_open, Relaxed);
+                }
             }
         }
     }

@@ -293,7 +293,7 @@ impl Processor {
             observer: observer.as_ref().map(|observer| observer as _).or(walker),
             inspector: inspector.as_ref().map(|inspector| inspector as _),
         };
-        let outcome = device.while_active(|| self.engine.dispatch(&dispatch));
+        let outcome = self.engine.dispatch(&dispatch);
         if let Some(observer) = observer {
             observer.finish(raw, &outcome);
         }
