@@ -180,8 +180,29 @@ impl Texture {
             hipAddressModeBorder => Ok(Addressing::Border),
             other => Err(invalid(format_args!("{other} is not an address mode"))),
         });
-        Ok(Sampling { normalized, linear, addressing: [x?, y?, z?] })
+        let addressing = [x?, y?, z?];
+        if addressing.contains(&Addressing::Border) {
+            check_border(self.sampling.borderColor, image)?;
+        }
+        Ok(Sampling { normalized, linear, addressing })
     }
+}
+
+/// HSA's samplers have no field for a colour. Channels that the image lacks do not matter.
+fn check_border(colour: [f32; 4], image: &Image) -> Result<()> {
+    let channels = image.description().format.order.colours();
+    match channels.iter().all(|&channel| colour[channel] == 0.0) {
+        true => Ok(()),
+        false => Err(not_supported(format_args!("a texture's border can only be zeros, not {colour:?}"))),
+    }
+}
+
+/// Refuses a colour that a texture which is already in use would not show.
+pub(super) fn check_new_border(object: Address, colour: [f32; 4]) -> Result<()> {
+    let objects = OBJECTS.lock();
+    let Some((binding, Some(texture))) = objects.get(&object) else { return Ok(()) };
+    let sampling = hipTextureDesc { borderColor: colour, ..texture.sampling };
+    Texture { sampling, ..*texture }.sampler(binding.image()).map(drop)
 }
 
 fn enter(binding: Binding, texture: Option<Texture>) -> Result<Address> {

@@ -14,7 +14,7 @@ use super::driver::{from_flags, to_flags};
 use super::format::Element;
 use super::invalid;
 use super::mipmap::{Mipmap, MipmapHandle};
-use super::object::{Resource, Texture, destroy_texture};
+use super::object::{Resource, Texture, check_new_border, destroy_texture};
 use crate::memory::{Completion, checked_copy, submit_copy};
 use crate::module::{ModuleHandle, nonempty};
 use crate::prelude::*;
@@ -79,6 +79,7 @@ impl Reference {
             normalizedCoords: settings.normalized,
             maxAnisotropy: settings.maxAnisotropy,
             mipmapLevelBias: settings.mipmapLevelBias,
+            borderColor: self.extra(|extra| extra.border),
             ..Default::default()
         };
         let object = Texture { resource, sampling, view }.create(twin.device)?;
@@ -411,6 +412,9 @@ pub fn hipTexRefGetFlags(hip: &Hip, out: Out<c_uint>, reference: Reference) -> R
 #[entry]
 pub fn hipTexRefSetBorderColor(hip: &Hip, reference: Reference, colour: In<[f32; 4]>) -> Result<()> {
     let colour = *reference.get(hip).and(colour.get())?;
+    for (object, _) in reference.extra(|extra| extra.bound.clone()).into_values() {
+        check_new_border(object, colour)?;
+    }
     reference.extra(|extra| extra.border = colour);
     Ok(())
 }

@@ -48,7 +48,10 @@ fn answer(
             (Word(memory.map_or(NO_DEVICE, |memory| hip.ordinal(memory.device)) as u32), memory.is_some())
         }
         HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR => pointer(&|memory| Some(memory.address)),
-        HIP_POINTER_ATTRIBUTE_RANGE_SIZE => word(&|memory| memory.size.try_into().unwrap_or(u32::MAX)),
+        HIP_POINTER_ATTRIBUTE_RANGE_SIZE => {
+            check_size_fits(memory)?;
+            word(&|memory| memory.size as u32)
+        }
         HIP_POINTER_ATTRIBUTE_MAPPED => flag(&|_| true),
         HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => (word(&|memory| memory.flags).0, true),
         HIP_POINTER_ATTRIBUTE_CONTEXT => {
@@ -62,6 +65,17 @@ fn answer(
         | HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => return Err(hipErrorNotSupported.into()),
         _ => return Err(hipErrorInvalidValue.into()),
     })
+}
+
+/// Programs written for AMD's runtime give the size 32 bits, so more cannot be written.
+fn check_size_fits(memory: Option<&Allocation>) -> Result<()> {
+    match memory {
+        Some(memory) if u32::try_from(memory.size).is_err() => {
+            let cause = format_args!("the size of {memory:?} passes 32 bits; hipMemGetAddressRange gives it");
+            Err(rocclr::Error::new(rocclr::ErrorKind::NotSupported, cause).into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn write(hip: &Hip, out: &Out<Address>, attribute: hipPointer_attribute, address: Address) -> Result<()> {
@@ -101,6 +115,9 @@ pub fn hipDrvPointerGetAttributes(
     ensure(count != 0 && address != 0, hipErrorInvalidValue)?;
     // SAFETY: `count` is the length of both lists.
     let (attributes, outs) = unsafe { (attributes.list(count as usize)?, outs.list(count as usize)?) };
+    if attributes.contains(&HIP_POINTER_ATTRIBUTE_RANGE_SIZE) {
+        check_size_fits(hip.allocation(address).ok().as_deref())?;
+    }
     attributes.iter().zip(outs).for_each(|(&attribute, out)| _ = write(hip, out, attribute, address));
     Ok(())
 }

@@ -14,7 +14,8 @@ pub(super) fn memory_type(allocation: &Allocation) -> hipMemoryType {
 #[entry]
 pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<()> {
     hip.current_device().trim_graph_memory()?;
-    free.set_if_wanted(hip.current_device().free_memory()?);
+    let hidden = rocclr::settings::number("HIP_HIDDEN_FREE_MEM").unwrap_or(0).saturating_mul(1 << 20);
+    free.set_if_wanted(hip.current_device().free_memory()?.saturating_sub(hidden));
     total.set_if_wanted(hip.current_device().info.memory_bytes);
     Ok(())
 }

@@ -63,7 +63,7 @@ pub struct Format {
 
 impl Order {
     /// For each stored channel, its index in red, green, blue and alpha.
-    fn colours(self) -> &'static [usize] {
+    pub fn colours(self) -> &'static [usize] {
         match self {
             Self::A => &[3],
             Self::R | Self::Intensity | Self::Luminance | Self::Depth => &[0],

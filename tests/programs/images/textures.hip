@@ -64,6 +64,28 @@ CASE(address_modes_decide_what_lies_outside) {
   EXPECT_VALUES(fetched<PLANE>(new_texture(row, addressed(hipAddressModeWrap)), {{5.5, 0.5, 0}}), {4});
 }
 
+// test-skip: amd, because AMD's CLR takes any colour, and reads zeros
+CASE(a_border_colour_that_would_not_show_is_refused) {
+  hipArray_t array = counting_array<float>({2, 2, 0}, 0, 1);
+  hipResourceDesc resource = of_array(array);
+  hipTextureDesc bordered = addressed(hipAddressModeBorder), clamped = addressed(hipAddressModeClamp);
+  // The array has no alpha channel, and a clamped texture has no border.
+  bordered.borderColor[3] = clamped.borderColor[0] = 1;
+  EXPECT_VALUES(fetched<PLANE>(new_texture(resource, bordered), {{-5, -5, 0}}), {0});
+  EXPECT_VALUES(fetched<PLANE>(new_texture(resource, clamped), {{-5, -5, 0}}), {1});
+  hipTextureObject_t texture;
+  bordered.borderColor[0] = 1;
+  HIP_FAILS(hipCreateTextureObject(&texture, &resource, &bordered, nullptr), hipErrorNotSupported);
+
+  auto format = hipCreateChannelDesc<float>();
+  HIP(hipTexRefSetBorderColor(&plane_reference, bordered.borderColor));
+  plane_reference.addressMode[1] = hipAddressModeBorder;
+  HIP_FAILS(hipBindTextureToArray(&plane_reference, array, &format), hipErrorNotSupported);
+  HIP(hipTexRefSetBorderColor(&plane_reference, Floats(4).data()));
+  HIP(hipBindTextureToArray(&plane_reference, array, &format));
+  HIP_FAILS(hipTexRefSetBorderColor(&plane_reference, bordered.borderColor), hipErrorNotSupported);
+}
+
 // test-skip: amd, because AMD's CLR gives every axis the first one's mode
 CASE(each_axis_has_its_own_address_mode) {
   auto sampling = addressed(hipAddressModeClamp);

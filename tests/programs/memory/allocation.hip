@@ -160,6 +160,26 @@ CASE(a_pointer_tells_its_attributes_one_by_one) {
   EXPECT(ordinal == hipInvalidDeviceId && base == nullptr);
 }
 
+// test-skip: amd, because AMD's CLR drops the size's upper half
+CASE(a_size_that_passes_32_bits_is_refused) {
+  size_t total, seen = 0, size = (4ull << 30) + 4096;
+  void *memory, *answers[] = {&seen};
+  hipPointer_attribute which = HIP_POINTER_ATTRIBUTE_RANGE_SIZE;
+  HIP(hipMemGetInfo(nullptr, &total));
+  HIP(total > 2 * size ? hipMalloc(&memory, size) : hipMallocManaged(&memory, size));
+  HIP_FAILS(hipPointerGetAttribute(&seen, which, memory), hipErrorNotSupported);
+  HIP_FAILS(hipDrvPointerGetAttributes(1, &which, answers, memory), hipErrorNotSupported);
+  HIP(hipMemGetAddressRange(&memory, &seen, memory));
+  EXPECT_EQ(seen, size);
+}
+
+// test-env: HIP_HIDDEN_FREE_MEM=48
+CASE(a_variable_hides_free_memory) {
+  size_t free_bytes, total;
+  HIP(hipMemGetInfo(&free_bytes, &total));
+  EXPECT_GE(total - free_bytes, 48 << 20);
+}
+
 CASE(synchronous_memory_makes_a_copy_within_the_device_wait) {
   char* device = device_zeros<char>(128);
   unsigned on = 1, bad = 2;
