@@ -125,7 +125,19 @@ pub extern "C" fn hsa_amd_agent_memory_pool_get_info(
             HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS => value.put(access),
             HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS => value.put(u32::from(is_linked)),
             HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO => {
-                value.put(if is_linked { link } else { Default::default() })
+                // Field by field, since the struct has a byte of padding that must be 0.
+                let link = if is_linked { link } else { Default::default() };
+                let flags =
+                    [link.atomic_support_32bit, link.atomic_support_64bit, link.coherent_support, false];
+                value.put([
+                    link.min_latency,
+                    link.max_latency,
+                    link.min_bandwidth,
+                    link.max_bandwidth,
+                    u32::from_ne_bytes(flags.map(u8::from)),
+                    link.link_type,
+                    link.numa_distance,
+                ])
             }
             _ => Err(BAD_ARGUMENT),
         }
