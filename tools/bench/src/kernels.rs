@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use clr_tests::Sandbox;
 
+use crate::process::{compile_with_nvcc, nvidia_card, output};
 use crate::table::{self, Samples};
 
 const HIP_SOURCE: &str = "tools/bench/kernels.hip";
@@ -73,9 +74,7 @@ pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
             compare(&format!("{} on the CPU", set.header), &contenders, rounds, scratch.path())
         }
         Device::Nvidia => {
-            let cards =
-                output(Command::new("nvidia-smi").args(["--query-gpu=name", "--format=csv,noheader"]))?;
-            let card = cards.lines().next().unwrap_or_default();
+            let card = nvidia_card()?;
             AGAINST_NVCC.into_iter().try_for_each(|(title, source, arguments)| {
                 let (native, ours) =
                     (compile_with_nvcc(source, scratch.path())?, clr_tests::compile(source, &[])?);
@@ -91,14 +90,6 @@ pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
             })
         }
     }
-}
-
-fn compile_with_nvcc(source: &str, directory: &Path) -> Result<PathBuf> {
-    let program = directory.join("native");
-    let mut nvcc = Command::new("nvcc");
-    nvcc.args(["-O3", "-arch=native", "-x", "cu", "-Itools/bench", source, "-o"]).arg(&program);
-    output(nvcc.current_dir(clr_tests::root()))?;
-    Ok(program)
 }
 
 /// The first contender is the peer.
@@ -168,16 +159,4 @@ impl Contender<'_> {
         ensure!(!observed.dispatches.is_empty(), "no kernel ran on the software GPU");
         Ok(observed.stdout)
     }
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let name = command.get_program().display().to_string();
-    let output = command.output().with_context(|| format!("cannot start {name}"))?;
-    ensure!(
-        output.status.success(),
-        "{name}: {}\n{}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,9 +1,12 @@
 //! `cargo xtask bench`: every figure is a ratio to a peer, taken in turns within one run.
 
+mod amd_clr;
+mod device;
 mod graphs;
 mod host;
 mod kernels;
 mod plot;
+mod process;
 mod rtc;
 mod table;
 
@@ -45,6 +48,11 @@ enum Benchmark {
         #[arg(long, value_enum, default_value = "cpu")]
         device: kernels::Device,
     },
+    /// How long streams, graphs, copies and waits take on an NVIDIA GPU, against AMD's CLR and CUDA
+    Device {
+        /// All, unless some are named
+        cases: Vec<String>,
+    },
     /// Kernels of other shapes on the CPU, against PoCL
     Shapes,
     /// Graphs' memory over 200,000 rounds, and their host cost at 10,000 and 100,000 nodes
@@ -62,8 +70,11 @@ fn main() -> Result<()> {
     let cli = Cli::parse();
     if let Some(bundle) = &cli.prebuild {
         std::fs::copy(std::env::current_exe()?, bundle.join("bench"))?;
-        let mut sources =
-            kernels::AGAINST_NVCC.map(|(_, source, _)| source).into_iter().chain([host::SOURCE]);
+        amd_clr::pack(&clr_tests::compile(device::SOURCE, &[])?, bundle)?;
+        let mut sources = kernels::AGAINST_NVCC
+            .map(|(_, source, _)| source)
+            .into_iter()
+            .chain([host::SOURCE, device::SOURCE]);
         return sources.try_for_each(|source| clr_tests::prebuild(Path::new(source), &[], bundle));
     }
     println!("{}", describe_processor()?);
@@ -71,6 +82,7 @@ fn main() -> Result<()> {
         Some(Benchmark::Host { cases }) => host::measure(host::SOURCE, cases, cli.rounds),
         Some(Benchmark::Opencl { cases }) => host::measure(host::OPENCL_SOURCE, cases, cli.rounds),
         Some(Benchmark::Kernels { device }) => kernels::measure(kernels::KERNELS, device, cli.rounds),
+        Some(Benchmark::Device { cases }) => device::measure(&cases, cli.rounds),
         Some(Benchmark::Scaling) => host::measure(host::SCALING_SOURCE, Vec::new(), cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
         Some(Benchmark::Graphs) => graphs::measure(),

@@ -36,12 +36,12 @@ pub fn parse_line(line: &str) -> Option<(&str, f64, &str)> {
 pub fn header(title: &str, columns: &[&str]) {
     println!("\n{title}\n");
     row(columns[0], &columns[1..]);
-    println!("|{:-<27}|{}", "", format!("{:->15}|", ":").repeat(columns.len() - 1));
+    println!("|{:-<37}|{}", "", format!("{:->15}|", ":").repeat(columns.len() - 1));
 }
 
 pub fn row(name: &str, cells: &[impl AsRef<str>]) {
     let cells: String = cells.iter().map(|cell| format!(" {:>13} |", cell.as_ref())).collect();
-    println!("| {name:25} |{cells}");
+    println!("| {name:35} |{cells}");
 }
 
 #[cfg(test)]

@@ -21,7 +21,10 @@ fn driver() -> Result<Command> {
 
 pub fn measure(arguments: &[OsString]) -> Result<()> {
     // hipcc may be in the sysroot, while nvcc is on the host. A bundle needs only the second.
-    if arguments.iter().any(|argument| argument == "nvidia" || argument == "--device=nvidia") {
+    if arguments
+        .iter()
+        .any(|argument| ["nvidia", "--device=nvidia", "device"].iter().any(|word| argument == word))
+    {
         return Command::new(bundle_benchmarks()?.join("bench")).args(arguments).replace_process();
     }
     driver()?.args(arguments).replace_process()
