@@ -1,6 +1,6 @@
 //! Page faults, which bypass a queue's callback and go to the system event handlers.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::{Device, give_up, lock, os, report};
@@ -21,6 +21,8 @@ type Listener = Arc<dyn Fn(PageFault) -> bool + Send + Sync>;
 pub struct Faults {
     listeners: Mutex<Vec<Listener>>,
     reported: AtomicBool,
+    /// One bit for each GPU that has had a page fault.
+    evicted: AtomicU8,
 }
 
 impl Device {
@@ -28,9 +30,16 @@ impl Device {
         lock(&self.faults.listeners).push(Arc::new(listener));
     }
 
+    /// After a page fault the kernel driver runs none of the process's queues on that GPU, not even new ones.
+    pub(crate) fn is_evicted(&self, gpu: usize) -> bool {
+        self.faults.evicted.load(Ordering::SeqCst) >> gpu & 1 != 0
+    }
+
     /// Like ROCr, passes on only the first fault, and aborts if nobody deals with it: waits would never end.
     pub(crate) fn raise_page_fault(&self, gpu: usize, address: u64, cause: impl std::fmt::Display) {
         report(format_args!("GPU {gpu}: {cause}"));
+        self.faults.evicted.fetch_or(1 << gpu, Ordering::SeqCst);
+        self.stop_queues(gpu);
         if self.faults.reported.swap(true, Ordering::SeqCst) {
             return;
         }

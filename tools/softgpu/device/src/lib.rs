@@ -8,6 +8,7 @@
 mod bare;
 pub mod check;
 mod clock;
+mod completions;
 mod config;
 mod copy;
 mod engines;
@@ -94,6 +95,7 @@ pub struct Device {
     handlers: signal::Handlers,
     queues: queue::Queues,
     copies: copy::CopyEngines,
+    completions: completions::Completions,
     loader: loader::Loader,
     faults: fault::Faults,
     log: Option<log::PacketLog>,
@@ -141,6 +143,7 @@ impl Device {
             handlers: signal::Handlers::default(),
             queues: queue::Queues::default(),
             copies: copy::CopyEngines::default(),
+            completions: completions::Completions::default(),
             loader: loader::Loader::default(),
             faults: fault::Faults::default(),
             log,

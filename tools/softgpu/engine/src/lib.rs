@@ -8,6 +8,7 @@ mod dispatch;
 mod fault;
 mod inspect;
 mod memory;
+mod stream;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -16,6 +17,7 @@ pub use dispatch::{Access, Dispatch, DispatchPacket, KernelDescriptor, Observer,
 pub use fault::{Fault, FaultKind};
 pub use inspect::{GroupInspector, Inspector, Needs, Operation, Segment, WaveAccess};
 pub use memory::DeviceMemory;
+pub use stream::{CopyStream, Fence, FenceState, Stream};
 
 /// The upper halves of the flat addresses that reach LDS and scratch. Each aperture spans 4 GiB.
 pub const SHARED_APERTURE_HIGH: u32 = 0x0001_0000;
@@ -114,6 +116,11 @@ pub trait Engine: Send + Sync {
 
     fn create_queue(&self, context: QueueContext) -> Result<Box<dyn Queue>>;
 
+    /// A stream for one copy engine, if this engine has memory of its own and can copy in the background.
+    fn create_copy_stream(&self) -> Option<Result<Box<dyn CopyStream>>> {
+        None
+    }
+
     /// Counters by name, among them the dispatches of each executor: `interpreter`, `jit`, `nvidia`.
     fn statistics(&self) -> Vec<(&'static str, u64)>;
 }
@@ -126,4 +133,10 @@ pub trait Queue: Send {
 
     /// Waits until every kernel has ended and its writes are visible to the host.
     fn drain(&mut self) -> Result<(), Fault>;
+
+    /// The queue as a stream, if its kernels go on after `dispatch` has returned. They may then also not start
+    /// before a call on the stream.
+    fn stream(&mut self) -> Option<&mut dyn Stream> {
+        None
+    }
 }

@@ -13,6 +13,9 @@ pub trait DeviceMemory: Send + Sync {
     fn allocate(&self, size: u64) -> Result<u64>;
     fn free(&self, address: u64, size: u64);
 
+    /// Whether `address` lies where [`Self::allocate`] puts memory.
+    fn holds(&self, address: u64) -> bool;
+
     /// Lets kernels reach whole pages of host memory, and returns the address they must use. The device's
     /// own pools need that to equal `host`. Ranges may overlap; each is unpinned once for each pin.
     fn pin(&self, host: u64, size: u64) -> Result<u64>;

@@ -48,6 +48,11 @@ impl Runtime {
         unsafe { self.device.submit_copy(copy) }
     }
 
+    /// ROCr keeps engine 0 of a gfx90a for copies from the host, because of a fault in that chip.
+    fn may_use_engine(&self, index: u32, source: Agent) -> bool {
+        index != 0 || source == Agent::Cpu || self.target.processor != "gfx90a" || self.profile.no_sdma
+    }
+
     fn copy_linear(
         &self,
         to: (Address, hsa_agent_t),
@@ -104,6 +109,12 @@ pub extern "C" fn hsa_amd_memory_async_copy_on_engine(
                 format_args!("the engine mask of a copy is {engine:#x}"),
             )?;
             require((target, source) != (Agent::Cpu, Agent::Cpu), HSA_STATUS_ERROR)?;
+            runtime.demand(
+                target == source || runtime.may_use_engine(engine.ilog2(), source),
+                BAD_ARGUMENT,
+                Rule::CopyLimits,
+                "a copy from a gfx90a is given to engine 0",
+            )?;
             Ok(if target == source && !force_sdma { Lane::Blit } else { Lane::Sdma(engine.ilog2()) })
         };
         let ordering = Ordering { count, dependencies, completion };
@@ -125,7 +136,9 @@ pub extern "C" fn hsa_amd_memory_copy_engine_status(
             .filter(|_| target != source)
             .ok_or(HSA_STATUS_ERROR_INVALID_AGENT)?;
         let idle = (0..SDMA_ENGINES).filter(|&index| runtime.is_copy_engine_idle(gpu, Lane::Sdma(index)));
-        let idle = idle.fold(0, |mask, index| mask | 1 << index);
+        let idle = idle
+            .filter(|&index| runtime.may_use_engine(index, source))
+            .fold(0, |mask, index| mask | 1 << index);
         mask.write(idle).and(require(idle != 0, HSA_STATUS_ERROR_OUT_OF_RESOURCES))
     })
 }

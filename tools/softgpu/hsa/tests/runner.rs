@@ -16,6 +16,9 @@ const MODULES: [(&str, &[&str]); 5] = [
     ("gfx90a.co", &["-mcpu=gfx90a", "-DEXTERNAL"]),
 ];
 
+/// The directory of the stand-in for NVIDIA's driver, within the one where the cases run.
+const STAND_IN: &str = "stand-in";
+
 fn build(directory: &Path, library: &Path) {
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
     fs::create_dir_all(directory).unwrap();
@@ -27,10 +30,17 @@ fn build(directory: &Path, library: &Path) {
     let mut compiler = Command::new("cc");
     compiler.args(["-Wall", "-Werror", "-o"]).arg(directory.join("cases"));
     compiler.args(
-        ["harness.c", "answers.c", "behaviour.c", "sharing.c", "violations.c"].map(|name| sources.join(name)),
+        ["harness.c", "answers.c", "behaviour.c", "ordering.c", "sharing.c", "violations.c"]
+            .map(|name| sources.join(name)),
     );
     let program = compiler.arg(library.join("libhsa-runtime64.so.1")).spawn();
-    for compiler in modules.into_iter().chain([program]) {
+    fs::create_dir_all(directory.join(STAND_IN)).unwrap();
+    let mut compiler = Command::new("cc");
+    compiler
+        .args(["-Wall", "-Werror", "-shared", "-fPIC", "-o"])
+        .arg(directory.join(STAND_IN).join("libcuda.so.1"));
+    let stand_in = compiler.arg(sources.join("cuda_stand_in.c")).spawn();
+    for compiler in modules.into_iter().chain([program, stand_in]) {
         assert!(compiler.expect("a compiler").wait().unwrap().success());
     }
 }
@@ -118,6 +128,14 @@ fn main() {
                 std::env::join_paths([driver].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
             rocr.env("LD_LIBRARY_PATH", path).env("LD_PRELOAD", "libsoftgpu-kfd.so").env("ON_ROCR", "1");
             trials.push(Trial::test(format!("rocr/{name}"), move || compare(ours, rocr, &case)));
+        }
+        if variables.contains("ALSO_ON_CARD") {
+            let mut card = command("0");
+            let path =
+                std::env::join_paths([clr_tests::dist().unwrap().join("lib/softgpu"), STAND_IN.into()]);
+            card.env("LD_LIBRARY_PATH", path.unwrap()).env("SOFTGPU_DEVICE", "nvidia");
+            let case = case.clone();
+            trials.push(Trial::test(format!("card/{name}"), move || run(card, &case)));
         }
         for (mode, strict) in modes {
             let (command, case) = (command(strict), case.clone());

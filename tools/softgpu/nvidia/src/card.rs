@@ -1,9 +1,10 @@
 //! The card, and owned streams and modules on it.
 
 use std::ffi::{CStr, CString, c_int};
+use std::ops::Range;
 use std::ptr;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use softgpu_engine::{Error, Result};
 
@@ -25,18 +26,23 @@ enum Attribute {
     VirtualMemory = 102,
 }
 
-/// The first card that the driver shows, with its primary context, which is never released.
+/// The first card that the driver shows, with its contexts, which are never released.
 pub struct Card {
     driver: Driver,
+    /// The primary context, where all work runs.
     context: Handle,
+    /// Owns the registrations of host memory, and runs nothing. Ending a registration waits for all work in the
+    /// context that made it, and that work may be waiting for the host.
+    pin_context: Handle,
     pub device: c_int,
     pub name: String,
     pub multiprocessors: u32,
     pub clock_mhz: u32,
     shared_limit: u32,
     pub native_host_atomics: bool,
-    /// How many queues may have a kernel running.
-    pub busy_queues: AtomicUsize,
+    failed: AtomicBool,
+    /// Modules that nobody holds. Unloading one waits for all kernels, so it is left to the next load, which does too.
+    unused_modules: Mutex<Vec<Handle>>,
 }
 
 impl Card {
@@ -67,11 +73,13 @@ impl Card {
             return Err(Error::Failed(format!("{name} lacks {feature}")));
         }
         Ok(Arc::new(Self {
+            pin_context: create_idle_context(&driver, device)?,
             multiprocessors: attribute(Attribute::Multiprocessors)?,
             shared_limit: attribute(Attribute::SharedBytesPerBlock)?,
             clock_mhz: attribute(Attribute::ClockKilohertz)? / 1000,
             native_host_atomics: attribute(Attribute::NativeHostAtomics)? != 0,
-            busy_queues: AtomicUsize::new(0),
+            failed: AtomicBool::new(false),
+            unused_modules: Mutex::default(),
             driver,
             context,
             device,
@@ -81,15 +89,53 @@ impl Card {
 
     /// The driver, with this card's context current on the calling thread.
     pub fn enter(&self) -> &Driver {
+        self.enter_context(self.context)
+    }
+
+    fn enter_context(&self, context: Handle) -> &Driver {
         // SAFETY: the context is retained for good. A failure shows in the call that follows.
-        let _ = unsafe { (self.driver.cuCtxSetCurrent)(self.context) };
+        let _ = unsafe { (self.driver.cuCtxSetCurrent)(context) };
         &self.driver
     }
+
+    /// Lets the card reach whole pages of host memory, none of which is registered yet.
+    pub fn register(&self, pages: Range<u64>) -> Result<(), DriverError> {
+        const PORTABLE_AND_MAPPED: u32 = 3;
+        let driver = self.enter_context(self.pin_context);
+        // SAFETY: the driver refuses a range that is not mapped.
+        unsafe {
+            call!(driver, cuMemHostRegister_v2(pages.start, pages.end - pages.start, PORTABLE_AND_MAPPED))
+        }
+    }
+
+    pub fn unregister(&self, start: u64) {
+        // SAFETY: the driver refuses an address at which no registration begins.
+        let _ = unsafe { (self.enter_context(self.pin_context).cuMemHostUnregister)(start) };
+    }
+
+    /// Whether a stream has found that a fault has ended all work on the card.
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Acquire)
+    }
+}
+
+/// A context with as little of the card's memory as it can have.
+fn create_idle_context(driver: &Driver, device: c_int) -> Result<Handle, DriverError> {
+    const STACK_PRINTF_AND_HEAP_LIMITS: [c_int; 3] = [0, 1, 2];
+    let mut context = Handle::NULL;
+    // SAFETY: `context` is writable, and the new context is current afterwards.
+    unsafe {
+        call!(driver, cuCtxCreate_v2(&mut context, 0, device))?;
+        for limit in STACK_PRINTF_AND_HEAP_LIMITS {
+            let _ = (driver.cuCtxSetLimit)(limit, 0);
+        }
+    }
+    Ok(context)
 }
 
 /// A stream that does not synchronise with any other.
 pub struct Stream {
-    card: Arc<Card>,
+    pub card: Arc<Card>,
     pub handle: Handle,
 }
 
@@ -112,7 +158,11 @@ impl Stream {
         // SAFETY: the stream is alive.
         match unsafe { (driver.cuStreamQuery)(self.handle) } {
             Status::NOT_READY => Ok(false),
-            status => driver.check("cuStreamQuery", status).map(|()| true),
+            status => {
+                let checked = driver.check("cuStreamQuery", status);
+                self.card.failed.fetch_or(checked.is_err(), Ordering::Release);
+                checked.map(|()| true)
+            }
         }
     }
 
@@ -126,7 +176,7 @@ impl Stream {
     /// Starts `module`'s kernel, which takes one block of parameters.
     ///
     /// # Safety
-    /// `parameters` must be as long as the kernel declares, and the module must outlive the run.
+    /// `parameters` must be as long as the kernel declares.
     pub unsafe fn launch(
         &self,
         module: &Module,
@@ -160,6 +210,7 @@ impl Drop for Stream {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Grid {
     pub blocks: [u32; 3],
     pub threads: u32,
@@ -171,7 +222,7 @@ pub struct Grid {
 pub struct Module {
     card: Arc<Card>,
     handle: Handle,
-    kernel: Handle,
+    pub kernel: Handle,
 }
 
 impl Module {
@@ -181,6 +232,16 @@ impl Module {
         const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
         let [ptx, entry] = [ptx, entry].map(|text| CString::new(text).expect("PTX holds no NUL"));
         let (driver, mut handle, mut log) = (card.enter(), Handle::NULL, [0u8; 2048]);
+        let unused = std::mem::take(&mut *card.unused_modules.lock().unwrap());
+        if !unused.is_empty() {
+            // SAFETY: nobody can launch these again, and their last launches end before they go.
+            unsafe {
+                call!(driver, cuCtxSynchronize())?;
+                for module in unused {
+                    let _ = (driver.cuModuleUnload)(module);
+                }
+            }
+        }
         let mut options = [log.as_mut_ptr() as usize, log.len() - 1];
         // SAFETY: the text ends in NUL, and the log is as long as the options say.
         unsafe {
@@ -215,7 +276,6 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: we own the module, and `Stream::launch` makes its caller keep it while it runs.
-        let _ = unsafe { (self.card.enter().cuModuleUnload)(self.handle) };
+        self.card.unused_modules.lock().unwrap().push(self.handle);
     }
 }

@@ -24,7 +24,7 @@ impl Status {
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: Self = Self(720);
 }
 
-/// A context, stream, module or function.
+/// A context, stream, event, module, function, graph or node.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Handle(*mut c_void);
@@ -106,6 +106,18 @@ pub struct RowCopy {
     pub rows: u64,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub blocks: [c_uint; 3],
+    pub threads: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub parameters: *const *const u8,
+    /// Packed parameters, a kernel of a library, and its context.
+    pub unused: [u64; 3],
+}
+
 macro_rules! driver_api {
     ($($name:ident($($parameter:ty),*);)*) => {
         /// The entry points, under the names that the library exports.
@@ -134,7 +146,10 @@ driver_api! {
     cuDeviceGetName(*mut c_char, c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
+    cuCtxCreate_v2(*mut Handle, c_uint, c_int);
     cuCtxSetCurrent(Handle);
+    cuCtxSynchronize();
+    cuCtxSetLimit(c_int, usize);
 
     cuMemGetInfo_v2(*mut u64, *mut u64);
     cuMemGetAllocationGranularity(*mut u64, *const AllocationProperties, c_int);
@@ -155,6 +170,18 @@ driver_api! {
     cuStreamDestroy_v2(Handle);
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);
+    cuStreamWaitEvent(Handle, Handle, c_uint);
+    cuStreamWriteValue32_v2(Handle, u64, u32, c_uint);
+    cuEventCreate(*mut Handle, c_uint);
+    cuEventRecord(Handle, Handle);
+
+    cuGraphCreate(*mut Handle, c_uint);
+    cuGraphDestroy(Handle);
+    cuGraphAddKernelNode_v2(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    cuGraphExecKernelNodeSetParams_v2(Handle, Handle, *const KernelNode);
+    cuGraphExecDestroy(Handle);
+    cuGraphLaunch(Handle, Handle);
 
     cuModuleLoadDataEx(*mut Handle, *const c_char, c_uint, *const c_int, *mut usize);
     cuModuleUnload(Handle);

@@ -70,9 +70,7 @@ impl Kernels {
     }
 
     fn forget(&self, is_stale: impl Fn(&Key) -> bool) {
-        // Unloading a module can be slow, so it happens after the lock is released.
-        let stale: Vec<_> = self.compiled.write().unwrap().extract_if(|key, _| is_stale(key)).collect();
-        drop(stale);
+        self.compiled.write().unwrap().retain(|key, _| !is_stale(key));
     }
 
     pub fn count(&self) -> u64 {

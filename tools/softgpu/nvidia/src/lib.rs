@@ -1,13 +1,17 @@
 //! The software GPU's executor for NVIDIA cards: it writes the IR as PTX, and runs that through the CUDA driver.
 //!
 //! A dispatch goes through [`program`] (lifting), [`divergence`] (masks back to branches) and [`ptx`], none of
-//! which needs a card. [`kernels`] keeps what the driver has compiled, and [`queue`] launches it.
+//! which needs a card. [`kernels`] keeps what the driver has compiled, and [`queue`] launches it, alone or in a
+//! [`batch`]. The device orders queues and [`copies`] by [`fence`]s.
 
 pub mod assumptions;
+mod batch;
 mod bounds;
 mod card;
+mod copies;
 pub mod divergence;
 mod driver;
+mod fence;
 mod graph;
 mod kernels;
 mod mailbox;
@@ -21,9 +25,10 @@ mod spill;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use softgpu_engine::{CodeImage, DeviceMemory, Engine, Properties, QueueContext, Result};
+use softgpu_engine::{CodeImage, CopyStream, DeviceMemory, Engine, Properties, QueueContext, Result};
 
 use self::card::Card;
+use self::fence::Fences;
 use self::kernels::Kernels;
 use self::mailbox::PostOffice;
 use self::memory::Memory;
@@ -40,6 +45,7 @@ pub fn open_with(lifter: Box<Lifter>) -> Result<Box<dyn Engine>> {
     let memory = Arc::new(Memory::new(&card)?);
     let (kernels, post_office) = (Kernels::new(&card, lifter), PostOffice::new(&memory)?);
     Ok(Box::new(Nvidia(Arc::new(Shared {
+        fences: Fences::new(&card),
         card,
         memory,
         kernels,
@@ -52,6 +58,7 @@ pub fn open_with(lifter: Box<Lifter>) -> Result<Box<dyn Engine>> {
 struct Shared {
     card: Arc<Card>,
     memory: Arc<Memory>,
+    fences: Arc<Fences>,
     kernels: Kernels,
     post_office: PostOffice,
     dispatches: AtomicU64,
@@ -86,6 +93,10 @@ impl Engine for Nvidia {
 
     fn create_queue(&self, context: QueueContext) -> Result<Box<dyn softgpu_engine::Queue>> {
         Ok(Box::new(queue::Queue::new(&self.0, context)?))
+    }
+
+    fn create_copy_stream(&self) -> Option<Result<Box<dyn CopyStream>>> {
+        Some(copies::Copies::new(&self.0).map(|copies| Box::new(copies) as _))
     }
 
     fn statistics(&self) -> Vec<(&'static str, u64)> {

@@ -30,8 +30,19 @@ pub struct Parameters {
     /// Names the kernel in a fault report.
     pub kernel_number: u32,
     pub lds_bytes: u32,
+    /// Aligns the packet.
+    pub unused: u32,
     pub packet: DispatchPacket,
     pub kernargs: [u8; INLINE_KERNARG_BYTES],
+}
+
+impl Parameters {
+    /// As much as a kernel declares that reads this many bytes of `kernargs`.
+    pub fn prefix(&self, kernarg_bytes: usize) -> &[u8] {
+        let length = offset_of!(Self, kernargs) + self.kernargs[..kernarg_bytes].len();
+        // SAFETY: up to the end of `kernargs`, the fields are integers with no padding between them.
+        unsafe { std::slice::from_raw_parts(std::ptr::from_ref(self).cast(), length) }
+    }
 }
 
 // Offsets from the packet serve for the spill too.

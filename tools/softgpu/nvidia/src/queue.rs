@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use softgpu_engine::{DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, QueueContext, Result};
+use softgpu_engine::{DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, Fence, QueueContext, Result};
 
 use crate::Shared;
 use crate::assumptions::lds_bytes;
+use crate::batch::Batch;
 use crate::card::{Grid, Stream};
 use crate::driver::{DriverError, Status};
 use crate::kernels::Variant;
@@ -18,8 +19,6 @@ use crate::parameters::{INLINE_KERNARG_BYTES, Parameters, Stop};
 use crate::program::MAX_BLOCKS;
 use crate::spill::Spill;
 
-/// A wait spins this long, so that napping afterwards adds about a hundredth at most.
-const SPIN: Duration = Duration::from_millis(10);
 const NAP: Duration = Duration::from_micros(50);
 /// How long kernels get to notice that their queue is being destroyed.
 const GRACE: Duration = Duration::from_secs(1);
@@ -32,8 +31,9 @@ pub struct Queue {
     /// See [`Parameters::cancelled`]. Shared only so that it can outlive the queue.
     cancelled: Arc<Allocation>,
     spill: Option<Spill>,
-    /// The code that may be running, by number.
-    running: Vec<Arc<Variant>>,
+    batch: Batch,
+    /// Whether a kernel has come since the last flush. The first of a run is not kept waiting for others.
+    is_in_run: bool,
     listening: Option<Listening>,
 }
 
@@ -54,15 +54,26 @@ impl Queue {
             first_group: [0; 3],
             kernel_number: 0,
             lds_bytes: 0,
+            unused: 0,
             packet: DispatchPacket::default(),
             kernargs: [0; INLINE_KERNARG_BYTES],
         });
         shared.post_office.set_handler(context.address, Some(context.interrupt.clone()));
-        let (shared, running) = (shared.clone(), Vec::new());
-        Ok(Self { shared, context, stream, parameters, cancelled, spill: None, running, listening: None })
+        Ok(Self {
+            shared: shared.clone(),
+            context,
+            stream,
+            parameters,
+            cancelled,
+            spill: None,
+            batch: Batch::default(),
+            is_in_run: false,
+            listening: None,
+        })
     }
 
     fn spill(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
+        self.start_batch()?;
         let spill = match &mut self.spill {
             Some(spill) if spill.fits(dispatch) => spill,
             _ => {
@@ -76,7 +87,11 @@ impl Queue {
         spill.write(&self.stream, dispatch).map_err(|error| self.explain(&error))
     }
 
-    fn launch(&mut self, variant: &Variant, dispatch: &Dispatch) -> Result<(), DriverError> {
+    fn start_batch(&mut self) -> Result<(), Fault> {
+        self.batch.flush(&self.stream).map_err(|error| self.explain(&error))
+    }
+
+    fn launch(&mut self, variant: &Arc<Variant>, dispatch: &Dispatch) -> Result<(), DriverError> {
         let groups = dispatch.packet.group_count();
         let starts = |axis: usize| (0..groups[axis]).step_by(MAX_BLOCKS[axis] as usize);
         let firsts = starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
@@ -88,13 +103,23 @@ impl Queue {
                 shared_bytes: self.parameters.lds_bytes + variant.needs.lds_padding,
                 cooperative: dispatch.cooperative,
             };
-            // SAFETY: the kernel declares a prefix of the parameters, and `running` holds it until it has ended.
-            unsafe { self.stream.launch(&variant.module, &grid, &raw const *self.parameters as *const u8) }?;
+            let parameters = self.parameters.prefix(variant.needs.kernarg_bytes);
+            if self.is_in_run && !dispatch.cooperative {
+                // SAFETY: that is what the kernel declares.
+                unsafe { self.batch.push(&self.stream, variant.clone(), grid, parameters) }?;
+            } else {
+                self.batch.flush(&self.stream)?;
+                // SAFETY: as above.
+                unsafe { self.stream.launch(&variant.module, &grid, parameters.as_ptr()) }?;
+            }
         }
+        self.is_in_run = true;
         Ok(())
     }
 
     fn explain(&self, error: &DriverError) -> Fault {
+        // Whichever call met the error, the fences of all streams must learn if the card has failed.
+        let _ = self.stream.is_idle();
         if let Some(report) = self.shared.post_office.report() {
             return self.explain_stop(&report);
         }
@@ -134,12 +159,6 @@ impl softgpu_engine::Queue for Queue {
         if variant.needs.spill {
             self.spill(dispatch)?;
         }
-        if self.running.is_empty() {
-            self.shared.card.busy_queues.fetch_add(1, Relaxed);
-        }
-        if let Err(position) = self.running.binary_search_by_key(&variant.number, |running| running.number) {
-            self.running.insert(position, variant.clone());
-        }
         let parameters = &mut *self.parameters;
         parameters.image = dispatch.image.address;
         parameters.dispatch_id = dispatch.id;
@@ -159,10 +178,8 @@ impl softgpu_engine::Queue for Queue {
     }
 
     fn drain(&mut self) -> Result<(), Fault> {
-        if self.running.is_empty() {
-            return Ok(());
-        }
-        let (start, mut cancelled_at) = (Instant::now(), None);
+        self.start_batch()?;
+        let mut cancelled_at = None;
         while !self.stream.is_idle().map_err(|error| self.explain(&error))? {
             if self.context.cancelled.load(Relaxed) && cancelled_at.is_none() {
                 // If this fails, the next query says why.
@@ -175,24 +192,44 @@ impl softgpu_engine::Queue for Queue {
                     "it was still running when its queue was destroyed",
                 ));
             }
-            if start.elapsed() > SPIN {
-                thread::sleep(NAP);
-            }
+            thread::sleep(NAP);
         }
-        self.running.clear();
         self.listening = None;
-        self.shared.card.busy_queues.fetch_sub(1, Relaxed);
-        self.shared.memory.tidy();
         Ok(())
+    }
+
+    fn stream(&mut self) -> Option<&mut dyn softgpu_engine::Stream> {
+        Some(self)
+    }
+}
+
+impl softgpu_engine::Stream for Queue {
+    fn fence(&mut self) -> Result<Arc<dyn Fence>, Fault> {
+        self.flush()?;
+        self.shared.fences.record(&self.stream).map_err(|error| self.explain(&error))
+    }
+
+    fn wait(&mut self, fence: &dyn Fence) -> Result<(), Fault> {
+        self.flush()?;
+        self.shared.fences.wait(&self.stream, fence).map_err(|error| self.explain(&error))
+    }
+
+    fn flush(&mut self) -> Result<(), Fault> {
+        self.is_in_run = false;
+        self.start_batch()
+    }
+
+    fn check(&mut self) -> Result<(), Fault> {
+        self.stream.is_idle().map(drop).map_err(|error| self.explain(&error))
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        self.batch.clear();
         if softgpu_engine::Queue::drain(self).is_err() {
             // The card cannot stop one kernel, so what it may still use has to stay.
-            mem::forget((mem::take(&mut self.running), self.spill.take()));
-            mem::forget((self.cancelled.clone(), self.shared.clone()));
+            mem::forget((self.spill.take(), self.cancelled.clone(), self.shared.clone()));
             // After a fault nothing runs, and nobody needs an answer.
             if let Ok(false) = self.stream.is_idle() {
                 mem::forget(self.listening.take());

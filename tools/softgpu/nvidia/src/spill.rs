@@ -28,7 +28,6 @@ impl Spill {
         let staging = vec![0; (device.size + PAGE) as usize];
         let address = staging.as_ptr() as u64;
         let first_page = address.next_multiple_of(PAGE);
-        memory.end_retired(&(first_page..first_page + device.size));
         Ok(Self { device, staging, start: (first_page - address) as usize })
     }
 

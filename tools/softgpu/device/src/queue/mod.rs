@@ -186,11 +186,19 @@ impl Device {
             queue.ring.doorbell().become_doorbell(&queue);
         }
         self.strict().inspect(|strict| strict.queue_created(&queue));
+        if self.is_evicted(gpu) {
+            queue.stop();
+        }
         if !self.instant {
             *lock(&queue.thread) = Some(processor::start(queue.clone())?);
         }
         live.push((queue.clone(), 1));
         Ok(queue)
+    }
+
+    pub(crate) fn stop_queues(&self, gpu: usize) {
+        let live = lock(&self.queues.live);
+        live.iter().filter(|(queue, _)| queue.gpu == gpu).for_each(|(queue, _)| queue.stop());
     }
 
     pub fn queue(&self, handle: u64) -> Result<Arc<Queue>> {

@@ -1,5 +1,7 @@
 //! The packet processor: a thread that takes a queue's packets in order and hands kernels to the engine.
 
+mod ahead;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,15 +13,18 @@ use softgpu_engine::{Dispatch, DispatchPacket, Fault, FaultKind, Observer, Queue
 use super::Queue;
 use super::firmware::Firmware;
 use super::packet::{Body, MAX_WAVE_SCRATCH, Packet, Rejection, check_dispatch};
+use crate::completions::Timeline;
 use crate::loader::KernelRef;
 use crate::signal::{Patience, SignalWords};
 use crate::strict::{Random, Work};
-use crate::{ADDRESS_LIMIT, Device, Result, clock, os, status_of};
+use crate::{ADDRESS_LIMIT, Device, Result, Signal, clock, os, status_of};
 
 struct Processor {
     device: &'static Device,
     queue: Arc<Queue>,
     engine: Box<dyn softgpu_engine::Queue>,
+    /// Present if the processor runs [`ahead`] of the engine.
+    timeline: Option<Timeline>,
     /// The packet being processed.
     index: u64,
     /// The latest kernel, until the engine has been drained.
@@ -49,11 +54,14 @@ pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
         interrupt: Arc::new(|m0| device.deliver_interrupt(Some(m0 as u8))),
         cancelled: queue.stopped.clone(),
     };
-    let engine = device.engine.create_queue(context).map_err(status_of)?;
+    let mut engine = device.engine.create_queue(context).map_err(status_of)?;
+    let runs_ahead = engine.stream().is_some() && device.bare.is_none();
+    let timeline = runs_ahead.then(|| Timeline::new(device, queue.stopped.clone()));
     let mut processor = Processor {
         device,
         queue,
         engine,
+        timeline,
         index: 0,
         running: None,
         kernargs: Vec::new(),
@@ -77,13 +85,20 @@ impl Processor {
     fn run(&mut self) -> Halt {
         loop {
             if let Err(halt) = self.next_packet().and_then(|packet| self.take(&packet)) {
-                return halt;
+                // Earlier packets complete before a bad one stops the queue, unless one of them faults.
+                return match halt {
+                    Halt::Stopped => halt,
+                    _ => self.catch_up().err().unwrap_or(halt),
+                };
             }
             self.index += 1;
         }
     }
 
     fn next_packet(&mut self) -> Result<Packet, Halt> {
+        if self.timeline.is_some() {
+            return self.next_packet_ahead();
+        }
         let spin = self.device.spin;
         // Draining holds up later packets, so it is put off until none has come for a while.
         if let Some(packet) = self.await_packet(Patience { spin, poll: None, timeout: Some(spin) }) {
@@ -94,18 +109,25 @@ impl Processor {
     }
 
     fn await_packet(&self, patience: Patience) -> Option<Result<Packet, Halt>> {
-        let queue = &*self.queue;
-        queue.bell.wait(patience, || {
-            if queue.stopped.load(SeqCst) {
-                return Some(Err(Halt::Stopped));
-            }
-            // Reading the doorbell first orders this look after the packet that it was rung for.
-            // Hardware may start without it, but need not, so strict mode waits for it.
-            // So does reordering, to see a whole batch.
-            let is_eager = self.device.strict().is_none() && self.shuffler.is_none();
-            let may_start = queue.rung.load(SeqCst) > self.index || is_eager;
-            (may_start && !queue.suspended.load(SeqCst)).then(|| queue.ring.packet(self.index))?.map(Ok)
+        self.queue.bell.wait(patience, || {
+            self.ready_packet().or_else(|| {
+                self.device.poll_completions();
+                None
+            })
         })
+    }
+
+    fn ready_packet(&self) -> Option<Result<Packet, Halt>> {
+        let queue = &*self.queue;
+        if queue.stopped.load(SeqCst) {
+            return Some(Err(Halt::Stopped));
+        }
+        // Reading the doorbell first orders this look after the packet that it was rung for.
+        // Hardware may start without it, but need not, so strict mode waits for it.
+        // So does reordering, to see a whole batch.
+        let is_eager = self.device.strict().is_none() && self.shuffler.is_none();
+        let may_start = queue.rung.load(SeqCst) > self.index || is_eager;
+        (may_start && !queue.suspended.load(SeqCst)).then(|| queue.ring.packet(self.index))?.map(Ok)
     }
 
     /// Processes a packet or, when reordering, the run of kernels that it starts and that may all overlap.
@@ -133,6 +155,9 @@ impl Processor {
     }
 
     fn process(&mut self, packet: &Packet) -> Result<(), Halt> {
+        if self.timeline.is_some() {
+            return self.process_ahead(packet);
+        }
         let strict = self.device.strict();
         self.work = strict
             .map(|strict| strict.packet_reached(&self.queue, self.index).ok_or(Halt::Stopped))
@@ -157,6 +182,7 @@ impl Processor {
         if completion.is_some() {
             self.drain()?;
         }
+        self.require_running()?;
         if let (Some(signal), Some(start)) = (timed, start) {
             signal.stamp(start, clock::gpu_ticks());
         }
@@ -214,8 +240,12 @@ impl Processor {
     fn signal(&self, role: &'static str, handle: u64) -> Result<&'static SignalWords, Halt> {
         match self.firmware() {
             Some(firmware) => firmware.signal(role, handle),
-            None => Ok(self.device.signal_memory(handle).ok_or(Halt::Unmapped(role, handle))?),
+            None => Ok(self.own_signal(role, handle)?),
         }
+    }
+
+    fn own_signal(&self, role: &'static str, handle: u64) -> Result<&'static Signal, Halt> {
+        self.device.signal_memory(handle).ok_or(Halt::Unmapped(role, handle))
     }
 
     fn await_barrier(&mut self, packet: &Packet, barrier: &Body) -> Result<(), Halt> {
@@ -225,7 +255,7 @@ impl Processor {
         if let Some(firmware) = self.firmware() {
             return firmware.await_barrier(barrier);
         }
-        let signal = |handle| self.device.signal_memory(handle).ok_or(Halt::Unmapped("dependency", handle));
+        let signal = |handle| self.own_signal("dependency", handle);
         let waits = barrier.waits().map(|(handle, condition)| Ok((signal(handle)?, condition)));
         let waits = waits.collect::<Result<Vec<_>, _>>()?;
         let wait = |any_of: &[_]| self.device.await_dependency(any_of, &self.queue.stopped);
@@ -253,6 +283,10 @@ impl Processor {
 
     fn read_kernargs(&mut self, packet: &DispatchPacket, kernel: &KernelRef) -> Result<(), Halt> {
         let (device, gpu) = (self.device, self.queue.gpu);
+        // The CPU cannot have written arguments that lie in the engine's memory, so earlier work may be doing it.
+        if device.engine.memory().is_some_and(|memory| memory.holds(packet.kernarg_address)) {
+            self.catch_up()?;
+        }
         let reach = |size| device.translate(gpu, packet.kernarg_address, size, false).map_or(0, |it| it.size);
         let size =
             if kernel.is_headless { reach(kernel.kernarg_size.into()) } else { kernel.kernarg_size.into() };
@@ -301,10 +335,17 @@ impl Processor {
             inspector.finish();
         }
         outcome.map_err(Halt::Fault)?;
+        if let Some(timeline) = &mut self.timeline {
+            timeline.note_work();
+        }
         if packet.private_segment_size > 0 {
             self.firmware().map_or(Ok(()), |firmware| firmware.return_scratch())?;
         }
-        // A kernel that was cut short must not signal completion.
+        self.require_running()
+    }
+
+    /// A kernel that was cut short must not signal completion, and nor must anything else on a stopped queue.
+    fn require_running(&self) -> Result<(), Halt> {
         if self.queue.stopped.load(SeqCst) { Err(Halt::Stopped) } else { Ok(()) }
     }
 
@@ -321,7 +362,6 @@ impl Processor {
         let (device, queue, index) = (self.device, &*self.queue, self.index);
         let latest = self.running.take().inspect(|_| device.set_queue_busy(false));
         let page_fault = |address, cause: &dyn std::fmt::Display| {
-            queue.stop();
             device.raise_page_fault(
                 queue.gpu,
                 address,

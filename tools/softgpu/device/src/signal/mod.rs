@@ -14,6 +14,7 @@ pub use bell::{Bell, Patience};
 pub use handlers::Handlers;
 pub use table::{SignalKind, Signals};
 
+use crate::completions::Dependency;
 use crate::{Device, Queue, clock};
 
 /// How often to look at a signal that kernels or other processes change without an interrupt.
@@ -44,6 +45,8 @@ pub struct Signal {
     watchers: AtomicU32,
     /// How many instant queues it holds up.
     pub(crate) stalls: AtomicU32,
+    /// How many decrements wait for a fence of the engine.
+    pub(crate) promises: AtomicU32,
     interrupts: AtomicBool,
     shared: AtomicBool,
     /// Whether a copy has ever written its timestamps.
@@ -235,7 +238,10 @@ impl Device {
     pub fn wait_signal(&self, signal: &Signal, condition: Condition, timeout_ticks: u64) -> i64 {
         let wait = |timeout| {
             let patience = Patience { spin: self.spin, poll: signal.poll(), timeout };
-            signal.bell.wait(patience, || signal.satisfying(condition))
+            signal.bell.wait(patience, || {
+                self.poll_completions();
+                signal.satisfying(condition)
+            })
         };
         let found = self.host_wait(&[(signal, condition)], timeout_ticks, wait);
         found.unwrap_or_else(|| self.load_signal(signal))
@@ -270,11 +276,24 @@ impl Device {
     fn watch(&self, awaited: &[(&Signal, Condition)], patience: Patience) -> Option<(usize, i64)> {
         awaited.iter().for_each(|(signal, _)| _ = signal.watchers.fetch_add(1, SeqCst));
         let found = self.signals.bell.wait(patience, || {
+            self.poll_completions();
             let mut each = awaited.iter().enumerate();
             each.find_map(|(index, (signal, condition))| Some((index, signal.satisfying(*condition)?)))
         });
         awaited.iter().for_each(|(signal, _)| _ = signal.watchers.fetch_sub(1, SeqCst));
         found
+    }
+
+    /// Waits for a while for a condition to hold, or for a promise that it will.
+    pub(crate) fn await_promise(
+        &self,
+        signal: &Signal,
+        condition: Condition,
+        spin: Duration,
+    ) -> Option<Dependency> {
+        let period = signal.poll().unwrap_or(20 * POLL);
+        let patience = Patience { spin, poll: None, timeout: Some(period.max(spin)) };
+        signal.bell.wait(patience, || self.dependency(signal, condition))
     }
 
     /// Holds up a queue or a copy engine until one of the conditions holds. False if it was cancelled first.

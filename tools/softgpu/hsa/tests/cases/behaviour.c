@@ -237,6 +237,19 @@ CASE_WITH(a_wild_write_is_a_system_event, 0, "", "in kernel fill at offset") {
   EXPECT(hsa_signal_load_scacquire(failed) == 1);
 }
 
+CASE_WITH(a_page_fault_stops_every_queue_of_its_gpu, 0, PLAIN, "in kernel fill at offset") {
+  hsa_queue_t *held = new_queue(gpu);
+  hsa_signal_t gate = new_signal(1), done = new_signal(2);
+  barrier(held, NONE, gate, done);
+  submit(queue, KERNEL(fill, 1, 0x12345678, 1));
+  await(faulted);
+  hsa_signal_store_screlease(gate, 0);
+  barrier(new_queue(gpu), NONE, NO_SIGNAL, done);
+  synchronize(new_queue(peer), NONE);
+  usleep(50000);
+  EXPECT(hsa_signal_load_scacquire(done) == 2);
+}
+
 CASE_WITH(a_copy_from_pageable_memory_is_a_system_event, 0, PLAIN, "in the copy of 4 bytes") {
   int pageable = 0;
   start_copy(allocate(vram_pool, 4), &pageable, 4, NO_SIGNAL);

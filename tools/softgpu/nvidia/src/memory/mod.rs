@@ -8,7 +8,6 @@ mod ranges;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, RwLock};
 
 use softgpu_engine::{DeviceMemory, Error, Result};
@@ -16,9 +15,7 @@ use softgpu_engine::{DeviceMemory, Error, Result};
 use self::pins::Pins;
 use self::ranges::FreeRanges;
 use crate::card::{Card, Stream};
-use crate::driver::{
-    AccessGrant, AllocationProperties, Driver, DriverError, Handle, Location, RowCopy, Rows, call,
-};
+use crate::driver::{AccessGrant, AllocationProperties, DriverError, Location, RowCopy, Rows, call};
 
 pub const PAGE: u64 = 4096;
 /// How many times larger than the card's memory the arena is, so that holes in it do not matter.
@@ -41,9 +38,8 @@ pub struct Memory {
     heap: Mutex<Heap>,
     /// Never held across a call to the driver, since the mailbox reads it while kernels wait.
     pins: RwLock<Pins>,
-    /// Registrations that no pin needs. Ending one waits for all kernels, so that is put off while any
-    /// runs. This lock comes before `pins`, and covers every change to the registrations.
-    retired: Mutex<Vec<Range<u64>>>,
+    /// Comes before `pins`, and covers every change to the registrations.
+    registering: Mutex<()>,
     /// Idle streams for copies, so that copies on different threads overlap.
     streams: Mutex<Vec<Stream>>,
 }
@@ -56,7 +52,7 @@ impl Memory {
             arena: 0..0,
             heap: Mutex::default(),
             pins: RwLock::default(),
-            retired: Mutex::default(),
+            registering: Mutex::default(),
             streams: Mutex::default(),
         };
         let properties = memory.allocation_properties();
@@ -98,10 +94,10 @@ impl Memory {
     }
 
     /// Lets `enqueue` put work on a stream of its own, and waits for it.
-    fn transfer(&self, enqueue: impl FnOnce(&Driver, Handle) -> Result<(), DriverError>) -> Result<()> {
+    fn transfer(&self, enqueue: impl FnOnce(&Stream) -> Result<(), DriverError>) -> Result<()> {
         let idle = self.streams.lock().unwrap().pop();
         let stream = idle.map_or_else(|| Stream::new(&self.card), Ok)?;
-        let outcome = enqueue(self.card.enter(), stream.handle).and(stream.synchronize());
+        let outcome = enqueue(&stream).and(stream.synchronize());
         self.streams.lock().unwrap().push(stream);
         Ok(outcome?)
     }
@@ -110,39 +106,47 @@ impl Memory {
     fn cuts(&self, sides: [Range<u64>; 2]) -> Vec<u64> {
         let mut cuts = vec![0];
         for side in sides {
-            cuts.extend(self.pieces(side.clone()).iter().map(|(piece, _)| piece.end - side.start));
+            let pieces = self.pins.read().unwrap().pieces(side.clone());
+            cuts.extend(pieces.iter().map(|(piece, _)| piece.end - side.start));
         }
         cuts.sort_unstable();
         cuts.dedup();
         cuts
     }
 
-    /// See [`Pins::pieces`].
-    fn pieces(&self, range: Range<u64>) -> Vec<(Range<u64>, Option<u64>)> {
-        self.end_retired(&range);
-        self.pins.read().unwrap().pieces(range)
-    }
-
-    /// Makes the driver see `range` as pinned only where a pin needs that.
-    pub fn end_retired(&self, range: &Range<u64>) {
-        self.unregister(&mut self.retired.lock().unwrap(), range);
-    }
-
-    /// Ends the retired registrations that touch `range`. Other pages may have been mapped there since.
-    fn unregister(&self, retired: &mut Vec<Range<u64>>, range: &Range<u64>) {
-        for stale in retired.extract_if(.., |stale| stale.start < range.end && range.start < stale.end) {
-            // SAFETY: a registration begins there, and no pin needs it any more.
-            let _ = unsafe { (self.card.enter().cuMemHostUnregister)(stale.start) };
+    /// Adds a copy of `rows` rows to a stream. Each side is an address and a pitch.
+    ///
+    /// # Safety
+    /// A side in host memory must stay valid until the stream has got past the copy.
+    pub unsafe fn start_copy(
+        &self,
+        stream: &Stream,
+        destination: (u64, u64),
+        source: (u64, u64),
+        width: u64,
+        rows: u64,
+    ) -> Result<(), DriverError> {
+        let driver = self.card.enter();
+        let is_plain = |(address, pitch): (u64, u64)| {
+            let span = address..address + pitch * rows.saturating_sub(1) + width;
+            (width..=MAX_PITCH).contains(&pitch) && self.pins.read().unwrap().pieces(span).len() == 1
+        };
+        if rows > 1 && is_plain(destination) && is_plain(source) {
+            let copy = RowCopy { source: Rows::at(source), destination: Rows::at(destination), width, rows };
+            // SAFETY: the caller vouches for host ranges.
+            return unsafe { call!(driver, cuMemcpy2DAsync_v2(&copy, stream.handle)) };
         }
-    }
-
-    /// Ends the retired registrations, if that need not wait.
-    pub fn tidy(&self) {
-        if let Ok(mut retired) = self.retired.try_lock()
-            && self.card.busy_queues.load(Ordering::Relaxed) == 0
-        {
-            self.unregister(&mut retired, &(0..u64::MAX));
+        for row in 0..rows {
+            let to = destination.0 + row * destination.1;
+            let from = source.0 + row * source.1;
+            for &[start, end] in self.cuts([to..to + width, from..from + width]).array_windows() {
+                // SAFETY: as above.
+                unsafe {
+                    call!(driver, cuMemcpyAsync(to + start, from + start, end - start, stream.handle))
+                }?;
+            }
         }
+        Ok(())
     }
 }
 
@@ -180,37 +184,34 @@ impl DeviceMemory for Memory {
         }
     }
 
+    fn holds(&self, address: u64) -> bool {
+        self.arena.contains(&address)
+    }
+
     fn pin(&self, host: u64, size: u64) -> Result<u64> {
-        const DEVICE_MAP: u32 = 2;
-        let (pin, retired) = (host..host + size, &mut *self.retired.lock().unwrap());
-        self.unregister(retired, &pin);
-        let gaps = self.pins.read().unwrap().gaps(pin.clone());
+        let _registering = self.registering.lock().unwrap();
+        let gaps = self.pins.read().unwrap().gaps(host..host + size);
         for (done, gap) in gaps.iter().enumerate() {
-            // SAFETY: the driver refuses a range that is not mapped.
-            unsafe {
-                call!(self.card.enter(), cuMemHostRegister_v2(gap.start, gap.end - gap.start, DEVICE_MAP))
+            if let Err(error) = self.card.register(gap.clone()) {
+                gaps[..done].iter().for_each(|gap| self.card.unregister(gap.start));
+                return Err(error.into());
             }
-            .inspect_err(|_| retired.extend_from_slice(&gaps[..done]))?;
         }
-        self.pins.write().unwrap().add(pin);
+        self.pins.write().unwrap().add(host..host + size);
         Ok(host)
     }
 
     fn unpin(&self, host: u64, size: u64) {
-        let mut retired = self.retired.lock().unwrap();
-        retired.extend(self.pins.write().unwrap().remove(host..host + size));
-        drop(retired);
-        self.tidy();
+        let _registering = self.registering.lock().unwrap();
+        let unused = self.pins.write().unwrap().remove(host..host + size);
+        for registration in unused {
+            self.card.unregister(registration.start);
+        }
     }
 
     unsafe fn copy(&self, destination: u64, source: u64, size: u64) -> Result<()> {
-        let cuts = self.cuts([destination..destination + size, source..source + size]);
-        self.transfer(|driver, stream| {
-            // SAFETY: the caller vouches for host ranges, and `transfer` waits for the copy.
-            cuts.array_windows().try_for_each(|&[from, to]| unsafe {
-                call!(driver, cuMemcpyAsync(destination + from, source + from, to - from, stream))
-            })
-        })
+        // SAFETY: the caller vouches for host ranges.
+        unsafe { self.copy_rows((destination, 0), (source, 0), size, 1) }
     }
 
     unsafe fn copy_rows(
@@ -220,26 +221,14 @@ impl DeviceMemory for Memory {
         width: u64,
         rows: u64,
     ) -> Result<()> {
-        let is_plain = |(address, pitch): (u64, u64)| {
-            let span = address..address + pitch * rows.saturating_sub(1) + width;
-            (width..=MAX_PITCH).contains(&pitch) && self.pieces(span).len() == 1
-        };
-        if is_plain(destination) && is_plain(source) {
-            let copy = RowCopy { source: Rows::at(source), destination: Rows::at(destination), width, rows };
-            // SAFETY: the caller vouches for host ranges, and `transfer` waits for the copy.
-            return self
-                .transfer(|driver, stream| unsafe { call!(driver, cuMemcpy2DAsync_v2(&copy, stream)) });
-        }
-        // SAFETY: the caller vouches for every row.
-        (0..rows).try_for_each(|row| unsafe {
-            self.copy(destination.0 + row * destination.1, source.0 + row * source.1, width)
-        })
+        // SAFETY: the caller vouches for host ranges, and `transfer` waits for the copy.
+        self.transfer(|stream| unsafe { self.start_copy(stream, destination, source, width, rows) })
     }
 
     fn fill(&self, address: u64, value: u32, count: u64) -> Result<()> {
         // SAFETY: the driver checks device ranges.
-        self.transfer(|driver, stream| unsafe {
-            call!(driver, cuMemsetD32Async(address, value, count, stream))
+        self.transfer(|stream| unsafe {
+            call!(self.card.enter(), cuMemsetD32Async(address, value, count, stream.handle))
         })
     }
 

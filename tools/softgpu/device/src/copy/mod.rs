@@ -1,10 +1,13 @@
 //! The copy engines. Each works first in, first out, so a copy that waits holds up those behind it.
 
+mod ahead;
+
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use self::ahead::Ahead;
 use crate::memory::{Piece, Place};
 use crate::signal::{Bell, Patience};
 use crate::strict::Work;
@@ -80,13 +83,29 @@ struct CopyEngine {
     state: Mutex<State>,
     has_jobs: AtomicBool,
     bell: Bell,
+    /// Present if the engine has streams. It belongs to whoever has set `busy`.
+    ahead: Mutex<Option<Ahead>>,
+    /// How many copies the stream has that are not complete.
+    under_way: AtomicUsize,
+}
+
+impl CopyEngine {
+    fn take_next(&self, state: &mut State) {
+        state.busy = false;
+        if !state.jobs.is_empty() {
+            self.has_jobs.store(true, SeqCst);
+            self.bell.ring();
+        }
+    }
 }
 
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
-    /// A job has left `jobs` and is not complete. A fault leaves this set for good.
+    /// A job has left `jobs`, and is neither complete nor on the stream. A fault leaves this set for good.
     busy: bool,
+    /// Whether there is a stream, once the first job has come.
+    runs_ahead: Option<bool>,
     started: bool,
 }
 
@@ -104,8 +123,9 @@ impl Device {
     }
 
     pub fn is_copy_engine_idle(&self, gpu: usize, lane: Lane) -> bool {
-        let state = lock(&self.copy_engine(gpu, lane).state);
-        !state.busy && state.jobs.is_empty()
+        let engine = self.copy_engine(gpu, lane);
+        let state = lock(&engine.state);
+        !state.busy && state.jobs.is_empty() && engine.under_way.load(SeqCst) == 0
     }
 
     /// # Safety
@@ -131,17 +151,19 @@ impl Device {
 
         let engine = self.copy_engine(gpu, lane);
         let mut state = lock(&engine.state);
-        let is_quick = self.instant
-            || job.copy.extent.iter().fold(1, |size: u64, &it| size.saturating_mul(it)) <= INLINE_BYTES;
-        if is_quick
-            && job.work.is_none()
-            && job.copy.dependencies.is_empty()
-            && !state.busy
-            && state.jobs.is_empty()
-        {
+        if state.runs_ahead.is_none() {
+            let ahead = self.create_ahead()?;
+            state.runs_ahead = Some(ahead.is_some());
+            *lock(&engine.ahead) = ahead;
+        }
+        let is_quick = match state.runs_ahead {
+            Some(true) => self.can_run_ahead_now(&job, engine),
+            _ => self.can_copy_now(&job),
+        };
+        if is_quick && !state.busy && state.jobs.is_empty() {
             state.busy = true;
             drop(state);
-            self.run_job(&job, Some(engine));
+            self.start_job(&job, engine);
             return Ok(());
         }
         if !state.started {
@@ -155,7 +177,13 @@ impl Device {
         Ok(())
     }
 
-    fn serve_copies(&self, engine: &CopyEngine) {
+    /// Whether the caller had better do the copy itself.
+    fn can_copy_now(&self, job: &Job) -> bool {
+        let bytes = job.copy.extent.iter().fold(1, |size: u64, &it| size.saturating_mul(it));
+        (self.instant || bytes <= INLINE_BYTES) && job.work.is_none() && job.copy.dependencies.is_empty()
+    }
+
+    fn serve_copies(&self, engine: &'static CopyEngine) {
         loop {
             let patience = Patience { spin: self.spin, ..Patience::default() };
             engine.bell.wait(patience, || engine.has_jobs.load(SeqCst).then_some(()));
@@ -164,8 +192,21 @@ impl Device {
             let Some(job) = state.jobs.pop_front() else { continue };
             state.busy = true;
             drop(state);
-            self.run_job(&job, Some(engine));
+            self.start_job(&job, engine);
         }
+    }
+
+    fn start_job(&self, job: &Job, engine: &'static CopyEngine) {
+        let is_started = lock(&engine.ahead).as_mut().is_some_and(|ahead| self.run_ahead(job, engine, ahead));
+        if !is_started {
+            self.run_job(job, Some(engine));
+        }
+    }
+
+    /// What an engine stores in the completion signal where it cannot decrement it.
+    fn stored_completion(&self, job: &Job) -> Option<i64> {
+        let is_sdma = matches!(job.copy.engine, Some((_, Lane::Sdma(_))));
+        (is_sdma && self.profile.no_atomics).then(|| job.armed - 1)
     }
 
     fn run_job(&self, job: &Job, engine: Option<&CopyEngine>) {
@@ -198,9 +239,9 @@ impl Device {
         }
         // Whoever sees the signal must find the engine idle, but the next job must not complete first.
         let mut state = engine.map(|engine| lock(&engine.state));
-        let complete = || match (moved, copy.engine) {
+        let complete = || match (moved, self.stored_completion(job)) {
             (Err(_), _) => copy.completion.set(-1),
-            (_, Some((_, Lane::Sdma(_)))) if self.profile.no_atomics => copy.completion.set(job.armed - 1),
+            (_, Some(value)) => copy.completion.set(value),
             _ => copy.completion.decrement(),
         };
         match watched {
@@ -208,12 +249,16 @@ impl Device {
             None => complete(),
         }
         if let (Some(engine), Some(state)) = (engine, &mut state) {
-            state.busy = false;
-            engine.has_jobs.store(!state.jobs.is_empty(), SeqCst);
-            engine.bell.ring();
+            engine.take_next(state);
         }
         drop(state);
         self.announce(copy.completion);
+    }
+
+    /// One side of a box, if it lies in one mapping.
+    fn whole_side(&self, gpu: usize, side: Surface, extent: [u64; 3], write: bool) -> Option<Piece> {
+        let span = side.span(extent);
+        self.translate(gpu, side.address, span, write).filter(|piece| piece.size == span)
     }
 
     /// The outer error is the address that faults, and the inner one the engine's failure.
@@ -224,10 +269,7 @@ impl Device {
         from: Surface,
         extent: [u64; 3],
     ) -> Result<Result<()>, u64> {
-        let whole = |side: Surface, write| {
-            let piece = self.translate(gpu, side.address, side.span(extent), write);
-            piece.filter(|piece| piece.size == side.span(extent))
-        };
+        let whole = |side, write| self.whole_side(gpu, side, extent, write);
         if let (Some(target), Some(source)) = (whole(to, true), whole(from, false)) {
             let place = |piece: &Piece, side| Place {
                 surface: Surface { address: piece.host(), ..side },

@@ -1,0 +1,377 @@
+//! Signals for work that was handed to an engine ahead of time, as it is on a card.
+//!
+//! A queue or copy engine does not wait for such work. It puts a fence behind it, and *promises* the signal.
+//! Whoever has time polls the fences and fires the signals, and one thread does so when nobody else has.
+//! A barrier or copy that depends on a promised signal need not wait on the host: its stream waits for the fence.
+//!
+//! Streams wait only for work that the engine already has, never for the host. The host can therefore always wait
+//! for the engine to fall idle, as NVIDIA's driver does before it loads code.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, Once};
+use std::time::Duration;
+
+use softgpu_engine::{Fault, Fence, FenceState, Stream};
+
+use crate::signal::{Bell, Patience};
+use crate::{Condition, Device, Signal, clock, give_up, lock, os};
+
+/// The thread spins this long on a fence, so that napping afterwards adds about a hundredth at most.
+const SPIN: Duration = Duration::from_millis(10);
+const NAP: Duration = Duration::from_micros(50);
+
+pub struct Completions {
+    /// Held by whoever polls. It comes before `inbox`, which is all that a submitting thread needs.
+    lines: Mutex<Vec<Line>>,
+    inbox: Mutex<Inbox>,
+    has_mail: AtomicBool,
+    /// How many entries were ever posted, and how many of them have passed.
+    posted: AtomicU64,
+    passed: AtomicU64,
+    bell: Bell,
+    thread: Once,
+}
+
+impl Default for Completions {
+    fn default() -> Self {
+        Self {
+            lines: Mutex::default(),
+            inbox: Mutex::default(),
+            has_mail: AtomicBool::new(false),
+            posted: AtomicU64::new(0),
+            passed: AtomicU64::new(0),
+            bell: Bell::default(),
+            thread: Once::new(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Inbox {
+    mail: Vec<Entry>,
+    /// By the signal's handle. A signal fires and loses its promise under this one lock.
+    promises: HashMap<u64, Vec<Promise>>,
+}
+
+/// One stream's entries, oldest first. It is never empty.
+type Line = VecDeque<Entry>;
+
+/// How far the host has seen a stream get.
+struct Progress {
+    passed: AtomicU64,
+    /// When the latest entry passed, in GPU ticks.
+    passed_at: AtomicU64,
+    /// Once this is set, the stream's signals never fire.
+    stopped: Arc<AtomicBool>,
+}
+
+/// A stream's entry with that number. They count from 1.
+#[derive(Clone)]
+struct Point {
+    progress: Arc<Progress>,
+    number: u64,
+}
+
+impl Point {
+    fn has_passed(&self) -> bool {
+        self.progress.passed.load(SeqCst) >= self.number
+    }
+
+    fn is_on(&self, progress: &Arc<Progress>) -> bool {
+        Arc::ptr_eq(&self.progress, progress)
+    }
+}
+
+/// A signal will be decremented once this fence is reached.
+#[derive(Clone)]
+pub struct Promise {
+    point: Point,
+    fence: Arc<dyn Fence>,
+}
+
+struct Entry {
+    point: Point,
+    fence: Arc<dyn Fence>,
+    /// What the stream has waited for since its last entry. Those signals fire first: a runtime that sees this
+    /// one may take them to be free for reuse.
+    after: Vec<Point>,
+    completion: Option<Completion>,
+}
+
+/// What happens when a fence is reached.
+pub struct Completion {
+    pub signal: &'static Signal,
+    pub timing: Timing,
+    /// What a copy does beside. A packet has none.
+    pub copy: Option<CopyCompletion>,
+}
+
+/// Timestamps are the host's readings of the GPU's clock, taken when it sees the fences.
+#[derive(Clone, Copy)]
+pub enum Timing {
+    None,
+    /// The work takes no time of its own.
+    Instant,
+    /// It starts at these ticks, or when the entry before it passes if that is later.
+    From(u64),
+}
+
+pub struct CopyCompletion {
+    /// Stored in place of the decrement, on a link without atomics.
+    pub store: Option<i64>,
+    /// Called before the signal fires.
+    pub release: Box<dyn FnOnce() + Send>,
+}
+
+/// How a dependency stands.
+pub enum Dependency {
+    Met,
+    Promised(Promise),
+}
+
+/// What the thread that feeds a stream knows of it.
+pub struct Timeline {
+    device: &'static Device,
+    progress: Arc<Progress>,
+    posted: u64,
+    /// The latest fence, unless work or a wait has followed it.
+    fence: Option<Arc<dyn Fence>>,
+    /// Whether work or a wait has followed the latest entry.
+    has_unposted_work: bool,
+    after: Vec<Point>,
+}
+
+impl Timeline {
+    pub fn new(device: &'static Device, stopped: Arc<AtomicBool>) -> Self {
+        let progress = Progress { passed: AtomicU64::new(0), passed_at: AtomicU64::new(0), stopped };
+        Self {
+            device,
+            progress: Arc::new(progress),
+            posted: 0,
+            fence: None,
+            has_unposted_work: false,
+            after: Vec::new(),
+        }
+    }
+
+    /// Whether all of the stream's work has ended, and its signals have fired.
+    pub fn is_idle(&self) -> bool {
+        !self.has_unposted_work && self.has_caught_up()
+    }
+
+    /// Whether all that was posted has passed.
+    pub fn has_caught_up(&self) -> bool {
+        self.progress.passed.load(SeqCst) == self.posted
+    }
+
+    pub fn note_work(&mut self) {
+        self.fence = None;
+        self.has_unposted_work = true;
+    }
+
+    /// Holds the stream's later work back until a dependency is met.
+    pub fn follow(&mut self, stream: &mut dyn Stream, dependency: Dependency) -> Result<(), Fault> {
+        if let Dependency::Promised(promise) = dependency
+            && !promise.point.is_on(&self.progress)
+        {
+            stream.wait(&*promise.fence)?;
+            self.after.push(promise.point);
+            self.note_work();
+        }
+        Ok(())
+    }
+
+    /// A fence behind all work so far.
+    pub fn fence(&mut self, stream: &mut dyn Stream) -> Result<Arc<dyn Fence>, Fault> {
+        match &self.fence {
+            Some(fence) => Ok(fence.clone()),
+            None => Ok(self.fence.insert(stream.fence()?).clone()),
+        }
+    }
+
+    /// Has the host learn when the work so far ends.
+    pub fn mark(&mut self, stream: &mut dyn Stream) -> Result<(), Fault> {
+        if self.has_unposted_work {
+            let fence = self.fence(stream)?;
+            self.post(fence, None);
+        }
+        Ok(())
+    }
+
+    /// Has `completion` happen when `fence`, the stream's latest, is reached. It never calls the engine.
+    pub fn post(&mut self, fence: Arc<dyn Fence>, completion: Option<Completion>) {
+        self.posted += 1;
+        self.has_unposted_work = false;
+        let point = Point { progress: self.progress.clone(), number: self.posted };
+        self.device.post_entry(Entry { point, fence, after: std::mem::take(&mut self.after), completion });
+    }
+}
+
+impl Device {
+    fn post_entry(&'static self, entry: Entry) {
+        let completions = &self.completions;
+        completions.thread.call_once(|| {
+            if os::spawn("fences", || self.serve_completions()).is_err() {
+                give_up("cannot start the thread that completes the card's work");
+            }
+        });
+        // Another process may change a shared signal, so nothing can be foretold of it.
+        let promised = entry.completion.as_ref().map(|it| it.signal).filter(|signal| !signal.is_shared());
+        let mut inbox = lock(&completions.inbox);
+        if let Some(signal) = promised {
+            let promise = Promise { point: entry.point.clone(), fence: entry.fence.clone() };
+            inbox.promises.entry(signal.handle()).or_default().push(promise);
+            signal.promises.fetch_add(1, SeqCst);
+        }
+        inbox.mail.push(entry);
+        completions.posted.fetch_add(1, SeqCst);
+        completions.has_mail.store(true, SeqCst);
+        drop(inbox);
+        if let Some(signal) = promised {
+            self.wake(signal);
+        }
+        completions.bell.ring();
+    }
+
+    /// `None` means that the host has to wait: the condition neither holds, nor is sure to hold at some fence.
+    pub(crate) fn dependency(&self, signal: &Signal, condition: Condition) -> Option<Dependency> {
+        if condition.holds(signal.value()) {
+            return Some(Dependency::Met);
+        }
+        if signal.promises.load(SeqCst) == 0 {
+            return None;
+        }
+        let inbox = lock(&self.completions.inbox);
+        let promises = inbox.promises.get(&signal.handle())?;
+        let mut live = promises.iter().filter(|promise| !promise.point.progress.stopped.load(SeqCst));
+        // Of several, any may come first.
+        let promise = live.next().filter(|_| live.next().is_none())?;
+        condition.holds(signal.value().wrapping_sub(1)).then(|| Dependency::Promised(promise.clone()))
+    }
+
+    /// Fires the signals whose fences have been reached, unless another thread is at it.
+    #[inline]
+    pub(crate) fn poll_completions(&self) {
+        if self.completions.is_busy()
+            && let Ok(mut lines) = self.completions.lines.try_lock()
+        {
+            self.advance_lines(&mut lines);
+        }
+    }
+
+    /// Waits for something that the passing of entries brings about.
+    pub(crate) fn await_completions(&self, has_happened: impl Fn() -> bool) {
+        let patience = Patience { spin: self.spin, poll: Some(NAP), timeout: None };
+        self.completions.bell.wait(patience, || {
+            self.poll_completions();
+            has_happened().then_some(())
+        });
+    }
+
+    fn serve_completions(&self) {
+        let completions = &self.completions;
+        let counts = || [&completions.posted, &completions.passed].map(|count| count.load(SeqCst));
+        loop {
+            let seen = counts();
+            let patience = if seen[0] == seen[1] {
+                Patience { spin: self.spin, poll: None, timeout: None }
+            } else {
+                Patience { spin: SPIN, poll: Some(NAP), timeout: None }
+            };
+            completions.bell.wait(patience, || {
+                self.poll_completions();
+                (counts() != seen).then_some(())
+            });
+        }
+    }
+
+    fn advance_lines(&self, lines: &mut Vec<Line>) {
+        let completions = &self.completions;
+        if completions.has_mail.load(SeqCst) {
+            let mut inbox = lock(&completions.inbox);
+            completions.has_mail.store(false, SeqCst);
+            for entry in inbox.mail.drain(..) {
+                match lines.iter_mut().find(|line| line[0].point.is_on(&entry.point.progress)) {
+                    Some(line) => line.push_back(entry),
+                    None => lines.push(Line::from([entry])),
+                }
+            }
+        }
+        for line in lines.iter_mut() {
+            while let Some(entry) = line.pop_front_if(|entry| entry.is_due()) {
+                self.pass(entry);
+            }
+        }
+        lines.retain(|line| !line.is_empty());
+    }
+
+    fn pass(&self, entry: Entry) {
+        let progress = &entry.point.progress;
+        let now = clock::gpu_ticks();
+        let previous = progress.passed_at.swap(now, SeqCst);
+        if let Some(Completion { signal, timing, copy }) = entry.completion {
+            let is_reached = entry.fence.state() == FenceState::Reached;
+            let start = match timing {
+                Timing::None => None,
+                Timing::Instant => Some(now),
+                Timing::From(start) => Some(start.max(previous)),
+            };
+            match copy {
+                Some(CopyCompletion { store, release }) => {
+                    start.inspect(|&start| signal.stamp_copy(start));
+                    release();
+                    let store = if is_reached { store } else { Some(-1) };
+                    self.keep_promise(signal, &entry.point, || match store {
+                        Some(value) => signal.set(value),
+                        None => signal.decrement(),
+                    });
+                }
+                // A kernel that was cut short must not signal completion.
+                None if !is_reached || progress.stopped.load(SeqCst) => {
+                    self.keep_promise(signal, &entry.point, || {});
+                }
+                None => {
+                    start.inspect(|&start| signal.stamp(start, now));
+                    self.keep_promise(signal, &entry.point, || signal.decrement());
+                }
+            }
+        }
+        progress.passed.store(entry.point.number, SeqCst);
+        self.completions.passed.fetch_add(1, SeqCst);
+    }
+
+    fn keep_promise(&self, signal: &Signal, point: &Point, change: impl FnOnce()) {
+        let mut inbox = lock(&self.completions.inbox);
+        change();
+        if let Some(promises) = inbox.promises.get_mut(&signal.handle())
+            && let Some(index) = promises.iter().position(|promise| promise.point.is_on(&point.progress))
+        {
+            promises.remove(index);
+            signal.promises.fetch_sub(1, SeqCst);
+            if promises.is_empty() {
+                inbox.promises.remove(&signal.handle());
+            }
+        }
+        drop(inbox);
+        self.announce(signal);
+    }
+}
+
+impl Completions {
+    #[inline]
+    fn is_busy(&self) -> bool {
+        self.posted.load(SeqCst) != self.passed.load(SeqCst)
+    }
+}
+
+impl Entry {
+    fn is_due(&self) -> bool {
+        match self.fence.state() {
+            FenceState::Pending => false,
+            FenceState::Reached => self.after.iter().all(Point::has_passed),
+            FenceState::Failed => true,
+        }
+    }
+}
