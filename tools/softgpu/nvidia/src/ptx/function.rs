@@ -64,7 +64,7 @@ impl Emitter<'_> {
     pub fn blocks(&mut self) {
         let (function, converged) = (self.function, &self.piece.code.converged);
         let graph = self.graph;
-        let labels: Vec<Label> = function.blocks.iter().map(|_| self.text.label()).collect();
+        let mut labels: Vec<Label> = function.blocks.iter().map(|_| self.text.label()).collect();
         for &parameter in function.blocks.iter().flat_map(|block| &block.parameters) {
             self.assign(parameter, |emitter, _| emitter.text.register(function[parameter].ty.width));
         }
@@ -79,9 +79,12 @@ impl Emitter<'_> {
             if sources.iter().any(|source| !converged[source.index()]) && !is_empty_end {
                 self.rejoin();
             }
+            let start = labels[id.index()];
+            labels[id.index()] = self.unroll(id, start).unwrap_or(start);
             (0..block.body.len()).for_each(|position| self.instruction(&block.body, position));
             endings.push(self.unordered);
             self.terminator(id, &labels);
+            labels[id.index()] = start;
         }
     }
 
@@ -118,7 +121,7 @@ impl Emitter<'_> {
         if self.function[value].ty.per_lane { self.halves } else { 1 }
     }
 
-    fn instruction(&mut self, body: &[Value], position: usize) {
+    pub fn instruction(&mut self, body: &[Value], position: usize) {
         let value = body[position];
         match self.function[value].op {
             Op::Input(Input::PacketAddress) if self.is_only_read_in_place(value) => {}
@@ -207,7 +210,7 @@ impl Emitter<'_> {
     }
 
     /// Parameters are assigned all at once, so the arguments go through fresh registers.
-    fn edge(&mut self, edge: &Edge, labels: &[Label]) {
+    pub fn pass_arguments(&mut self, edge: &Edge) {
         let mut moves = Vec::new();
         for (parameter, argument) in self.function.assignments(edge) {
             for half in 0..self.halves_of(parameter) {
@@ -218,6 +221,10 @@ impl Emitter<'_> {
             }
         }
         moves.into_iter().for_each(|(to, held)| self.text.copy(to, held));
+    }
+
+    fn edge(&mut self, edge: &Edge, labels: &[Label]) {
+        self.pass_arguments(edge);
         match self.shortcut(edge) {
             Some(onward) => self.edge(&onward, labels),
             None => emit!(self.text, "bra {}", labels[edge.target.index()]),

@@ -8,6 +8,7 @@ mod memory;
 mod place;
 mod support;
 mod text;
+mod unroll;
 mod wave;
 
 use std::collections::HashMap;
@@ -110,11 +111,12 @@ fn module(body: &str, needs: &Needs, scratch_bytes: u32) -> String {
 {support}.visible .entry {ENTRY}(.param .align 16 .b8 parameters[{parameter_bytes}])
 .reqntid {threads}, 1, 1
 {{
-	.reg .b32 %thread, %own_bit, %lds, %scratch;
+	.reg .b32 %thread, %own_bit, %lds, %scratch, %naps;
 	.reg .b64 %target;
 	mov.u32 %thread, %tid.x;
 	mov.u32 %own_bit, %lanemask_eq;
 	mov.u32 %lds, lds;
+	mov.u32 %naps, 0;
 {scratch}{body}}}
 "
     )

@@ -85,7 +85,12 @@ impl Emitter<'_> {
     pub fn sleep(&mut self) {
         emit!(self.text, "nanosleep.u32 40");
         let address = parameter!(self.text, B64, cancelled);
-        let word = define!(self.text, B32, "ld.relaxed.gpu.global.b32", "[{address}]");
+        // The load takes as long as the one that a polling loop is there for, so most naps go without it.
+        emit!(self.text, "add.u32 %naps, %naps, 1");
+        let phase = define!(self.text, B32, "and.b32", "%naps, 63");
+        let is_due = define!(self.text, Bool, "setp.eq.b32", "{phase}, 0");
+        let word = define!(self.text, B32, "mov.b32", "0");
+        emit!(self.text, "@{is_due} ld.relaxed.gpu.global.b32 {word}, [{address}]");
         let own = define!(self.text, Bool, "setp.ne.b32", "{word}, 0");
         let cancelled = define!(self.text, Bool, "vote.sync.any.pred", "{own}, -1");
         emit!(self.text, "@{cancelled} exit");
