@@ -10,44 +10,60 @@ use std::sync::Arc;
 use crate::card::{Card, Grid, Stream};
 use crate::driver::{DriverError, Handle, KernelNode, call};
 use crate::kernels::Variant;
+use crate::loading::Loader;
 
 /// Longer chains gain little, and their first kernel waits longer for the last.
 const CHAIN_LENGTH: usize = 16;
 
 struct Launch {
     variant: Arc<Variant>,
+    function: Handle,
     grid: Grid,
     /// Where its parameters begin in [`Batch::parameters`].
     start: usize,
 }
 
 /// The launches that a stream has yet to get.
-#[derive(Default)]
 pub struct Batch {
+    loader: Arc<Loader>,
+    stream: Arc<Stream>,
     launches: Vec<Launch>,
     parameters: Vec<u8>,
     chain: Option<Chain>,
 }
 
 impl Batch {
-    /// Adds a launch that is not cooperative, and starts the batch if that fills it.
+    pub fn new(loader: &Arc<Loader>, stream: &Arc<Stream>) -> Self {
+        Self {
+            loader: loader.clone(),
+            stream: stream.clone(),
+            launches: Vec::new(),
+            parameters: Vec::new(),
+            chain: None,
+        }
+    }
+
+    /// Adds a launch of loaded code, and starts the batch if that fills it.
     ///
     /// # Safety
     /// `parameters` must be as long as the kernel declares.
     pub unsafe fn push(
         &mut self,
-        stream: &Stream,
-        variant: Arc<Variant>,
+        variant: &Arc<Variant>,
         grid: Grid,
         parameters: &[u8],
     ) -> Result<(), DriverError> {
-        self.launches.push(Launch { variant, grid, start: self.parameters.len() });
+        let function = variant.code.function().expect("the code is loaded");
+        self.launches.push(Launch { variant: variant.clone(), function, grid, start: self.parameters.len() });
         self.parameters.extend_from_slice(parameters);
-        if self.launches.len() == CHAIN_LENGTH { self.flush(stream) } else { Ok(()) }
+        if self.launches.len() == CHAIN_LENGTH { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self, stream: &Stream) -> Result<(), DriverError> {
-        let outcome = self.start(stream);
+    pub fn flush(&mut self) -> Result<(), DriverError> {
+        if self.launches.is_empty() {
+            return Ok(());
+        }
+        let outcome = self.start();
         self.clear();
         outcome
     }
@@ -57,30 +73,34 @@ impl Batch {
         self.parameters.clear();
     }
 
-    fn start(&mut self, stream: &Stream) -> Result<(), DriverError> {
-        if self.launches.len() == CHAIN_LENGTH {
+    fn start(&mut self) -> Result<(), DriverError> {
+        let is_chain =
+            self.launches.len() == CHAIN_LENGTH && !self.launches.iter().any(|it| it.grid.cooperative);
+        if is_chain {
             // If the driver refuses a node, launching that kernel by itself either works or names the cause.
-            self.chain = self.fill_chain(&stream.card).ok();
-            if let Some(chain) = &self.chain {
-                // SAFETY: both are alive.
-                return unsafe { call!(stream.card.enter(), cuGraphLaunch(chain.instance, stream.handle)) };
-            }
+            self.chain = self.fill_chain().ok();
+        }
+        let stream = &self.stream;
+        let _permit = self.loader.permit_launch();
+        if is_chain && let Some(chain) = &self.chain {
+            // SAFETY: both are alive.
+            return unsafe { call!(stream.enter(), cuGraphLaunch(chain.instance, stream.handle)) };
         }
         for launch in &self.launches {
             let parameters = self.parameters[launch.start..].as_ptr();
             // SAFETY: `push` has its caller's word for their length.
-            unsafe { stream.launch(&launch.variant.module, &launch.grid, parameters) }?;
+            unsafe { stream.launch(launch.function, &launch.grid, parameters) }?;
         }
         Ok(())
     }
 
-    fn fill_chain(&mut self, card: &Arc<Card>) -> Result<Chain, DriverError> {
+    fn fill_chain(&mut self) -> Result<Chain, DriverError> {
         let lists: [_; CHAIN_LENGTH] =
             std::array::from_fn(|index| self.parameters[self.launches[index].start..].as_ptr());
         let nodes: [_; CHAIN_LENGTH] = std::array::from_fn(|index| {
-            let Launch { variant, grid, .. } = &self.launches[index];
+            let Launch { function, grid, .. } = &self.launches[index];
             KernelNode {
-                function: variant.module.kernel,
+                function: *function,
                 blocks: grid.blocks,
                 threads: [grid.threads, 1, 1],
                 shared_bytes: grid.shared_bytes,
@@ -93,7 +113,7 @@ impl Batch {
         unsafe {
             match self.chain.take() {
                 Some(chain) => chain.update(&nodes, variants),
-                None => Chain::new(card, &nodes, variants),
+                None => Chain::new(&self.stream.card, &nodes, variants),
             }
         }
     }

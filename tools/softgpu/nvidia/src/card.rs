@@ -1,10 +1,10 @@
-//! The card, and owned streams and modules on it.
+//! The card, and owned streams on it.
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, c_int};
 use std::ops::Range;
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use softgpu_engine::{Error, Result};
 
@@ -29,7 +29,7 @@ enum Attribute {
 /// The first card that the driver shows, with its contexts, which are never released.
 pub struct Card {
     driver: Driver,
-    /// The primary context, where all work runs.
+    /// The primary context, where work runs.
     context: Handle,
     /// Owns the registrations of host memory, and runs nothing. Ending a registration waits for all work in the
     /// context that made it, and that work may be waiting for the host.
@@ -38,11 +38,9 @@ pub struct Card {
     pub name: String,
     pub multiprocessors: u32,
     pub clock_mhz: u32,
-    shared_limit: u32,
+    pub shared_limit: u32,
     pub native_host_atomics: bool,
     failed: AtomicBool,
-    /// Modules that nobody holds. Unloading one waits for all kernels, so it is left to the next load, which does too.
-    unused_modules: Mutex<Vec<Handle>>,
 }
 
 impl Card {
@@ -73,13 +71,12 @@ impl Card {
             return Err(Error::Failed(format!("{name} lacks {feature}")));
         }
         Ok(Arc::new(Self {
-            pin_context: create_idle_context(&driver, device)?,
+            pin_context: create_small_context(&driver, device)?,
             multiprocessors: attribute(Attribute::Multiprocessors)?,
             shared_limit: attribute(Attribute::SharedBytesPerBlock)?,
             clock_mhz: attribute(Attribute::ClockKilohertz)? / 1000,
             native_host_atomics: attribute(Attribute::NativeHostAtomics)? != 0,
             failed: AtomicBool::new(false),
-            unused_modules: Mutex::default(),
             driver,
             context,
             device,
@@ -120,7 +117,7 @@ impl Card {
 }
 
 /// A context with as little of the card's memory as it can have.
-fn create_idle_context(driver: &Driver, device: c_int) -> Result<Handle, DriverError> {
+fn create_small_context(driver: &Driver, device: c_int) -> Result<Handle, DriverError> {
     const STACK_PRINTF_AND_HEAP_LIMITS: [c_int; 3] = [0, 1, 2];
     let mut context = Handle::NULL;
     // SAFETY: `context` is writable, and the new context is current afterwards.
@@ -136,25 +133,40 @@ fn create_idle_context(driver: &Driver, device: c_int) -> Result<Handle, DriverE
 /// A stream that does not synchronise with any other.
 pub struct Stream {
     pub card: Arc<Card>,
+    context: Handle,
     pub handle: Handle,
 }
 
 impl Stream {
+    /// A stream in the primary context.
     pub fn new(card: &Arc<Card>) -> Result<Self, DriverError> {
+        Self::in_context(card, card.context)
+    }
+
+    pub fn in_new_context(card: &Arc<Card>) -> Result<Self, DriverError> {
+        Self::in_context(card, create_small_context(&card.driver, card.device)?)
+    }
+
+    fn in_context(card: &Arc<Card>, context: Handle) -> Result<Self, DriverError> {
         const NON_BLOCKING: u32 = 1;
         let mut handle = Handle::NULL;
         // SAFETY: `handle` is writable.
-        unsafe { call!(card.enter(), cuStreamCreate(&mut handle, NON_BLOCKING)) }?;
-        Ok(Self { card: card.clone(), handle })
+        unsafe { call!(card.enter_context(context), cuStreamCreate(&mut handle, NON_BLOCKING)) }?;
+        Ok(Self { card: card.clone(), context, handle })
+    }
+
+    /// The driver, with the stream's context current on the calling thread.
+    pub fn enter(&self) -> &Driver {
+        self.card.enter_context(self.context)
     }
 
     pub fn synchronize(&self) -> Result<(), DriverError> {
         // SAFETY: the stream is alive.
-        unsafe { call!(self.card.enter(), cuStreamSynchronize(self.handle)) }
+        unsafe { call!(self.enter(), cuStreamSynchronize(self.handle)) }
     }
 
     pub fn is_idle(&self) -> Result<bool, DriverError> {
-        let driver = self.card.enter();
+        let driver = self.enter();
         // SAFETY: the stream is alive.
         match unsafe { (driver.cuStreamQuery)(self.handle) } {
             Status::NOT_READY => Ok(false),
@@ -170,22 +182,23 @@ impl Stream {
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
         let (source, size) = (bytes.as_ptr() as u64, bytes.len() as u64);
         // SAFETY: the source is readable, and the driver checks device ranges.
-        unsafe { call!(self.card.enter(), cuMemcpyAsync(address, source, size, self.handle)) }
+        unsafe { call!(self.enter(), cuMemcpyAsync(address, source, size, self.handle)) }
     }
 
-    /// Starts `module`'s kernel, which takes one block of parameters.
+    /// Starts a kernel of the stream's context, which takes one block of parameters.
     ///
     /// # Safety
     /// `parameters` must be as long as the kernel declares.
     pub unsafe fn launch(
         &self,
-        module: &Module,
+        kernel: Handle,
         grid: &Grid,
         parameters: *const u8,
     ) -> Result<(), DriverError> {
         let Grid { blocks: [x, y, z], threads, shared_bytes, cooperative } = *grid;
-        let (driver, kernel, list) = (self.card.enter(), module.kernel, [parameters]);
-        let (stream, list) = (self.handle, list.as_ptr());
+        let driver = self.enter();
+        let stream = self.handle;
+        let list = &raw const parameters;
         // SAFETY: the caller vouches for the parameters, which the driver copies before it returns.
         unsafe {
             if cooperative {
@@ -206,7 +219,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: we own the stream. The driver lets its work finish first.
-        let _ = unsafe { (self.card.enter().cuStreamDestroy_v2)(self.handle) };
+        let _ = unsafe { (self.enter().cuStreamDestroy_v2)(self.handle) };
     }
 }
 
@@ -216,66 +229,4 @@ pub struct Grid {
     pub threads: u32,
     pub shared_bytes: u32,
     pub cooperative: bool,
-}
-
-/// Compiled PTX that holds one kernel.
-pub struct Module {
-    card: Arc<Card>,
-    handle: Handle,
-    pub kernel: Handle,
-}
-
-impl Module {
-    /// The driver keeps what it compiles in its own cache on disk.
-    pub fn compile(card: &Arc<Card>, ptx: &str, entry: &str) -> Result<Self, DriverError> {
-        const ERROR_LOG_AND_SIZE: [c_int; 2] = [5, 6];
-        const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
-        let [ptx, entry] = [ptx, entry].map(|text| CString::new(text).expect("PTX holds no NUL"));
-        let (driver, mut handle, mut log) = (card.enter(), Handle::NULL, [0u8; 2048]);
-        let unused = std::mem::take(&mut *card.unused_modules.lock().unwrap());
-        if !unused.is_empty() {
-            // SAFETY: nobody can launch these again, and their last launches end before they go.
-            unsafe {
-                call!(driver, cuCtxSynchronize())?;
-                for module in unused {
-                    let _ = (driver.cuModuleUnload)(module);
-                }
-            }
-        }
-        let mut options = [log.as_mut_ptr() as usize, log.len() - 1];
-        // SAFETY: the text ends in NUL, and the log is as long as the options say.
-        unsafe {
-            call!(
-                driver,
-                cuModuleLoadDataEx(
-                    &mut handle,
-                    ptx.as_ptr(),
-                    2,
-                    ERROR_LOG_AND_SIZE.as_ptr(),
-                    options.as_mut_ptr()
-                )
-            )
-        }
-        .map_err(|mut error| {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            error.meaning.extend(log.lines().flat_map(|line| ["; ", line]));
-            error
-        })?;
-        let mut module = Self { card: card.clone(), handle, kernel: Handle::NULL };
-        // SAFETY: the module was just loaded, and the name ends in NUL.
-        unsafe {
-            call!(driver, cuModuleGetFunction(&mut module.kernel, handle, entry.as_ptr()))?;
-            call!(
-                driver,
-                cuFuncSetAttribute(module.kernel, MAX_DYNAMIC_SHARED_BYTES, card.shared_limit as c_int)
-            )?;
-        }
-        Ok(module)
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        self.card.unused_modules.lock().unwrap().push(self.handle);
-    }
 }

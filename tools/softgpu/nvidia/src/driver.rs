@@ -24,7 +24,7 @@ impl Status {
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: Self = Self(720);
 }
 
-/// A context, stream, event, module, function, graph or node.
+/// A context, stream, event, library, module, function, graph or node.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Handle(*mut c_void);
@@ -148,7 +148,7 @@ driver_api! {
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuCtxCreate_v2(*mut Handle, c_uint, c_int);
     cuCtxSetCurrent(Handle);
-    cuCtxSynchronize();
+    cuCtxGetLimit(*mut usize, c_int);
     cuCtxSetLimit(c_int, usize);
 
     cuMemGetInfo_v2(*mut u64, *mut u64);
@@ -183,9 +183,13 @@ driver_api! {
     cuGraphExecDestroy(Handle);
     cuGraphLaunch(Handle, Handle);
 
-    cuModuleLoadDataEx(*mut Handle, *const c_char, c_uint, *const c_int, *mut usize);
-    cuModuleUnload(Handle);
+    cuLibraryLoadData(
+        *mut Handle, *const c_char, *const c_int, *mut usize, c_uint, *const c_int, *const usize, c_uint
+    );
+    cuLibraryUnload(Handle);
+    cuLibraryGetModule(*mut Handle, Handle);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+    cuFuncGetAttribute(*mut c_int, c_int, Handle);
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const u8, *const c_void

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, RwLock};
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind};
 
 use crate::assumptions::Assumptions;
-use crate::card::{Card, Module};
+use crate::card::Card;
+use crate::loading::{Code, Loader};
 use crate::program::{GroupShape, Lifter, Program, stored_functions};
 use crate::ptx::{self, Needs, Target};
 
 /// A kernel compiled under some assumptions.
 pub struct Variant {
-    pub module: Module,
+    pub code: Code,
     pub needs: Needs,
     pub number: u32,
     assumptions: Assumptions,
@@ -34,6 +35,7 @@ struct Key {
 
 pub struct Kernels {
     card: Arc<Card>,
+    loader: Arc<Loader>,
     lifter: Box<Lifter>,
     images: Mutex<Vec<Arc<CodeImage>>>,
     compiled: RwLock<HashMap<Key, Arc<Compiled>>>,
@@ -44,9 +46,9 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    pub fn new(card: &Arc<Card>, lifter: Box<Lifter>) -> Self {
+    pub fn new(card: &Arc<Card>, loader: &Arc<Loader>, lifter: Box<Lifter>) -> Self {
         let (images, compiled, jumping, names) = Default::default();
-        Self { card: card.clone(), lifter, images, compiled, jumping, names }
+        Self { card: card.clone(), loader: loader.clone(), lifter, images, compiled, jumping, names }
     }
 
     pub fn load(&self, image: &Arc<CodeImage>) {
@@ -116,10 +118,10 @@ impl Kernels {
         }
         let target = Target { native_host_atomics: self.card.native_host_atomics };
         let ptx::Kernel { ptx, needs } = ptx::write(&program, &assumptions, target);
-        let module = Module::compile(&self.card, &ptx, ptx::ENTRY)
-            .map_err(|error| Fault::new(FaultKind::Engine, error.to_string()))?;
+        let code =
+            self.loader.compile(&ptx).map_err(|error| Fault::new(FaultKind::Engine, error.to_string()))?;
         let names = &mut *self.names.lock().unwrap();
         names.push((dispatch.kernel.name.clone(), dispatch.kernel.offset));
-        Ok(Variant { module, needs, number: names.len() as u32 - 1, assumptions })
+        Ok(Variant { code, needs, number: names.len() as u32 - 1, assumptions })
     }
 }

@@ -14,6 +14,7 @@ mod driver;
 mod fence;
 mod graph;
 mod kernels;
+mod loading;
 mod mailbox;
 mod memory;
 mod parameters;
@@ -30,6 +31,7 @@ use softgpu_engine::{CodeImage, CopyStream, DeviceMemory, Engine, Properties, Qu
 use self::card::Card;
 use self::fence::Fences;
 use self::kernels::Kernels;
+use self::loading::Loader;
 use self::mailbox::PostOffice;
 use self::memory::Memory;
 pub use self::parameters::ATOMICS;
@@ -43,12 +45,15 @@ pub fn open() -> Result<Box<dyn Engine>> {
 pub fn open_with(lifter: Box<Lifter>) -> Result<Box<dyn Engine>> {
     let card = Card::open()?;
     let memory = Arc::new(Memory::new(&card)?);
-    let (kernels, post_office) = (Kernels::new(&card, lifter), PostOffice::new(&memory)?);
+    let loader = Loader::new(&card);
+    let kernels = Kernels::new(&card, &loader, lifter);
+    let post_office = PostOffice::new(&memory)?;
     Ok(Box::new(Nvidia(Arc::new(Shared {
         fences: Fences::new(&card),
         card,
         memory,
         kernels,
+        loader,
         post_office,
         dispatches: AtomicU64::new(0),
     }))))
@@ -60,6 +65,7 @@ struct Shared {
     memory: Arc<Memory>,
     fences: Arc<Fences>,
     kernels: Kernels,
+    loader: Arc<Loader>,
     post_office: PostOffice,
     dispatches: AtomicU64,
 }

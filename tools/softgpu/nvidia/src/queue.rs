@@ -26,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(1);
 pub struct Queue {
     shared: Arc<Shared>,
     context: QueueContext,
-    stream: Stream,
+    stream: Arc<Stream>,
     parameters: Box<Parameters>,
     /// See [`Parameters::cancelled`]. Shared only so that it can outlive the queue.
     cancelled: Arc<Allocation>,
@@ -35,12 +35,14 @@ pub struct Queue {
     /// Whether a kernel has come since the last flush. The first of a run is not kept waiting for others.
     is_in_run: bool,
     listening: Option<Listening>,
+    /// The spare context that runs the latest kernel, unless the primary one does.
+    spare: Option<Stream>,
 }
 
 impl Queue {
     pub fn new(shared: &Arc<Shared>, context: QueueContext) -> Result<Self> {
-        let (stream, cancelled) =
-            (Stream::new(&shared.card)?, Arc::new(Allocation::zeroed(&shared.memory, 4)?));
+        let cancelled = Arc::new(Allocation::zeroed(&shared.memory, 4)?);
+        let stream = shared.loader.create_stream()?;
         let parameters = Box::new(Parameters {
             image: 0,
             queue: context.address,
@@ -62,13 +64,14 @@ impl Queue {
         Ok(Self {
             shared: shared.clone(),
             context,
+            batch: Batch::new(&shared.loader, &stream),
             stream,
             parameters,
             cancelled,
             spill: None,
-            batch: Batch::default(),
             is_in_run: false,
             listening: None,
+            spare: None,
         })
     }
 
@@ -88,38 +91,54 @@ impl Queue {
     }
 
     fn start_batch(&mut self) -> Result<(), Fault> {
-        self.batch.flush(&self.stream).map_err(|error| self.explain(&error))
+        self.batch.flush().map_err(|error| self.explain(&error))
+    }
+
+    fn is_idle(&self) -> Result<bool, DriverError> {
+        self.spare.as_ref().unwrap_or(&self.stream).is_idle()
+    }
+
+    fn listen_for(&mut self, variant: &Variant) {
+        if variant.needs.host && self.listening.is_none() {
+            self.listening = Some(self.shared.post_office.listen());
+        }
+    }
+
+    /// Says whether the code is now loaded in the primary context.
+    fn load(&mut self, variant: &Variant) -> Result<bool, Fault> {
+        // The kernel could not start before then, so it costs nothing to wait for however long this takes.
+        softgpu_engine::Queue::drain(self)?;
+        self.shared.loader.load(&variant.code).map_err(|error| self.explain(&error))
     }
 
     fn launch(&mut self, variant: &Arc<Variant>, dispatch: &Dispatch) -> Result<(), DriverError> {
-        let groups = dispatch.packet.group_count();
-        let starts = |axis: usize| (0..groups[axis]).step_by(MAX_BLOCKS[axis] as usize);
-        let firsts = starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-        for first in firsts {
-            self.parameters.first_group = first;
-            let grid = Grid {
-                blocks: std::array::from_fn(|axis| (groups[axis] - first[axis]).min(MAX_BLOCKS[axis])),
-                threads: variant.needs.threads,
-                shared_bytes: self.parameters.lds_bytes + variant.needs.lds_padding,
-                cooperative: dispatch.cooperative,
-            };
-            let parameters = self.parameters.prefix(variant.needs.kernarg_bytes);
-            if self.is_in_run && !dispatch.cooperative {
-                // SAFETY: that is what the kernel declares.
-                unsafe { self.batch.push(&self.stream, variant.clone(), grid, parameters) }?;
-            } else {
-                self.batch.flush(&self.stream)?;
-                // SAFETY: as above.
-                unsafe { self.stream.launch(&variant.module, &grid, parameters.as_ptr()) }?;
-            }
+        for (first_group, grid) in grids(variant, dispatch) {
+            self.parameters.first_group = first_group;
+            // SAFETY: that is what the kernel declares.
+            unsafe { self.batch.push(variant, grid, self.parameters.prefix(variant.needs.kernarg_bytes)) }?;
         }
-        self.is_in_run = true;
-        Ok(())
+        if mem::replace(&mut self.is_in_run, true) { Ok(()) } else { self.batch.flush() }
+    }
+
+    /// Runs a kernel to its end. The queue's own stream is idle.
+    fn run_in_spare(&mut self, variant: &Variant, dispatch: &Dispatch) -> Result<(), Fault> {
+        self.listen_for(variant);
+        let launched = self.shared.loader.take_spare(&variant.code).and_then(|(spare, function)| {
+            let spare = self.spare.insert(spare);
+            grids(variant, dispatch).try_for_each(|(first_group, grid)| {
+                self.parameters.first_group = first_group;
+                let parameters = self.parameters.prefix(variant.needs.kernarg_bytes);
+                // SAFETY: that is what the kernel declares.
+                unsafe { spare.launch(function, &grid, parameters.as_ptr()) }
+            })
+        });
+        launched.map_err(|error| self.explain(&error))?;
+        softgpu_engine::Queue::drain(self)
     }
 
     fn explain(&self, error: &DriverError) -> Fault {
         // Whichever call met the error, the fences of all streams must learn if the card has failed.
-        let _ = self.stream.is_idle();
+        let _ = self.is_idle();
         if let Some(report) = self.shared.post_office.report() {
             return self.explain_stop(&report);
         }
@@ -153,6 +172,22 @@ impl Queue {
     }
 }
 
+/// The launches that cover a dispatch, each with its first group.
+fn grids(variant: &Variant, dispatch: &Dispatch) -> impl Iterator<Item = ([u32; 3], Grid)> {
+    let groups = dispatch.packet.group_count();
+    let starts = move |axis: usize| (0..groups[axis]).step_by(MAX_BLOCKS[axis] as usize);
+    let firsts = starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
+    firsts.map(move |first| {
+        let grid = Grid {
+            blocks: std::array::from_fn(|axis| (groups[axis] - first[axis]).min(MAX_BLOCKS[axis])),
+            threads: variant.needs.threads,
+            shared_bytes: lds_bytes(dispatch) + variant.needs.lds_padding,
+            cooperative: dispatch.cooperative,
+        };
+        (first, grid)
+    })
+}
+
 impl softgpu_engine::Queue for Queue {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
         let variant = self.shared.kernels.variant(dispatch)?;
@@ -168,11 +203,13 @@ impl softgpu_engine::Queue for Queue {
         let inline = dispatch.kernargs.len().min(variant.needs.kernarg_bytes);
         parameters.kernargs[..inline].copy_from_slice(&dispatch.kernargs[..inline]);
 
-        let launched = self.launch(&variant, dispatch);
-        if variant.needs.host && self.listening.is_none() {
-            self.listening = Some(self.shared.post_office.listen());
+        if variant.code.function().is_some() || self.load(&variant)? {
+            let launched = self.launch(&variant, dispatch);
+            self.listen_for(&variant);
+            launched.map_err(|error| self.explain(&error))?;
+        } else {
+            self.run_in_spare(&variant, dispatch)?;
         }
-        launched.map_err(|error| self.explain(&error))?;
         self.shared.dispatches.fetch_add(1, Relaxed);
         Ok(())
     }
@@ -180,7 +217,7 @@ impl softgpu_engine::Queue for Queue {
     fn drain(&mut self) -> Result<(), Fault> {
         self.start_batch()?;
         let mut cancelled_at = None;
-        while !self.stream.is_idle().map_err(|error| self.explain(&error))? {
+        while !self.is_idle().map_err(|error| self.explain(&error))? {
             if self.context.cancelled.load(Relaxed) && cancelled_at.is_none() {
                 // If this fails, the next query says why.
                 let _ = self.shared.memory.fill(self.cancelled.address, 1, 1);
@@ -195,6 +232,9 @@ impl softgpu_engine::Queue for Queue {
             thread::sleep(NAP);
         }
         self.listening = None;
+        if let Some(spare) = self.spare.take() {
+            self.shared.loader.return_spare(spare);
+        }
         Ok(())
     }
 
@@ -231,10 +271,11 @@ impl Drop for Queue {
             // The card cannot stop one kernel, so what it may still use has to stay.
             mem::forget((self.spill.take(), self.cancelled.clone(), self.shared.clone()));
             // After a fault nothing runs, and nobody needs an answer.
-            if let Ok(false) = self.stream.is_idle() {
+            if let Ok(false) = self.is_idle() {
                 mem::forget(self.listening.take());
             }
         }
+        self.shared.loader.forget_stream(&self.stream);
         self.shared.post_office.set_handler(self.context.address, None);
     }
 }

@@ -119,7 +119,7 @@ int cuMemsetD32Async(void *to, uint32_t value, uint64_t count, Stream *stream) {
 int cuStreamWriteValue32_v2(Stream *stream, void *to, uint32_t value, unsigned flags) { return cuMemsetD32Async(to, value, 1, stream); }
 int cuMemcpyAsync(void *to, void *from, uint64_t size, Stream *stream) { return add(stream, (Operation){COPY, to, from, size}); }
 
-int cuModuleLoadDataEx(Function **module, const char *ptx) {
+int cuLibraryLoadData(Function **module, const char *ptx) {
   *module = malloc(sizeof **module);
   (*module)->arguments = SIZE_MAX;
   // Only arguments are loaded as this type, and `increment` uses its first.
@@ -130,6 +130,7 @@ int cuModuleLoadDataEx(Function **module, const char *ptx) {
   return fault;
 }
 
+int cuLibraryGetModule(Function **module, Function *library) { return *module = library, fault; }
 int cuModuleGetFunction(Function **function, Function *module) { return *function = module, fault; }
 
 static Operation kernel(Function *function, char **parameters) {
@@ -196,12 +197,13 @@ NEEDS_NOTHING(cuMemSetAccess)
 NEEDS_NOTHING(cuMemHostRegister_v2)
 NEEDS_NOTHING(cuMemHostUnregister)
 NEEDS_NOTHING(cuStreamDestroy_v2)
+NEEDS_NOTHING(cuCtxGetLimit)
+NEEDS_NOTHING(cuFuncGetAttribute)
 NEEDS_NOTHING(cuFuncSetAttribute)
 NEEDS_NOTHING(cuGraphDestroy)
 NEEDS_NOTHING(cuGraphExecDestroy)
 
 #define NOT_MODELLED(name) int name(void) { abort(); }
-NOT_MODELLED(cuCtxSynchronize)
 NOT_MODELLED(cuMemcpy2DAsync_v2)
-NOT_MODELLED(cuModuleUnload)
+NOT_MODELLED(cuLibraryUnload)
 NOT_MODELLED(cuLaunchCooperativeKernel)
