@@ -157,8 +157,8 @@ fn a_refusal_gives_its_offset_once() {
     let mut bytes = vec![0; 64];
     bytes[ENTRY_OFFSET_FIELD] = 64;
     bytes.extend([S_RFE, S_ENDPGM].into_iter().flat_map(u32::to_le_bytes));
-    let (processor, text, functions) = Default::default();
-    let image = CodeImage { address: 0, bytes, processor, text, functions };
+    let image =
+        CodeImage { address: 0, bytes, processor: "gfx1100".into(), text: Vec::new(), functions: Vec::new() };
     let fault = Program::lift(&lift, &image, 0, WHOLE, &[]).err().unwrap();
     assert_eq!(fault.offset, Some(64));
     assert!(fault.detail.starts_with("s_rfe_b64 s0 ("), "{}", fault.detail);
