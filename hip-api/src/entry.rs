@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use hip_sys::*;
 use rocclr::log::{self, Level};
+use rocclr::memory::AddressMap;
 use rocclr::settings::number;
 use rocclr::{Device, ErrorKind, Runtime};
 
@@ -15,6 +16,7 @@ use crate::{Status, status, thread};
 /// The running HIP runtime.
 pub struct Hip {
     pub runtime: &'static Runtime,
+    pub memory: &'static AddressMap,
     /// The visible devices, by ordinal. Never empty.
     pub devices: Vec<DeviceState>,
     /// Each launch waits for its kernel.
@@ -50,7 +52,7 @@ impl Hip {
         }
         let is_set = |name| number(name).is_some_and(|value| value != 0);
         let launches_block = is_set("HIP_LAUNCH_BLOCKING") || is_set("AMD_SERIALIZE_KERNEL");
-        Ok(Self { runtime, devices, launches_block })
+        Ok(Self { runtime, memory: AddressMap::of(runtime), devices, launches_block })
     }
 
     /// The calling thread's device.

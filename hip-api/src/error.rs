@@ -1,7 +1,7 @@
 use std::fmt::Display;
 
 use hip_sys::*;
-use rocclr::graph::CaptureFault;
+use rocclr::CaptureFault;
 use rocclr::{Error, ErrorKind};
 
 use crate::Status;

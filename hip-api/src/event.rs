@@ -2,7 +2,8 @@
 
 use rocclr::graph::CapturedPoint;
 use rocclr::stream::{Recording, SharedEvent};
-use rocclr::{Command, Device, Mark, Stream};
+use rocclr::sync::WaitMode;
+use rocclr::{Command, Device, Mark, MarkKind, Stream};
 
 use crate::graph::{EventRecord, EventWait};
 use crate::handle::{Handle, object};
@@ -29,7 +30,7 @@ impl Event {
     fn latest(&self) -> Latest {
         match (&self.shared, &self.recorded) {
             (Some(shared), _) => Latest::Shared(shared.latest(), self.device),
-            (None, Some(mark)) => Latest::Local(mark.point),
+            (None, Some(mark)) => Latest::Local(mark.point, self.flags & hipEventBlockingSync != 0),
             (None, None) => Latest::Nothing,
         }
     }
@@ -38,7 +39,8 @@ impl Event {
 /// An event's last recording.
 enum Latest {
     Nothing,
-    Local(rocclr::Point),
+    /// With whether a thread that waits for it is to sleep.
+    Local(rocclr::Point, bool),
     Shared(Recording, &'static Device),
 }
 
@@ -47,8 +49,8 @@ pub type EventHandle = Handle<Event>;
 
 impl EventHandle {
     pub(crate) fn record(self, stream: Stream) -> Result<()> {
-        if stream.is_diverted() {
-            self.lock()?.captured = Some(stream.captured_point()?);
+        if stream.is_capturing() {
+            self.lock()?.captured = Some(rocclr::graph::capture::point(stream)?);
             return Ok(());
         }
         let (device, flags, shared) =
@@ -56,11 +58,22 @@ impl EventHandle {
         ensure(device == stream.device(), hipErrorInvalidHandle)?;
         shared.iter().try_for_each(|shared| shared.record(stream))?;
         // Unlocked, since marking may wait for room.
-        let mark = stream.mark(flags & hipEventDisableTiming == 0)?;
+        let mark = stream.mark(mark_kind(flags))?;
+        self.set_recorded(mark)
+    }
+
+    /// Whether the event can take its time from a kernel's own packet on `stream`.
+    pub(crate) fn suits_packet_of(self, stream: Stream) -> Result<bool> {
+        let event = self.lock()?;
+        Ok(event.device == stream.device() && event.shared.is_none())
+    }
+
+    pub(crate) fn set_recorded(self, mark: Mark) -> Result<()> {
         let Event { recorded, captured, .. } = &mut *self.lock()?;
         *captured = None;
         // Of racing recordings on one stream, the last in the stream wins.
-        if !recorded.as_ref().is_some_and(|other| other.point.covers(mark.point)) {
+        let is_later = |other: &Mark| other.point.covers(mark.point) && !mark.point.covers(other.point);
+        if !recorded.as_ref().is_some_and(is_later) {
             *recorded = Some(mark);
         }
         Ok(())
@@ -68,7 +81,7 @@ impl EventHandle {
 
     /// As [`record`](Self::record), but a capture gets a node that records the event at each launch.
     pub(crate) fn record_externally(self, stream: Stream) -> Result<()> {
-        if !stream.is_diverted() {
+        if !stream.is_capturing() {
             return self.record(stream);
         }
         Ok(stream.submit(Command::Task(EventRecord::new(self)?))?)
@@ -79,7 +92,7 @@ impl EventHandle {
         let latest = self.lock()?.latest();
         match latest {
             Latest::Nothing => Ok(()),
-            Latest::Local(point) => Ok(stream.submit(Command::Wait(point))?),
+            Latest::Local(point, _) => Ok(stream.submit(Command::Wait(point))?),
             Latest::Shared(recording, _) => Ok(recording.hold(stream)?),
         }
     }
@@ -89,6 +102,16 @@ impl EventHandle {
         let event = self.lock()?;
         event.captured.iter().try_for_each(CapturedPoint::check_observable)?;
         Ok(event.latest())
+    }
+}
+
+fn mark_kind(flags: c_uint) -> MarkKind {
+    if flags & hipEventDisableTiming != 0 {
+        MarkKind::Plain
+    } else if flags & hipEventDisableSystemFence != 0 {
+        MarkKind::TimedWithoutRelease
+    } else {
+        MarkKind::Timed
     }
 }
 
@@ -140,8 +163,8 @@ pub fn hipEventRecordWithFlags(
 pub fn hipEventQuery(event: EventHandle) -> Result<()> {
     let reached = match event.observed()? {
         Latest::Nothing => true,
-        Latest::Local(point) => point.is_reached()?,
-        Latest::Shared(recording, _) => recording.is_reached()?,
+        Latest::Local(point, _) => point.is_reached()?,
+        Latest::Shared(recording, device) => recording.is_reached(device)?,
     };
     ensure(reached, hipErrorNotReady)
 }
@@ -150,7 +173,10 @@ pub fn hipEventQuery(event: EventHandle) -> Result<()> {
 pub fn hipEventSynchronize(event: EventHandle) -> Result<()> {
     match event.observed()? {
         Latest::Nothing => Ok(()),
-        Latest::Local(point) => Ok(point.wait().and_then(|()| point.device().release_surplus_memory())?),
+        Latest::Local(point, blocks) => {
+            point.wait_in(if blocks { WaitMode::Sleep } else { point.device().wait_mode() })?;
+            Ok(point.device().release_surplus_memory()?)
+        }
         Latest::Shared(recording, device) => Ok(recording.wait(device)?),
     }
 }
@@ -177,11 +203,11 @@ pub fn hipEventElapsedTime(milliseconds: Out<f32>, start: EventHandle, stop: Eve
 pub fn hipStreamWaitEvent(hip: &Hip, stream: StreamHandle, event: EventHandle, flags: c_uint) -> Result<()> {
     ensure(matches!(flags, hipEventWaitDefault | hipEventWaitExternal), hipErrorInvalidValue)?;
     let stream = hip.stream_or(stream, hipErrorInvalidHandle)?;
-    if flags == hipEventWaitExternal && stream.is_diverted() {
+    if flags == hipEventWaitExternal && stream.is_capturing() {
         return Ok(stream.submit(Command::Task(EventWait::new(event)?))?);
     }
     if let Some(point) = &event.lock()?.captured
-        && stream.join_capture(point)?
+        && rocclr::graph::capture::join(stream, point)?
     {
         return Ok(());
     }

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use rocclr::graph::{CaptureMode, Task};
-use rocclr::stream::{Priority, StreamKind, StreamOptions};
+use rocclr::graph::CaptureMode;
+use rocclr::stream::{Priority, StreamKind, StreamOptions, Task};
 use rocclr::{Command, Device, Runtime, Stream};
 
 use crate::entry::attempt;
@@ -43,7 +43,7 @@ impl Hip {
     #[inline(always)]
     pub fn stream(&self, handle: StreamHandle) -> Result<Stream> {
         if handle.is_default() {
-            Ok(self.current_device().default_stream()?)
+            Ok(rocclr::Stream::default_of(self.current_device())?)
         } else if handle == StreamHandle::PER_THREAD {
             per_thread_stream(self.current_device())
         } else {
@@ -75,7 +75,7 @@ struct ThreadStreams(Vec<Stream>);
 impl Drop for ThreadStreams {
     fn drop(&mut self) {
         for stream in self.0.drain(..).filter(|stream| !Runtime::is_forked() && stream.is_live()) {
-            _ = attempt("a thread's exit", || Ok(stream.destroy()?));
+            _ = attempt("a thread's exit", || Ok(stream.destroy_later()?));
         }
     }
 }
@@ -98,8 +98,8 @@ fn per_thread_stream(device: &'static Device) -> Result<Stream> {
             .inspect(|&stream| streams.push(stream)),
         }
     };
-    // In static destructors the thread's streams are gone, and have finished.
-    Ok(STREAMS.try_with(find_or_create).unwrap_or_else(|_| device.default_stream())?)
+    // In static destructors the thread's streams are gone, and the default stream waits for their work.
+    Ok(STREAMS.try_with(find_or_create).unwrap_or_else(|_| rocclr::Stream::default_of(device))?)
 }
 
 const PRIORITIES: [(c_int, Priority); 3] = [(-1, Priority::High), (0, Priority::Normal), (1, Priority::Low)];
@@ -245,7 +245,11 @@ pub fn hipLaunchHostFunc(
 ) -> Result<()> {
     let call = HostCall { function: function.ok_or(hipErrorInvalidValue)?, data };
     let stream = hip.stream(stream)?;
-    Ok(if stream.is_diverted() { stream.submit(Command::Task(Arc::new(call))) } else { call.submit(stream) }?)
+    Ok(if stream.is_capturing() {
+        stream.submit(Command::Task(Arc::new(call)))
+    } else {
+        call.submit(stream)
+    }?)
 }
 
 #[entry]

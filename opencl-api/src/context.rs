@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ffi::{CString, c_char};
 use std::sync::Arc;
 
+use rocclr::memory::AddressMap;
 use rocclr::memory::Allocation;
 use rocclr::sync::Mutex;
 use rocclr::{Point, Runtime, Stream};
@@ -14,7 +15,7 @@ use rocclr::{Point, Runtime, Stream};
 use crate::device::Device;
 use crate::platform::Platform;
 use crate::prelude::*;
-use crate::serial::Serial;
+use rocclr::queue::Serial;
 
 type Notify = extern "C" fn(*const c_char, usize, usize, UserData);
 
@@ -95,7 +96,7 @@ impl Context {
     /// Takes the memory out of the address map now, and releases it when nothing can be using it.
     pub fn free(&self, allocation: Arc<Allocation>) {
         match Runtime::running() {
-            Some(runtime) => self.retire(runtime.memory.withdraw(allocation)),
+            Some(runtime) => self.retire(AddressMap::of(runtime).withdraw(allocation)),
             None => self.retire(allocation),
         }
     }
@@ -119,10 +120,7 @@ impl Context {
         if pending.is_empty() {
             return job();
         }
-        serial.push(move || {
-            pending.into_iter().for_each(|point| _ = point.wait());
-            job();
-        });
+        serial.push(self.devices[0].gpu, pending, job);
     }
 
     /// Allocates, if need be after waiting for the memory that is on its way out.

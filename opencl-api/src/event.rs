@@ -155,7 +155,10 @@ impl Waiter {
             Self::Command(command) => return Arc::into_inner(command),
             // A command settles on whichever thread submits it, which has more to submit.
             Self::Callback(callback) => match callback.event.queue().cloned() {
-                Some(queue) => queue.callbacks.push(|| callback.run_when_due()),
+                Some(queue) => {
+                    let end = callback.event.point().filter(|_| callback.stage != CL_SUBMITTED);
+                    queue.callbacks.push(queue.device.gpu, Vec::from_iter(end), || callback.run_when_due());
+                }
                 None => callback.run_when_due(),
             },
         }

@@ -16,7 +16,6 @@ mod memory;
 mod platform;
 mod program;
 mod queue;
-mod serial;
 
 pub use program::Binary;
 

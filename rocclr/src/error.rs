@@ -37,8 +37,47 @@ pub enum ErrorKind {
     /// The device is lost: a kernel trapped or met an illegal instruction, a packet was refused, or the GPU was reset.
     DeviceFault,
     /// The call breaks a rule of stream capture.
-    Capture(crate::graph::CaptureFault),
+    Capture(CaptureFault),
     Internal,
+}
+
+/// A rule of stream capture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaptureFault {
+    /// The stream is already capturing, or is not.
+    IllegalState,
+    Unsupported,
+    Invalidated,
+    /// A wait would have joined two captures.
+    Merge,
+    /// The capture did not begin on this stream.
+    Unmatched,
+    Unjoined,
+    /// Captured work would have waited for work outside the capture.
+    Isolation,
+    /// The default stream would have waited for a capturing one.
+    Implicit,
+    CapturedPoint,
+    WrongThread,
+}
+
+impl CaptureFault {
+    #[cold]
+    pub(crate) fn error(self) -> Error {
+        let cause = match self {
+            Self::IllegalState => "the stream is already capturing, or is not capturing",
+            Self::Unsupported => "the call is not allowed while a stream is capturing",
+            Self::Invalidated => "an earlier error has invalidated the capture",
+            Self::Merge => "the event and the stream belong to different captures",
+            Self::Unmatched => "the capture began on another stream",
+            Self::Unjoined => "a forked stream has work that the capture's first stream did not wait for",
+            Self::Isolation => "a capturing stream cannot wait for work outside its capture",
+            Self::Implicit => "the default stream would wait for a blocking stream that is capturing",
+            Self::CapturedPoint => "the event was last recorded in a capture",
+            Self::WrongThread => "the capture must end on the thread that began it",
+        };
+        Error::new(ErrorKind::Capture(self), cause)
+    }
 }
 
 /// A kind and a message that names the cause. Boxed, so that a `Result<()>` fits a register.

@@ -4,8 +4,8 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
-use crate::sync::{Mutex, MutexGuard};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::{LeafMutex, Mutex, MutexGuard};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id {
@@ -69,7 +69,7 @@ struct Vacancies {
 
 pub struct Table<T> {
     slots: Slots<Mutex<Slot<T>>>,
-    vacancies: Mutex<Vacancies>,
+    vacancies: LeafMutex<Vacancies>,
 }
 
 /// A live object, locked.
@@ -89,7 +89,8 @@ impl<T> Table<T> {
                 vacancies.never_used - 1
             })
         };
-        let mut slot = self.slots.get_or_grow(index)?.lock();
+        // Only the look-up of a stale handle can hold a vacant slot, and that lets go at once.
+        let mut slot = self.slots.get_or_grow(index)?.lock_as_leaf();
         slot.object = Some(object);
         Ok(Id { index, generation: slot.generation })
     }

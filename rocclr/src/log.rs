@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::settings;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, rank};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -72,7 +72,7 @@ pub fn set_level(level: Level) {
 
 /// Unless more logging was asked for, each notice is printed once.
 pub fn write(level: Level, message: impl Display) {
-    static NOTICES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    static NOTICES: Mutex<BTreeSet<String>, { rank::LOG }> = Mutex::new(BTreeSet::new());
     if !enabled(level) {
         return;
     }

@@ -13,8 +13,8 @@ use std::{env, process};
 use platform_pal::clock::{since_boot, thread_id};
 use serde::{Deserialize, Serialize};
 
-use crate::activity::{self, Activity, Observer, Work};
 use crate::log::{self, Level};
+use crate::stream::activity::{self, Activity, Observer, Work};
 
 pub const SPOOL_VARIABLE: &str = "CLR_TRACE_SPOOL";
 
@@ -99,8 +99,9 @@ impl Observer for Spool {
     }
 
     fn report(&self, &Activity { work, stream, correlation, times }: &Activity) {
-        let (hsa, device, stream) =
-            (stream.device().agent().hsa(), stream.device().index() as u32, stream.id().index);
+        let hsa = stream.device().runtime().hsa;
+        let device = stream.device().index() as u32;
+        let stream = stream.id().index;
         let transfer = |bytes| Site::Transfer { device, stream, bytes: bytes as u64 };
         let (name, site) = match *work {
             Work::Kernel(ref kernel) => (kernel.metadata.name.as_str(), Site::Kernel { device, stream }),

@@ -10,7 +10,8 @@ use crate::compile;
 
 /// Each runtime places and orders packets in its own way, and arguments may hold addresses.
 const OWN_FIELDS: [&str; 7] = ["queue=", "index=", "barrier=", "acquire=", "release=", "signal=", "arg"];
-const OWN_KERNELS: [&str; 5] = ["__amd_rocclr_", "copy_", "fill_", "move_texels", "expect_groups"];
+const OWN_KERNELS: [&str; 6] =
+    ["__amd_rocclr_", "copy_", "fill_", "move_texels", "prepare_grid_sync", "watch_words"];
 
 /// Without their order and number, which in programs with threads depend on timing.
 fn dispatches(runtime: &str, program: &Path) -> BTreeSet<String> {

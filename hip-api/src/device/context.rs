@@ -139,7 +139,7 @@ pub fn hipDevicePrimaryCtxGetState(
     flags: Out<c_uint>,
     active: Out<c_int>,
 ) -> Result<()> {
-    active.set_if_wanted(hip.device(ordinal)?.is_in_use().into());
+    active.set_if_wanted((!rocclr::Stream::all(hip.device(ordinal)?).is_empty()).into());
     flags.set_if_wanted(0);
     Ok(())
 }

@@ -3,6 +3,7 @@
 use platform_pal::hsa::Link;
 use platform_pal::hsa::sys::HSA_AMD_LINK_INFO_TYPE_XGMI;
 use rocclr::Device;
+use rocclr::memory::peers;
 
 use crate::prelude::*;
 
@@ -21,12 +22,15 @@ fn reachable(hip: &Hip, peer: c_int) -> Result<&'static Device> {
 #[entry]
 pub fn hipDeviceEnablePeerAccess(hip: &Hip, peer: c_int, flags: c_uint) -> Result<()> {
     ensure(flags == 0, hipErrorInvalidValue)?;
-    ensure(hip.current_device().enable_access_to(reachable(hip, peer)?)?, hipErrorPeerAccessAlreadyEnabled)
+    ensure(
+        peers::enable_access(hip.current_device(), reachable(hip, peer)?)?,
+        hipErrorPeerAccessAlreadyEnabled,
+    )
 }
 
 #[entry]
 pub fn hipDeviceDisablePeerAccess(hip: &Hip, peer: c_int) -> Result<()> {
-    ensure(hip.current_device().disable_access_to(reachable(hip, peer)?), hipErrorPeerAccessNotEnabled)
+    ensure(peers::disable_access(hip.current_device(), reachable(hip, peer)?), hipErrorPeerAccessNotEnabled)
 }
 
 /// All zeros where there is no path.

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
+use rocclr::sync::WaitMode;
+
 use crate::prelude::*;
 use crate::thread;
 
@@ -47,15 +49,15 @@ pub fn hipDeviceGet(hip: &Hip, out: Out<c_int>, ordinal: c_int) -> Result<()> {
 
 #[entry]
 pub fn hipDeviceSynchronize(hip: &Hip) -> Result<()> {
-    hip.current_device().check_not_capturing()?;
-    hip.current_device().synchronize()?;
+    rocclr::graph::capture::check_device(hip.current_device())?;
+    rocclr::queue::synchronize(hip.current_device())?;
     Ok(hip.current_device().release_surplus_memory()?)
 }
 
 /// Modules and events outlive it.
 #[entry]
 pub fn hipDeviceReset(hip: &Hip) -> Result<()> {
-    hip.current_device().reset()?;
+    rocclr::reset_device(hip.current_device())?;
     crate::image::reset(hip.current_device());
     hip.current().reset_settings();
     hip.current().pools.reset(hip.current_device())
@@ -66,13 +68,17 @@ pub fn hipGetDeviceFlags(hip: &Hip, out: Out<c_uint>) -> Result<()> {
     out.set(hip.current().flags.load(Ordering::Relaxed))
 }
 
-/// The schedule is only remembered: every wait spins briefly and then sleeps.
 #[entry]
 pub fn hipSetDeviceFlags(hip: &Hip, flags: c_uint) -> Result<()> {
     let (known, schedule) =
         (hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax, flags & hipDeviceScheduleMask);
     ensure(flags & !known == 0 && schedule.count_ones() <= 1, hipErrorInvalidValue)?;
     hip.current().flags.store(schedule, Ordering::Relaxed);
+    hip.current_device().set_wait_mode(match schedule {
+        hipDeviceScheduleSpin | hipDeviceScheduleYield => WaitMode::Spin,
+        hipDeviceScheduleBlockingSync => WaitMode::Sleep,
+        _ => WaitMode::Balanced,
+    });
     Ok(())
 }
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rocclr::Stream;
-use rocclr::graph::{Operation, Task, Work};
-use rocclr::memory::ValueBatch;
+use rocclr::graph::{Operation, Work};
+use rocclr::stream::Task;
+use rocclr::stream::ValueBatch;
 
 use super::handles::{GraphHandle, NodeHandle};
 use super::node::{node_calls, wrong_type};
@@ -33,8 +34,8 @@ pub(crate) fn submit_batch(
     batch: ValueBatch,
     list: &[hipStreamBatchMemOpParams],
 ) -> Result<()> {
-    Ok(if stream.is_diverted() {
-        stream.capture_work(|_, _| Ok(noted(batch, list, 0)))
+    Ok(if stream.is_capturing() {
+        rocclr::graph::capture::add_node(stream, |_, _| Ok(noted(batch, list, 0)))
     } else {
         batch.submit(stream)
     }?)

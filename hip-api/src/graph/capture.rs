@@ -23,7 +23,7 @@ pub fn hipThreadExchangeStreamCaptureMode(mode: Out<hipStreamCaptureMode>) -> Re
 
 #[entry]
 pub fn hipStreamBeginCapture(hip: &Hip, stream: StreamHandle, mode: hipStreamCaptureMode) -> Result<()> {
-    Ok(hip.stream(stream)?.begin_capture(capture_mode(mode)?, Graph::new(), &[])?)
+    Ok(rocclr::graph::capture::begin(hip.stream(stream)?, capture_mode(mode)?, Graph::new(), &[])?)
 }
 
 #[entry]
@@ -40,13 +40,13 @@ pub fn hipStreamBeginCaptureToGraph(
     ensure(count != 0 || after.as_ptr().is_null(), hipErrorInvalidValue)?;
     let graph = graph.graph()?;
     let after = indices_in(&graph, &after, count)?;
-    Ok(hip.stream(stream)?.begin_capture(capture_mode(mode)?, graph, &after)?)
+    Ok(rocclr::graph::capture::begin(hip.stream(stream)?, capture_mode(mode)?, graph, &after)?)
 }
 
 #[entry]
 pub fn hipStreamEndCapture(hip: &Hip, stream: StreamHandle, out: Out<GraphHandle>) -> Result<()> {
     out.set(GraphHandle::NULL)?;
-    let (graph, outcome) = hip.stream(stream)?.end_capture()?;
+    let (graph, outcome) = rocclr::graph::capture::end(hip.stream(stream)?)?;
     let handle = GraphHandle::of(&graph, true)?;
     let provisional = std::mem::take(&mut handle.lock()?.provisional);
     handle.lock()?.frontiers.clear();
@@ -65,7 +65,7 @@ fn status(
 ) -> Result<Option<(Stream, CaptureInfo)>> {
     out.required()?;
     let stream = hip.stream(stream)?;
-    let info = stream.capture_info()?;
+    let info = rocclr::graph::capture::info(stream)?;
     out.set(match &info {
         None => hipStreamCaptureStatusNone,
         Some(info) if info.invalid => hipStreamCaptureStatusInvalidated,
@@ -135,11 +135,11 @@ pub fn hipStreamUpdateCaptureDependencies(
     flags: c_uint,
 ) -> Result<()> {
     let stream = hip.stream(stream)?;
-    let info = stream.capture_info()?.ok_or(hipErrorIllegalState)?;
+    let info = rocclr::graph::capture::info(stream)?.ok_or(hipErrorIllegalState)?;
     let known = matches!(flags, hipStreamAddCaptureDependencies | hipStreamSetCaptureDependencies);
     ensure(known && count <= info.graph.lock().bound(), hipErrorInvalidValue)?;
-    Ok(stream
-        .steer_capture(&indices_in(&info.graph, &nodes, count)?, flags == hipStreamSetCaptureDependencies)?)
+    let nodes = indices_in(&info.graph, &nodes, count)?;
+    Ok(rocclr::graph::capture::update_frontier(stream, &nodes, flags == hipStreamSetCaptureDependencies)?)
 }
 
 per_thread_twins! {

@@ -47,7 +47,11 @@ impl CopyDescription {
     /// Keeps the arrays and the box, which the checked copy does not remember.
     pub(crate) fn capture(&self, hip: &Hip, stream: Stream) -> Result<()> {
         let work = described(hip, *self, CopyNote::Driver(self.to_driver()))?;
-        Ok(if self.extent.is_empty() { Ok(()) } else { stream.capture_work(|_, _| Ok(work)) }?)
+        Ok(if self.extent.is_empty() {
+            Ok(())
+        } else {
+            rocclr::graph::capture::add_node(stream, |_, _| Ok(work))
+        }?)
     }
 
     fn to_driver(self) -> HIP_MEMCPY3D {
@@ -134,7 +138,7 @@ fn linear_work(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemc
         ([to, from].map(Place::linear), Extent::linear(size), ends_on_device(kind));
     let copy = checked_copy(hip, places[0], places[1], extent, kind)?;
     // Unlike a stream, a node holds the program to the direction that it gave.
-    let pageable = [to, from].map(|address| hip.runtime.memory.find(address).is_none());
+    let pageable = [to, from].map(|address| hip.memory.find(address).is_none());
     ensure(
         pageable[0] == pageable[1] || kind == hipMemcpyDefault || on_device == pageable.map(|is| !is),
         hipErrorInvalidValue,

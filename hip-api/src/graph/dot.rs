@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rocclr::graph::{Graph, Node, Operation, Work};
-use rocclr::memory::ValueBatch;
+use rocclr::stream::ValueBatch;
 use rocclr::{ErrorKind, Extent};
 
 use super::copy::{copy_description, on_device};

@@ -105,11 +105,11 @@ pub fn hipGraphUpload(hip: &Hip, instance: ExecHandle, stream: StreamHandle) -> 
 pub fn hipGraphLaunch(hip: &Hip, instance: ExecHandle, stream: StreamHandle) -> Result<()> {
     let mut executable = instance.lock()?;
     let stream = hip.stream(stream)?;
-    let arrival = executable.instance.launch(stream)?;
+    let arrivals = executable.instance.launch(stream)?;
     drop(executable);
     // As in AMD's runtime, and as `hipMemcpyAsync` does. Programs read the memory without synchronising.
-    arrival.map_or(Ok(()), Point::wait)?;
-    Ok(if hip.launches_block && !stream.is_diverted() { stream.synchronize() } else { Ok(()) }?)
+    arrivals.into_iter().try_for_each(Point::wait)?;
+    Ok(if hip.launches_block && !stream.is_capturing() { stream.synchronize() } else { Ok(()) }?)
 }
 
 per_thread_twins! {

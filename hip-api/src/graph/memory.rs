@@ -50,7 +50,7 @@ impl Request {
     fn into_work(self, hip: &Hip, graph: &Graph, after: &[NodeIndex]) -> rocclr::Result<(Work, Address)> {
         let memory = GraphMemory::claim(graph, after, self.device, self.note.size)?;
         let address = memory.address;
-        if let Some(listed) = hip.runtime.memory.find(address) {
+        if let Some(listed) = hip.memory.find(address) {
             self.peers.iter().try_for_each(|peer| listed.share_with(peer).map(drop))?;
         }
         Ok((Work { operation: Operation::Allocate(memory), note: Some(Arc::new(self.note)) }, address))
@@ -108,7 +108,7 @@ pub(crate) fn capture_allocation(
     };
     let accesses = hip.devices.iter().map(|state| access(state.device)).collect();
     let (request, mut address) = (Request::new(hip, AllocationNote { properties, accesses, size })?, 0);
-    stream.capture_work(|graph, after| {
+    rocclr::graph::capture::add_node(stream, |graph, after| {
         request.into_work(hip, graph, after).map(|(work, at)| {
             address = at;
             work
@@ -136,7 +136,7 @@ pub fn hipGraphMemAllocNodeGetParams(node: NodeHandle, out: Out<hipMemAllocNodeP
 
 /// The caller must go on to add the node.
 pub(super) fn free_work(hip: &Hip, address: Address) -> rocclr::Result<Work> {
-    let memory = hip.runtime.memory.find(address).and_then(|listed| listed.graph_memory());
+    let memory = hip.memory.find(address).and_then(|listed| listed.graph_memory());
     let memory = memory.filter(|memory| memory.address == address).ok_or_else(|| {
         rocclr::Error::invalid(format_args!("{address:#x} does not come from an allocation node"))
     })?;
@@ -145,7 +145,7 @@ pub(super) fn free_work(hip: &Hip, address: Address) -> rocclr::Result<Work> {
 
 /// `hipFreeAsync` on a capturing stream.
 pub(crate) fn capture_free(hip: &Hip, stream: Stream, address: Address) -> Result<()> {
-    Ok(stream.capture_work(|_, _| free_work(hip, address))?)
+    Ok(rocclr::graph::capture::add_node(stream, |_, _| free_work(hip, address))?)
 }
 
 macro_rules! free_calls {

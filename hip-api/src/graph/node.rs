@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use rocclr::graph::{Edges, Graph, Operation, Work};
-use rocclr::memory::ValueBatch;
+use rocclr::stream::ValueBatch;
 
 use super::copy::{CopyNote, copies_onto_itself};
 use super::handles::{GraphHandle, NodeHandle, forget_graph, indices_in};

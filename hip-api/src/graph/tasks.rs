@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use rocclr::graph::{Operation, Task, Work};
+use rocclr::graph::{Operation, Work};
+use rocclr::stream::Task;
 use rocclr::{Command, Device, Error, Stream};
 
 use super::handles::{GraphHandle, NodeHandle};

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use rocclr::graph::Shared;
+use rocclr::graph::Retained;
 
 use super::handles::GraphHandle;
 use crate::handle::{Handle, Kind, object};
@@ -96,7 +96,7 @@ pub fn hipGraphRetainUserObject(
     let (graph, count) = (graph.graph()?, checked_count(count)?);
     let moved = if flags == hipGraphUserObjectMove { count } else { 0 };
     let Some(destructor) = object.recount(|held| held.saturating_sub(moved))? else { return Ok(()) };
-    let (destructor, retained): (Shared, _) = (destructor, &mut graph.lock().retained);
+    let (destructor, retained): (Retained, _) = (destructor, &mut graph.lock().retained);
     match retained.iter_mut().find(|(other, _)| Arc::ptr_eq(other, &destructor)) {
         Some((_, held)) => *held = held.saturating_add(count),
         None => retained.push((destructor, count)),
@@ -108,7 +108,7 @@ pub fn hipGraphRetainUserObject(
 pub fn hipGraphReleaseUserObject(graph: GraphHandle, object: UserObjectHandle, count: c_uint) -> Result<()> {
     let (graph, count) = (graph.graph()?, checked_count(count)?);
     // Held to the end, so that the destructor does not run under the graph's lock.
-    let Some(destructor) = object.recount(|held| held)?.map(|destructor| destructor as Shared) else {
+    let Some(destructor) = object.recount(|held| held)?.map(|destructor| destructor as Retained) else {
         return Ok(());
     };
     graph.lock().retained.retain_mut(|(other, held)| {

@@ -142,8 +142,8 @@ pub fn hipArray3DCreate(hip: &Hip, out: Out<ArrayHandle>, array: In<HIP_ARRAY3D_
 /// Waits for the kernels that may be using an image: those of its device, and of that device's peers.
 pub(super) fn wait_for_users(image: &Image) -> Result<()> {
     // A lost peer touches nothing more.
-    image.device().peers()?.for_each(|peer| _ = peer.synchronize());
-    Ok(image.device().synchronize()?)
+    rocclr::memory::peers::of(image.device()).for_each(|peer| _ = rocclr::queue::synchronize(peer));
+    Ok(rocclr::queue::synchronize(image.device())?)
 }
 
 fn free(array: ArrayHandle) -> Result<()> {

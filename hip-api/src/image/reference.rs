@@ -90,7 +90,7 @@ impl Reference {
         let (to, from) = (Place::linear(twin.address), Place::linear(self.0 as Address));
         let copy =
             checked_copy(hip, to, from, Extent::linear(size_of_val(&settings)), hipMemcpyHostToDevice)?;
-        let stream = twin.device.default_stream()?;
+        let stream = rocclr::Stream::default_of(twin.device)?;
         copy.map_or(Ok(()), |copy| submit_copy(stream, &copy, Completion::Awaited))
     }
 
@@ -118,7 +118,7 @@ impl Reference {
         size: usize,
     ) -> Result<()> {
         // The C++ wrappers' default, which stands for the rest of the allocation.
-        let size = match hip.runtime.memory.find(address) {
+        let size = match hip.memory.find(address) {
             Some(memory) if size == c_uint::MAX as usize => size.min(memory.size - memory.offset_of(address)),
             _ => size,
         };

@@ -57,7 +57,7 @@ impl Hip {
     #[inline(always)]
     pub(crate) fn launch(&self, stream: Stream, launch: &Launch) -> Result<()> {
         stream.submit(Command::Launch(launch)).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
-        if self.launches_block && !stream.is_diverted() {
+        if self.launches_block && !stream.is_capturing() {
             stream.synchronize()?;
         }
         Ok(())
@@ -67,8 +67,17 @@ impl Hip {
     fn launch_extended(&self, stream: Stream, launch: Launch, timing: Timing, flags: c_uint) -> Result<()> {
         let [start, stop] =
             [timing.start, timing.stop].map(|event| Some(event).filter(|event| !event.is_null()));
+        let mut times_packet = stop.is_some() && !stream.is_capturing() && !self.launches_block;
         for event in start.iter().chain(&stop) {
-            drop(event.lock().recode(hipErrorInvalidHandle, hipErrorInvalidValue)?);
+            times_packet &=
+                event.suits_packet_of(stream).recode(hipErrorInvalidHandle, hipErrorInvalidValue)?;
+        }
+        if times_packet {
+            // The events get the kernel's own times, with no barrier in between: autotuners rely on that.
+            let span = stream.submit_timed(Command::Launch(&launch));
+            let span = span.recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
+            start.map_or(Ok(()), |start| start.set_recorded(span.start))?;
+            return stop.map_or(Ok(()), |stop| stop.set_recorded(span.end));
         }
         start.map_or(Ok(()), |start| start.record_externally(stream))?;
         self.launch(stream, &Launch { unordered: flags & hipExtAnyOrderLaunch != 0, ..launch })?;

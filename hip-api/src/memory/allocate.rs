@@ -123,7 +123,6 @@ pub fn hipHostUnregister(hip: &Hip, address: Address) -> Result<()> {
     CaptureMode::check_unsafe_call()?;
     ensure(address != 0, hipErrorInvalidValue)?;
     let registered = hip
-        .runtime
         .memory
         .find(address)
         .filter(|found| found.kind == MemoryKind::Registered && found.address == address);

@@ -45,7 +45,7 @@ pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Complet
         // AMD's runtime makes the copy on the device that owns the memory, and programs rely on that order.
         let memories = ends.iter().filter_map(|end| end.allocation.as_deref());
         for memory in memories.filter(|memory| !memory.is_on_host() && memory.device != stream.device()) {
-            stream.submit(Command::Wait(memory.device.default_stream()?.point()?))?;
+            stream.submit(Command::Wait(rocclr::Stream::default_of(memory.device)?.point()?))?;
         }
     }
     stream.submit(Command::Copy(copy))?;
@@ -55,7 +55,7 @@ pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Complet
     // As in CUDA, the host never waits for a copy within a device, and always for one within the host.
     // AMD's runtime waits for arrays too.
     let waits = match completion {
-        Queued => !ends.iter().any(|end| end.is_on_device()) && !stream.is_diverted(),
+        Queued => !ends.iter().any(|end| end.is_on_device()) && !stream.is_capturing(),
         Awaited => copy.is_tiled() || !ends.iter().all(|end| end.allocation.as_deref().is_some_and(is_local)),
     };
     if waits {
@@ -98,7 +98,7 @@ pub fn hipMemcpyWithStream(
     stream: StreamHandle,
 ) -> Result<()> {
     // AMD's runtime captures it.
-    let completion = if hip.stream(stream)?.is_diverted() { Queued } else { Awaited };
+    let completion = if hip.stream(stream)?.is_capturing() { Queued } else { Awaited };
     copy(hip, to, from, size, kind, stream, completion)
 }
 
@@ -124,7 +124,10 @@ pub fn hipMemcpyPeer(
     from_device: c_int,
     size: usize,
 ) -> Result<()> {
-    let peers = [hip.device(to_device)?.default_stream()?, hip.device(from_device)?.default_stream()?];
+    let peers = [
+        rocclr::Stream::default_of(hip.device(to_device)?)?,
+        rocclr::Stream::default_of(hip.device(from_device)?)?,
+    ];
     let (to, from) = (Place::linear(to), Place::linear(from));
     let Some(copy) = checked_copy(hip, to, from, Extent::linear(size), hipMemcpyDeviceToDevice)? else {
         return Ok(());

@@ -54,7 +54,7 @@ impl Linear {
         ensure(address != 0 && extent.width <= row_pitch && extent.height <= rows, hipErrorInvalidValue)?;
         let place = Place { address, row_pitch, slice_pitch: row_pitch.saturating_mul(rows) }.at(origin);
         // An origin past the end of an allocation must not be taken for a neighbour, or for pageable memory.
-        let sound = match hip.runtime.memory.find(address) {
+        let sound = match hip.memory.find(address) {
             Some(allocation) => allocation.may_reach(address, place.address - address),
             None => !said_on_device || hip.runtime.hsa.has_pageable_access(),
         };
@@ -204,7 +204,7 @@ impl CopyDescription {
 
     pub fn submit(&self, hip: &Hip, stream: StreamHandle, completion: Completion) -> Result<()> {
         let stream = hip.stream(stream)?;
-        if completion == Completion::Queued && stream.is_diverted() {
+        if completion == Completion::Queued && stream.is_capturing() {
             return self.capture(hip, stream);
         }
         self.check(hip)?.map_or(Ok(()), |copy| submit_copy(stream, &copy, completion))

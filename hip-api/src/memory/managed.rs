@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rocclr::Command;
-use rocclr::memory::{Advice, Agent, Grain, MemoryKind, Prefetch, SvmRange};
+use rocclr::memory::{Advice, Agent, Grain, MemoryKind, SvmRange};
+use rocclr::stream::Prefetch;
 
 use super::NO_DEVICE;
 use crate::prelude::*;
@@ -25,7 +26,7 @@ fn agent(hip: &Hip, location: c_int) -> Result<Agent> {
 fn location(hip: &Hip, agent: Option<Agent>) -> c_int {
     let ordinal = |agent| hip.devices.iter().position(|state| state.device.agent() == agent);
     match agent {
-        Some(agent) if hip.runtime.devices.iter().all(|device| device.agent() != agent) => CPU,
+        Some(agent) if hip.runtime.devices().iter().all(|device| device.agent() != agent) => CPU,
         _ => agent.and_then(ordinal).map_or(NO_DEVICE, |ordinal| ordinal as c_int),
     }
 }
@@ -33,7 +34,7 @@ fn location(hip: &Hip, agent: Option<Agent>) -> c_int {
 /// A range within one allocation or outside all, and the kind of that allocation.
 fn range(hip: &Hip, address: Address, size: usize) -> Result<(SvmRange, Option<MemoryKind>)> {
     ensure(address != 0 && size != 0 && address.checked_add(size).is_some(), hipErrorInvalidValue)?;
-    let allocation = hip.runtime.memory.find(address);
+    let allocation = hip.memory.find(address);
     ensure(allocation.as_ref().is_none_or(|found| found.may_reach(address, size - 1)), hipErrorInvalidValue)?;
     Ok((SvmRange { hsa: hip.runtime.hsa, address, size }, allocation.map(|found| found.kind)))
 }
@@ -51,7 +52,8 @@ pub fn hipMemPrefetchAsync(
     let (named, agent) = (hip.stream(stream)?, agent(hip, to)?);
     let migrates = kind.map_or(hip.runtime.hsa.has_pageable_access(), |kind| kind == MemoryKind::Managed);
     ensure(kind.is_some() || migrates || to == CPU, hipErrorNotSupported)?;
-    let stream = if stream.is_default() && to != CPU { hip.device(to)?.default_stream()? } else { named };
+    let stream =
+        if stream.is_default() && to != CPU { rocclr::Stream::default_of(hip.device(to)?)? } else { named };
     if migrates && hip.runtime.hsa.has_svm() {
         stream.submit(Command::Task(Arc::new(Prefetch { range, to: agent })))?;
     }
@@ -91,7 +93,7 @@ fn advice_about(advice: hipMemoryAdvise, agent: Agent) -> Result<Advice> {
 }
 
 fn coherency(hip: &Hip, range: SvmRange) -> rocclr::Result<hipMemRangeCoherencyMode> {
-    let grain = match hip.runtime.memory.find(range.address) {
+    let grain = match hip.memory.find(range.address) {
         Some(found) if found.kind != MemoryKind::Managed || !range.hsa.has_svm() => {
             Some(found.actual_grain()?)
         }
@@ -189,7 +191,7 @@ pub fn hipStreamAttachMemAsync(
     ensure(address != 0, hipErrorInvalidValue)?;
     hip.stream(stream)?;
     let single = flags == hipMemAttachSingle && stream != StreamHandle::NULL;
-    let whole = match hip.runtime.memory.find(address) {
+    let whole = match hip.memory.find(address) {
         Some(allocation) => size == 0 || size == allocation.size || !allocation.is_on_host(),
         None => size != 0 && hip.runtime.hsa.has_pageable_access(),
     };

@@ -3,15 +3,16 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use rocclr::memory::AddressMap;
 use rocclr::memory::{Allocation, MemoryKind};
-use rocclr::sync::Mutex;
+use rocclr::sync::{Mutex, rank};
 use rocclr::{Module, Runtime};
 
 use crate::prelude::*;
 
 /// Those of one fat binary, by name. All devices share them.
 #[derive(Default)]
-pub(crate) struct ManagedVariables(Mutex<Vec<(String, Arc<Allocation>)>>);
+pub(crate) struct ManagedVariables(Mutex<Vec<(String, Arc<Allocation>)>, { rank::MODULE }>);
 
 impl ManagedVariables {
     /// Returns the variable's address.
@@ -32,7 +33,7 @@ impl ManagedVariables {
     /// For when their code is unregistered. The pages stay, since destructors that run later may still use them.
     pub fn release(&self) {
         for (_, memory) in self.0.lock().drain(..) {
-            Runtime::running().iter().for_each(|runtime| _ = runtime.memory.remove(&memory));
+            Runtime::running().iter().for_each(|runtime| _ = AddressMap::of(runtime).remove(&memory));
             std::mem::forget(memory);
         }
     }
@@ -43,5 +44,5 @@ pub(crate) fn managed_variable(address: Address) -> Result<Arc<Allocation>> {
     let is_it = |found: &Arc<Allocation>| {
         found.kind == MemoryKind::Managed && found.is_global && found.address == address
     };
-    Ok(Runtime::get()?.memory.find(address).filter(is_it).ok_or(hipErrorInvalidSymbol)?)
+    Ok(AddressMap::of(Runtime::get()?).find(address).filter(is_it).ok_or(hipErrorInvalidSymbol)?)
 }

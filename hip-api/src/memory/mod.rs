@@ -43,13 +43,13 @@ impl Completion {
     /// A synchronous call cannot be captured, even one that would not have made the host wait.
     #[inline]
     fn check_capturable(self, stream: rocclr::Stream) -> rocclr::Result<()> {
-        if self == Self::Awaited { stream.check_not_diverted() } else { Ok(()) }
+        if self == Self::Awaited { stream.check_not_capturing() } else { Ok(()) }
     }
 }
 
 impl Hip {
     /// The allocation that holds `address`.
     pub(crate) fn allocation(&self, address: Address) -> Result<std::sync::Arc<rocclr::memory::Allocation>> {
-        Ok(self.runtime.memory.find(address).ok_or(hipErrorInvalidValue)?)
+        Ok(self.memory.find(address).ok_or(hipErrorInvalidValue)?)
     }
 }

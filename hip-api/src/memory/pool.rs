@@ -143,8 +143,8 @@ fn allocate(hip: &Hip, out: Out<Address>, size: usize, pool: PoolHandle, stream:
     out.set(0)?;
     match size {
         0 => Ok(()),
-        _ if stream.is_diverted() => out.set(capture_allocation(hip, stream, &memory, size)?),
-        _ => out.set(memory.allocate(size, stream)?),
+        _ if stream.is_capturing() => out.set(capture_allocation(hip, stream, &memory, size)?),
+        _ => out.set(memory.allocate(size, stream.timeline()?)?),
     }
 }
 
@@ -170,10 +170,10 @@ pub fn hipMallocFromPoolAsync(
 #[entry]
 pub fn hipFreeAsync(hip: &Hip, address: Address, stream: StreamHandle) -> Result<()> {
     let stream = hip.stream_or(stream, hipErrorInvalidHandle)?;
-    if stream.is_diverted() {
+    if stream.is_capturing() {
         return capture_free(hip, stream, address);
     }
-    Ok(freeable(hip, address)?.free_in_order(stream)?)
+    Ok(freeable(hip, address)?.free_in_order(stream.timeline()?)?)
 }
 
 #[entry]

@@ -40,7 +40,7 @@ pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, addre
         device: NO_DEVICE,
         ..Default::default()
     };
-    out.set(hip.runtime.memory.inspect(address, describe).unwrap_or_else(unknown))
+    out.set(hip.memory.inspect(address, describe).unwrap_or_else(unknown))
 }
 
 #[entry]

@@ -1,6 +1,6 @@
 //! Waiting for a word of memory, and writing one, in stream order.
 
-use rocclr::memory::{Condition, ValueBatch, ValueOperation, Width};
+use rocclr::stream::{Condition, ValueBatch, ValueOperation, Width};
 
 use crate::graph::submit_batch;
 use crate::prelude::*;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rocclr::memory::AddressMap;
 use rocclr::memory::{Allocation, Grain, MemoryKind};
 use rocclr::sync::{Lazy, Mutex};
 use rocclr::{Extent, Place, Runtime};
@@ -41,7 +42,7 @@ impl Placement {
 
     /// Lets the GPUs use the program's memory where it is. `None` if it cannot be locked.
     fn over(gpu: &'static rocclr::Device, address: usize, size: usize) -> Option<Self> {
-        let Some(known) = Runtime::running()?.memory.find(address) else {
+        let Some(known) = AddressMap::of(Runtime::running()?).find(address) else {
             // SAFETY: the program keeps the memory until the buffer's destructor callbacks run.
             return unsafe { gpu.register(address, size, Grain::Coarse, 0) }.ok().map(Self::of);
         };

@@ -155,7 +155,7 @@ fn create(
         None => Memory { host_pointer: if flags & CL_MEM_USE_HOST_PTR == 0 { 0 } else { host }, ..memory },
     })?;
     if parent.is_none() || context.devices.len() == 1 {
-        memory.texels(home.utility_stream()?, false)?;
+        memory.texels(rocclr::Stream::utility_of(home)?, false)?;
     }
     if host != 0 {
         let (to, from) = (Site::Image(memory.clone(), [0; 3]), Site::Host(Place { address: host, ..layout }));

@@ -1,5 +1,6 @@
 //! Shared virtual memory: pinned host memory, which has one address for the CPU and every GPU.
 
+use rocclr::memory::AddressMap;
 use rocclr::memory::Grain;
 use rocclr::{Command, Extent, Place, Runtime};
 
@@ -19,7 +20,7 @@ impl Context {
     }
 
     pub(super) fn check_shared_range(&self, address: usize, size: usize) -> Result<()> {
-        let allocation = Runtime::get()?.memory.find(address).ok_or(CL_INVALID_VALUE)?;
+        let allocation = AddressMap::of(Runtime::get()?).find(address).ok_or(CL_INVALID_VALUE)?;
         let is_ours = self.shared_memory.lock().contains_key(&allocation.address);
         ensure(is_ours && size <= allocation.size - allocation.offset_of(address), CL_INVALID_VALUE)
     }
@@ -74,7 +75,7 @@ pub fn clEnqueueSVMFree(
                 None => pointers.iter().for_each(|&pointer| owner.context.free_shared(pointer)),
             }
             // Were this the queue's last reference, its end would wait for this very job.
-            owner.callbacks.clone().push(|| drop(owner));
+            owner.callbacks.clone().push(owner.device.gpu, Vec::new(), || drop(owner));
         };
         Ok(stream.submit(Command::Host(Box::new(job)))?)
     })

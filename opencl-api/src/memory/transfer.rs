@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rocclr::image::Image;
+use rocclr::memory::AddressMap;
 use rocclr::memory::{Allocation, MemoryKind};
 use rocclr::transfer::Side;
 use rocclr::{Command, Extent, MemoryCopy, Place, Runtime, Stream};
@@ -37,7 +38,7 @@ impl Site {
 
     /// The allocation that holds all of a box at an address. The box may well run past a buffer's locked memory.
     fn holder(place: Place, extent: Extent) -> Option<Arc<Allocation>> {
-        let allocation = Runtime::running()?.memory.find(place.address)?;
+        let allocation = AddressMap::of(Runtime::running()?).find(place.address)?;
         (place.span(extent)? <= allocation.size - allocation.offset_of(place.address)).then_some(allocation)
     }
 
@@ -126,7 +127,7 @@ impl Transfer {
         if self.extent.is_empty() {
             return Ok(());
         }
-        let stream = gpu.utility_stream()?;
+        let stream = rocclr::Stream::utility_of(gpu)?;
         self.submit(stream)?;
         Ok(stream.synchronize()?)
     }

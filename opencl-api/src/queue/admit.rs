@@ -52,9 +52,9 @@ impl Wanted {
             Self::End => work(stream)
                 .and_then(|()| Ok(Some(Outcome::Submitted { end: stream.point()?, timing: None }))),
             Self::Times { submitted } => {
-                let start = stream.mark(true)?;
+                let start = stream.mark(rocclr::MarkKind::Timed)?;
                 work(stream)?;
-                timed(stream, submitted, Span { start, end: stream.mark(true)? })
+                timed(stream, submitted, Span { start, end: stream.mark(rocclr::MarkKind::Timed)? })
             }
         }
     }

@@ -112,7 +112,13 @@ pub fn submit_all(ready: impl IntoIterator<Item = HeldCommand>) {
     while let Some(command) = ready.pop_front() {
         match command.pace {
             Pace::Prompt => ready.extend(command.submit()),
-            Pace::Waits => command.queue.transfers.clone().push(|| submit_all(command.submit())),
+            Pace::Waits => {
+                let queue = command.queue.clone();
+                // The copy then waits only for itself, and so holds a thread no longer than it must.
+                let mut after = Vec::from_iter(queue.stream.point());
+                after.extend(command.waits.iter().filter_map(|event| event.point()));
+                queue.transfers.push(queue.stream.device(), after, || submit_all(command.submit()));
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ pub fn clEnqueueBarrierWithWaitList(queue: Handle<Queue>, order: Order) -> Resul
     queue.admit(CL_COMMAND_BARRIER, &order)?.submit(Pace::Prompt, move |stream| {
         if is_needed {
             // Being timed, it is a packet even right after a kernel that signals for itself.
-            stream.mark(true)?;
+            stream.mark(rocclr::MarkKind::Timed)?;
         }
         Ok(())
     })

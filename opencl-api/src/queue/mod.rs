@@ -16,7 +16,7 @@ use rocclr::stream::{Priority, StreamOptions};
 use crate::context::Context;
 use crate::device::Device;
 use crate::prelude::*;
-use crate::serial::Serial;
+use rocclr::queue::Serial;
 
 pub const HOST_QUEUE_PROPERTIES: cl_command_queue_properties =
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
@@ -53,7 +53,11 @@ impl Kind for Queue {
             context.streams.lock().retain(|other| *other != stream);
             _ = stream.destroy();
         };
-        if is_busy { transfers.push(destroy) } else { destroy() }
+        if is_busy {
+            transfers.push(stream.device(), Vec::from_iter(stream.point()), destroy)
+        } else {
+            destroy()
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What HSA reports when a GPU stops.
 
 use std::ffi::c_void;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hsa_sys::*;
 
@@ -29,14 +29,16 @@ fn reason(mask: u32) -> &'static str {
     reasons.into_iter().find(|(bits, _)| mask & bits != 0).map_or("cause unknown", |(_, text)| text)
 }
 
+type OnFault = Box<dyn Fn(Agent, Fault) + Send + Sync>;
+
 struct Listener {
     hsa: &'static Hsa,
-    on_fault: fn(Agent, Fault),
+    on_fault: OnFault,
 }
 
 impl Hsa {
     /// Routes page faults and resets to `on_fault`. With no handler, ROCr aborts the process.
-    pub fn handle_faults(&'static self, on_fault: fn(Agent, Fault)) -> Result<()> {
+    pub fn handle_faults(&'static self, on_fault: OnFault) -> Result<()> {
         let listener = Box::into_raw(Box::new(Listener { hsa: self, on_fault }));
         // SAFETY: the listener is never freed.
         unsafe { call!(self, hsa_amd_register_system_event_handler(Some(handle), listener.cast())) }
@@ -45,7 +47,7 @@ impl Hsa {
 
 unsafe extern "C" fn handle(event: *const hsa_amd_event_t, listener: *mut c_void) -> hsa_status_t {
     // SAFETY: HSA passes a valid event, whose type says which member is set, and the pointer that we registered.
-    let (&Listener { hsa, on_fault }, agent, fault) = unsafe {
+    let (Listener { hsa, on_fault }, agent, fault) = unsafe {
         let (listener, details) = (&*listener.cast::<Listener>(), (*event).__bindgen_anon_1);
         match (*event).event_type {
             HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
@@ -60,7 +62,7 @@ unsafe extern "C" fn handle(event: *const hsa_amd_event_t, listener: *mut c_void
             _ => return HSA_STATUS_ERROR,
         }
     };
-    match catch_unwind(|| on_fault(Agent { hsa, raw: agent }, fault)) {
+    match catch_unwind(AssertUnwindSafe(|| on_fault(Agent { hsa, raw: agent }, fault))) {
         Ok(()) => HSA_STATUS_SUCCESS,
         Err(_) => HSA_STATUS_ERROR,
     }

@@ -1,4 +1,4 @@
-//! Memory pools, their allocations, locked host memory, and the copy engines.
+//! Memory pools, their allocations, and locked host memory.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -6,8 +6,7 @@ use std::ptr;
 use hsa_sys::*;
 
 use super::agent::handles;
-use super::signal::dependencies;
-use super::{Agent, Hsa, Result, Signal, call, read};
+use super::{Agent, Hsa, Result, call, read};
 
 /// How a pool's memory is cached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +117,11 @@ impl Pool {
         self.allocate_with(size, HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG)
     }
 
+    /// As [`allocate`](Self::allocate), for kernel arguments, which newer packet processors fetch as they do code.
+    pub fn allocate_executable(self, size: usize) -> Result<Block> {
+        self.allocate_with(size, HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG)
+    }
+
     fn allocate_with(self, size: usize, flags: u32) -> Result<Block> {
         let (hsa, mut address) = (self.owner.hsa, ptr::null_mut());
         // SAFETY: `address` is writable.
@@ -220,43 +224,5 @@ impl Drop for Lock {
     fn drop(&mut self) {
         // SAFETY: we own the lock, and whoever hands it to the GPU keeps it until that work completes.
         unsafe { (self.hsa.api.hsa_amd_memory_unlock)(self.host as _) };
-    }
-}
-
-/// A linear copy for a copy engine: the source's if that is a GPU, else the destination's.
-#[derive(Clone, Copy, Debug)]
-pub struct Transfer {
-    pub to: usize,
-    pub to_agent: Agent,
-    pub from: usize,
-    pub from_agent: Agent,
-    /// Never 0: an empty copy would leave its signal untouched.
-    pub size: usize,
-}
-
-impl Transfer {
-    /// Starts once `after` is 0, and then takes `done` from 1 to 0.
-    ///
-    /// # Safety
-    /// The engine's GPU must reach both ranges. They and the signals must live until the copy completes.
-    pub unsafe fn start(&self, after: Option<&Signal>, done: &Signal) -> Result<()> {
-        let (count, list) = dependencies(after);
-        let Self { to, to_agent, from, from_agent, size } = *self;
-        // SAFETY: the caller vouches for the ranges and the signals.
-        unsafe {
-            call!(
-                to_agent.hsa,
-                hsa_amd_memory_async_copy(
-                    to as _,
-                    to_agent.raw,
-                    from as _,
-                    from_agent.raw,
-                    size,
-                    count,
-                    list,
-                    done.raw
-                )
-            )
-        }
     }
 }

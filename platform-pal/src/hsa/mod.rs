@@ -2,6 +2,7 @@
 //! hand one to the GPU are `unsafe`.
 
 mod agent;
+mod copy;
 mod executable;
 mod fault;
 mod image;
@@ -14,15 +15,17 @@ mod svm;
 mod virtual_memory;
 
 use std::ffi::{CStr, c_void};
+use std::time::Duration;
 use std::{fmt, ptr};
 
 pub use agent::{Agent, Attribute, attribute};
+pub use copy::{Pitches, Transfer};
 pub use executable::Executable;
 pub use fault::Fault;
 pub use hsa_sys as sys;
 use hsa_sys::*;
 pub use image::{Capability, ImageDescriptor, SamplerDescriptor};
-pub use memory::{Block, Grain, Link, Lock, Pool, Transfer};
+pub use memory::{Block, Grain, Link, Lock, Pool};
 pub use packet::{Dispatch, Packet, Scope};
 pub use queue::{Priority, Queue};
 pub use sharing::{BlockToken, Import};
@@ -111,6 +114,10 @@ impl Hsa {
     pub fn now(&self) -> Result<u64> {
         // SAFETY: the timestamp is a u64.
         Ok(self.nanoseconds(unsafe { self.system_info(HSA_SYSTEM_INFO_TIMESTAMP) }?))
+    }
+
+    fn ticks(&self, duration: Duration) -> u64 {
+        (duration.as_secs_f64() * self.ticks_per_second as f64) as u64
     }
 
     fn nanoseconds(&self, ticks: u64) -> u64 {

@@ -70,6 +70,14 @@ impl Packet {
         self
     }
 
+    /// Widens the packet's acquire, and leaves its release.
+    #[inline]
+    pub fn acquiring_system(mut self) -> Self {
+        self.0[0] &= !(3 << ACQUIRE);
+        self.0[0] |= (Scope::System as u64) << ACQUIRE;
+        self
+    }
+
     /// Lets the packet start before earlier ones have finished.
     #[inline]
     pub fn unordered(mut self) -> Self {

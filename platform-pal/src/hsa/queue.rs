@@ -110,6 +110,13 @@ impl Queue {
         unsafe { (self.hsa.api.hsa_queue_load_read_index_scacquire)(self.raw.as_ptr()) }
     }
 
+    /// Slots before this index have been reserved.
+    #[inline]
+    pub fn write_index(&self) -> u64 {
+        // SAFETY: the queue is live.
+        unsafe { (self.hsa.api.hsa_queue_load_write_index_relaxed)(self.raw.as_ptr()) }
+    }
+
     /// Reserves `count` slots and returns the first one's index. The queue stalls at a slot until it is written.
     #[inline]
     pub fn reserve(&self, count: u64) -> u64 {

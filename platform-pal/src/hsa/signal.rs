@@ -65,6 +65,27 @@ impl Signal {
         self.wait(HSA_SIGNAL_CONDITION_NE, seen, timeout)
     }
 
+    /// Sleeps until one of `signals` is below `bound`. May return early.
+    pub fn wait_any_below(signals: &[&Self], bound: i64, timeout: Duration) {
+        let Some(Self { hsa, .. }) = signals.first() else { return };
+        let mut handles: Vec<_> = signals.iter().map(|signal| signal.raw).collect();
+        let mut conditions = vec![HSA_SIGNAL_CONDITION_LT; signals.len()];
+        let mut bounds = vec![bound; signals.len()];
+        let mut value = 0;
+        // SAFETY: the handles are live, and the three lists have the length that is passed.
+        unsafe {
+            (hsa.api.hsa_amd_signal_wait_any)(
+                signals.len() as u32,
+                handles.as_mut_ptr(),
+                conditions.as_mut_ptr(),
+                bounds.as_mut_ptr(),
+                hsa.ticks(timeout),
+                HSA_WAIT_STATE_BLOCKED,
+                &mut value,
+            );
+        }
+    }
+
     /// When the completed packet that carried this signal began and ended, in nanoseconds of [`Hsa::now`].
     pub fn packet_times(&self, agent: Agent) -> Result<[u64; 2]> {
         let mut times = hsa_amd_profiling_dispatch_time_t::default();
@@ -74,7 +95,7 @@ impl Signal {
     }
 
     fn wait(&self, condition: hsa_signal_condition_t, value: i64, timeout: Duration) -> i64 {
-        let ticks = (timeout.as_secs_f64() * self.hsa.ticks_per_second as f64) as u64;
+        let ticks = self.hsa.ticks(timeout);
         // SAFETY: the handle is live.
         unsafe {
             (self.hsa.api.hsa_signal_wait_scacquire)(

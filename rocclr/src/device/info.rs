@@ -3,12 +3,13 @@
 use code_object::Target;
 use platform_pal::hsa::{Agent, attribute, if_known, sys};
 
-use super::Pools;
-use crate::{Error, ErrorKind, Result};
+use super::{Chip, Pools};
+use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
     pub target: Target,
+    pub chip: &'static Chip,
     /// Major, minor and stepping: `[9, 0, 10]` for gfx90a.
     pub version: [u32; 3],
     pub product_name: String,
@@ -38,6 +39,7 @@ pub struct DeviceInfo {
     pub large_bar: bool,
     /// Kernels can use atomics on host memory.
     pub host_atomics: bool,
+    pub host_link_is_xgmi: bool,
     pub cooperative: bool,
     /// An APU.
     pub integrated: bool,
@@ -73,7 +75,8 @@ impl DeviceInfo {
         let target: Target = agent.isa_name()?.parse()?;
         let version = version(&target.processor)
             .ok_or_else(|| Error::new(ErrorKind::NotSupported, format_args!("unknown processor {target}")))?;
-        let units_per_processor = if version[0] >= 10 { 2 } else { 1 };
+        let chip = Chip::of(&target).unwrap_or(&Chip::UNKNOWN);
+        let units_per_processor = chip.units_per_processor();
         let location = agent.get(attribute::PCI_LOCATION)?;
         let [l1, l2, ..] = agent.get(attribute::CACHE_SIZES)?;
         let properties = if_known(agent.get(attribute::MEMORY_PROPERTIES))?;
@@ -81,6 +84,7 @@ impl DeviceInfo {
         let host_link = if_known(pools.host_fine.link_from(agent))?;
         Ok(Self {
             target,
+            chip,
             version,
             product_name: if_known(agent.product_name())?,
             uuid: if_known(agent.uuid())?,
@@ -108,6 +112,7 @@ impl DeviceInfo {
             cache_line_bytes: agent.get(attribute::CACHE_LINE_SIZE)?.max(64),
             large_bar: pools.coarse.is_reachable_by(pools.host_fine.owner())?,
             host_atomics: host_link.is_some_and(|link| link.atomics),
+            host_link_is_xgmi: host_link.is_some_and(|link| link.kind == sys::HSA_AMD_LINK_INFO_TYPE_XGMI),
             cooperative: agent.get(attribute::COOPERATIVE_QUEUES)? != 0,
             integrated: full_profile || properties[0] & 1 << sys::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU != 0,
             full_profile,

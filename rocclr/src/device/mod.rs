@@ -1,78 +1,97 @@
-//! One GPU, and what its streams share.
+//! Facts and policy: what each GPU and its link to the host have and need, and whether it still works.
 
+mod chip;
 mod info;
+mod policy;
 mod pools;
+mod runtime;
+mod state;
 mod visible;
 
+use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
+pub use chip::{Chip, Jumps};
 pub use info::{DeviceInfo, ImageLimits, PciAddress};
-use platform_pal::hsa::{Agent, Link, attribute};
+use platform_pal::hsa::{Agent, Block, Grain, Link, attribute};
+pub use policy::{ArgumentMemory, Policy};
 pub use pools::Pools;
+pub(crate) use pools::{allocate_from, no_memory};
+pub use runtime::Runtime;
+pub(crate) use state::Key;
+use state::States;
 
+use crate::error::{Error, ErrorKind, Result};
 use crate::log::{self, Level};
-use crate::memory::PoolList;
-use crate::services::Heap;
-use crate::stream::Shared;
-use crate::sync::{Backoff, Lazy};
-use crate::transfer::Blitter;
-use crate::{Error, ErrorKind, Kernel, Result, Runtime, Stream};
+use crate::sync::{Backoff, WaitMode};
 
 pub struct Device {
+    runtime: &'static Runtime,
     index: usize,
     agent: Agent,
     pub info: DeviceInfo,
+    pub policy: Policy,
     pub pools: Pools,
-    pub(crate) streams: Shared,
-    pub(crate) ordered_pools: PoolList,
-    pub(crate) graph_memory: crate::graph::Ledger,
-    pub(crate) blitter: Lazy<Blitter>,
-    pub(crate) texel_kernel: Lazy<Arc<Kernel>>,
-    pub(crate) heap: Heap,
+    states: States,
     loss: OnceLock<Error>,
     stack_bytes: AtomicU32,
+    wait_mode: AtomicU8,
     /// The other GPUs that can be given access to its memory.
     reachable_by: Vec<Agent>,
-    /// One bit for each device that may use all of this one's memory.
-    peers: AtomicU64,
 }
 
 impl Device {
     const DEFAULT_STACK_BYTES: u32 = 1024;
 
-    pub(crate) fn open(index: usize, agent: Agent, cpus: &[Agent], gpus: &[Agent]) -> Result<&'static Self> {
+    fn open(
+        runtime: &'static Runtime,
+        index: usize,
+        agent: Agent,
+        cpus: &[Agent],
+        gpus: &[Agent],
+    ) -> Result<&'static Self> {
         if index >= u64::BITS as usize {
             return Err(Error::new(ErrorKind::NotSupported, "a process can use 64 GPUs"));
         }
         let pools = Pools::find(agent, cpus)?;
         let mut reachable_by = Vec::new();
-        for &other in gpus.iter().filter(|&&other| other != agent) {
-            reachable_by.extend(pools.coarse.is_reachable_by(other)?.then_some(other));
+        for &other in gpus {
+            if other != agent && pools.coarse.is_reachable_by(other)? {
+                reachable_by.push(other);
+            }
         }
+        let info = DeviceInfo::query(agent, &pools)?;
         Ok(Box::leak(Box::new(Self {
+            runtime,
             index,
             agent,
-            info: DeviceInfo::query(agent, &pools)?,
+            policy: Policy::new(info.chip, &info),
+            info,
             pools,
-            streams: Shared::new(),
-            ordered_pools: PoolList::default(),
-            graph_memory: Default::default(),
-            blitter: Lazy::new(),
-            texel_kernel: Lazy::new(),
-            heap: Heap::default(),
+            states: States::default(),
             loss: OnceLock::new(),
             stack_bytes: AtomicU32::new(Self::DEFAULT_STACK_BYTES),
+            wait_mode: AtomicU8::new(WaitMode::default() as u8),
             reachable_by,
-            peers: AtomicU64::new(0),
         })))
+    }
+
+    #[inline]
+    pub fn runtime(&self) -> &'static Runtime {
+        self.runtime
     }
 
     /// Its place in [`Runtime::devices`].
     #[inline]
     pub fn index(&self) -> usize {
         self.index
+    }
+
+    /// Stands for the device in a set of devices.
+    pub(crate) fn bit(&self) -> u64 {
+        1 << self.index
     }
 
     pub fn agent(&self) -> Agent {
@@ -84,14 +103,56 @@ impl Device {
         self.pools.host_fine.owner()
     }
 
+    /// What a higher layer keeps for this device.
+    #[inline]
+    pub(crate) fn state<T: Any + Default + Send + Sync>(&self, key: &Key<T>) -> &T {
+        self.states.get(key)
+    }
+
     pub fn free_memory(&self) -> Result<usize> {
         Ok(self.agent.get(attribute::AVAILABLE_MEMORY)? as usize)
+    }
+
+    /// Whether this device can be given access to `owner`'s memory.
+    pub fn can_reach(&self, owner: &Self) -> bool {
+        owner.reachable_by.contains(&self.agent)
+    }
+
+    pub fn link_to(&self, owner: &Self) -> Result<Option<Link>> {
+        Ok(owner.pools.coarse.link_from(self.agent)?)
+    }
+
+    /// Pinned memory near this device, for the runtime's own use on every device.
+    pub(crate) fn host_block(&self, size: usize, grain: Grain) -> Result<Block> {
+        let pool = self.pools.host(grain);
+        let block = allocate_from(size, || pool.allocate(size))?;
+        block.allow(&self.runtime.agents())?;
+        Ok(block)
+    }
+
+    /// Memory that the CPU writes kernel arguments to, and that this device reads.
+    pub(crate) fn argument_block(&self, size: usize, memory: ArgumentMemory) -> Result<Block> {
+        let (pool, writer_or_reader) = match memory {
+            ArgumentMemory::Host => (self.pools.host_coarse, self.agent),
+            ArgumentMemory::Vram(_) => (self.pools.coarse, self.host_agent()),
+        };
+        let block = allocate_from(size, || pool.allocate_executable(size))?;
+        block.allow(&[writer_or_reader])?;
+        Ok(block)
     }
 
     /// Fails once the device has faulted. Its queues are then suspended, and their signals never fire.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.loss.get().map_or(Ok(()), |loss| Err(loss.clone()))
+        match self.loss.get() {
+            Some(loss) => Err(loss.clone()),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub fn is_lost(&self) -> bool {
+        self.loss.get().is_some()
     }
 
     pub fn lose(&self, cause: Error) {
@@ -101,11 +162,21 @@ impl Device {
             log::write(Level::Notice, &cause);
             cause
         });
+        self.runtime.has_lost_device.store(true, Ordering::Relaxed);
+    }
+
+    pub fn wait_mode(&self) -> WaitMode {
+        const MODES: [WaitMode; 3] = [WaitMode::Balanced, WaitMode::Spin, WaitMode::Sleep];
+        MODES[usize::from(self.wait_mode.load(Ordering::Relaxed))]
+    }
+
+    pub fn set_wait_mode(&self, mode: WaitMode) {
+        self.wait_mode.store(mode as u8, Ordering::Relaxed);
     }
 
     /// Waits for a condition that nothing announces, or until the device is lost.
     pub fn poll_until(&self, mut done: impl FnMut() -> bool) -> Result<()> {
-        let backoff = Backoff::start();
+        let backoff = Backoff::start(self.wait_mode());
         while !done() {
             self.check()?;
             backoff.pause();
@@ -130,56 +201,15 @@ impl Device {
         Ok(())
     }
 
-    /// Waits for the device, and then destroys the program's streams and all that its kernels have allocated.
-    pub fn reset(&self) -> Result<()> {
-        self.synchronize()?;
-        self.streams_of_program().into_iter().try_for_each(Stream::destroy)?;
-        self.free_graph_memory()?;
+    pub(crate) fn reset_settings(&self) {
         self.stack_bytes.store(Self::DEFAULT_STACK_BYTES, Ordering::Relaxed);
-        crate::transfer::release_idle_stages();
-        self.heap.reset(self)?;
-        self.free_all_memory()
-    }
-
-    /// Whether this device can be given access to `owner`'s memory.
-    pub fn can_reach(&self, owner: &Self) -> bool {
-        owner.reachable_by.contains(&self.agent)
-    }
-
-    pub fn link_to(&self, owner: &Self) -> Result<Option<Link>> {
-        Ok(owner.pools.coarse.link_from(self.agent)?)
-    }
-
-    /// Lets this device's kernels use all of `owner`'s memory, present and future. False if they already could.
-    pub fn enable_access_to(&'static self, owner: &'static Self) -> Result<bool> {
-        if owner.peers.fetch_or(self.bit(), Ordering::SeqCst) & self.bit() != 0 {
-            return Ok(false);
-        }
-        for allocation in Runtime::get()?.memory.owned_by(owner) {
-            allocation.share_with(self)?;
-        }
-        Ok(true)
-    }
-
-    /// Stops sharing `owner`'s future allocations. False if access was not enabled.
-    pub fn disable_access_to(&self, owner: &Self) -> bool {
-        owner.peers.fetch_and(!self.bit(), Ordering::SeqCst) & self.bit() != 0
-    }
-
-    /// The devices that have enabled access to this one's memory.
-    pub fn peers(&self) -> Result<impl Iterator<Item = &'static Self>> {
-        let peers = self.peers.load(Ordering::SeqCst);
-        Ok(Runtime::get()?.devices.iter().copied().filter(move |device| peers & device.bit() != 0))
-    }
-
-    pub(crate) fn bit(&self) -> u64 {
-        1 << self.index
+        self.set_wait_mode(WaitMode::default());
     }
 }
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        self.index == other.index
+        std::ptr::eq(self, other)
     }
 }
 

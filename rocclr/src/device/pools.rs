@@ -1,8 +1,10 @@
 //! The memory pools that a GPU uses.
 
-use platform_pal::hsa::{Agent, Grain, Pool, if_known};
+use std::fmt::Display;
 
-use crate::{Error, ErrorKind, Result};
+use platform_pal::hsa::{self, Agent, Block, Grain, Pool, if_known};
+
+use crate::error::{Error, ErrorKind, Result};
 
 /// Where a machine lacks a kind of pool, the nearest kind stands in.
 pub struct Pools {
@@ -69,4 +71,17 @@ fn graded(agent: Agent) -> Result<Vec<(Pool, Option<Grain>)>> {
 
 fn of_grain(pools: &[(Pool, Option<Grain>)], grain: Grain) -> Option<Pool> {
     pools.iter().find(|(_, found)| *found == Some(grain)).map(|&(pool, _)| pool)
+}
+
+/// Runs one of a pool's allocating calls for `size` bytes.
+pub(crate) fn allocate_from(size: usize, allocate: impl FnOnce() -> hsa::Result<Block>) -> Result<Block> {
+    // HSA rounds the size up without checking for overflow.
+    if size > isize::MAX as usize {
+        return Err(no_memory(size, &"no pool is that large"));
+    }
+    allocate().map_err(|error| no_memory(size, &error))
+}
+
+pub(crate) fn no_memory(size: usize, cause: &dyn Display) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {cause}"))
 }

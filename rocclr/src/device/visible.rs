@@ -1,13 +1,14 @@
 use std::env;
 
-use crate::{Device, Runtime};
+use super::{Device, Runtime};
 
 impl Runtime {
     /// The devices that the first of these variables that is set lists. An empty list hides them all.
     pub fn visible_devices(&self, variables: &[&str]) -> Vec<&'static Device> {
-        let Some(list) = variables.iter().find_map(env::var_os) else { return self.devices.clone() };
-        let uuids: Vec<_> = self.devices.iter().map(|device| device.info.uuid.as_str()).collect();
-        pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| self.devices[index]).collect()
+        let devices = self.devices();
+        let Some(list) = variables.iter().find_map(env::var_os) else { return devices.to_vec() };
+        let uuids: Vec<_> = devices.iter().map(|device| device.info.uuid.as_str()).collect();
+        pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| devices[index]).collect()
     }
 }
 

@@ -1,20 +1,21 @@
 //! Stream capture: commands become nodes instead of running.
 //!
-//! A capture begins on one stream, and spreads to each that waits for one of its points. Every such stream has a
-//! *lane*: the nodes that its next node will depend on. Whatever cannot be captured invalidates the capture, which
+//! A capture begins on one stream, and spreads to each that waits for one of its points. Every such member has a
+//! *frontier*: the nodes that its next node will depend on. Whatever cannot be captured invalidates the capture, which
 //! then refuses all work until it is ended. Ending always leaves every stream as it was before.
 
 use std::cell::Cell;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use smallvec::smallvec;
 
 use super::{Edges, Graph, KernelLaunch, NodeIndex, Operation, Work};
-use crate::stream::StreamKind;
-use crate::sync::Mutex;
-use crate::{Command, Device, Error, ErrorKind, Result, Stream};
+use crate::device::Device;
+use crate::error::{CaptureFault, Error, Result};
+use crate::stream::{Command, Recorder, Stream, StreamKind};
+use crate::sync::{LeafMutex, Mutex, MutexGuard, rank};
 
 /// Whose captures forbid a thread the calls that might wait for a stream, such as allocating.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,44 +26,6 @@ pub enum CaptureMode {
     Relaxed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CaptureFault {
-    /// The stream is already capturing, or is not.
-    IllegalState,
-    Unsupported,
-    Invalidated,
-    /// A wait would have joined two captures.
-    Merge,
-    /// The capture did not begin on this stream.
-    Unmatched,
-    Unjoined,
-    /// Captured work would have waited for work outside the capture.
-    Isolation,
-    /// The default stream would have waited for a capturing one.
-    Implicit,
-    CapturedPoint,
-    WrongThread,
-}
-
-impl CaptureFault {
-    #[cold]
-    fn error(self) -> Error {
-        let cause = match self {
-            Self::IllegalState => "the stream is already capturing, or is not capturing",
-            Self::Unsupported => "the call is not allowed while a stream is capturing",
-            Self::Invalidated => "an earlier error has invalidated the capture",
-            Self::Merge => "the event and the stream belong to different captures",
-            Self::Unmatched => "the capture began on another stream",
-            Self::Unjoined => "a forked stream has work that the capture's first stream did not wait for",
-            Self::Isolation => "a capturing stream cannot wait for work outside its capture",
-            Self::Implicit => "the default stream would wait for a blocking stream that is capturing",
-            Self::CapturedPoint => "the event was last recorded in a capture",
-            Self::WrongThread => "the capture must end on the thread that began it",
-        };
-        Error::new(ErrorKind::Capture(self), cause)
-    }
-}
-
 struct Capture {
     id: u64,
     graph: Arc<Graph>,
@@ -71,7 +34,7 @@ struct Capture {
     thread: libc::pthread_t,
     invalid: AtomicBool,
     /// `None` once it has ended.
-    members: Mutex<Option<Members>>,
+    members: LeafMutex<Option<Members>>,
 }
 
 #[derive(Default)]
@@ -80,21 +43,22 @@ struct Members {
     streams: Vec<(Stream, Option<Stream>)>,
     /// The last nodes of the streams that were destroyed.
     orphans: Vec<NodeIndex>,
-    /// Nodes that the program took out of a lane, and so need not join.
+    /// Nodes that the program took out of a frontier, and so need not join.
     excused: Vec<NodeIndex>,
 }
 
-struct Lane {
+struct Member {
     capture: Arc<Capture>,
     frontier: Edges,
 }
 
-/// A stream's side of capture.
+/// A stream's part in a capture. `None` for a default stream that a capture only keeps from being used.
 #[derive(Default)]
-pub(crate) struct Diversion {
-    /// 1 with a lane. For a default stream, the number of its device's blocking streams that have one.
-    count: AtomicU32,
-    lane: Mutex<Option<Lane>>,
+struct StreamRecorder(Mutex<Option<Member>, { rank::CAPTURING_STREAM }>);
+
+#[inline]
+fn membership(stream: Stream) -> MutexGuard<'static, Option<Member>, { rank::CAPTURING_STREAM }> {
+    stream.capture_hook().recorder::<StreamRecorder>().0.lock()
 }
 
 /// A place in a capture, as an event holds it. It means nothing once the capture has ended.
@@ -113,7 +77,8 @@ pub struct CaptureInfo {
     pub invalid: bool,
 }
 
-static OPEN: Mutex<Vec<Arc<Capture>>> = Mutex::new(Vec::new());
+/// A capture forbids calls to every thread of the process, whichever device they are for.
+static OPEN: LeafMutex<Vec<Arc<Capture>>> = Mutex::new(Vec::new());
 static OPEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -156,12 +121,10 @@ impl CaptureMode {
     }
 }
 
-impl Device {
-    /// Goes before the program waits for the whole device, which no mode allows while one of its streams captures.
-    #[inline]
-    pub fn check_not_capturing(&self) -> Result<()> {
-        forbid(CaptureFault::Unsupported, |capture| capture.has_member(|stream, _| stream.device() == self))
-    }
+/// Goes before the program waits for a whole device, which no mode allows while one of its streams captures.
+#[inline]
+pub fn check_device(device: &Device) -> Result<()> {
+    forbid(CaptureFault::Unsupported, |capture| capture.has_member(|stream, _| stream.device() == device))
 }
 
 impl Capture {
@@ -181,19 +144,19 @@ impl Capture {
         members.iter().flat_map(|members| &members.streams).any(|&(stream, default)| picked(stream, default))
     }
 
-    /// Gives a stream that has no lane one, unless the capture has ended.
-    fn admit(self: &Arc<Self>, stream: Stream, lane: &mut Option<Lane>, frontier: Edges) -> Result<()> {
+    /// Makes a stream a member, unless the capture has ended.
+    fn admit(self: &Arc<Self>, stream: Stream, member: &mut Option<Member>, frontier: Edges) -> Result<()> {
         let default = match stream.options()?.kind {
             StreamKind::Default => return Err(self.fail(CaptureFault::Implicit)),
-            StreamKind::Blocking => Some(stream.device().default_stream()?),
+            StreamKind::Blocking => Some(Stream::default_of(stream.device())?),
             StreamKind::Independent => None,
         };
         if let Some(members) = &mut *self.members.lock() {
             members.streams.push((stream, default));
-            for diverted in [stream].into_iter().chain(default) {
-                diverted.diversion().count.fetch_add(1, Ordering::Release);
+            for engaged in [stream].into_iter().chain(default) {
+                engaged.capture_hook().engage::<StreamRecorder>();
             }
-            *lane = Some(Lane { capture: self.clone(), frontier });
+            *member = Some(Member { capture: self.clone(), frontier });
         }
         Ok(())
     }
@@ -217,16 +180,16 @@ impl Capture {
     }
 }
 
-/// Takes a stream's lane away, and returns its frontier.
+/// Ends a stream's membership, and returns its frontier.
 fn dismiss(stream: Stream, default: Option<Stream>) -> Edges {
-    let mut lane = stream.diversion().lane.lock();
-    for diverted in [stream].into_iter().chain(default) {
-        diverted.diversion().count.fetch_sub(1, Ordering::Release);
+    let mut member = membership(stream);
+    for engaged in [stream].into_iter().chain(default) {
+        engaged.capture_hook().disengage();
     }
-    lane.take().map(|lane| lane.frontier).unwrap_or_default()
+    member.take().map(|member| member.frontier).unwrap_or_default()
 }
 
-impl Lane {
+impl Member {
     fn depend_on(&mut self, nodes: &[NodeIndex]) {
         for &node in nodes {
             if !self.frontier.contains(&node) {
@@ -248,179 +211,180 @@ impl CapturedPoint {
     }
 }
 
-impl Stream {
-    /// Whether the stream's work is captured or, for the default stream, refused because of a capture.
-    #[inline]
-    pub fn is_diverted(self) -> bool {
-        self.diversion().count.load(Ordering::Acquire) != 0
+/// Captures the stream's work into `graph`, after the nodes of `frontier`.
+pub fn begin(stream: Stream, mode: CaptureMode, graph: Arc<Graph>, frontier: &[NodeIndex]) -> Result<()> {
+    static IDS: AtomicU64 = AtomicU64::new(1);
+    if stream.options()?.kind == StreamKind::Default {
+        return Err(CaptureFault::Unsupported.error().about("the default stream cannot capture"));
     }
+    let mut member = membership(stream);
+    if member.is_some() {
+        return Err(CaptureFault::IllegalState.error());
+    }
+    let capture = Arc::new(Capture {
+        id: IDS.fetch_add(1, Ordering::Relaxed),
+        graph,
+        origin: stream,
+        mode,
+        thread: this_thread(),
+        invalid: AtomicBool::new(false),
+        members: Mutex::new(Some(Members::default())),
+    });
+    capture.admit(stream, &mut member, Edges::new())?;
+    if let Some(member) = &mut *member {
+        member.depend_on(frontier);
+    }
+    OPEN.lock().push(capture);
+    OPEN_COUNT.fetch_add(1, Ordering::Release);
+    Ok(())
+}
 
-    /// Captures into `graph`, after the nodes of `frontier`.
-    pub fn begin_capture(self, mode: CaptureMode, graph: Arc<Graph>, frontier: &[NodeIndex]) -> Result<()> {
-        static IDS: AtomicU64 = AtomicU64::new(1);
-        if self.options()?.kind == StreamKind::Default {
-            return Err(CaptureFault::Unsupported.error().about("the default stream cannot capture"));
+/// The outer error leaves the capture open. With the graph comes whether it is any good.
+pub fn end(stream: Stream) -> Result<(Arc<Graph>, Result<()>)> {
+    let capture = capture_of(stream).ok_or_else(|| CaptureFault::IllegalState.error())?;
+    if capture.origin != stream {
+        return Err(CaptureFault::Unmatched.error());
+    } else if capture.mode != CaptureMode::Relaxed && capture.thread != this_thread() {
+        return Err(CaptureFault::WrongThread.error());
+    }
+    let joined = if capture.close()? { Ok(()) } else { Err(CaptureFault::Unjoined.error()) };
+    Ok((capture.graph.clone(), capture.check().and(joined)))
+}
+
+fn capture_of(stream: Stream) -> Option<Arc<Capture>> {
+    membership(stream).as_ref().map(|member| member.capture.clone())
+}
+
+/// `None` if the stream is not capturing. Asking this of a default stream that may not be used is an error, but
+/// invalidates nothing.
+pub fn info(stream: Stream) -> Result<Option<CaptureInfo>> {
+    if !stream.is_capturing() {
+        return Ok(None);
+    }
+    match &*membership(stream) {
+        Some(Member { capture, frontier }) => Ok(Some(CaptureInfo {
+            id: capture.id,
+            graph: capture.graph.clone(),
+            frontier: frontier.clone(),
+            invalid: capture.check().is_err(),
+        })),
+        None if stream.is_capturing() => Err(CaptureFault::Implicit.error()),
+        None => Ok(None),
+    }
+}
+
+/// Adds to, or replaces, the nodes that the stream's next node will depend on.
+pub fn update_frontier(stream: Stream, nodes: &[NodeIndex], replace: bool) -> Result<()> {
+    as_member(stream, |member| {
+        if replace && let Some(members) = &mut *member.capture.members.lock() {
+            members.excused.extend(mem::take(&mut member.frontier));
         }
-        let mut lane = self.diversion().lane.lock();
-        if lane.is_some() {
-            return Err(CaptureFault::IllegalState.error());
-        }
-        let capture = Arc::new(Capture {
-            id: IDS.fetch_add(1, Ordering::Relaxed),
-            graph,
-            origin: self,
-            mode,
-            thread: this_thread(),
-            invalid: AtomicBool::new(false),
-            members: Mutex::new(Some(Members::default())),
-        });
-        capture.admit(self, &mut lane, Edges::new())?;
-        lane.iter_mut().for_each(|lane| lane.depend_on(frontier));
-        OPEN.lock().push(capture);
-        OPEN_COUNT.fetch_add(1, Ordering::Release);
+        member.depend_on(nodes);
         Ok(())
-    }
+    })
+}
 
-    /// The outer error leaves the capture open. With the graph comes whether it is any good.
-    pub fn end_capture(self) -> Result<(Arc<Graph>, Result<()>)> {
-        let capture = self.open_capture().ok_or_else(|| CaptureFault::IllegalState.error())?;
-        if capture.origin != self {
-            return Err(CaptureFault::Unmatched.error());
-        } else if capture.mode != CaptureMode::Relaxed && capture.thread != this_thread() {
-            return Err(CaptureFault::WrongThread.error());
-        }
-        let joined = if capture.close()? { Ok(()) } else { Err(CaptureFault::Unjoined.error()) };
-        Ok((capture.graph.clone(), capture.check().and(joined)))
-    }
+/// The place after the work that a stream has captured so far.
+#[inline]
+pub fn point(stream: Stream) -> Result<CapturedPoint> {
+    as_member(stream, |member| {
+        Ok(CapturedPoint { capture: member.capture.id, nodes: member.frontier.clone() })
+    })
+}
 
-    /// Goes before the stream is destroyed. A capture does not outlive its origin.
-    pub(crate) fn leave_capture(self) {
-        let Some(capture) = self.open_capture() else { return };
-        if capture.origin == self {
-            _ = capture.close();
-            return;
-        }
-        let member = capture
-            .members
-            .lock()
-            .as_mut()
-            .and_then(|members| members.streams.extract_if(.., |(stream, _)| *stream == self).next());
-        let frontier = member.map(|(stream, default)| dismiss(stream, default)).unwrap_or_default();
-        capture.members.lock().iter_mut().for_each(|members| members.orphans.extend(&frontier));
+/// Makes the stream's later work depend on `point`, and part of its capture. False if that has ended.
+#[inline]
+pub fn join(stream: Stream, point: &CapturedPoint) -> Result<bool> {
+    let mut member = membership(stream);
+    if let Some(member) = member.as_mut().filter(|member| member.capture.id == point.capture) {
+        member.capture.check()?;
+        member.depend_on(&point.nodes);
+        return Ok(true);
     }
-
-    fn open_capture(self) -> Option<Arc<Capture>> {
-        self.diversion().lane.lock().as_ref().map(|lane| lane.capture.clone())
+    let Some(capture) = point.open_capture() else { return Ok(false) };
+    if let Some(member) = &*member {
+        capture.fail(CaptureFault::Merge);
+        return Err(member.capture.fail(CaptureFault::Merge));
     }
+    capture.check()?;
+    capture.admit(stream, &mut member, point.nodes.clone())?;
+    Ok(true)
+}
 
-    /// `None` if the stream is not capturing. Asking this of a default stream that may not be used is an error,
-    /// but invalidates nothing.
-    pub fn capture_info(self) -> Result<Option<CaptureInfo>> {
-        if !self.is_diverted() {
-            return Ok(None);
-        }
-        match &*self.diversion().lane.lock() {
-            Some(Lane { capture, frontier }) => Ok(Some(CaptureInfo {
-                id: capture.id,
-                graph: capture.graph.clone(),
-                frontier: frontier.clone(),
-                invalid: capture.check().is_err(),
-            })),
-            None if self.is_diverted() => Err(CaptureFault::Implicit.error()),
-            None => Ok(None),
-        }
+/// Adds a node to the graph that a stream is capturing. `make` is told the node's dependencies.
+#[inline]
+pub fn add_node(stream: Stream, make: impl FnOnce(&Graph, &[NodeIndex]) -> Result<Work>) -> Result<()> {
+    as_member(stream, |Member { capture, frontier }| {
+        let work = make(&capture.graph, frontier)?;
+        let mut nodes = capture.graph.lock();
+        // The program may have destroyed some.
+        frontier.retain(|index| nodes.contains(*index));
+        *frontier = smallvec![nodes.push(work, mem::take(frontier))];
+        Ok(())
+    })
+}
+
+#[inline]
+fn as_member<T>(stream: Stream, action: impl FnOnce(&mut Member) -> Result<T>) -> Result<T> {
+    if let Some(member) = &mut *membership(stream) {
+        member.capture.check()?;
+        return action(member);
     }
+    Err(not_a_member(stream))
+}
 
-    /// Adds to, or replaces, the nodes that the stream's next node will depend on.
-    pub fn steer_capture(self, nodes: &[NodeIndex], replace: bool) -> Result<()> {
-        self.in_lane(|lane| {
-            if replace && let Some(members) = &mut *lane.capture.members.lock() {
-                members.excused.extend(mem::take(&mut lane.frontier));
-            }
-            lane.depend_on(nodes);
-            Ok(())
-        })
+#[cold]
+fn refuse(stream: Stream, fault: CaptureFault) -> Error {
+    match capture_of(stream) {
+        Some(capture) => capture.fail(fault),
+        None => not_a_member(stream),
     }
+}
 
-    /// The place after the work that a diverted stream has captured so far.
-    #[inline]
-    pub fn captured_point(self) -> Result<CapturedPoint> {
-        self.in_lane(|lane| Ok(CapturedPoint { capture: lane.capture.id, nodes: lane.frontier.clone() }))
-    }
+#[cold]
+fn not_a_member(stream: Stream) -> Error {
+    let blocks = |capture: &Capture| capture.has_member(|_, default| default == Some(stream));
+    forbid(CaptureFault::Implicit, blocks).err().unwrap_or_else(|| CaptureFault::IllegalState.error())
+}
 
-    /// Makes the stream's later work depend on `point`, and part of its capture. False if that has ended.
-    #[inline]
-    pub fn join_capture(self, point: &CapturedPoint) -> Result<bool> {
-        let mut lane = self.diversion().lane.lock();
-        if let Some(lane) = lane.as_mut().filter(|lane| lane.capture.id == point.capture) {
-            lane.capture.check()?;
-            lane.depend_on(&point.nodes);
-            return Ok(true);
-        }
-        let Some(capture) = point.open_capture() else { return Ok(false) };
-        if let Some(lane) = &*lane {
-            capture.fail(CaptureFault::Merge);
-            return Err(lane.capture.fail(CaptureFault::Merge));
-        }
-        capture.check()?;
-        capture.admit(self, &mut lane, point.nodes.clone()).map(|()| true)
-    }
-
-    /// Adds a node to the graph that a diverted stream is capturing. `make` is told the node's dependencies.
-    #[inline]
-    pub fn capture_work(self, make: impl FnOnce(&Graph, &[NodeIndex]) -> Result<Work>) -> Result<()> {
-        self.in_lane(|Lane { capture, frontier }| {
-            let (work, mut nodes) = (make(&capture.graph, frontier)?, capture.graph.lock());
-            // The program may have destroyed some.
-            frontier.retain(|index| nodes.contains(*index));
-            *frontier = smallvec![nodes.push(work, mem::take(frontier))];
-            Ok(())
-        })
-    }
-
-    #[inline(never)]
-    pub(crate) fn capture(self, command: Command) -> Result<()> {
+impl Recorder for StreamRecorder {
+    fn record(&self, stream: Stream, command: Command) -> Result<()> {
         let operation = match command {
             Command::Launch(launch) => {
-                Operation::Kernel(Arc::new(KernelLaunch::new(launch, self.resolve(launch.kernel)?)?))
+                let kernel = launch.kernel.resolve_on(stream.bare_timeline())?;
+                Operation::Kernel(Arc::new(KernelLaunch::new(launch, kernel)?))
             }
             Command::Copy(copy) => copy.clone().into(),
-            Command::Fill(fill) if fill.is_tiled() => return Err(self.refuse(CaptureFault::Unsupported)),
+            Command::Fill(fill) if fill.is_tiled() => return Err(refuse(stream, CaptureFault::Unsupported)),
             Command::Fill(fill) => fill.into(),
             Command::Task(task) => Operation::Task(task),
             // Work that has finished is no dependency.
-            Command::Wait(point) if point.is_reached()? => return self.in_lane(|_| Ok(())),
-            Command::Wait(_) => return Err(self.refuse(CaptureFault::Isolation)),
-            Command::Host(_) => return Err(self.refuse(CaptureFault::Unsupported)),
+            Command::Wait(point) if point.is_reached()? => return as_member(stream, |_| Ok(())),
+            Command::Wait(_) => return Err(refuse(stream, CaptureFault::Isolation)),
+            Command::Host(_) => return Err(refuse(stream, CaptureFault::Unsupported)),
         };
-        self.capture_work(|_, _| Ok(operation.into()))
+        add_node(stream, |_, _| Ok(operation.into()))
     }
 
-    /// Goes before whatever needs the stream to run its work.
-    #[inline]
-    pub fn check_not_diverted(self) -> Result<()> {
-        if self.is_diverted() { Err(self.refuse(CaptureFault::Unsupported)) } else { Ok(()) }
+    fn refuse(&self, stream: Stream) -> Error {
+        refuse(stream, CaptureFault::Unsupported)
     }
 
-    #[cold]
-    fn refuse(self, fault: CaptureFault) -> Error {
-        match self.open_capture() {
-            Some(capture) => capture.fail(fault),
-            None => self.without_lane(),
+    /// A capture does not outlive its origin.
+    fn leave(&self, stream: Stream) {
+        let Some(capture) = capture_of(stream) else { return };
+        if capture.origin == stream {
+            _ = capture.close();
+            return;
         }
-    }
-
-    #[cold]
-    fn without_lane(self) -> Error {
-        let blocks = |capture: &Capture| capture.has_member(|_, default| default == Some(self));
-        forbid(CaptureFault::Implicit, blocks).err().unwrap_or_else(|| CaptureFault::IllegalState.error())
-    }
-
-    #[inline]
-    fn in_lane<T>(self, action: impl FnOnce(&mut Lane) -> Result<T>) -> Result<T> {
-        if let Some(lane) = &mut *self.diversion().lane.lock() {
-            return lane.capture.check().and_then(|()| action(lane));
+        let entry = match &mut *capture.members.lock() {
+            Some(members) => members.streams.extract_if(.., |(member, _)| *member == stream).next(),
+            None => None,
+        };
+        let Some((_, default)) = entry else { return };
+        let frontier = dismiss(stream, default);
+        if let Some(members) = &mut *capture.members.lock() {
+            members.orphans.extend(frontier);
         }
-        Err(self.without_lane())
     }
 }

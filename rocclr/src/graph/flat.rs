@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Graph, NodeIndex, Nodes, Operation, Shared, Work};
+use super::{Graph, NodeIndex, Nodes, Operation, Retained, Work};
 use crate::{Error, Result};
 
 /// A node of some graph.
@@ -30,7 +30,7 @@ pub struct Flat {
     pub items: Vec<Item>,
     /// How many places back each dependency is. Sorted within an item.
     distances: Vec<u32>,
-    pub retained: Vec<Shared>,
+    pub retained: Vec<Retained>,
 }
 
 impl Flat {

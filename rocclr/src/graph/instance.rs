@@ -4,18 +4,21 @@ use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::flat::{Flat, Origin};
 use super::memory::Turnover;
-use super::program::{Program, Step, Target, Turn};
+use super::program::{Action, Enabled, Program};
 use super::release::{release_after, release_on_worker};
-use super::{Edges, Graph, Operation, Shared, Work};
-use crate::stream::StreamOptions;
+use super::{Edges, Graph, Operation, Retained, Work, capture};
+use crate::device::Runtime;
+use crate::error::{Error, Result};
+use crate::queue::{self, Point, Timeline};
+use crate::stream::{Command, Stream};
 use crate::transfer::{Relay, Residence};
-use crate::{Command, Device, Error, Point, Result, Stream};
 
 pub struct Instance {
     flat: Flat,
-    turns: Vec<Turn>,
     disabled: Vec<bool>,
     /// `None` after a change that could not be patched in.
     program: Option<Program>,
@@ -25,13 +28,15 @@ pub struct Instance {
     memory_nodes: Vec<usize>,
     /// A launch first frees what the last one left allocated.
     pub frees_on_launch: bool,
-    retained: Vec<Shared>,
-    relay: Relay,
-    /// For the nodes that are not on the launching stream's device.
-    side_streams: SideStreams,
+    retained: Vec<Retained>,
+    /// By chain, for its copies of pageable memory.
+    relays: Vec<Relay>,
     /// The end of the last launch, which the next one waits for.
-    last: Option<(Stream, Point)>,
+    last: Option<(Timeline, Point)>,
 }
+
+/// The stream of each chain in one launch.
+type Streams = SmallVec<[Stream; 4]>;
 
 /// Why a graph cannot update an instance.
 pub enum Mismatch<T> {
@@ -44,20 +49,18 @@ pub enum Mismatch<T> {
 impl Instance {
     pub fn new(graph: &Graph) -> Result<Self> {
         let mut flat = Flat::of(graph)?;
-        let (turns, retained) = (schedule(&flat), mem::take(&mut flat.retained));
+        let retained = mem::take(&mut flat.retained);
+        let disabled = vec![false; flat.items.len()];
+        let is_memory_node = |&position: &usize| flat.items[position].work.operation.memory().is_some();
         Ok(Self {
-            program: Some(Program::encode(&flat.items, turns.iter().copied(), Target::new(None), false)?),
-            disabled: vec![false; flat.items.len()],
-            memory_nodes: (0..flat.items.len())
-                .filter(|&at| flat.items[at].work.operation.memory().is_some())
-                .collect(),
+            program: Some(Program::encode(&Enabled { flat: &flat, disabled: &disabled }, false)?),
+            memory_nodes: (0..flat.items.len()).filter(is_memory_node).collect(),
             frees_on_launch: false,
             flat,
-            turns,
+            disabled,
             positions: HashMap::new(),
             retained,
-            relay: Relay::default(),
-            side_streams: SideStreams::default(),
+            relays: Vec::new(),
             last: None,
         })
     }
@@ -115,7 +118,8 @@ impl Instance {
         graph: &Graph,
         check: impl Fn(&Work, &Work) -> Option<T>,
     ) -> Result<Option<Mismatch<T>>> {
-        let (position, mut new) = (self.position(node)?, Flat::of_child(graph, node)?);
+        let position = self.position(node)?;
+        let mut new = Flat::of_child(graph, node)?;
         if new.items[0].span != self.flat.items[position].span {
             return Ok(Some(Mismatch::Topology(None)));
         }
@@ -129,11 +133,14 @@ impl Instance {
     }
 
     /// Drops objects after the launches so far. That may run the program's code, and our caller holds a lock.
-    fn release(&self, objects: Vec<Shared>) {
+    fn release(&self, objects: Vec<Retained>) {
         match self.last {
             _ if objects.is_empty() => {}
             Some((_, end)) => release_on_worker(end, objects),
-            None => _ = crate::workers::run(move || drop(objects)),
+            None => {
+                _ = Runtime::get()
+                    .and_then(|runtime| queue::run_on_worker(runtime.devices()[0], || drop(objects)))
+            }
         }
     }
 
@@ -166,9 +173,14 @@ impl Instance {
         let new = &self.flat.items[position].work.operation;
         let unchanged =
             matches!((&old, new), (Operation::Kernel(old), Operation::Kernel(new)) if old.is_same(new));
-        if !unchanged && !self.disabled[position] {
-            // Whatever makes a patch fail is reported by the launch that encodes anew.
-            self.program.take_if(|program| !program.patch(position, &old, new).unwrap_or(false));
+        if unchanged || self.disabled[position] {
+            return;
+        }
+        // Whatever makes a patch fail is reported by the launch that encodes anew.
+        if let Some(program) = &mut self.program
+            && !program.patch(position, &old, new).unwrap_or(false)
+        {
+            self.program = None;
         }
     }
 
@@ -188,83 +200,109 @@ impl Instance {
     pub fn upload(&mut self, stream: Stream) -> Result<()> {
         let memory = self.memory_operations().filter_map(Operation::memory);
         memory.filter(|(_, allocates)| *allocates).try_for_each(|(memory, _)| memory.provide_pages())?;
-        self.prepare(stream)
+        let program = self.take_program()?;
+        let streams = streams_for(&program, stream);
+        self.program = Some(program);
+        streams.map(drop)
     }
 
     fn memory_operations(&self) -> impl Iterator<Item = &Operation> {
         self.memory_nodes.iter().map(|&position| &self.flat.items[position].work.operation)
     }
 
-    fn prepare(&mut self, stream: Stream) -> Result<()> {
-        let target = Target::new(Some(stream));
-        if !self.program.as_ref().is_some_and(|program| program.suits(target)) {
-            let enabled = self.turns.iter().copied().filter(|turn| !self.disabled[turn.position as usize]);
-            self.program = Some(Program::encode(&self.flat.items, enabled, target, true)?);
+    /// The program, encoded anew if need be. The caller puts it back.
+    fn take_program(&mut self) -> Result<Program> {
+        match self.program.take() {
+            Some(program) if program.is_current() => Ok(program),
+            _ => Program::encode(&Enabled { flat: &self.flat, disabled: &self.disabled }, true),
         }
-        Ok(())
     }
 
     /// Runs after the stream's earlier work and the instance's earlier launches. A stream that is capturing gets
-    /// a child node instead. Returns the point at which the last copy to pageable memory, if any, has arrived.
-    pub fn launch(&mut self, stream: Stream) -> Result<Option<Point>> {
-        if stream.is_diverted() {
+    /// a child node instead. Returns the points at which its copies to pageable memory have arrived.
+    pub fn launch(&mut self, stream: Stream) -> Result<Vec<Point>> {
+        if stream.is_capturing() {
             let child =
                 |parent: &Graph, _: &_| Ok(Operation::Child(self.to_graph().copy_into(parent)?).into());
-            return stream.capture_work(child).map(|()| None);
+            capture::add_node(stream, child)?;
+            return Ok(Vec::new());
         }
-        self.prepare(stream)?;
-        let mut turnover = Turnover::begin(self.memory_operations(), self.frees_on_launch, stream)?;
-        if let Some((_, end)) = self.last.filter(|(last, _)| *last != stream) {
-            stream.submit(Command::Wait(end))?;
-        }
-        let mut current = stream;
-        // Even a launch that failed half-way has packets in flight.
-        let replayed = self.replay(stream, &mut current);
-        let end = hop(current, stream).and_then(|stream| {
-            stream.encode(|encoder| {
-                self.program.iter().flat_map(Program::store).for_each(|store| encoder.keep(store.clone()));
-                encoder.point()
-            })
-        });
-        match end {
-            Ok(end) => (self.last, turnover.end) = (Some((stream, end)), Some((stream, end))),
-            // Nothing will tell when the packets have completed.
-            Err(_) => mem::forget(self.program.as_ref().and_then(Program::store).cloned()),
-        }
-        replayed.and_then(|arrival| end.map(|_| arrival))
+        let mut program = self.take_program()?;
+        let launched = self.launch_program(&mut program, stream);
+        self.program = Some(program);
+        launched
     }
 
-    fn replay(&mut self, stream: Stream, current: &mut Stream) -> Result<Option<Point>> {
-        let Self { flat, program: Some(program), relay, side_streams, .. } = self else { return Ok(None) };
-        let mut arrival = None;
-        for step in &program.steps {
-            let device = match step {
-                Step::Packets { device, .. } => Some(*device),
-                Step::Submit { position, .. } => flat.items[*position].work.operation.device(),
-            };
-            let moves = device.filter(|&device| device != current.device());
-            if let Some(device) = moves {
-                let next = if device == stream.device() { stream } else { side_streams.on(device)? };
-                *current = hop(*current, next)?;
+    fn launch_program(&mut self, program: &mut Program, stream: Stream) -> Result<Vec<Point>> {
+        let timeline = stream.timeline()?;
+        let streams = streams_for(program, stream)?;
+        let mut turnover = Turnover::begin(self.memory_operations(), self.frees_on_launch, timeline)?;
+        if let Some((_, end)) = self.last.filter(|(last, _)| *last != timeline) {
+            timeline.wait_for(end)?;
+        }
+        if program.begin_launch() {
+            timeline.acquire_next()?;
+        }
+        // Even a launch that fails half-way has packets in flight.
+        let replayed = self.replay(program, stream, &streams);
+        match join(program, timeline, &streams) {
+            Ok(end) => {
+                self.last = Some((timeline, end));
+                turnover.end = self.last;
+                replayed
             }
-            match *step {
-                // SAFETY: `launch` has the stream keep the store.
-                Step::Packets { ref range, .. } => unsafe { program.publish(range.clone(), *current) }?,
-                Step::Submit { position, overlaps } => match &flat.items[position].work.operation {
-                    Operation::Kernel(launch) => launch.submit(*current, overlaps && moves.is_none())?,
-                    Operation::Copy(copy) => {
-                        relay.submit(&copy.resume()?, *current)?;
-                        if copy.residences[0] == Residence::Pageable {
-                            arrival = Some(current.point()?);
-                        }
-                    }
-                    Operation::Fill(fill) => current.submit(Command::Fill(&fill.resume()?))?,
-                    Operation::Task(task) => task.submit(*current)?,
-                    Operation::Empty | Operation::Child(_) | Operation::Allocate(_) | Operation::Free(_) => {}
-                },
+            Err(error) => {
+                // Nothing will tell when the packets have completed.
+                program.stores().cloned().for_each(mem::forget);
+                replayed.and(Err(error))
             }
         }
-        Ok(arrival)
+    }
+
+    fn replay(&mut self, program: &Program, launching: Stream, streams: &[Stream]) -> Result<Vec<Point>> {
+        let mut points = SmallVec::<[Point; 8]>::new();
+        if streams.iter().any(|&stream| stream != launching) || streams.len() > 1 {
+            points.push(launching.bare_timeline().fork()?);
+        }
+        let mut arrivals = Vec::new();
+        for step in &program.steps {
+            let stream = streams[step.chain];
+            let timeline = stream.bare_timeline();
+            match step.action {
+                Action::Packets(ref range) => {
+                    // SAFETY: `join` has the launching stream keep the stores.
+                    unsafe { program.publish(step.chain, range.clone(), timeline) }?
+                }
+                Action::Submit(position) => arrivals.extend(self.submit(position, step.chain, stream)?),
+                Action::Mark => points.push(timeline.fork()?),
+                Action::Wait { point: 0 } if stream == launching => {}
+                Action::Wait { point } => timeline.wait_for(points[point])?,
+            }
+        }
+        Ok(arrivals)
+    }
+
+    /// Submits one item. If it copies to pageable memory, returns the point at which that has arrived.
+    fn submit(&mut self, position: usize, chain: usize, stream: Stream) -> Result<Option<Point>> {
+        match &self.flat.items[position].work.operation {
+            Operation::Kernel(launch) => launch.submit(stream)?,
+            Operation::Copy(parked) => {
+                let copy = parked.resume()?;
+                if copy.to().allocation.is_some() && copy.from().allocation.is_some() {
+                    stream.submit(Command::Copy(&copy))?;
+                } else {
+                    self.relays.resize_with(self.relays.len().max(chain + 1), Relay::default);
+                    self.relays[chain].submit(&copy, stream.timeline()?)?;
+                }
+                if parked.residences[0] == Residence::Pageable {
+                    return stream.point().map(Some);
+                }
+            }
+            Operation::Fill(fill) => stream.submit(Command::Fill(&fill.resume()?))?,
+            Operation::Task(task) => task.submit(stream)?,
+            Operation::Empty | Operation::Child(_) | Operation::Allocate(_) | Operation::Free(_) => {}
+        }
+        Ok(None)
     }
 
     /// The instance as it now is.
@@ -283,55 +321,44 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        if !self.retained.is_empty() || !self.side_streams.0.is_empty() {
-            let kept = (mem::take(&mut self.retained), mem::take(&mut self.side_streams));
-            release_after(self.last.map(|(_, end)| end), kept);
+        if !self.retained.is_empty() {
+            release_after(self.last.map(|(_, end)| end), mem::take(&mut self.retained));
         }
     }
 }
 
-/// Gives each item that does work the first level after all that it depends on.
-fn schedule(flat: &Flat) -> Vec<Turn> {
-    let (mut ends, mut turns) = (Vec::with_capacity(flat.items.len()), Vec::with_capacity(flat.items.len()));
-    for (position, item) in flat.items.iter().enumerate() {
-        let level = flat.dependencies(position).map(|from| ends[from]).max().unwrap_or(0);
-        // An empty operation with a note is a copy of nothing, which an update may give something to do.
-        let idle = match &item.work.operation {
-            Operation::Empty => item.work.note.is_none(),
-            Operation::Child(_) | Operation::Allocate(_) | Operation::Free(_) => true,
-            _ => false,
-        };
-        ends.push(level + u32::from(!idle));
-        turns.extend((!idle).then_some(Turn { position: position as u32, level }));
+/// The first chain that suits the launching stream's device runs on that stream, and the others on its branches.
+fn streams_for(program: &Program, launching: Stream) -> Result<Streams> {
+    let mut streams = Streams::new();
+    for chain in &program.chains {
+        let device = chain.device.unwrap_or(launching.device());
+        let is_at_home = device == launching.device();
+        let earlier = streams.iter().filter(|stream| stream.device() == device).count();
+        streams.push(match earlier.checked_sub(is_at_home.into()) {
+            None => launching,
+            Some(index) => match launching.branch(device, index) {
+                Ok(branch) => branch,
+                // Steps are in an order that one stream can run too.
+                Err(_) if is_at_home => launching,
+                Err(error) => return Err(error),
+            },
+        });
     }
-    turns.sort_by_key(|turn| turn.level);
-    turns
+    Ok(streams)
 }
 
-/// Makes `to` wait for the work of `from`.
-fn hop(from: Stream, to: Stream) -> Result<Stream> {
-    if from != to {
-        to.submit(Command::Wait(from.fork()?))?;
-    }
-    Ok(to)
-}
-
-#[derive(Default)]
-struct SideStreams(Vec<Stream>);
-
-impl SideStreams {
-    fn on(&mut self, device: &'static Device) -> Result<Stream> {
-        // Resetting a device destroys its streams.
-        self.0.retain(|stream| stream.is_live());
-        match self.0.iter().find(|stream| stream.device() == device) {
-            Some(&stream) => Ok(stream),
-            None => Stream::new(device, StreamOptions::default()).inspect(|&stream| self.0.push(stream)),
+/// Makes the launching timeline wait for every chain, and keep the program's arguments. Returns the launch's end.
+fn join(program: &Program, launching: Timeline, streams: &[Stream]) -> Result<Point> {
+    for branch in streams.iter().map(|stream| stream.bare_timeline()).filter(|&branch| branch != launching) {
+        let end = branch.point()?;
+        if !launching.has_awaited(end.into()) {
+            launching.wait_for(end)?;
         }
     }
-}
-
-impl Drop for SideStreams {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|stream| _ = stream.destroy());
-    }
+    launching.encode(|encoder| {
+        for store in program.stores() {
+            encoder.keep(store.clone());
+        }
+        encoder.point()
+    })
 }

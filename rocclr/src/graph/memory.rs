@@ -12,9 +12,12 @@ use platform_pal::hsa::{Access, Agent, Physical, Reservation, VirtualMapping};
 
 use super::release::release_after;
 use super::{Graph, NodeIndex, Nodes, Operation};
+use crate::device::Key;
+use crate::memory::AddressMap;
 use crate::memory::{Allocation, Backing, MemoryKind, PoolUsage};
-use crate::sync::Mutex;
-use crate::{Command, Device, Error, ErrorKind, Point, Result, Runtime, Stream};
+use crate::queue::Timeline;
+use crate::sync::{LeafMutex, Mutex, rank};
+use crate::{Device, Error, ErrorKind, Point, Result, Runtime};
 
 /// How many of its ancestors a new allocation node looks at for memory that has been freed.
 const SEARCH_LIMIT: usize = 1024;
@@ -28,7 +31,7 @@ pub struct GraphMemory {
     home: u64,
     /// Its latest allocation node has no free node in any graph.
     lacks_free_node: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<State, { rank::GRAPH_MEMORY }>,
 }
 
 #[derive(Default)]
@@ -39,7 +42,7 @@ struct State {
     allocated: Option<Arc<GraphMemory>>,
     /// Launches that are being submitted, and have yet to set `last_use`.
     launches: u32,
-    last_use: Option<(Stream, Point)>,
+    last_use: Option<(Timeline, Point)>,
     agents: Vec<Agent>,
 }
 
@@ -55,10 +58,12 @@ struct Listing(Weak<GraphMemory>);
 
 /// A device's graph memory.
 #[derive(Default)]
-pub(crate) struct Ledger {
-    ranges: Mutex<BTreeMap<usize, Weak<GraphMemory>>>,
-    usage: Mutex<PoolUsage>,
+struct Ledger {
+    ranges: LeafMutex<BTreeMap<usize, Weak<GraphMemory>>>,
+    usage: LeafMutex<PoolUsage>,
 }
+
+static LEDGER: Key<Ledger> = Key::new();
 
 impl Backing for Listing {
     fn share(&self, agents: &[Agent]) -> Result<bool> {
@@ -84,11 +89,11 @@ impl Drop for Pages {
 
 impl Device {
     pub fn graph_usage<T>(&self, action: impl FnOnce(&mut PoolUsage) -> T) -> T {
-        action(&mut self.graph_memory.usage.lock())
+        action(&mut self.state(&LEDGER).usage.lock())
     }
 
     fn graph_ranges(&self) -> Vec<Arc<GraphMemory>> {
-        self.graph_memory.ranges.lock().values().filter_map(Weak::upgrade).collect()
+        self.state(&LEDGER).ranges.lock().values().filter_map(Weak::upgrade).collect()
     }
 
     /// Frees whatever launches have left allocated. Their graphs keep the addresses, and can be launched again.
@@ -154,7 +159,7 @@ impl GraphMemory {
             State { reservation: Some(reservation), agents: vec![device.agent()], ..State::default() };
         let (lacks_free_node, state) = (AtomicBool::new(true), Mutex::new(state));
         let memory = Arc::new(Self { device, address, size, home: graph.serial, lacks_free_node, state });
-        device.graph_memory.ranges.lock().insert(address, Arc::downgrade(&memory));
+        device.state(&LEDGER).ranges.lock().insert(address, Arc::downgrade(&memory));
         Allocation::new(MemoryKind::Device, device, address, size, Listing(Arc::downgrade(&memory)))
             .publish()?;
         Ok(memory)
@@ -169,7 +174,7 @@ impl GraphMemory {
     }
 
     /// Frees the memory outside any graph: once `stream` gets here or, with none, at once.
-    pub(crate) fn free(&self, stream: Option<Stream>) -> Result<()> {
+    pub(crate) fn free(&self, stream: Option<Timeline>) -> Result<()> {
         let last_use = stream.map(|stream| self.order(stream).and_then(|()| Ok((stream, stream.point()?))));
         let last_use = last_use.transpose()?;
         let mut state = self.state.lock();
@@ -187,9 +192,9 @@ impl GraphMemory {
     }
 
     /// Makes `stream` wait for whatever last allocated or freed the memory.
-    fn order(&self, stream: Stream) -> Result<()> {
+    fn order(&self, stream: Timeline) -> Result<()> {
         let last_use = self.state.lock().last_use.filter(|(last, _)| *last != stream);
-        last_use.map_or(Ok(()), |(_, point)| stream.submit(Command::Wait(point)))
+        last_use.map_or(Ok(()), |(_, point)| stream.wait_for(point))
     }
 
     pub(super) fn provide_pages(&self) -> Result<()> {
@@ -213,8 +218,10 @@ impl GraphMemory {
 impl Drop for GraphMemory {
     fn drop(&mut self) {
         let Some(runtime) = Runtime::running() else { return };
-        runtime.memory.find(self.address).inspect(|listed| _ = runtime.memory.remove(listed));
-        self.device.graph_memory.ranges.lock().remove(&self.address);
+        AddressMap::of(runtime)
+            .find(self.address)
+            .inspect(|listed| _ = AddressMap::of(runtime).remove(listed));
+        self.device.state(&LEDGER).ranges.lock().remove(&self.address);
         let State { pages, reservation, last_use, .. } = std::mem::take(&mut *self.state.lock());
         release_after(last_use.map(|(_, point)| point), (pages, reservation));
     }
@@ -246,7 +253,7 @@ fn last_freed(
 /// The allocation and free nodes of one launch, in order. While it lives, their memory is not trimmed.
 pub(super) struct Turnover {
     steps: Vec<(Arc<GraphMemory>, bool)>,
-    pub end: Option<(Stream, Point)>,
+    pub end: Option<(Timeline, Point)>,
 }
 
 impl Turnover {
@@ -255,7 +262,7 @@ impl Turnover {
     pub fn begin<'a>(
         operations: impl Iterator<Item = &'a Operation>,
         frees_first: bool,
-        stream: Stream,
+        stream: Timeline,
     ) -> Result<Self> {
         let mut turnover = Self { steps: Vec::new(), end: None };
         let mut allocated = BTreeMap::new();

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard};
 
 use smallvec::SmallVec;
 
-use super::{Operation, Origin, Shared, Work};
-use crate::sync::Mutex;
+use super::{Operation, Origin, Retained, Work};
+use crate::sync::{Mutex, MutexGuard, rank};
 use crate::{Error, ErrorKind, Result};
 
 /// Counts nodes in the order that they were added. A removed node's index is never used again.
@@ -25,7 +25,7 @@ pub struct Graph {
     copied_from: Option<(u64, usize)>,
     /// The number of graphs around it.
     pub depth: usize,
-    nodes: Mutex<Nodes>,
+    nodes: Mutex<Nodes, { rank::GRAPH }>,
 }
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub struct Nodes {
     /// The API's handle for the graph, or 0.
     pub name: usize,
     /// Objects that live as long as the graph, its copies, and their instances and launches; each with a count.
-    pub retained: Vec<(Shared, u64)>,
+    pub retained: Vec<(Retained, u64)>,
     /// The latest free node of each address.
     pub(super) last_frees: BTreeMap<usize, NodeIndex>,
     /// Two allocation nodes have the same address, which is sound only while the edges between them stay.
@@ -68,7 +68,7 @@ impl Graph {
     }
 
     #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, Nodes> {
+    pub fn lock(&self) -> MutexGuard<'_, Nodes, { rank::GRAPH }> {
         self.nodes.lock()
     }
 

@@ -1,14 +1,16 @@
-//! The kernel arguments of an instance.
+//! The kernel arguments of an instance, on one device.
 //!
 //! Nothing in a store is ever overwritten: a changed node gets new space, so a replay in flight keeps what it was
 //! launched with. A full store is replaced, and lives on until its last replay has completed.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use platform_pal::hsa::{Block, Grain};
+use platform_pal::hsa::Block;
 
-use crate::sync::{Mutex, Shelf};
-use crate::{Device, Kernel, Result};
+use crate::device::{ArgumentMemory, Device, Key};
+use crate::error::Result;
+use crate::program::Kernel;
+use crate::sync::{FreeList, LeafMutex};
 
 const SMALLEST_BYTES: usize = 512;
 /// Smaller stores share a block of this size, since a ring can hold thousands of launches of as many instances.
@@ -16,26 +18,56 @@ const BLOCK_BYTES: usize = 64 << 10;
 /// The idle memory that is kept of each size. HSA takes far longer to allocate than we do to instantiate.
 const IDLE_BYTES: usize = 4 << 20;
 
-/// By the logarithm of their size.
-static IDLE: LazyLock<Vec<Shelf<Space>>> =
-    LazyLock::new(|| (0..usize::BITS).map(|class| Shelf::new(IDLE_BYTES >> class)).collect());
+/// By the logarithm of their size, up to [`IDLE_BYTES`].
+static IDLE: Key<[FreeList<Space>; IDLE_BYTES.ilog2() as usize + 1]> = Key::new();
 
 #[derive(Clone)]
 struct Space {
     _block: Arc<Block>,
+    memory: ArgumentMemory,
     address: usize,
+    /// A power of two. The last byte holds nothing, and serves to flush writes to VRAM.
+    size: usize,
+}
+
+impl Space {
+    fn take(device: &Device, size: usize) -> Result<Self> {
+        if let Some(space) = device.state(&IDLE).get(size.ilog2() as usize).and_then(FreeList::take) {
+            return Ok(space);
+        }
+        let allocate = |memory| Ok((device.argument_block(size.max(BLOCK_BYTES), memory)?, memory));
+        // The program may have filled VRAM.
+        let (block, memory): (Block, _) = allocate(device.policy.graph_arguments)
+            .or_else(|_: crate::error::Error| allocate(ArgumentMemory::Host))?;
+        let block = Arc::new(block);
+        let space = |offset| Self { _block: block.clone(), memory, address: block.address() + offset, size };
+        for offset in (size..block.size()).step_by(size) {
+            space(offset).give_back(device);
+        }
+        Ok(space(0))
+    }
+
+    fn give_back(self, device: &Device) {
+        if let Some(idle) = device.state(&IDLE).get(self.size.ilog2() as usize) {
+            idle.put_within(IDLE_BYTES / self.size, self);
+        }
+    }
+
+    fn sentinel(&self) -> usize {
+        self.address + self.size - 1
+    }
 }
 
 pub struct Store {
+    device: &'static Device,
     space: Space,
-    size: usize,
     /// The kernels that the packets name.
-    kernels: Mutex<Vec<Arc<Kernel>>>,
+    kernels: LeafMutex<Vec<Arc<Kernel>>>,
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
-        IDLE[self.size.ilog2() as usize].put(self.space.clone());
+        self.space.clone().give_back(self.device);
     }
 }
 
@@ -47,18 +79,19 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn new(device: &Device, bytes: usize) -> Result<Self> {
-        let size = bytes.max(SMALLEST_BYTES).next_power_of_two();
-        let idle = &IDLE[size.ilog2() as usize];
-        let carve = || {
-            let block = Arc::new(device.host_block(size.max(BLOCK_BYTES), Grain::Kernarg)?);
-            let space = |offset| Space { _block: block.clone(), address: block.address() + offset };
-            (size..block.size()).step_by(size).for_each(|offset| idle.put(space(offset)));
-            Result::Ok(space(0))
-        };
-        let space = idle.take().map_or_else(carve, Ok)?;
+    pub fn new(device: &'static Device, bytes: usize) -> Result<Self> {
+        let space = Space::take(device, (bytes + 1).max(SMALLEST_BYTES).next_power_of_two())?;
         let next = space.address;
-        Ok(Self { store: Arc::new(Store { space, size, kernels: Mutex::default() }), next, last_kernel: 0 })
+        Ok(Self {
+            store: Arc::new(Store { device, space, kernels: LeafMutex::default() }),
+            next,
+            last_kernel: 0,
+        })
+    }
+
+    #[inline]
+    pub fn device(&self) -> &'static Device {
+        self.store.device
     }
 
     /// The most that [`allocate`](Self::allocate) takes for this kernel.
@@ -71,14 +104,25 @@ impl Cursor {
     /// Space for one launch's arguments, or `None` if the store is full.
     #[inline]
     pub fn allocate(&mut self, kernel: &Arc<Kernel>) -> Option<*mut u8> {
-        let ((size, alignment), store) = (kernel.kernarg_layout(), &self.store);
+        let (size, alignment) = kernel.kernarg_layout();
         let start = (self.next + alignment - 1) & !(alignment - 1);
         // Even empty arguments need a mapped address.
-        self.next = Some(start + size.max(1)).filter(|&end| end <= store.space.address + store.size)?;
+        let end = start + size.max(1);
+        if end > self.store.space.sentinel() {
+            return None;
+        }
+        self.next = end;
         if self.last_kernel != Arc::as_ptr(kernel) as usize {
             self.last_kernel = Arc::as_ptr(kernel) as usize;
-            store.kernels.lock().push(kernel.clone());
+            self.store.kernels.lock().push(kernel.clone());
         }
         Some(start as *mut u8)
+    }
+
+    /// Goes between writing arguments and publishing their packets.
+    pub fn flush(&mut self) {
+        let space = &self.store.space;
+        // SAFETY: the sentinel is in the space, and is never handed out.
+        unsafe { space.memory.flush(space.sentinel() as *mut u8) };
     }
 }

@@ -7,23 +7,14 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Graph, GraphMemory};
-use crate::transfer::{ParkedCopy, ParkedFill};
-use crate::{
-    Arguments, Command, Device, Fill, Geometry, Kernel, KernelRef, Launch, MemoryCopy, Result, Stream,
-};
+use crate::device::Device;
+use crate::error::Result;
+use crate::program::{Arguments, Geometry, Kernel, KernelRef, Launch, cooperative};
+use crate::stream::{Command, Stream, Task};
+use crate::transfer::{Fill, MemoryCopy, ParkedCopy, ParkedFill};
 
 /// An object that a graph only keeps alive.
-pub type Shared = Arc<dyn Any + Send + Sync>;
-
-/// Work that is submitted anew at each launch, such as a host function or the recording of an event.
-pub trait Task: Any + Send + Sync {
-    fn submit(&self, stream: Stream) -> Result<()>;
-
-    /// The device that the stream must be on, if it matters.
-    fn device(&self) -> Option<&'static Device> {
-        None
-    }
-}
+pub type Retained = Arc<dyn Any + Send + Sync>;
 
 #[derive(Clone)]
 pub enum Operation {
@@ -41,7 +32,7 @@ pub enum Operation {
 pub struct Work {
     pub operation: Operation,
     /// The API's own description, kept for its queries.
-    pub note: Option<Shared>,
+    pub note: Option<Retained>,
 }
 
 impl From<Operation> for Work {
@@ -113,7 +104,7 @@ impl KernelLaunch {
     #[inline]
     pub fn new(launch: &Launch, kernel: Arc<Kernel>) -> Result<Self> {
         match launch.cooperative {
-            true => _ = kernel.check_cooperative(&launch.geometry, launch.arguments)?,
+            true => _ = cooperative::check(&kernel, &launch.geometry, launch.arguments)?,
             false => kernel.check(&launch.geometry, launch.arguments)?,
         }
         let end = kernel.explicit_arguments().iter().map(|(offset, size)| offset + size).max();
@@ -155,8 +146,8 @@ impl KernelLaunch {
             && self.values == other.values
     }
 
-    pub(super) fn submit(&self, stream: Stream, unordered: bool) -> Result<()> {
+    pub(super) fn submit(&self, stream: Stream) -> Result<()> {
         let launch = Launch::new(KernelRef::Loaded(&self.kernel), self.geometry, self.arguments());
-        stream.submit(Command::Launch(&Launch { unordered, cooperative: self.cooperative, ..launch }))
+        stream.submit(Command::Launch(&Launch { cooperative: self.cooperative, ..launch }))
     }
 }

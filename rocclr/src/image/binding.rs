@@ -41,7 +41,7 @@ impl Binding {
         let sampler = sampler.map(|sampler| sampler.0.words()).unwrap_or_default();
         // SAFETY: the slot is ours alone, in host memory that is never released.
         unsafe { (address as *mut Slot).write(Slot { image: image.descriptor.words(), sampler }) };
-        crate::stream::note_outside_writes();
+        image.device.runtime().note_outside_writes();
         Ok(Self { address, image })
     }
 

@@ -16,9 +16,9 @@ pub use platform_pal::hsa::Capability;
 use platform_pal::hsa::{ImageDescriptor, sys};
 pub use sampler::{Addressing, Sampler, Sampling};
 
-use crate::memory::{Allocation, Grain};
+use crate::memory::AddressMap;
+use crate::memory::{Access, Allocation, Grain, resolve};
 use crate::sync::Lazy;
-use crate::transfer::End;
 use crate::{Device, Error, ErrorKind, Extent, ImageLimits, Place, Result, Runtime};
 
 /// What the base and the row pitch of an image over a buffer must be multiples of, in bytes.
@@ -166,8 +166,8 @@ impl Image {
                 )));
             }
         };
-        let End { place, allocation, .. } =
-            End::resolve(Place { address, row_pitch, slice_pitch: 0 }, extent)?;
+        let (place, allocation) =
+            resolve(Place { address, row_pitch, slice_pitch: 0 }, extent, Access::Read)?;
         match allocation {
             Some(allocation) if allocation.share_with(device)? => {
                 allocation.note_use_by(device);
@@ -236,7 +236,7 @@ impl Storage {
         let descriptor =
             ImageDescriptor::new(device.agent(), &description.hsa(), self.address, self.row_pitch)?;
         // The GPU may have cached an earlier descriptor at the same address.
-        crate::stream::note_outside_writes();
+        Runtime::get()?.note_outside_writes();
         Ok(descriptor)
     }
 }
@@ -244,7 +244,7 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         if let Some(runtime) = Runtime::running().filter(|_| self.row_pitch.is_none()) {
-            runtime.memory.remove(&self.allocation);
+            AddressMap::of(runtime).remove(&self.allocation);
         }
     }
 }

@@ -45,7 +45,7 @@ impl Sampler {
         };
         let descriptor = SamplerDescriptor::new(device.agent(), &description)?;
         // The GPU may have cached an earlier descriptor at the same address.
-        crate::stream::note_outside_writes();
+        device.runtime().note_outside_writes();
         Ok(Self(descriptor))
     }
 

@@ -6,8 +6,9 @@ use platform_pal::hsa::{Agent, Block, Lock, Pool};
 
 use super::pool::Pooled;
 use super::sharing::Imported;
-use super::{Allocation, Backing, Grain, MemoryKind};
-use crate::{Device, Error, ErrorKind, Result, Runtime};
+use super::{AddressMap, Allocation, Backing, Grain, MemoryKind};
+use crate::device::allocate_from;
+use crate::{Device, Error, Result, Runtime, queue};
 
 impl Backing for Block {
     fn share(&self, agents: &[Agent]) -> Result<bool> {
@@ -51,7 +52,7 @@ impl Device {
     }
 
     fn block_from(&self, size: usize, grain: Grain, method: Method) -> Result<Block> {
-        let block = self.reclaiming(|| allocate(self.pools.device(grain), size, method))?;
+        let block = self.reclaiming(|| allocate_from(size, || method(self.pools.device(grain), size)))?;
         if self.pools.coarse.owner() != self.agent() {
             // An APU with no memory of its own.
             block.allow(&[self.agent()])?;
@@ -61,7 +62,7 @@ impl Device {
 
     /// Frees the device memory that the program has allocated or imported. The device is idle.
     pub(crate) fn free_all_memory(&self) -> Result<()> {
-        let memory = &Runtime::get()?.memory;
+        let memory = AddressMap::of(Runtime::get()?);
         for allocation in memory.owned_by(self) {
             let is_plain = matches!(allocation.kind, MemoryKind::Device | MemoryKind::Imported);
             if !is_plain || allocation.graph_memory().is_some() {
@@ -85,13 +86,6 @@ impl Device {
         Allocation { grain, flags, ..allocation }.publish()
     }
 
-    /// Pinned memory for the runtime's own use, which the address map does not list.
-    pub fn host_block(&self, size: usize, grain: Grain) -> Result<Block> {
-        let block = allocate(self.pools.host(grain), size, Pool::allocate)?;
-        block.allow(&Runtime::get()?.agents())?;
-        Ok(block)
-    }
-
     /// Locks the program's memory for every device. `size` is not 0.
     ///
     /// # Safety
@@ -104,7 +98,7 @@ impl Device {
         flags: u32,
     ) -> Result<Arc<Allocation>> {
         let runtime = Runtime::get()?;
-        runtime.memory.check_vacant(address, size)?;
+        AddressMap::of(runtime).check_vacant(address, size)?;
         // SAFETY: the caller vouches for the range.
         let lock =
             unsafe { self.pools.host(grain).lock(address, size, &runtime.agents()) }.map_err(|error| {
@@ -119,10 +113,10 @@ impl Device {
 impl Allocation {
     /// Enters the allocation in the address map, and opens it to the owner's peers.
     pub fn publish(self) -> Result<Arc<Self>> {
-        let (memory, allocation) = (&Runtime::get()?.memory, Arc::new(self));
+        let (memory, allocation) = (AddressMap::of(Runtime::get()?), Arc::new(self));
         // Entered first, so that a peer being enabled right now either finds it or is found.
         memory.insert(&allocation)?;
-        for peer in allocation.device.peers()? {
+        for peer in super::peers::of(allocation.device) {
             allocation.share_with(peer).inspect_err(|_| _ = memory.remove(&allocation))?;
         }
         Ok(allocation)
@@ -140,7 +134,7 @@ impl Allocation {
         if self.backing::<Imported>().is_some_and(Imported::close) {
             return Ok(());
         }
-        match Runtime::get()?.memory.remove(&self) {
+        match AddressMap::of(Runtime::get()?).remove(&self) {
             true => Ok(()),
             false => Err(Error::invalid(format_args!("{self:?} are already free"))),
         }
@@ -149,8 +143,8 @@ impl Allocation {
     pub(super) fn wait_for_users(&self) -> Result<()> {
         let runtime = Runtime::get()?;
         let users = self.users();
-        for device in runtime.devices.iter().filter(|device| users & device.bit() != 0) {
-            match device.synchronize() {
+        for device in runtime.devices().iter().filter(|device| users & device.bit() != 0) {
+            match queue::synchronize(device) {
                 // A lost device touches nothing more, and is no reason to keep another's memory.
                 Err(_) if *device != self.device => {}
                 result => result?,
@@ -161,15 +155,3 @@ impl Allocation {
 }
 
 type Method = fn(Pool, usize) -> platform_pal::hsa::Result<Block>;
-
-pub(super) fn no_memory(size: usize, cause: &dyn std::fmt::Display) -> Error {
-    Error::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes: {cause}"))
-}
-
-fn allocate(pool: Pool, size: usize, method: Method) -> Result<Block> {
-    // HSA rounds the size up without checking for overflow.
-    if size > isize::MAX as usize {
-        return Err(no_memory(size, &"no pool is that large"));
-    }
-    method(pool, size).map_err(|error| no_memory(size, &error))
-}

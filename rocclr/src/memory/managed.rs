@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use platform_pal::hsa::{Advice, Agent, SvmRange};
+use platform_pal::hsa::{Advice, SvmRange};
 use platform_pal::pages::{PAGE, Pages};
 
-use super::allocate::no_memory;
 use super::{Allocation, Backing, Grain, MemoryKind};
-use crate::graph::Task;
-use crate::stream::Fence;
-use crate::{Device, Error, Extent, Place, Result, Runtime, Stream};
+use crate::device::no_memory;
+use crate::{Device, Error, Extent, Place, Result, Runtime};
 
 impl Backing for Pages {}
 
@@ -60,25 +58,7 @@ impl Allocation {
         let size = place.span(extent).filter(|_| runtime.hsa.has_pageable_access());
         let size = size
             .ok_or_else(|| Error::invalid(format_args!("{address:#x} is not memory that a GPU can reach")))?;
-        let allocation = Self::new(MemoryKind::Managed, runtime.devices[0], address, size, Borrowed);
+        let allocation = Self::new(MemoryKind::Managed, runtime.devices()[0], address, size, Borrowed);
         Ok(Arc::new(Self { grain: Grain::Fine, ..allocation }))
-    }
-}
-
-/// Migrates pages, in stream order.
-#[derive(Clone, Copy)]
-pub struct Prefetch {
-    pub range: SvmRange,
-    pub to: Agent,
-}
-
-impl Task for Prefetch {
-    fn submit(&self, stream: Stream) -> Result<()> {
-        let Self { range, to } = *self;
-        let start = move |after: Option<&Fence>, done: &Fence| {
-            // SAFETY: the timeline keeps both signals.
-            Ok(unsafe { range.prefetch(to, after.map(Fence::signal), done.signal()) }?)
-        };
-        stream.encode(|encoder| encoder.external(start)).map(drop)
     }
 }

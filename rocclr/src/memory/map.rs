@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::Allocation;
 use super::watch::Withdrawn;
-use crate::sync::RwLock;
+use crate::device::{Key, Runtime};
+use crate::sync::{RwLock, rank};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Every live allocation by its address, and by its device address too where that differs. HSA's own query is no
 /// substitute: it may not know locked memory.
 #[derive(Default)]
-pub struct AddressMap(RwLock<Contents>);
+pub struct AddressMap(RwLock<Contents, { rank::ADDRESS_MAP }>);
 
 #[derive(Default)]
 struct Contents {
@@ -80,6 +81,12 @@ impl Contents {
 }
 
 impl AddressMap {
+    #[inline]
+    pub fn of(runtime: &Runtime) -> &Self {
+        static KEY: Key<AddressMap> = Key::new();
+        runtime.state(&KEY)
+    }
+
     /// The allocation that holds `address`.
     #[inline]
     pub fn find(&self, address: usize) -> Option<Arc<Allocation>> {
@@ -106,7 +113,7 @@ impl AddressMap {
         owned.map(|(_, (_, allocation))| allocation.clone()).collect()
     }
 
-    pub(super) fn check_vacant(&self, address: usize, size: usize) -> Result<()> {
+    pub(crate) fn check_vacant(&self, address: usize, size: usize) -> Result<()> {
         check_vacant(&self.0.read().ranges, address, size)
     }
 

@@ -3,9 +3,11 @@
 mod allocate;
 mod managed;
 mod map;
+pub mod peers;
 mod pool;
+mod region;
+mod resolve;
 mod sharing;
-mod value;
 mod virtual_memory;
 pub(crate) mod watch;
 
@@ -13,19 +15,19 @@ use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub use managed::Prefetch;
 pub use map::AddressMap;
 use platform_pal::hsa::Block;
 pub use platform_pal::hsa::{Access, Advice, Agent, Grain, SvmRange};
 pub use platform_pal::pages::{duplicate, memory_file};
-pub(crate) use pool::PoolList;
 pub use pool::{Gauge, MemoryPool, PoolSettings, PoolUsage};
+pub(crate) use region::stream_on_host;
+pub use region::{Extent, Place, copy_on_host};
+pub use resolve::resolve;
 pub use sharing::MemoryTicket;
-pub use value::{Condition, ValueBatch, ValueOperation, Width};
 pub use virtual_memory::PhysicalMemory;
 pub use watch::WATCHER_VARIABLE;
 
-use crate::sync::Mutex;
+use crate::sync::{Mutex, rank};
 use crate::{Device, Result, Runtime};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +80,7 @@ pub struct Allocation {
     pub synchronous: AtomicBool,
     backing: Box<dyn Backing>,
     /// One bit for each device that device memory is mapped to.
-    mapped_to: Mutex<u64>,
+    mapped_to: Mutex<u64, { rank::PEER_MAPPING }>,
     /// One bit for each other device whose streams have had an engine copy it.
     copied_by: AtomicU64,
 }
@@ -180,7 +182,7 @@ impl Allocation {
             return Ok(true);
         }
         let wanted = *mapped_to | peer.bit();
-        let devices = Runtime::get()?.devices.iter().filter(|device| wanted & device.bit() != 0);
+        let devices = Runtime::get()?.devices().iter().filter(|device| wanted & device.bit() != 0);
         let agents: Vec<_> = devices.map(|device| device.agent()).collect();
         let shared = peer.can_reach(self.device) && self.backing.share(&agents)?;
         if shared {

@@ -11,10 +11,11 @@ use platform_pal::hsa::{Access, Agent, Block};
 use platform_pal::pages::PAGE;
 
 use super::watch::{self, Event};
-use super::{Allocation, Backing, Grain, MemoryKind};
-use crate::stream::Position;
-use crate::sync::Mutex;
-use crate::{Command, Device, Error, ErrorKind, Result, Runtime, Stream};
+use super::{AddressMap, Allocation, Backing, Grain, MemoryKind};
+use crate::device::Key;
+use crate::queue::{MarkKind, Position, Timeline};
+use crate::sync::{Mutex, rank};
+use crate::{Device, Error, ErrorKind, Result, Runtime};
 
 /// From this size on, freeing encodes a mark, so that other streams can tell as early as possible that the block is
 /// idle. A smaller block is not worth a fence, and waits for the stream's next mark.
@@ -59,7 +60,7 @@ pub struct MemoryPool {
     device: &'static Device,
     /// The most that it may reserve.
     limit: usize,
-    state: Mutex<State>,
+    state: Mutex<State, { rank::POOL }>,
 }
 
 struct State {
@@ -97,11 +98,13 @@ impl Backing for Pooled {
 
 /// A device's pools, including closed ones that still have memory.
 #[derive(Default)]
-pub(crate) struct PoolList {
-    pools: Mutex<Vec<Arc<MemoryPool>>>,
+struct PoolList {
+    pools: Mutex<Vec<Arc<MemoryPool>>, { rank::POOL_LIST }>,
     /// Some pool may hold more than its threshold.
     surplus: AtomicBool,
 }
+
+static POOLS: Key<PoolList> = Key::new();
 
 impl MemoryPool {
     pub fn new(device: &'static Device, limit: usize) -> Arc<Self> {
@@ -119,7 +122,7 @@ impl MemoryPool {
             closed: false,
         };
         let pool = Arc::new(Self { device, limit, state: Mutex::new(state) });
-        device.ordered_pools.pools.lock().push(pool.clone());
+        device.state(&POOLS).pools.lock().push(pool.clone());
         pool
     }
 
@@ -136,7 +139,7 @@ impl MemoryPool {
     }
 
     /// The address of `size` bytes that work on `stream` may use from now on. `size` is not 0.
-    pub fn allocate(self: &Arc<Self>, size: usize, stream: Stream) -> Result<usize> {
+    pub fn allocate(self: &Arc<Self>, size: usize, stream: Timeline) -> Result<usize> {
         self.device.check()?;
         let mut state = self.state.lock();
         if let Some(key) = state.find_reusable(size, stream)? {
@@ -173,14 +176,14 @@ impl MemoryPool {
     }
 
     #[cold]
-    fn allocate_when_full(self: &Arc<Self>, size: usize, stream: Stream) -> Result<usize> {
+    fn allocate_when_full(self: &Arc<Self>, size: usize, stream: Timeline) -> Result<usize> {
         let mut state = self.state.lock();
         let fitting = state.idle.range((size, 0)..).next().map(|(&key, idle)| (key, idle.freed_at));
         if let Some((key, freed_at)) = fitting.filter(|_| state.settings.adds_waits) {
             let address = state.reuse(key, size);
             drop(state);
             if let Some(position) = freed_at {
-                stream.submit(Command::Wait(position.point()?))?;
+                stream.wait_for(position.point()?)?;
             }
             return watch::tell_in_order(stream, Event::DeviceMemory, address, size).map(|()| address);
         }
@@ -217,13 +220,13 @@ impl MemoryPool {
 
     fn note_surplus(&self, state: &State) {
         if state.idle_bytes > state.settings.release_threshold {
-            self.device.ordered_pools.surplus.store(true, Ordering::Relaxed);
+            self.device.state(&POOLS).surplus.store(true, Ordering::Relaxed);
         }
     }
 
     /// Gives finished blocks back to the device, largest first, until at most `keep` bytes are idle.
     pub fn trim(&self, keep: usize) -> Result<()> {
-        let memory = &Runtime::get()?.memory;
+        let memory = AddressMap::of(Runtime::get()?);
         // Declared first, so that HSA frees them after the lock is released.
         let mut released = Vec::new();
         let mut state = self.state.lock();
@@ -283,14 +286,14 @@ impl MemoryPool {
         state.peers.push((peer, access));
         let is_ours =
             |allocation: &&Arc<Allocation>| allocation.pool().is_some_and(|pool| Arc::ptr_eq(pool, self));
-        let allocations = Runtime::get()?.memory.owned_by(self.device);
+        let allocations = AddressMap::of(Runtime::get()?).owned_by(self.device);
         allocations.iter().filter(is_ours).try_for_each(|allocation| allocation.share_with(peer).map(drop))
     }
 }
 
 impl State {
     /// The smallest idle block that suits the request and that `stream` may use at once.
-    fn find_reusable(&self, size: usize, stream: Stream) -> Result<Option<(usize, usize)>> {
+    fn find_reusable(&self, size: usize, stream: Timeline) -> Result<Option<(usize, usize)>> {
         // HSA would round a small request up to a page anyway.
         let largest = size.saturating_mul(2).max(PAGE);
         for (&key, idle) in self.idle.range((size, 0)..=(largest, usize::MAX)).take(SEARCH_LIMIT) {
@@ -332,7 +335,7 @@ impl Allocation {
     }
 
     /// Frees the memory once `stream` gets here. Only memory from a pool spares the host the wait.
-    pub fn free_in_order(self: Arc<Self>, stream: Stream) -> Result<()> {
+    pub fn free_in_order(self: Arc<Self>, stream: Timeline) -> Result<()> {
         if let Some(memory) = self.graph_memory() {
             return memory.free(Some(stream));
         }
@@ -342,8 +345,11 @@ impl Allocation {
         if pooled.used.load(Ordering::Relaxed) != 0 {
             watch::tell_in_order(stream, Event::Freed, self.address, self.size)?;
         }
-        let position =
-            if self.size < MARKED_BYTES { stream.position()? } else { stream.mark(false)?.point.into() };
+        let position = if self.size < MARKED_BYTES {
+            stream.position()?
+        } else {
+            stream.mark(MarkKind::Plain)?.point.into()
+        };
         pooled.pool.take_back(&self, &pooled.used, Some(position))
     }
 }
@@ -352,7 +358,7 @@ impl Device {
     /// Trims each pool to its threshold. An API calls this wherever the program synchronises.
     #[inline]
     pub fn release_surplus_memory(&self) -> Result<()> {
-        let surplus = &self.ordered_pools.surplus;
+        let surplus = &self.state(&POOLS).surplus;
         if surplus.load(Ordering::Relaxed) && surplus.swap(false, Ordering::Relaxed) {
             return self.trim_pools(MemoryPool::release_surplus);
         }
@@ -360,7 +366,7 @@ impl Device {
     }
 
     pub(super) fn trim_pools(&self, trim: impl Fn(&MemoryPool) -> Result<()>) -> Result<()> {
-        let mut pools = self.ordered_pools.pools.lock();
+        let mut pools = self.state(&POOLS).pools.lock();
         pools.iter().try_for_each(|pool| trim(pool))?;
         pools.retain(|pool| {
             let state = pool.state.lock();

@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 
 use platform_pal::hsa::{Agent, BlockToken, Import};
 
-use super::{Allocation, Backing, MemoryKind};
-use crate::sync::Mutex;
+use super::{AddressMap, Allocation, Backing, MemoryKind};
+use crate::sync::{LeafMutex, Mutex, rank};
 use crate::{Device, Error, ErrorKind, Result, Runtime};
 
 /// Names another process's allocation. Up to `process`, the layout is that of AMD's runtime.
@@ -35,12 +35,13 @@ impl MemoryTicket {
 }
 
 /// What is attached, by its ticket.
-static ATTACHED: Mutex<Vec<(MemoryTicket, Weak<Allocation>)>> = Mutex::new(Vec::new());
+static ATTACHED: Mutex<Vec<(MemoryTicket, Weak<Allocation>)>, { rank::RESERVATIONS }> =
+    Mutex::new(Vec::new());
 
 pub(super) struct Imported {
     _memory: Import,
     /// How many times it must yet be freed.
-    opens: Mutex<usize>,
+    opens: LeafMutex<usize>,
 }
 
 impl Backing for Imported {
@@ -107,7 +108,7 @@ impl Device {
         let mut known =
             attached.iter().filter(|(known, _)| *known == base).filter_map(|(_, found)| found.upgrade());
         // Resetting a device takes an allocation off the map, however often it was opened.
-        let memory = &Runtime::get()?.memory;
+        let memory = AddressMap::of(Runtime::get()?);
         let is_listed = |allocation: &Arc<Allocation>| memory.find(allocation.address).is_some();
         if let Some(allocation) = known.find(|allocation| is_listed(allocation) && allocation.reopen()) {
             return Ok(allocation.address);
@@ -131,13 +132,13 @@ impl Device {
     fn adopt(&'static self, memory: Import) -> Result<Arc<Allocation>> {
         let (address, size) = (memory.address(), memory.size());
         let backing = Imported { _memory: memory, opens: Mutex::new(1) };
-        crate::stream::note_outside_writes();
+        Runtime::get()?.note_outside_writes();
         Allocation::new(MemoryKind::Imported, self, address, size, backing).publish()
     }
 
     fn with_peers(&self) -> Result<Vec<Agent>> {
         let devices =
-            Runtime::get()?.devices.iter().filter(|device| **device == self || device.can_reach(self));
+            Runtime::get()?.devices().iter().filter(|device| **device == self || device.can_reach(self));
         Ok(devices.map(|device| device.agent()).collect())
     }
 }

@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use platform_pal::hsa::{Access, Physical, Reservation, VirtualMapping};
 
-use super::allocate::no_memory;
-use super::{Allocation, Backing, MemoryKind};
-use crate::sync::Mutex;
+use super::{AddressMap, Allocation, Backing, MemoryKind};
+use crate::device::no_memory;
+use crate::sync::{LeafMutex, Mutex, rank};
 use crate::{Device, Error, ErrorKind, Result, Runtime};
 
 /// By start. Its lock also orders mapping and unmapping.
-static RESERVATIONS: Mutex<BTreeMap<usize, Reservation>> = Mutex::new(BTreeMap::new());
+static RESERVATIONS: Mutex<BTreeMap<usize, Reservation>, { rank::RESERVATIONS }> =
+    Mutex::new(BTreeMap::new());
 
 pub struct PhysicalMemory {
     device: &'static Device,
@@ -25,7 +26,7 @@ pub struct PhysicalMemory {
 struct Mapped {
     /// What the API knows the physical memory by.
     tag: usize,
-    state: Mutex<MappedState>,
+    state: LeafMutex<MappedState>,
 }
 
 struct MappedState {
@@ -80,7 +81,7 @@ impl PhysicalMemory {
                 self.size
             )));
         }
-        runtime.memory.check_vacant(address, size).map_err(Error::invalid)?;
+        AddressMap::of(runtime).check_vacant(address, size).map_err(Error::invalid)?;
         let state = MappedState { mapping: Some(self.memory.map(address, size)?), readers: 0, writers: 0 };
         let backing = Mapped { tag, state: Mutex::new(state) };
         Allocation::new(MemoryKind::Mapped, self.device, address, size, backing).publish().map(drop)
@@ -116,7 +117,7 @@ impl Runtime {
                 "the {size} bytes at {address:#x} are not a reservation"
             )));
         }
-        self.memory.check_vacant(address, size).map_err(Error::invalid)?;
+        AddressMap::of(self).check_vacant(address, size).map_err(Error::invalid)?;
         reservations.remove(&address);
         Ok(())
     }
@@ -126,7 +127,7 @@ impl Runtime {
         let mappings = self.whole_mappings(address, size)?;
         mappings[0].wait_for_users()?;
         let _reservations = RESERVATIONS.lock();
-        let removed = mappings.iter().filter(|mapping| self.memory.remove(mapping));
+        let removed = mappings.iter().filter(|mapping| AddressMap::of(self).remove(mapping));
         let unmap = |mapped: &Mapped| {
             *mapped.state.lock() = MappedState { mapping: None, readers: 0, writers: 0 };
             mapped.tag
@@ -153,7 +154,7 @@ impl Runtime {
             (state.readers, state.writers) =
                 (with(state.readers, Access::Read), with(state.writers, Access::ReadWrite));
         }
-        crate::stream::note_outside_writes();
+        Runtime::get()?.note_outside_writes();
         Ok(())
     }
 
@@ -161,7 +162,7 @@ impl Runtime {
     fn mappings_over(&self, address: usize, size: usize) -> Result<Vec<Arc<Allocation>>> {
         let (mut mappings, mut next) = (Vec::new(), address);
         while mappings.is_empty() || next - address < size {
-            let mapping = self.memory.find(next).filter(|found| found.kind == MemoryKind::Mapped);
+            let mapping = AddressMap::of(self).find(next).filter(|found| found.kind == MemoryKind::Mapped);
             let mapping =
                 mapping.ok_or_else(|| Error::invalid(format_args!("nothing is mapped at {next:#x}")))?;
             next = mapping.address + mapping.size;
@@ -188,7 +189,7 @@ impl Runtime {
         let mappings = self.mappings_over(address, size)?;
         let allowed =
             mappings.iter().fold(u64::MAX, |allowed, mapping| allowed & mapping.devices_with(access));
-        let mut candidates = [mappings[0].device].into_iter().chain(self.devices.iter().copied());
+        let mut candidates = [mappings[0].device].into_iter().chain(self.devices().iter().copied());
         let device = candidates.find(|device| allowed & device.bit() != 0).ok_or_else(|| {
             Error::invalid(format_args!("no GPU has {access:?} access to the {size} bytes at {address:#x}"))
         })?;

@@ -5,9 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use platform_pal::library::{backtrace, foreign_function};
 
-use super::{Allocation, MemoryKind};
+use super::{AddressMap, Allocation, MemoryKind};
 use crate::log::{self, Level};
-use crate::{Command, Result, Runtime, Stream};
+use crate::queue::Timeline;
+use crate::{Result, Runtime};
 
 pub const WATCHER_VARIABLE: &str = "CLR_MEMORY_WATCHER";
 
@@ -57,13 +58,11 @@ pub(crate) fn tell(event: Event, address: usize, size: usize) {
 
 /// For what takes effect only when `stream` gets here.
 #[inline]
-pub(super) fn tell_in_order(stream: Stream, event: Event, address: usize, size: usize) -> Result<()> {
+pub(super) fn tell_in_order(stream: Timeline, event: Event, address: usize, size: usize) -> Result<()> {
     let Some(watcher) = *WATCHER else { return Ok(()) };
     let stack = backtrace();
     call(watcher, event as u32 | QUEUED, address, size, &stack);
-    stream.submit(Command::Host(Box::new(move |_| {
-        call(watcher, event as u32 | REACHED, address, size, &stack)
-    })))
+    stream.host_function(Box::new(move |_| call(watcher, event as u32 | REACHED, address, size, &stack)))
 }
 
 /// Memory that has left the address map, and the calls that took it out.
@@ -84,7 +83,8 @@ impl Drop for Withdrawn {
         let Self(allocation, stack) = self;
         // The program's own memory may have been registered again meanwhile.
         if let Some(watcher) = *WATCHER
-            && Runtime::running().is_some_and(|runtime| runtime.memory.find(allocation.address).is_none())
+            && Runtime::running()
+                .is_some_and(|runtime| AddressMap::of(runtime).find(allocation.address).is_none())
         {
             call(watcher, Event::Freed as u32 | REACHED, allocation.device_address, allocation.size, stack);
         }

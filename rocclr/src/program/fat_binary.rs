@@ -4,14 +4,14 @@ use std::sync::Arc;
 use platform_pal::mapping::Mapping;
 
 use super::Module;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, rank};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Device code that a program or library has linked in. It is not even read until a device needs it.
 pub struct FatBinary {
     address: usize,
     /// `None` once unloaded.
-    modules: Mutex<Option<Vec<Arc<Module>>>>,
+    modules: Mutex<Option<Vec<Arc<Module>>>, { rank::FAT_BINARY }>,
 }
 
 impl FatBinary {

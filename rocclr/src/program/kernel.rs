@@ -1,13 +1,16 @@
 //! A loaded kernel, and how a launch of it becomes arguments and a packet.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use code_object::ValueKind;
 use platform_pal::hsa::Dispatch;
 
-use super::Code;
-use crate::{Arguments, Device, DeviceInfo, Error, ErrorKind, Geometry, Result};
+use super::services::new_hostcall_buffer;
+use super::{Arguments, Code, Geometry};
+use crate::device::{Device, DeviceInfo};
+use crate::error::{Error, ErrorKind, Result};
+use crate::queue::{Encoder, RingArguments};
 
 pub struct Kernel {
     pub metadata: code_object::Kernel,
@@ -19,15 +22,16 @@ pub struct Kernel {
     sizes_at: Option<usize>,
     /// The hidden arguments outside that block.
     hidden: Box<[(u32, u32, ValueKind)]>,
+    /// Where the addresses of the queue and of the hostcall buffer go, if the kernel asks for either.
+    ring_offsets: Option<[Option<u32>; 2]>,
     /// The largest group and the most dynamic LDS that need no closer look. No group, if the kernel has other limits.
     surely_fits: (u32, u32),
+    may_loop: OnceLock<bool>,
 }
 
-/// The addresses that a kernel's hidden arguments may ask for.
+/// The addresses that a kernel's hidden arguments may ask for, apart from its [`RingArguments`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Environment {
-    pub queue: usize,
-    pub hostcall: usize,
     pub heap: usize,
     pub printf: usize,
     pub grid_sync: usize,
@@ -75,7 +79,15 @@ impl Kernel {
                 && metadata.private_segment_fixed_size
                     <= DeviceInfo::max_scratch_bytes(metadata.wavefront_size)
         });
+        let offset_of = |kind| {
+            let argument =
+                hidden.iter().find(|argument| argument.value_kind == kind && argument.size >= 8)?;
+            Some(argument.offset)
+        };
+        let hostcall_offset = offset_of(ValueKind::HiddenHostcallBuffer).filter(|_| device.host_atomics);
+        let ring_offsets = [offset_of(ValueKind::HiddenQueuePtr), hostcall_offset];
         Self {
+            ring_offsets: (ring_offsets != [None; 2]).then_some(ring_offsets),
             surely_fits: spare_lds
                 .map_or((0, 0), |lds| (device.max_group_size.min(metadata.max_flat_workgroup_size), lds)),
             explicit: metadata.explicit_args().map(|argument| (argument.offset, argument.size)).collect(),
@@ -83,6 +95,7 @@ impl Kernel {
             hidden: others
                 .map(|argument| (argument.offset, argument.size.min(8), argument.value_kind))
                 .collect(),
+            may_loop: OnceLock::new(),
             metadata,
             code,
             object,
@@ -102,6 +115,18 @@ impl Kernel {
         self.code.constant_bytes()
     }
 
+    /// Whether a launch surely ends within microseconds: the kernel has no loop, and all its waves run at once.
+    pub(crate) fn is_short(&self, geometry: &Geometry) -> bool {
+        let device = &self.device().info;
+        let may_loop = || match (&device.chip.jumps, self.code.instructions(&self.metadata.name)) {
+            (Some(jumps), Some(code)) => super::loops::may_loop(code, jumps),
+            _ => true,
+        };
+        let items = geometry.grid.iter().fold(1, |items: u64, &size| items.saturating_mul(size.into()));
+        let resident = device.processors * device.waves_per_processor * device.wave_size;
+        items <= resident.into() && !*self.may_loop.get_or_init(may_loop)
+    }
+
     /// Whether the kernel lists a hidden argument of this kind.
     pub fn asks_for(&self, kind: ValueKind) -> bool {
         self.hidden.iter().any(|hidden| hidden.2 == kind)
@@ -114,6 +139,14 @@ impl Kernel {
         let provided =
             |kind| matches!(kind, HiddenQueuePtr | HiddenHostcallBuffer | HiddenHeapV1 | HiddenPrintfBuffer);
         self.hidden.iter().any(|hidden| provided(hidden.2))
+    }
+
+    /// For a launch whose arguments are at `kernargs`, in the encoder's present chunk.
+    #[inline(always)]
+    pub(super) fn ring_arguments(&self, kernargs: *mut u8, encoder: &Encoder) -> Option<RingArguments> {
+        let place = |offset: Option<u32>| offset.map_or(0, |offset| kernargs as usize + offset as usize);
+        let [queue_at, hostcall_at] = self.ring_offsets?.map(place);
+        Some(RingArguments { queue_at, hostcall_at, sentinel: encoder.sentinel(), new_hostcall_buffer })
     }
 
     /// The offset and size of each explicit argument.
@@ -132,7 +165,8 @@ impl Kernel {
     /// Refuses what the hardware would not notice, or would answer by stopping the queue.
     #[inline(always)]
     pub fn check(&self, geometry: &Geometry, arguments: Arguments) -> Result<()> {
-        let ([x, y, z], (largest_group, most_lds)) = (geometry.group, self.surely_fits);
+        let [x, y, z] = geometry.group;
+        let (largest_group, most_lds) = self.surely_fits;
         let group_size = x.saturating_mul(y).saturating_mul(z);
         let has_whole_groups = |axis: usize| geometry.grid[axis] != 0 && geometry.divide(axis).1 == 0;
         let is_plain = (1..=largest_group).contains(&group_size)
@@ -146,7 +180,9 @@ impl Kernel {
 
     #[inline(never)]
     fn check_closely(&self, geometry: &Geometry, arguments: Arguments) -> Result<()> {
-        let (Geometry { grid, group, .. }, kernel, device) = (geometry, &self.metadata, &self.device().info);
+        let Geometry { grid, group, .. } = geometry;
+        let kernel = &self.metadata;
+        let device = &self.device().info;
         let group_size = u64::from(group[0]).saturating_mul(u64::from(group[1]) * u64::from(group[2]));
         let lds = u64::from(kernel.group_segment_fixed_size) + u64::from(geometry.dynamic_lds);
         let (kind, cause) = if grid.contains(&0) {
@@ -178,7 +214,8 @@ impl Kernel {
 
     #[cold]
     fn refusal(&self, kind: ErrorKind, geometry: &Geometry, cause: &str) -> Error {
-        let (Geometry { grid, group, dynamic_lds, .. }, name) = (geometry, &self.metadata.name);
+        let Geometry { grid, group, dynamic_lds, .. } = geometry;
+        let name = &self.metadata.name;
         let launch = format_args!(
             "{grid:?} work-items in groups of {group:?} with {dynamic_lds} bytes of dynamic LDS"
         );
@@ -213,7 +250,9 @@ impl Kernel {
                 copy_small(arguments.source(index, offset), kernargs.add(offset as usize), size as usize);
             }
             if let Some(start) = self.sizes_at {
-                let (x, y, z) = (geometry.divide(0), geometry.divide(1), geometry.divide(2));
+                let x = geometry.divide(0);
+                let y = geometry.divide(1);
+                let z = geometry.divide(2);
                 kernargs.add(start).cast::<Sizes>().write_unaligned(Sizes {
                     whole_groups: [x.0, y.0, z.0],
                     group,
@@ -258,12 +297,10 @@ fn hidden_value(kind: ValueKind, geometry: &Geometry, environment: &Environment)
         }
         HiddenGridDims => geometry.dimensions.into(),
         HiddenDynamicLdsSize => geometry.dynamic_lds.into(),
-        HiddenQueuePtr => environment.queue as u64,
-        HiddenHostcallBuffer => environment.hostcall as u64,
         HiddenHeapV1 => environment.heap as u64,
         HiddenPrintfBuffer => environment.printf as u64,
         HiddenMultigridSyncArg => environment.grid_sync as u64,
-        // The rest serve device-side enqueue and gfx8.
+        // The ring fills in its own, and the rest serve device-side enqueue and gfx8.
         _ => 0,
     }
 }

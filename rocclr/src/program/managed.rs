@@ -6,8 +6,8 @@ use std::sync::Arc;
 use code_object::CodeObject;
 
 use super::Module;
+use crate::error::{Error, ErrorKind, Result};
 use crate::memory::Allocation;
-use crate::{Command, Error, ErrorKind, Extent, MemoryCopy, Place, Result};
 
 impl Module {
     /// Makes the module's code find the managed variable `name` at `address`. The module need not have it.
@@ -15,9 +15,7 @@ impl Module {
         match self.variable(name) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             // SAFETY: `address` outlives the copy.
-            pointer => unsafe {
-                self.copy(pointer?.address, &raw const address as usize, size_of::<usize>())
-            },
+            pointer => unsafe { self.copy(&*pointer?, &raw const address as usize, size_of::<usize>()) },
         }
     }
 
@@ -38,20 +36,23 @@ impl Module {
 
     fn initialise(&self, name: &str, memory: &Arc<Allocation>, initial: &Allocation) -> Result<()> {
         if initial.size != 0 {
-            // SAFETY: both ends are allocations.
-            unsafe { self.copy(memory.address, initial.address, initial.size) }?;
+            // SAFETY: the source is a whole allocation.
+            unsafe { self.copy(memory, initial.address, initial.size) }?;
         }
         self.bind_managed_variable(name, memory.address)
     }
 
     /// # Safety
-    /// As for [`MemoryCopy::new`].
-    unsafe fn copy(&self, to: usize, from: usize, size: usize) -> Result<()> {
-        // SAFETY: the caller's contract.
-        let copy = unsafe { MemoryCopy::new(Place::linear(to), Place::linear(from), Extent::linear(size)) };
-        let copy =
-            copy.map_err(|error| Error::new(ErrorKind::BadImage, error).about("a managed variable"))?;
-        let stream = self.device().utility_stream()?;
-        stream.submit(Command::Copy(&copy)).and_then(|()| stream.synchronize())
+    /// `from` must be readable for `size` bytes, by the CPU or by the module's GPU.
+    unsafe fn copy(&self, to: &Allocation, from: usize, size: usize) -> Result<()> {
+        if size > to.size {
+            let cause = format_args!("a managed variable has {} bytes where {size} are needed", to.size);
+            return Err(Error::new(ErrorKind::BadImage, cause));
+        }
+        let runtime = self.device().runtime();
+        // SAFETY: the allocation has room, and the caller vouches for the source.
+        unsafe { runtime.hsa.copy_now(to.address, from, size) }?;
+        runtime.note_outside_writes();
+        Ok(())
     }
 }

@@ -1,12 +1,23 @@
-//! Device code: fat binaries that load on first use, the modules they become, and their kernels.
+//! Device code: fat binaries that load on first use, the modules they become, their kernels, and launching those.
 
+mod arguments;
+pub mod cooperative;
 mod fat_binary;
+mod geometry;
 mod kernel;
+mod launch;
+mod loops;
 mod managed;
 mod module;
+pub mod occupancy;
 pub(crate) mod prebuilt;
+pub mod services;
 
+pub use arguments::Arguments;
 pub use fat_binary::{FatBinary, image_at};
+pub use geometry::Geometry;
 pub use kernel::{Environment, Kernel};
+pub(crate) use launch::write_arguments;
+pub use launch::{KernelRef, Launch};
 pub(crate) use module::Code;
 pub use module::Module;

@@ -1,22 +1,27 @@
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use code_object::{CodeObject, Image, KernelKind, Metadata, Symbol, SymbolKind};
 use platform_pal::hsa::Executable;
 
-use super::Kernel;
+use super::launch::forget_unloaded_kernels;
+use super::services::Formats;
+use super::{Arguments, Geometry, Kernel, KernelRef, Launch};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
 use crate::log::{self, Level};
-use crate::memory::{Allocation, Backing, MemoryKind};
-use crate::services::Formats;
-use crate::sync::Mutex;
-use crate::{Arguments, Command, Device, Error, ErrorKind, Geometry, KernelRef, Launch, Result, Runtime};
+use crate::memory::{AddressMap, Allocation, Backing, MemoryKind};
+use crate::queue::{self, Timeline};
+use crate::sync::{Mutex, rank};
 
 /// A code object on one device. It stays there while any of its kernels or variables is held.
 pub(crate) struct Code {
     pub device: &'static Device,
     executable: Executable,
     pub formats: Formats,
+    /// The address and size of each function, by name. Listed on first use.
+    functions: OnceLock<HashMap<String, (u64, u64)>>,
     unloaded: AtomicBool,
 }
 
@@ -32,6 +37,18 @@ impl Code {
         Ok(code.dynamic_symbols()?.into_iter().filter(is_constant).map(|symbol| symbol.size).sum())
     }
 
+    /// The machine code of a function.
+    pub fn instructions(&self, name: &str) -> Option<&[u8]> {
+        let code = CodeObject::parse(self.executable.elf()).ok()?;
+        let functions = self.functions.get_or_init(|| {
+            let symbols = code.dynamic_symbols().unwrap_or_default().into_iter();
+            let functions = symbols.filter(|symbol| symbol.kind == SymbolKind::Function && symbol.size != 0);
+            functions.map(|symbol| (symbol.name.to_owned(), (symbol.address, symbol.size))).collect()
+        });
+        let &(address, size) = functions.get(name)?;
+        code.data_at(address)?.get(..size as usize)
+    }
+
     pub fn is_unloaded(&self) -> bool {
         self.unloaded.load(Ordering::SeqCst)
     }
@@ -45,8 +62,8 @@ pub struct Module {
     described: HashMap<String, code_object::Kernel>,
     /// The kernels that run global destructors.
     finalisers: Vec<String>,
-    kernels: Mutex<HashMap<String, Arc<Kernel>>>,
-    variables: Mutex<HashMap<String, Arc<Allocation>>>,
+    kernels: Mutex<HashMap<String, Arc<Kernel>>, { rank::MODULE }>,
+    variables: Mutex<HashMap<String, Arc<Allocation>>, { rank::MODULE }>,
 }
 
 impl Module {
@@ -61,7 +78,7 @@ impl Module {
         // Parsed first: ROCr's loader trusts what it is given.
         let Metadata { kernels, printf, .. } = CodeObject::parse(&elf)?.metadata()?;
         let executable = Executable::load(device.agent(), elf)?;
-        crate::stream::note_outside_writes();
+        device.runtime().note_outside_writes();
 
         let of_kind = |kind| {
             kernels
@@ -70,12 +87,14 @@ impl Module {
                 .map(|kernel| kernel.name.clone())
                 .collect::<Vec<_>>()
         };
-        let (initialisers, finalisers) = (of_kind(KernelKind::Init), of_kind(KernelKind::Fini));
+        let initialisers = of_kind(KernelKind::Init);
+        let finalisers = of_kind(KernelKind::Fini);
         let module = Self {
             code: Arc::new(Code {
                 device,
                 executable,
                 formats: Formats::parse(&printf),
+                functions: OnceLock::new(),
                 unloaded: AtomicBool::new(false),
             }),
             described: kernels.into_iter().map(|kernel| (kernel.name.clone(), kernel)).collect(),
@@ -127,7 +146,7 @@ impl Module {
         let (address, size) = self.code.executable.variable(name)?.ok_or_else(missing)?;
         let variable = Allocation::new(MemoryKind::Variable, self.device(), address, size, self.code.clone());
         // An empty variable may share its address with another, and an alias all of its range.
-        let variable = match size == 0 || Runtime::get()?.memory.find(address).is_some() {
+        let variable = match size == 0 || self.address_map().find(address).is_some() {
             true => Arc::new(variable),
             false => variable.publish()?,
         };
@@ -136,16 +155,18 @@ impl Module {
     }
 
     pub(super) fn replace_variable(&self, name: &str, memory: Arc<Allocation>) {
-        if let (Some(replaced), Some(runtime)) =
-            (self.variables.lock().insert(name.into(), memory), Runtime::running())
-        {
-            runtime.memory.remove(&replaced);
+        if let Some(replaced) = self.variables.lock().insert(name.into(), memory) {
+            self.address_map().remove(&replaced);
         }
+    }
+
+    fn address_map(&self) -> &'static AddressMap {
+        AddressMap::of(self.device().runtime())
     }
 
     /// Waits for the device, runs the global destructors, and makes streams forget the kernels.
     pub fn unload(&self) {
-        if let Err(error) = self.device().synchronize().and_then(|()| self.run_once(&self.finalisers)) {
+        if let Err(error) = queue::synchronize(self.device()).and_then(|()| self.run_once(&self.finalisers)) {
             log::write(Level::Error, error.about("unloading a module"));
         }
         self.withdraw();
@@ -158,24 +179,24 @@ impl Module {
 
     fn withdraw(&self) {
         self.code.unloaded.store(true, Ordering::SeqCst);
-        self.device().forget_unloaded_kernels();
-        if let Some(runtime) = Runtime::running() {
-            self.variables.lock().drain().for_each(|(_, variable)| _ = runtime.memory.remove(&variable));
+        forget_unloaded_kernels(self.device());
+        for (_, variable) in self.variables.lock().drain() {
+            self.address_map().remove(&variable);
         }
     }
 
     /// Runs each kernel in one work-item, and waits.
     fn run_once(&self, names: &[String]) -> Result<()> {
-        for name in names {
-            let (stream, kernel) = (self.device().utility_stream()?, self.kernel(name)?);
-            let geometry = Geometry::new([1; 3], [1; 3]);
-            stream.submit(Command::Launch(&Launch::new(
-                KernelRef::Loaded(&kernel),
-                geometry,
-                Arguments::NONE,
-            )))?;
-            stream.synchronize()?;
+        if names.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        Timeline::temporary(self.device(), |timeline| {
+            for name in names {
+                let kernel = self.kernel(name)?;
+                Launch::new(KernelRef::Loaded(&kernel), Geometry::ONE_ITEM, Arguments::NONE)
+                    .submit(timeline)?;
+            }
+            timeline.synchronize()
+        })
     }
 }

@@ -3,9 +3,11 @@
 
 use std::sync::Arc;
 
+use super::Module;
 use crate::compiler::compile_opencl;
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
 use crate::memory::watch::{self, Event};
-use crate::{Device, Error, ErrorKind, Module, Result};
 
 pub struct Prebuilt {
     name: &'static str,
@@ -29,7 +31,8 @@ macro_rules! prebuilt {
 prebuilt! {
     BLIT = "blit";
     IMAGE = "image";
-    WAVE_SYNC = "gws";
+    GRID_SYNC = "grid_sync";
+    VALUES = "values";
 }
 
 pub fn load(device: &'static Device, kernels: &Prebuilt) -> Result<Arc<Module>> {

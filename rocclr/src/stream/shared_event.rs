@@ -1,7 +1,7 @@
 //! Events that several processes record and wait for.
 //!
 //! They share a page that counts the recordings, and has a ring of words in which each recording writes its number
-//! when its stream gets there. Both ends are host functions, so no ring ever waits for another process.
+//! when its stream gets there. Both ends are on the host, so no ring ever waits for another process.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -10,8 +10,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use platform_pal::pages::SharedPage;
 use platform_pal::process::Process;
 
+use super::{Command, Stream};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
 use crate::log::{self, Level};
-use crate::{Command, Device, Error, ErrorKind, Point, Result, Stream, workers};
+use crate::queue::Point;
 
 const COOKIE: usize = 0;
 const LATEST: usize = 1;
@@ -59,10 +62,7 @@ impl SharedEvent {
         let event = Self(Arc::new(page));
         if let Some(point) = point.filter(|point| point.is_reached().is_ok_and(|reached| !reached)) {
             let recording = event.begin();
-            workers::run(move || {
-                _ = point.wait();
-                recording.complete();
-            })?;
+            point.notify(|| recording.complete());
         }
         Ok(event)
     }
@@ -93,8 +93,8 @@ impl SharedEvent {
 
     fn begin(&self) -> Recording {
         let previous = self.0.words()[LATEST].fetch_add(1, Ordering::AcqRel);
-        let (recording, own) =
-            (Recording { event: self.clone(), number: previous.wrapping_add(1) }, Process::own());
+        let recording = Recording { event: self.clone(), number: previous.wrapping_add(1) };
+        let own = Process::own();
         recording.word(Column::RecorderId).store(own.id, Ordering::Relaxed);
         recording.word(Column::RecorderNamespace).store(own.namespace, Ordering::Release);
         recording
@@ -103,13 +103,13 @@ impl SharedEvent {
 
 impl Recording {
     /// Fails if the process that made the recording has ended first.
-    pub fn is_reached(&self) -> Result<bool> {
+    pub fn is_reached(&self, device: &Device) -> Result<bool> {
         let is_complete = || self.is_covered_by(self.word(Column::Completed).load(Ordering::Acquire));
         let namespace = self.word(Column::RecorderNamespace).load(Ordering::Acquire);
         let recorder = Process { id: self.word(Column::RecorderId).load(Ordering::Relaxed), namespace };
         let abandoned = !is_complete() && recorder.has_ended();
         if is_complete() {
-            super::note_outside_writes();
+            device.runtime().note_outside_writes();
             return Ok(true);
         }
         let cause = format_args!("process {} ended before its work reached the event", recorder.id);
@@ -117,18 +117,20 @@ impl Recording {
     }
 
     pub fn wait(&self, device: &Device) -> Result<()> {
-        device.poll_until(|| self.is_reached().unwrap_or(true))?;
-        self.is_reached().map(drop)
+        device.poll_until(|| self.is_reached(device).unwrap_or(true))?;
+        self.is_reached(device).map(drop)
     }
 
     /// Holds later work on `stream` until the recording is reached or abandoned.
     pub fn hold(self, stream: Stream) -> Result<()> {
-        if self.is_reached()? {
+        let device = stream.device();
+        if self.is_reached(device)? {
             return Ok(());
         }
-        let wait =
-            move |_| self.wait(stream.device()).unwrap_or_else(|error| log::write(Level::Notice, error));
-        stream.submit(Command::Host(Box::new(wait)))
+        let is_over = move || {
+            self.is_reached(device).inspect_err(|error| log::write(Level::Notice, error)).unwrap_or(true)
+        };
+        stream.timeline()?.encode(|encoder| encoder.until(is_over))
     }
 
     fn complete(self) {

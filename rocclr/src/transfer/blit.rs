@@ -2,17 +2,26 @@
 
 use std::sync::Arc;
 
-use super::{Extent, Fill, Place};
-use crate::program::{Environment, prebuilt};
-use crate::stream::Encoder;
-use crate::{Arguments, Device, Geometry, Kernel, Result};
+use super::Fill;
+use crate::device::{Device, Key};
+use crate::error::Result;
+use crate::memory::{Extent, Place};
+use crate::program::{Arguments, Environment, Geometry, Kernel, prebuilt, write_arguments};
+use crate::queue::Encoder;
+use crate::sync::{Lazy, rank};
 
-const UNITS: [usize; 3] = [16, 4, 1];
+/// The bytes that one work-item moves. The small ones keep a word whole, since somebody may be polling it.
+const UNITS: [usize; 4] = [16, 8, 4, 1];
+const WIDEST: usize = UNITS[0];
 const GROUP_SIZE: usize = 256;
 /// Groups along each axis. gfx12 counts the second and third in 16 bits.
 const MAX_GROUPS: [usize; 3] = [1 << 22, 65535, 65535];
-/// From this size on, wide units repay separate launches for a row's ragged ends.
-const SPLIT_BYTES: usize = 4096;
+/// So many groups fill any bus. More would only take compute units from the program's kernels.
+const GROUPS_ACROSS_BUS: usize = 128;
+/// From this width on, a copy's rows are moved in the widest unit whatever their alignment.
+const UNALIGNED_FROM: usize = 64;
+/// From this size on, wide units repay separate launches for the ragged ends of a fill.
+const SPLIT_FROM: usize = 4096;
 
 /// The kernels' `Box`.
 #[derive(Clone, Copy)]
@@ -21,6 +30,7 @@ struct Parameters {
     to: [usize; 3],
     from: [usize; 3],
     size: [usize; 3],
+    row_bytes: usize,
     pattern: [u8; 16],
     group: [u32; 2],
     grid: [u32; 3],
@@ -43,94 +53,135 @@ impl Blit<'_> {
     /// # Safety
     /// The encoder's device must reach the memory, which must live until the launch completes.
     #[inline]
-    pub unsafe fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+    pub(super) unsafe fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        let (packet, _) =
+            write_arguments(encoder, self.kernel, &self.geometry, self.arguments(), &Environment::default())?;
         // SAFETY: a device keeps its blitter for ever, and the kernels have no hidden arguments.
-        unsafe {
-            encoder.launch(self.kernel, &self.geometry, self.arguments(), &Environment::default(), false)
-        }
+        unsafe { encoder.dispatch(packet, None, false) }
     }
 }
 
-/// One kernel of each sort for each of [`UNITS`].
 pub struct Blitter {
+    /// One kernel for each of [`UNITS`].
     copy: Vec<Arc<Kernel>>,
     fill: Vec<Arc<Kernel>>,
+    copy_unaligned: Arc<Kernel>,
 }
 
-impl Device {
-    #[inline]
-    pub(crate) fn blitter(&'static self) -> Result<&'static Blitter> {
-        self.blitter.get_or_make(|| Blitter::load(self))
-    }
+/// The two ends of a box: an address, a row pitch and a slice pitch each. A pitch that is not needed is 0.
+struct Ends {
+    to: [usize; 3],
+    from: [usize; 3],
+    extent: Extent,
 }
 
 impl Blitter {
+    #[inline]
+    pub fn of(device: &'static Device) -> Result<&'static Self> {
+        static KEY: Key<Lazy<Blitter, { rank::OWN_KERNELS }>> = Key::new();
+        device.state(&KEY).get_or_make(|| Self::load(device))
+    }
+
     fn load(device: &'static Device) -> Result<Self> {
         let module = prebuilt::load(device, &prebuilt::BLIT)?;
         let kernels =
             |sort| UNITS.iter().map(|unit| module.kernel(&format!("{sort}_{unit}"))).collect::<Result<_>>();
-        Ok(Self { copy: kernels("copy")?, fill: kernels("fill")? })
-    }
-
-    /// Hands `launch` the launches that make up a copy.
-    pub fn copy(
-        &self,
-        to: Place,
-        from: Place,
-        extent: Extent,
-        mut launch: impl FnMut(&Blit) -> Result<()>,
-    ) -> Result<()> {
-        let alike = (to.address ^ from.address).is_multiple_of(UNITS[0]);
-        split(to.address, extent, alike).try_for_each(|(start, part)| {
-            launch(&plan(&self.copy, to.at([start, 0, 0]), from.at([start, 0, 0]), part, [0; 16]))
+        Ok(Self {
+            copy: kernels("copy")?,
+            fill: kernels("fill")?,
+            copy_unaligned: module.kernel("copy_unaligned")?,
         })
     }
 
-    /// Hands `launch` the launches that make up a fill.
-    pub fn fill(&self, fill: &Fill, mut launch: impl FnMut(&Blit) -> Result<()>) -> Result<()> {
-        split(fill.place.address, fill.extent, true).try_for_each(|(start, part)| {
+    #[inline]
+    pub fn copy(&self, to: Place, from: Place, extent: Extent, crosses_bus: bool) -> Blit<'_> {
+        let ends = Ends::new(to, from, extent);
+        let most_groups = if crosses_bus { GROUPS_ACROSS_BUS } else { usize::MAX };
+        let choice = ends.widest_unit();
+        if choice == 0 || extent.width < UNALIGNED_FROM {
+            return ends.plan(
+                &self.copy[choice],
+                extent.width >> UNITS[choice].ilog2(),
+                [0; 16],
+                most_groups,
+            );
+        }
+        let rows_start_alike = (ends.to[1] | ends.to[2]).is_multiple_of(WIDEST);
+        let skew = if rows_start_alike { to.address % WIDEST } else { WIDEST - 1 };
+        ends.plan(&self.copy_unaligned, (skew + extent.width).div_ceil(WIDEST), [0; 16], most_groups)
+    }
+
+    /// The launches that make up a fill.
+    pub fn fill(&self, fill: &Fill) -> impl Iterator<Item = Blit<'_>> {
+        split(fill.place.address, fill.extent).map(move |(start, part)| {
             let mut pattern = fill.pattern;
             pattern.rotate_left(start % 16);
-            launch(&plan(&self.fill, fill.place.at([start, 0, 0]), Place::linear(0), part, pattern))
+            let ends = Ends::new(fill.place.at([start, 0, 0]), Place::linear(0), part);
+            let choice = ends.widest_unit();
+            ends.plan(&self.fill[choice], part.width >> UNITS[choice].ilog2(), pattern, usize::MAX)
         })
     }
 }
 
 /// Parts a long row into a head, a body that is aligned for the widest unit, and a tail. Each comes with its offset.
-fn split(address: usize, extent: Extent, worthwhile: bool) -> impl Iterator<Item = (usize, Extent)> {
-    let (width, unit) = (extent.width, UNITS[0]);
-    let head = if worthwhile && extent.is_linear() && width >= SPLIT_BYTES {
-        address.wrapping_neg() % unit
-    } else {
-        width
-    };
-    let tail = width - (width - head) % unit;
+fn split(address: usize, extent: Extent) -> impl Iterator<Item = (usize, Extent)> {
+    let width = extent.width;
+    let is_worthwhile = extent.is_linear() && width >= SPLIT_FROM;
+    let head = if is_worthwhile { address.wrapping_neg() % WIDEST } else { width };
+    let tail = width - (width - head) % WIDEST;
     let parts = [(0, head), (head, tail), (tail, width)].into_iter().filter(|(start, end)| start < end);
     parts.map(move |(start, end)| (start, Extent { width: end - start, ..extent }))
 }
 
-#[inline]
-fn plan(kernels: &[Arc<Kernel>], to: Place, from: Place, extent: Extent, pattern: [u8; 16]) -> Blit<'_> {
-    let steps = |place: Place| {
-        let needed = |count, pitch| if count > 1 { pitch } else { 0 };
-        [place.address, needed(extent.height, place.row_pitch), needed(extent.depth, place.slice_pitch)]
-    };
-    let (to, from) = (steps(to), steps(from));
-    let bits = to.iter().chain(&from).fold(extent.width, |bits, step| bits | step);
-    let choice = UNITS.iter().position(|unit| bits & (unit - 1) == 0).unwrap_or(UNITS.len() - 1);
-    let size = [extent.width >> UNITS[choice].ilog2(), extent.height, extent.depth];
+impl Ends {
+    #[inline]
+    fn new(to: Place, from: Place, extent: Extent) -> Self {
+        Self { to: to.steps(extent), from: from.steps(extent), extent }
+    }
 
-    // Narrow rows share a group.
-    let across = size[0].min(GROUP_SIZE).next_power_of_two();
-    let down = (GROUP_SIZE >> across.ilog2()).min(size[1]);
-    let cover = |axis: usize, group: usize| match size[axis] <= group {
-        true => group as u32,
-        false => (size[axis].div_ceil(group).min(MAX_GROUPS[axis]) * group) as u32,
-    };
-    let (grid, group) = ([cover(0, across), cover(1, down), cover(2, 1)], [across as u32, down as u32, 1]);
-    Blit {
-        kernel: &kernels[choice],
-        geometry: Geometry::new(grid, group),
-        parameters: Parameters { to, from, size, pattern, group: [group[0], group[1]], grid, padding: 0 },
+    /// The index of the widest of [`UNITS`] that every row starts and ends on.
+    #[inline]
+    fn widest_unit(&self) -> usize {
+        let bits = self.to.iter().chain(&self.from).fold(self.extent.width, |bits, step| bits | step);
+        UNITS.iter().position(|unit| bits & (unit - 1) == 0).unwrap_or(UNITS.len() - 1)
+    }
+
+    /// The kernels cover a box that is larger than their grid in strides.
+    #[inline]
+    fn plan(
+        self,
+        kernel: &Arc<Kernel>,
+        units_in_row: usize,
+        pattern: [u8; 16],
+        most_groups: usize,
+    ) -> Blit<'_> {
+        let Self { to, from, extent } = self;
+        let size = [units_in_row, extent.height, extent.depth];
+        // Narrow rows share a group.
+        let across = size[0].min(GROUP_SIZE).next_power_of_two();
+        let down = (GROUP_SIZE >> across.ilog2()).min(size[1]);
+        let group = [across, down, 1];
+        let mut grid = group;
+        let mut groups_left = most_groups;
+        for axis in 0..3 {
+            if size[axis] > group[axis] {
+                let groups = size[axis].div_ceil(group[axis]).min(MAX_GROUPS[axis]).min(groups_left);
+                grid[axis] *= groups;
+                groups_left /= groups;
+            }
+        }
+        let grid = grid.map(|items| items as u32);
+        let group = group.map(|items| items as u32);
+        let parameters = Parameters {
+            to,
+            from,
+            size,
+            row_bytes: extent.width,
+            pattern,
+            group: [group[0], group[1]],
+            grid,
+            padding: 0,
+        };
+        Blit { kernel, geometry: Geometry::new(grid, group), parameters }
     }
 }

@@ -1,10 +1,11 @@
-//! Copies and fills, and the route that each takes: a kernel, a copy engine, or pinned staging memory.
+//! Copies and fills, and the route that each takes: a kernel, a copy engine, locking, or pinned staging memory.
 
 mod blit;
 mod direct;
+mod locked;
 mod parked;
-mod region;
-mod replay;
+mod rect;
+mod relay;
 mod staging;
 mod texels;
 
@@ -12,13 +13,14 @@ use std::sync::Arc;
 
 pub(crate) use blit::{Blit, Blitter};
 pub use parked::{ParkedCopy, ParkedFill, Residence};
-pub use region::{Extent, Place, copy_on_host};
-pub(crate) use replay::Relay;
+pub(crate) use relay::Relay;
 pub(crate) use staging::release_idle_stages;
 
+use crate::device::Device;
+use crate::error::{Error, Result};
 use crate::image::Image;
-use crate::memory::{Access, Allocation, MemoryKind};
-use crate::{Command, Device, Error, Result, Runtime, Stream};
+use crate::memory::{self, Access, Allocation, Extent, Place, copy_on_host};
+use crate::queue::Timeline;
 
 /// Where a box is: in memory, or in an image from some texel on. Its width counts bytes either way. The layers
 /// of a 1D array may be taken as rows or as slices.
@@ -34,7 +36,7 @@ impl Side<'_> {
     #[inline(always)]
     fn resolve(self, extent: Extent, access: Access) -> Result<End> {
         match self {
-            Self::Memory(place) => End::resolve_for(place, extent, access),
+            Self::Memory(place) => End::resolve(place, extent, access),
             Self::Pageable(place) => Ok(End { place, allocation: None, tiled: None }),
             Self::Image(image, origin) => End::in_image(image, origin, extent),
         }
@@ -54,36 +56,10 @@ pub struct End {
 
 impl End {
     /// For a box that is not empty.
-    pub fn resolve(place: Place, extent: Extent) -> Result<Self> {
-        Self::resolve_for(place, extent, Access::Read)
-    }
-
     #[inline(always)]
-    fn resolve_for(place: Place, extent: Extent, access: Access) -> Result<Self> {
-        let address = place.address;
-        let span = place.span(extent).filter(|_| address != 0);
-        let span = span.ok_or_else(|| Error::invalid(format_args!("{extent:?} does not fit {place:x?}")))?;
-        let Some(allocation) = Runtime::get()?.memory.find(address) else {
-            return Ok(Self { place, allocation: None, tiled: None });
-        };
-        if allocation.kind == MemoryKind::Mapped {
-            return Ok(Self {
-                place,
-                allocation: Some(Runtime::get()?.view(address, span, access)?),
-                tiled: None,
-            });
-        }
-        let offset = allocation.offset_of(address);
-        if span > allocation.size - offset {
-            return Err(Error::invalid(format_args!(
-                "{span} bytes at {address:#x} pass the end of {allocation:?}"
-            )));
-        }
-        Ok(Self {
-            place: Place { address: allocation.device_address + offset, ..place },
-            allocation: Some(allocation),
-            tiled: None,
-        })
+    fn resolve(place: Place, extent: Extent, access: Access) -> Result<Self> {
+        let (place, allocation) = memory::resolve(place, extent, access)?;
+        Ok(Self { place, allocation, tiled: None })
     }
 
     pub fn is_on_device(&self) -> bool {
@@ -106,6 +82,10 @@ struct Mapped<'a> {
 }
 
 impl Mapped<'_> {
+    fn is_on(self, device: &Device) -> bool {
+        !self.allocation.is_on_host() && self.allocation.device == device
+    }
+
     fn at(self, origin: [usize; 3]) -> Self {
         let tiled = self.tiled.map(|(image, [x, y, z])| {
             (image, [x + origin[0] / texels::texel_bytes(image), y + origin[1], z + origin[2]])
@@ -140,7 +120,8 @@ impl MemoryCopy {
     /// As for [`new`](Self::new).
     #[inline(always)]
     pub unsafe fn between(to: Side, from: Side, extent: Extent) -> Result<Self> {
-        let (to, from) = (to.resolve(extent, Access::ReadWrite)?, from.resolve(extent, Access::Read)?);
+        let to = to.resolve(extent, Access::ReadWrite)?;
+        let from = from.resolve(extent, Access::Read)?;
         let mut copy = Self { to, from, extent, prefer_engine: false };
         if !copy.is_tiled() {
             copy.extent = extent.merged(&[copy.to.place, copy.from.place]);
@@ -165,27 +146,60 @@ impl MemoryCopy {
         &self.from
     }
 
-    /// Has finished with any pageable memory when it returns.
-    pub(crate) fn submit(&self, stream: Stream) -> Result<()> {
-        // A copy that fails half way has still begun, though its caller may think the memory unused.
-        let ends = self.to.allocation.iter().chain(&self.from.allocation);
-        self.route(stream).inspect_err(|_| ends.for_each(|end| _ = stream.keep(end.clone())))
+    /// Whether an end is not in the memory of `device`.
+    pub(crate) fn leaves(&self, device: &Device) -> bool {
+        let is_local = |end: &End| end.mapped().is_some_and(|end| end.is_on(device));
+        !is_local(&self.to) || !is_local(&self.from)
     }
 
-    fn route(&self, stream: Stream) -> Result<()> {
+    /// Hands `launch` the kernel that makes the copy on `device`. False if another route is better, or needed.
+    pub(crate) fn as_blit(&self, device: &'static Device, launch: impl FnOnce(&Blit)) -> Result<bool> {
+        let (Some(to), Some(from)) = (self.to.mapped(), self.from.mapped()) else { return Ok(false) };
+        if self.is_tiled()
+            || direct::route(device, to, from, self.extent, self.prefer_engine)? != direct::Route::Kernel
+        {
+            return Ok(false);
+        }
+        launch(&Blitter::of(device)?.copy(to.place, from.place, self.extent, self.leaves(device)));
+        Ok(true)
+    }
+
+    /// Has finished with any pageable memory when it returns.
+    pub(crate) fn submit(&self, timeline: Timeline) -> Result<()> {
+        let submitted = self.route(timeline);
+        if submitted.is_err() {
+            // A copy that fails half way has still begun, though its caller may think the memory unused.
+            for allocation in self.to.allocation.iter().chain(&self.from.allocation) {
+                _ = timeline.keep(allocation.clone());
+            }
+        }
+        submitted
+    }
+
+    fn route(&self, timeline: Timeline) -> Result<()> {
         let Self { to, from, extent, prefer_engine } = self;
         // SAFETY: `new` checked the mapped ends, and its caller vouched for the pageable ones.
         unsafe {
             match (to.mapped(), from.mapped()) {
-                (Some(to), Some(from)) => direct::copy(stream, to, from, *extent, *prefer_engine),
-                (Some(to), None) => staging::upload(stream, to, from.place, *extent),
-                (None, Some(from)) => staging::download(stream, to.place, from, *extent),
-                (None, None) => {
-                    stream.mark(false)?.point.wait().map(|()| copy_on_host(to.place, from.place, *extent))
-                }
+                (Some(to), Some(from)) => direct::copy(timeline, to, from, *extent, *prefer_engine),
+                (Some(to), None) => staging::upload(timeline, to, from.place, *extent),
+                (None, Some(from)) => staging::download(timeline, to.place, from, *extent),
+                (None, None) => copy_with_cpu(timeline, to.place, from.place, *extent),
             }
         }
     }
+}
+
+/// Waits for the timeline, and copies on the calling thread.
+///
+/// # Safety
+/// As for [`copy_on_host`].
+unsafe fn copy_with_cpu(timeline: Timeline, to: Place, from: Place, extent: Extent) -> Result<()> {
+    timeline.synchronize()?;
+    // SAFETY: the caller's contract.
+    unsafe { copy_on_host(to, from, extent) };
+    timeline.device().runtime().note_outside_writes();
+    Ok(())
 }
 
 #[derive(Clone, Debug)]
@@ -202,8 +216,8 @@ impl Fill {
     /// Checks a fill of a box that is not empty. The pattern's length is a power of two up to 16, and divides the
     /// box's width.
     pub fn new(place: Place, extent: Extent, pattern: &[u8]) -> Result<Self> {
-        let (End { place, allocation, .. }, period) =
-            (End::resolve_for(place, extent, Access::ReadWrite)?, pattern.len());
+        let (place, allocation) = memory::resolve(place, extent, Access::ReadWrite)?;
+        let period = pattern.len();
         let allocation = allocation.map_or_else(|| Allocation::pageable(place, extent), Ok)?;
         if !period.is_power_of_two() || period > 16 || !extent.width.is_multiple_of(period) {
             return Err(Error::invalid(format_args!(
@@ -240,33 +254,35 @@ impl Fill {
         &self.allocation
     }
 
-    pub(crate) fn submit(&self, stream: Stream) -> Result<()> {
+    pub(crate) fn submit(&self, timeline: Timeline) -> Result<()> {
         if let Some((image, origin)) = &self.tiled {
             let to =
                 Mapped { place: self.place, allocation: &self.allocation, tiled: Some((image, *origin)) };
             // SAFETY: `of_image` checked the box.
-            return unsafe { texels::fill(stream, image, to, self.extent, self.pattern) };
+            return unsafe { texels::fill(timeline, image, to, self.extent, self.pattern) };
         }
-        if !self.allocation.share_with(stream.device())? {
-            return on_device(stream, self.allocation.device, |owner| self.submit(owner));
+        if !self.allocation.share_with(timeline.device())? {
+            return on_device(timeline, self.allocation.device, |owner| self.submit(owner));
         }
-        let blitter = stream.device().blitter()?;
+        let blitter = Blitter::of(timeline.device())?;
         // SAFETY: `new` checked the range, and freeing it waits for the devices that it is mapped to.
-        stream.encode(|encoder| blitter.fill(self, |blit| unsafe { blit.encode(encoder) }))
+        timeline.encode(|encoder| blitter.fill(self).try_for_each(|blit| unsafe { blit.encode(encoder) }))
     }
 }
 
-/// Has `submit` put work on a stream of `device`, where it takes its turn in `stream`.
+/// Has `submit` put work on a timeline of `device`, where it takes its turn in `timeline`.
 fn on_device(
-    stream: Stream,
+    timeline: Timeline,
     device: &'static Device,
-    submit: impl FnOnce(Stream) -> Result<()>,
+    submit: impl FnOnce(Timeline) -> Result<()>,
 ) -> Result<()> {
-    if stream.device() == device {
-        return submit(stream);
+    if timeline.device() == device {
+        return submit(timeline);
     }
-    let other = device.utility_stream()?;
-    other.submit(Command::Wait(stream.fork()?))?;
-    submit(other)?;
-    stream.submit(Command::Wait(other.point()?))
+    // A timeline that several streams shared would be held up by any of them.
+    Timeline::temporary(device, |other| {
+        other.wait_for(timeline.fork()?)?;
+        submit(other)?;
+        timeline.wait_for(other.point()?)
+    })
 }

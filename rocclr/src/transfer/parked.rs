@@ -1,9 +1,12 @@
 //! Copies and fills that are kept for later. They hold addresses and no memory, so freeing that gives it back at
 //! once, and they serve whatever the program allocates at the same place.
 
-use super::{End, Extent, Fill, MemoryCopy, Place};
-use crate::memory::{Access, Allocation};
-use crate::{Device, Error, Result, Runtime};
+use std::sync::Arc;
+
+use super::{End, Fill, MemoryCopy};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::memory::{Access, AddressMap, Allocation, Extent, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Residence {
@@ -63,10 +66,13 @@ impl End {
     /// Lets go of an allocation that the address map can find again.
     fn park(&mut self) -> Residence {
         let residence = Residence::of(self.allocation.as_deref());
-        let listed =
-            || Runtime::running().is_some_and(|runtime| runtime.memory.find(self.place.address).is_some());
-        if self.allocation.is_some() && self.tiled.is_none() && listed() {
-            self.place = self.allocation.take().map_or(self.place, |memory| as_known(self.place, &memory));
+        let is_listed = |memory: &mut Arc<Allocation>| {
+            AddressMap::of(memory.device.runtime()).find(self.place.address).is_some()
+        };
+        if self.tiled.is_none()
+            && let Some(memory) = self.allocation.take_if(is_listed)
+        {
+            self.place = as_known(self.place, &memory);
         }
         residence
     }
@@ -75,7 +81,7 @@ impl End {
         if self.allocation.is_some() {
             return Ok(self.clone());
         }
-        let end = Self::resolve_for(self.place, extent, access)?;
+        let end = Self::resolve(self.place, extent, access)?;
         if end.allocation.is_none() && residence != Residence::Pageable {
             return Err(Error::invalid(format_args!(
                 "the memory at {:#x} has been freed",
@@ -99,8 +105,8 @@ pub struct ParkedFill {
 
 impl ParkedFill {
     pub fn new(fill: &Fill) -> Self {
-        let (place, residence) =
-            (as_known(fill.place, &fill.allocation), Residence::of(Some(&fill.allocation)));
+        let place = as_known(fill.place, &fill.allocation);
+        let residence = Residence::of(Some(&fill.allocation));
         Self { place, extent: fill.extent, residence, pattern: fill.pattern }
     }
 

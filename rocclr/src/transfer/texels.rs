@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{End, Extent, Mapped, Place, direct};
+use super::{End, Mapped, direct};
+use crate::device::{Device, Key};
+use crate::error::{Error, Result};
 use crate::image::{Image, Shape};
-use crate::program::{Environment, prebuilt};
-use crate::{Arguments, Device, Error, Geometry, Kernel, Result, Stream};
+use crate::memory::{Extent, Place};
+use crate::program::{Arguments, Environment, Geometry, Kernel, prebuilt, write_arguments};
+use crate::queue::Timeline;
+use crate::sync::{Lazy, rank};
 
 /// The kernel's kinds of end that are not images.
 const ROWS: u32 = 16;
@@ -34,7 +38,8 @@ struct Parameters {
 impl End {
     /// For a box that is not empty, at an origin in texels. An image over a buffer is just memory.
     pub(super) fn in_image(image: &Arc<Image>, origin: [usize; 3], extent: Extent) -> Result<Self> {
-        let (description, allocation) = (image.description(), Some(image.allocation().clone()));
+        let description = image.description();
+        let allocation = Some(image.allocation().clone());
         let texel = description.format.texel_bytes();
         let size = [extent.width / texel, extent.height, extent.depth];
         let fits =
@@ -73,16 +78,15 @@ impl Operand {
     }
 }
 
-impl Device {
-    fn texel_kernel(&'static self) -> Result<&'static Arc<Kernel>> {
-        self.texel_kernel.get_or_make(|| prebuilt::load(self, &prebuilt::IMAGE)?.kernel("move_texels"))
-    }
+fn texel_kernel(device: &'static Device) -> Result<&'static Arc<Kernel>> {
+    static KEY: Key<Lazy<Arc<Kernel>, { rank::OWN_KERNELS }>> = Key::new();
+    device.state(&KEY).get_or_make(|| prebuilt::load(device, &prebuilt::IMAGE)?.kernel("move_texels"))
 }
 
 /// # Safety
 /// Both ends must hold the box, and memory must live until the copy completes. One end must be in `image`.
 pub(super) unsafe fn copy(
-    stream: Stream,
+    timeline: Timeline,
     image: &Image,
     to: Mapped,
     from: Mapped,
@@ -95,9 +99,9 @@ pub(super) unsafe fn copy(
     // SAFETY: the caller's contract, and the kernel runs only where it reaches both ends.
     unsafe {
         if reaches(to)? && reaches(from)? {
-            launch(stream, image, [to, from], Operand::new(from)?, extent)
+            launch(timeline, image, [to, from], Operand::new(from)?, extent)
         } else {
-            direct::relay(stream, to, from, extent)
+            direct::relay(timeline, to, from, extent)
         }
     }
 }
@@ -107,7 +111,7 @@ pub(super) unsafe fn copy(
 /// # Safety
 /// `to` must be in `image`, and hold the box.
 pub(super) unsafe fn fill(
-    stream: Stream,
+    timeline: Timeline,
     image: &Image,
     to: Mapped,
     extent: Extent,
@@ -121,7 +125,7 @@ pub(super) unsafe fn fill(
         .zip(pattern.as_chunks().0)
         .for_each(|(word, bytes)| *word = u32::from_le_bytes(*bytes));
     // SAFETY: the caller's contract.
-    unsafe { launch(stream, image, [to, to], from, extent) }
+    unsafe { launch(timeline, image, [to, to], from, extent) }
 }
 
 pub(super) fn texel_bytes(image: &Image) -> usize {
@@ -133,13 +137,14 @@ pub(super) fn texel_bytes(image: &Image) -> usize {
 /// # Safety
 /// The image's device must reach both ends, which must hold the box.
 unsafe fn launch(
-    stream: Stream,
+    timeline: Timeline,
     image: &Image,
     ends: [Mapped; 2],
     from: Operand,
     extent: Extent,
 ) -> Result<()> {
-    let (kernel, texel_bytes) = (image.device().texel_kernel()?, texel_bytes(image));
+    let kernel = texel_kernel(image.device())?;
+    let texel_bytes = texel_bytes(image);
     let size = [extent.width / texel_bytes, extent.height, extent.depth].map(|texels| texels as u32);
     // Tiles are about square, so groups are too.
     let group = if size[1] == 1 { [256, 1, 1] } else { [16, 16, 1] };
@@ -151,15 +156,17 @@ unsafe fn launch(
         group: [group[0], group[1]],
         texel_bytes: texel_bytes as u32,
     };
-    super::on_device(stream, image.device(), |stream| {
-        stream.encode(|encoder| {
-            if ends.iter().any(|end| end.allocation.is_on_host() || end.allocation.device != image.device()) {
+    super::on_device(timeline, image.device(), |timeline| {
+        timeline.encode(|encoder| {
+            if ends.iter().any(|end| !end.is_on(image.device())) {
                 encoder.acquire_next();
             }
             // SAFETY: the kernel takes one argument of this layout and no hidden one, and its device keeps it.
             unsafe {
                 let arguments = Arguments::packed((&raw const parameters).cast());
-                encoder.launch(kernel, &geometry, arguments, &Environment::default(), false)
+                let (packet, _) =
+                    write_arguments(encoder, kernel, &geometry, arguments, &Environment::default())?;
+                encoder.dispatch(packet, None, false)
             }?;
             ends.iter().filter_map(|end| end.tiled).for_each(|(image, _)| encoder.keep(image.clone()));
             Ok(())

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-const COMPRESSED_BUNDLE: &[u8] = include_bytes!("../../../rocclr/kernels/gws.bundle");
+const COMPRESSED_BUNDLE: &[u8] = include_bytes!("../../../rocclr/kernels/grid_sync.bundle");
 
 /// Also leaves the sample where `cargo fuzz` can start from it.
 fn survives(name: &str, parser: fn(&[u8]) -> bool, sample: &[u8], cases: u32) {

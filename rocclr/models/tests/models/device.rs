@@ -1,8 +1,10 @@
 //! A device that never fails.
 
-use crate::fence::SignalPool;
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
 use crate::hsa::Hsa;
-use crate::sync::Mutex;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -20,42 +22,39 @@ impl Error {
     }
 }
 
+pub struct Key<T>(PhantomData<fn() -> T>);
+
+impl<T> Key<T> {
+    pub const fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// It is its own runtime.
 pub struct Device {
-    signals: &'static SignalPool,
-    /// Held while the GPU has progress to make.
-    pub busy: Mutex<()>,
+    pub hsa: &'static Hsa,
+    state: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Device {
     pub fn new() -> &'static Self {
-        Box::leak(Box::new(Self { signals: Box::leak(Box::new(SignalPool::new())), busy: Mutex::new(()) }))
+        Box::leak(Box::new(Self { hsa: &Hsa, state: OnceLock::new() }))
     }
 
-    pub fn signal_pool(&self) -> &'static SignalPool {
-        self.signals
+    pub fn runtime(&self) -> &'static Self {
+        // SAFETY: `new` leaks every device.
+        unsafe { &*std::ptr::from_ref(self) }
+    }
+
+    pub fn state<T: Any + Default + Send + Sync>(&self, _: &Key<T>) -> &T {
+        self.state.get_or_init(|| Box::<T>::default()).downcast_ref().unwrap()
     }
 
     pub fn agent(&self) -> &Self {
         self
     }
 
-    pub fn hsa(&self) -> &'static Hsa {
-        &Hsa
-    }
-
-    pub fn check(&self) -> Result<()> {
-        Ok(())
-    }
-
     pub fn lose(&self, _: Error) {
         panic!("the device was lost");
-    }
-
-    /// Blocks after one look, since loom would alternate between two spinning threads for ever.
-    pub fn poll_until(&self, mut done: impl FnMut() -> bool) -> Result<()> {
-        while !done() {
-            drop(self.busy.lock());
-        }
-        Ok(())
     }
 }

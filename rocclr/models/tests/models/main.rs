@@ -3,28 +3,24 @@
 
 extern crate self as platform_pal;
 
-#[path = "../../../src/stream/fence.rs"]
+#[path = "../../../src/queue/fence.rs"]
 mod fence;
 #[path = "../../../src/handles.rs"]
 mod handles;
-#[path = "../../../src/stream/timeline.rs"]
-mod timeline;
-#[path = "../../../src/stream/writer.rs"]
-mod writer;
+#[path = "../../../src/queue/progress.rs"]
+mod progress;
 
 mod device;
 mod hsa;
 mod sync;
 
-use device::{Device, Error, ErrorKind, Result};
+use device::{self as error, Device};
 use fence::Fence;
 use handles::Table;
-use hsa::{Packet, Queue};
 use loom::cell::UnsafeCell;
-use loom::thread::spawn;
+use loom::thread::{spawn, yield_now};
+use progress::{Progress, Retired};
 use sync::Arc;
-use timeline::{Retired, Timeline};
-use writer::Writer;
 
 fn model(body: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
@@ -33,57 +29,37 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
 }
 
 #[test]
-fn writers_that_crowd_a_ring_overwrite_and_lose_nothing() {
-    model(|| {
-        let writer = Arc::new(Writer::new(Device::new(), Queue::default()));
-        // SAFETY: these packets name nothing.
-        let publish = |writer: &Writer, packet| _ = unsafe { writer.publish(&[Packet(packet)]) };
-        let filled = Queue::SIZE - 1;
-        (0..filled).for_each(|packet| publish(&writer, packet));
-        let busy = writer.device.busy.lock();
-        let first = writer.clone();
-        let first = spawn(move || publish(&first, 100));
-        let second = writer.clone();
-        let second = spawn(move || publish(&second, 200));
-        // Two slots are enough for both, of which one must reuse a slot.
-        let mut seen = vec![writer.queue.process(), writer.queue.process()];
-        drop(busy);
-        first.join().unwrap();
-        second.join().unwrap();
-        seen.extend((0..filled).map(|_| writer.queue.process()));
-        seen[filled as usize..].sort();
-        assert_eq!(seen, (0..filled).chain([100, 200]).collect::<Vec<_>>());
-    });
-}
-
-#[test]
 fn a_signal_returns_to_the_pool_only_after_its_last_holder() {
     model(|| {
         let device = Device::new();
-        let fence = Arc::new(Fence::new(device).unwrap());
+        let fence = Arc::new(Fence::new(device, true).unwrap());
         fence.signal().fire();
-        let holders = [fence.clone(), fence].map(|fence| spawn(move || assert!(fence.has_fired(device))));
-        let next = Fence::new(device).unwrap();
+        let holders = [fence.clone(), fence].map(|fence| spawn(move || assert!(fence.has_fired())));
+        let next = Fence::new(device, true).unwrap();
         holders.into_iter().for_each(|holder| holder.join().unwrap());
-        assert!(!next.has_fired(device));
+        assert!(!next.has_fired());
     });
 }
 
 #[test]
 fn a_timeline_does_not_rearm_a_fence_that_another_stream_waits_for() {
     model(|| {
-        let (device, mut timeline) = (Device::new(), Timeline::default());
-        let fence = timeline.new_fence(device).unwrap();
-        timeline.issue(fence.clone(), None);
+        let mut progress = Progress::new(Device::new());
+        let fence = progress.new_fence().unwrap();
+        progress.issue(fence.clone(), None);
         let signal = fence.signal().clone();
         let gpu = spawn(move || signal.fire());
         // It would never return from a fence that was armed again first.
-        let waiter = spawn(move || fence.wait(device).unwrap());
-        timeline.advance(device, drop);
-        let next = timeline.new_fence(device).unwrap();
+        let waiter = spawn(move || {
+            while !fence.has_fired() {
+                yield_now()
+            }
+        });
+        progress.advance(drop);
+        let next = progress.new_fence().unwrap();
         gpu.join().unwrap();
         waiter.join().unwrap();
-        assert!(!next.has_fired(device));
+        assert!(!next.has_fired());
     });
 }
 
@@ -94,12 +70,12 @@ fn what_a_packet_names_is_released_once_and_after_its_fence() {
     unsafe impl Sync for Memory {}
 
     model(|| {
-        let (device, mut timeline) = (Device::new(), Timeline::default());
+        let mut progress = Progress::new(Device::new());
         let work = [(); 2].map(|()| {
             let (memory, fence) =
-                (std::sync::Arc::new(Memory(UnsafeCell::new(0))), timeline.new_fence(device).unwrap());
-            timeline.retire(Retired::Object(Arc::from_std(std::sync::Arc::new(memory.clone()))));
-            timeline.issue(fence.clone(), None);
+                (std::sync::Arc::new(Memory(UnsafeCell::new(0))), progress.new_fence().unwrap());
+            progress.retire(Retired::Object(Arc::from_std(std::sync::Arc::new(memory.clone()))));
+            progress.issue(fence.clone(), None);
             (memory, fence.signal().clone())
         });
         let gpu = spawn(move || {
@@ -109,13 +85,13 @@ fn what_a_packet_names_is_released_once_and_after_its_fence() {
             }
         });
         let mut released = 0;
-        while timeline.completed() < 2 {
-            timeline.advance(device, |item| {
+        while progress.completed() < 2 {
+            progress.advance(|item| {
                 let Retired::Object(object) = item else { panic!("only objects were retired") };
                 object.downcast_ref::<std::sync::Arc<Memory>>().unwrap().0.with_mut(|_| released += 1);
             });
-            assert_eq!(released, timeline.completed());
-            loom::thread::yield_now();
+            assert_eq!(released, progress.completed());
+            yield_now();
         }
         gpu.join().unwrap();
     });

@@ -1,14 +1,16 @@
 //! The core's `sync`, over loom.
 
-#[path = "../../../src/sync/shelf.rs"]
-mod shelf;
+#[path = "../../../src/sync/free_list.rs"]
+mod free_list;
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
+pub use free_list::FreeList;
 pub use loom::sync::{Arc, atomic};
-pub use shelf::Shelf;
+
+pub type LeafMutex<T> = Mutex<T>;
 
 /// loom's own cannot be made in a `const fn`.
 #[derive(Default)]
@@ -25,6 +27,10 @@ pub struct MutexGuard<'a, T>(&'a mut T, loom::sync::MutexGuard<'a, ()>);
 impl<T> Mutex<T> {
     pub const fn new(value: T) -> Self {
         Self { lock: OnceLock::new(), value: UnsafeCell::new(value) }
+    }
+
+    pub fn lock_as_leaf(&self) -> MutexGuard<'_, T> {
+        self.lock()
     }
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
@@ -45,21 +51,5 @@ impl<T> Deref for MutexGuard<'_, T> {
 impl<T> DerefMut for MutexGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         self.0
-    }
-}
-
-pub struct Backoff;
-
-impl Backoff {
-    pub fn start() -> Self {
-        Self
-    }
-
-    pub fn spin(&self) -> bool {
-        false
-    }
-
-    pub fn pause(&self) {
-        loom::thread::yield_now();
     }
 }

@@ -128,7 +128,12 @@ impl KernelObserver<'_> {
         let is_flag = |it: &Footprint, bytes: u64| !it.is_coarse() && (1..=FLAG_BYTES).contains(&bytes);
         let only_waits = all.iter().all(|it| it.writes.is_empty())
             && (1..=FLAG_BYTES).contains(&all.iter().map(read_bytes).sum());
+        // One that polls words of any memory for the host changes nothing else, and looks for a flag that stops it.
+        let reads_a_flag = |it: &Footprint| it.reads.iter().any(|run| is_flag(it, run.end - run.start));
+        let polls_for_host = all.iter().all(|it| it.writes.is_empty() || !it.is_coarse())
+            && all.iter().any(|it| is_data(it) && reads_a_flag(it));
         if only_waits
+            || polls_for_host
             || touched_svm
             || all.iter().any(|it| !it.atomics.is_empty() || is_flag(it, read_bytes(it)))
         {
@@ -141,7 +146,9 @@ impl KernelObserver<'_> {
             state.order.host.join(&earlier);
             state.order.host.add(work);
         }
-        all.retain(|it| !(strict.device.holds_signals(&it.region) || only_waits && read_bytes(it) > 0));
+        let is_polled =
+            |it: &Footprint| read_bytes(it) > 0 && (only_waits || polls_for_host && it.is_coarse());
+        all.retain(|it| !strict.device.holds_signals(&it.region) && !is_polled(it));
     }
 
     fn explain(&self, state: &State, fault: &Fault) {

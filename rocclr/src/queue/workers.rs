@@ -1,0 +1,118 @@
+//! Threads for jobs that may block, such as host functions.
+//!
+//! One thread serves any number of jobs that return. Another is added only when jobs are waiting and every thread has
+//! been in its job for a while. If it cannot be started, the jobs stay queued and that is tried again.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::{Condvar, LeafMutex};
+
+pub type Job = Box<dyn FnOnce() + Send>;
+
+/// Jobs that have run this long are taken to block.
+const BLOCKED_AFTER: Duration = Duration::from_micros(500);
+/// A thread that has been idle this long ends, unless it is the last.
+const IDLE_LIFE: Duration = Duration::from_secs(2);
+/// What users' code expects of a thread.
+const STACK_BYTES: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Workers {
+    state: LeafMutex<State>,
+    has_jobs: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    threads: usize,
+    /// The threads that are not in a job, including those that are starting.
+    idle: usize,
+    /// Counts the jobs that threads have begun.
+    begun: u64,
+    is_supervised: bool,
+}
+
+impl Workers {
+    pub fn ensure_one(&'static self) -> Result<()> {
+        let mut state = self.state.lock();
+        if state.threads == 0 { self.add_thread(&mut state) } else { Ok(()) }
+    }
+
+    /// Queues a job. If no thread is free for it, returns a function that must be called until it returns true.
+    #[must_use]
+    pub fn run(&'static self, job: Job) -> Option<impl FnMut() -> bool + Send + use<>> {
+        let mut state = self.state.lock();
+        state.jobs.push_back(job);
+        if state.threads == 0 {
+            // The supervisor tries again.
+            _ = self.add_thread(&mut state);
+        }
+        if state.jobs.len() <= state.idle {
+            drop(state);
+            self.has_jobs.notify_one();
+            return None;
+        }
+        if state.is_supervised {
+            return None;
+        }
+        state.is_supervised = true;
+        let mut last_change = (state.begun, Instant::now());
+        Some(move || self.supervise(&mut last_change))
+    }
+
+    /// Adds a thread if no job has begun since `last_change`, and that is long ago. True once no job is waiting.
+    fn supervise(&'static self, last_change: &mut (u64, Instant)) -> bool {
+        let mut state = self.state.lock();
+        if state.begun != last_change.0 || state.idle != 0 {
+            *last_change = (state.begun, Instant::now());
+        } else if !state.jobs.is_empty() && last_change.1.elapsed() >= BLOCKED_AFTER {
+            _ = self.add_thread(&mut state);
+            last_change.1 = Instant::now();
+        }
+        state.is_supervised = !state.jobs.is_empty();
+        !state.is_supervised
+    }
+
+    fn add_thread(&'static self, state: &mut State) -> Result<()> {
+        let builder = thread::Builder::new().name("clr-worker".into()).stack_size(STACK_BYTES);
+        if let Err(error) = builder.spawn(|| self.work()) {
+            return Err(Error::new(ErrorKind::OutOfMemory, error).about("cannot start a thread"));
+        }
+        state.threads += 1;
+        state.idle += 1;
+        Ok(())
+    }
+
+    fn work(&self) {
+        while let Some(job) = self.next_job() {
+            // The panic hook has printed the cause.
+            _ = catch_unwind(AssertUnwindSafe(job));
+            self.state.lock().idle += 1;
+        }
+    }
+
+    /// `None` if the thread is to end.
+    fn next_job(&self) -> Option<Job> {
+        let idle_since = Instant::now();
+        let mut state = self.state.lock();
+        loop {
+            if let Some(job) = state.jobs.pop_front() {
+                state.idle -= 1;
+                state.begun += 1;
+                return Some(job);
+            }
+            let is_last = state.threads == 1;
+            if !is_last && idle_since.elapsed() >= IDLE_LIFE {
+                state.idle -= 1;
+                state.threads -= 1;
+                return None;
+            }
+            state = self.has_jobs.wait(state, (!is_last).then_some(IDLE_LIFE));
+        }
+    }
+}

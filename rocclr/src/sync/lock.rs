@@ -1,0 +1,146 @@
+//! The standard locks with a [rank](super::rank). They outlive a panic: that is reported at the C ABI, and later
+//! calls must still work.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{self, OnceLock, PoisonError};
+use std::time::Duration;
+
+use super::rank::{API, Held, LEAF, Rank};
+
+#[derive(Debug, Default)]
+pub struct Mutex<T, const RANK: Rank = API>(sync::Mutex<T>);
+
+pub type MutexGuard<'a, T, const RANK: Rank = API> = Guard<sync::MutexGuard<'a, T>, RANK>;
+
+/// One of the standard guards, counted among the locks that its thread holds.
+pub struct Guard<G, const RANK: Rank> {
+    inner: G,
+    held: Held<RANK>,
+}
+
+impl<T, const RANK: Rank> Mutex<T, RANK> {
+    pub const fn new(value: T) -> Self {
+        Self(sync::Mutex::new(value))
+    }
+
+    #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
+    pub fn lock(&self) -> MutexGuard<'_, T, RANK> {
+        let held = Held::new();
+        Guard { inner: self.0.lock().unwrap_or_else(PoisonError::into_inner), held }
+    }
+
+    /// For a moment at which whoever else holds the lock takes no other under it, whatever its rank allows.
+    #[inline]
+    pub fn lock_as_leaf(&self) -> MutexGuard<'_, T, LEAF> {
+        let held = Held::new();
+        Guard { inner: self.0.lock().unwrap_or_else(PoisonError::into_inner), held }
+    }
+}
+
+/// As [`Mutex`], for what is mostly read.
+#[derive(Debug, Default)]
+pub struct RwLock<T, const RANK: Rank = API>(sync::RwLock<T>);
+
+impl<T, const RANK: Rank> RwLock<T, RANK> {
+    pub const fn new(value: T) -> Self {
+        Self(sync::RwLock::new(value))
+    }
+
+    #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
+    pub fn read(&self) -> Guard<sync::RwLockReadGuard<'_, T>, RANK> {
+        let held = Held::new();
+        Guard { inner: self.0.read().unwrap_or_else(PoisonError::into_inner), held }
+    }
+
+    #[cfg_attr(debug_assertions, track_caller)]
+    pub fn write(&self) -> Guard<sync::RwLockWriteGuard<'_, T>, RANK> {
+        let held = Held::new();
+        Guard { inner: self.0.write().unwrap_or_else(PoisonError::into_inner), held }
+    }
+}
+
+impl<G: Deref, const RANK: Rank> Deref for Guard<G, RANK> {
+    type Target = G::Target;
+
+    #[inline]
+    fn deref(&self) -> &G::Target {
+        &self.inner
+    }
+}
+
+impl<G: DerefMut, const RANK: Rank> DerefMut for Guard<G, RANK> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut G::Target {
+        &mut self.inner
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Condvar(sync::Condvar);
+
+impl Condvar {
+    /// Sleeps until notified, or for `timeout` if there is one. May return early.
+    pub fn wait<'a, T, const RANK: Rank>(
+        &self,
+        guard: MutexGuard<'a, T, RANK>,
+        timeout: Option<Duration>,
+    ) -> MutexGuard<'a, T, RANK> {
+        let Guard { inner, held } = guard;
+        let inner = match timeout {
+            Some(timeout) => self.0.wait_timeout(inner, timeout).unwrap_or_else(PoisonError::into_inner).0,
+            None => self.0.wait(inner).unwrap_or_else(PoisonError::into_inner),
+        };
+        Guard { inner, held }
+    }
+
+    pub fn notify_one(&self) {
+        self.0.notify_one();
+    }
+}
+
+/// A value that one thread makes on first use, under a lock of this rank. After a failure, the next use tries again.
+pub struct Lazy<T, const RANK: Rank = API> {
+    value: OnceLock<T>,
+    making: Mutex<(), RANK>,
+}
+
+impl<T, const RANK: Rank> Lazy<T, RANK> {
+    pub const fn new() -> Self {
+        Self { value: OnceLock::new(), making: Mutex::new(()) }
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    pub fn into_inner(self) -> Option<T> {
+        self.value.into_inner()
+    }
+
+    #[inline]
+    pub fn get_or_make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        match self.get() {
+            Some(value) => Ok(value),
+            None => self.make(make),
+        }
+    }
+
+    #[cold]
+    fn make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        let _making = self.making.lock();
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let value = make()?;
+        Ok(self.value.get_or_init(|| value))
+    }
+}
+
+impl<T, const RANK: Rank> Default for Lazy<T, RANK> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
