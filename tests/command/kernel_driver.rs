@@ -29,16 +29,6 @@ fn rocr_lists_the_gpus_that_were_asked_for() {
 }
 
 #[test]
-fn an_unknown_target_is_named() {
-    let output = on_driver(&["--target", "gfx803"]).args(["cat", "/dev/kfd"]).output().unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        !output.status.success() && stderr.contains("\"gfx803\", but must be one of gfx1100, "),
-        "{stderr}"
-    );
-}
-
-#[test]
 fn other_programs_see_the_topology_and_all_else_as_it_is() {
     let script =
         "cat /sys/class/kfd/kfd/topology/nodes/0/gpu_id; ls / | grep -x proc; ! cat /dev/dri/renderD129 2>&1";

@@ -74,9 +74,40 @@ fn what_cannot_run_gets_one_line() {
         clr(&["run", "--device", "cpu", "/etc/passwd"]).fails_with(&["/etc/passwd", "Permission"]),
         126
     );
-    clr(&["run", "--device", "cpu", "--target", "gfx90a", "true"])
-        .fails_with(&["--target applies to --device kfd"]);
+    clr(&["run", "--device", "amd", "--target", "gfx90a", "true"]).fails_with(&["--target", "software GPU"]);
     clr(&["run", "--device", "amd", "--gpus", "2", "true"]).fails_with(&["--gpus", "software GPU"]);
+}
+
+#[test]
+fn an_unknown_target_gets_the_list_of_known_ones() {
+    let mut by_variable = shell(&["--device", "cpu"], "true");
+    by_variable.env("SOFTGPU_TARGET", "gfx803");
+    for mut command in [by_variable, shell(&["--target", "gfx803"], "true")] {
+        let output = command.output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            !output.status.success() && stderr.contains("\"gfx803\"; there are gfx90a, gfx942, "),
+            "{stderr}"
+        );
+    }
+}
+
+#[test]
+fn the_software_gpu_becomes_a_chip_that_the_program_has_code_for() {
+    let source = Path::new("tests/command/fixtures/which_chip.hip");
+    let program =
+        clr_tests::compile_for(&["gfx906", "gfx9-4-generic", "gfx12-generic"], source, &[]).unwrap();
+    let run = |flags: &[&str]| {
+        let output = clr(&["run"]).args(flags).arg(&program).output().unwrap();
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let told = "clr: the software GPU is a gfx942, since the program has no code for gfx1100\n";
+    assert_eq!(run(&["--device", "cpu"]), ["gfx942:sramecc+:xnack- ran 64 lanes\n", told]);
+    assert_eq!(
+        run(&["--device", "kfd", "--target", "gfx950"]),
+        ["gfx950:sramecc+:xnack- ran 64 lanes\n", ""]
+    );
+    assert_eq!(run(&["--device", "cpu", "--target", "gfx1200"]), ["gfx1200 ran 32 lanes\n", ""]);
 }
 
 #[test]

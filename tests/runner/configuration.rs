@@ -6,15 +6,17 @@ use anyhow::{Result, bail};
 enum Tier {
     /// Runs in `cargo xtask test`.
     Quick,
-    /// Runs the programs in [`SAMPLE`] in `cargo xtask test`, and all with `--on full`.
-    Sampled,
+    /// Runs the programs that start with one of these in `cargo xtask test`, and all with `--on full`.
+    Sampled(&'static [&'static str]),
     /// Runs with `--on full`.
     Full,
     /// Runs only when named.
     Named,
 }
 
+#[derive(Clone, Copy)]
 pub struct Configuration {
+    /// Ends in `@` and a processor if the software GPU is not to be its default chip.
     pub name: &'static str,
     tier: Tier,
     /// For `clr run`, unless they start with another command.
@@ -35,7 +37,7 @@ const fn row(
 const CPU: &[&str] = &["interpreter", "jit"];
 
 /// Between them they use each service of the kernel driver.
-const SAMPLE: &[&str] = &[
+const KFD_SAMPLE: &[&str] = &[
     "acceptance/basic_scratch_recursion",
     "acceptance/cl_local_memory",
     "acceptance/event_query_elapsed",
@@ -48,6 +50,16 @@ const SAMPLE: &[&str] = &[
     "programs/memory/sharing",
 ];
 
+/// Between them they use what differs most between chips: scratch and calls, cross-lane operations, atomics and
+/// fences, a cooperative grid, images, hostcall and matrices.
+const TARGET_SAMPLE: &[&str] = &[
+    "acceptance/basic_scratch_recursion",
+    "acceptance/cl_local_memory",
+    "acceptance/printf_formats",
+    "acceptance/texture_",
+    "programs/targets/",
+];
+
 #[rustfmt::skip]
 const CONFIGURATIONS: &[Configuration] = &[
     row("interpreter", Tier::Quick, "--device cpu --executor interpreter", &["interpreter"]),
@@ -57,9 +69,11 @@ const CONFIGURATIONS: &[Configuration] = &[
     row("lean", Tier::Quick, "--device cpu --executor interpreter --strict --profile no-atomics,no-images,no-peers,wave64,fine-vram", &["interpreter"]),
     row("auto", Tier::Full, "--device cpu", CPU),
     row("amd", Tier::Full, "--device cpu --runtime amd", CPU),
-    row("kfd", Tier::Sampled, "--device kfd --executor interpreter", &["interpreter"]),
+    row("kfd", Tier::Sampled(KFD_SAMPLE), "--device kfd --executor interpreter", &["interpreter"]),
     row("kfd-harsh", Tier::Full, "--device kfd --executor interpreter --strict --profile harsh", &["interpreter"]),
     row("kfd-amd", Tier::Named, "--device kfd --runtime amd", CPU),
+    row("strict@gfx942", Tier::Sampled(TARGET_SAMPLE), "--device cpu --executor interpreter --strict", &["interpreter"]),
+    row("strict@gfx1201", Tier::Sampled(TARGET_SAMPLE), "--device cpu --executor interpreter --strict", &["interpreter"]),
     row("null", Tier::Named, "--device null", &["null"]),
     row("valgrind", Tier::Named, "--device cpu --executor interpreter", &["interpreter"]),
     row("check", Tier::Named, "check --ignore leaks", &["interpreter"]),
@@ -69,7 +83,17 @@ const CONFIGURATIONS: &[Configuration] = &[
 
 impl Configuration {
     pub fn flags(&self) -> Vec<&'static str> {
-        self.flags.split(' ').collect()
+        let target = self.target().into_iter().flat_map(|target| ["--target", target]);
+        self.flags.split(' ').chain(target).collect()
+    }
+
+    pub fn target(&self) -> Option<&'static str> {
+        Some(self.name.split_once('@')?.1)
+    }
+
+    /// The name without the target.
+    fn base(&self) -> &'static str {
+        self.name.split_once('@').map_or(self.name, |(base, _)| base)
     }
 
     /// The command that the program is an argument of, if any.
@@ -87,7 +111,7 @@ impl Configuration {
             "--fair-sched=yes",
             "--max-stackframe=500000",
         ];
-        if self.name == "valgrind" { MEMCHECK } else { &[] }
+        if self.base() == "valgrind" { MEMCHECK } else { &[] }
     }
 
     pub fn uses_our_runtime(&self) -> bool {
@@ -105,28 +129,53 @@ impl Configuration {
 
     /// Whether a run on `names` takes this configuration's tests of a program.
     pub fn takes(&self, program: &str, names: &[String]) -> bool {
-        let is_whole =
-            self.tier != Tier::Sampled || names.iter().any(|name| name == "full" || name == self.name);
-        is_whole || SAMPLE.iter().any(|prefix| program.starts_with(prefix))
+        let Tier::Sampled(sample) = self.tier else { return true };
+        names.iter().any(|name| name == "full" || name == self.name)
+            || sample.iter().any(|prefix| program.starts_with(prefix))
     }
 
-    /// Whether `word` is this configuration's name or a value of its flags, such as its profile.
+    /// Whether `word` is this configuration's name, a value of its flags such as its profile or its target, or a
+    /// profile that its target implies.
     pub fn answers_to(&self, word: &str) -> bool {
+        let implied: &[&str] = match self.target() {
+            Some("gfx942" | "gfx950") => &["wave64", "no-images", "other-targets"],
+            Some("gfx90a") => &["wave64", "other-targets"],
+            Some(_) => &["other-targets"],
+            None => &[],
+        };
+        let is_flag = self.flags().iter().flat_map(|flag| flag.split(',')).any(|part| part == word);
         word == self.name
-            || (self.uses_software_gpu() && self.flags.split([' ', ',']).any(|part| part == word))
+            || word == self.base()
+            || implied.contains(&word)
+            || (self.uses_software_gpu() && is_flag)
     }
+}
+
+/// `BASE@TARGET` is any configuration of the software GPU, on another chip.
+fn on_other_target(name: &str) -> Option<&'static Configuration> {
+    let (base, _) = name.split_once('@')?;
+    let row = CONFIGURATIONS.iter().find(|row| row.name == base && row.uses_software_gpu())?;
+    Some(Box::leak(Box::new(Configuration { name: name.to_owned().leak(), tier: Tier::Named, ..*row })))
 }
 
 /// `names` are those of configurations, `quick` or `full`.
 pub fn select(names: &[String]) -> Result<Vec<&'static Configuration>> {
     let matches = |configuration: &Configuration, name: &str| match name {
-        "quick" => matches!(configuration.tier, Tier::Quick | Tier::Sampled),
+        "quick" => matches!(configuration.tier, Tier::Quick | Tier::Sampled(_)),
         "full" => configuration.tier != Tier::Named,
         name => configuration.name == name,
     };
-    if let Some(unknown) = names.iter().find(|name| !CONFIGURATIONS.iter().any(|row| matches(row, name))) {
-        let known: Vec<_> = CONFIGURATIONS.iter().map(|row| row.name).collect();
-        bail!("no configuration is named {unknown}; there are quick, full, {}", known.join(", "));
+    let mut selected: Vec<_> =
+        CONFIGURATIONS.iter().filter(|row| names.iter().any(|name| matches(row, name))).collect();
+    for name in names.iter().filter(|name| !CONFIGURATIONS.iter().any(|row| matches(row, name))) {
+        let Some(configuration) = on_other_target(name) else {
+            let known: Vec<_> = CONFIGURATIONS.iter().map(|row| row.name).collect();
+            bail!(
+                "no configuration is named {name}; there are quick, full, {}, and NAME@GFX",
+                known.join(", ")
+            );
+        };
+        selected.push(configuration);
     }
-    Ok(CONFIGURATIONS.iter().filter(|row| names.iter().any(|name| matches(row, name))).collect())
+    Ok(selected)
 }

@@ -22,7 +22,7 @@ use crate::session::Session;
 
 #[derive(Parser)]
 struct Cli {
-    /// Configurations to run in, by name, or quick or full
+    /// Configurations to run in, by name, or quick or full. NAME@GFX is one on another chip
     #[arg(long, value_delimiter = ',', default_value = default_configurations(), value_name = "NAMES")]
     on: Vec<String>,
     /// Run nothing: compile the programs into this bundle
@@ -45,7 +45,12 @@ fn main() -> Result<ExitCode> {
     if let Some(hardware) = &hardware {
         clr_tests::also_compile_for(hardware.processors());
     }
-    let programs: &'static [Program] = Program::discover()?.leak();
+    let mut programs = Program::discover()?;
+    // Code for other chips goes into a bundle only on request.
+    if cli.prebuild.is_none() || cli.on.iter().any(|name| name.contains('@')) {
+        programs.iter_mut().for_each(|program| program.choose_targets(&configurations));
+    }
+    let programs: &'static [Program] = programs.leak();
     if let Some(bundle) = &cli.prebuild {
         return prebuild(programs, bundle).map(|()| ExitCode::SUCCESS);
     }
@@ -73,17 +78,26 @@ fn main() -> Result<ExitCode> {
     Ok(conclusion.exit_code())
 }
 
-fn prebuild(programs: &[Program], bundle: &Path) -> Result<()> {
+fn prebuild(programs: &'static [Program], bundle: &Path) -> Result<()> {
     fs::copy(std::env::current_exe()?, bundle.join("programs"))?;
-    compile_all(programs.iter().collect());
-    programs.iter().try_for_each(|program| clr_tests::prebuild(&program.source, &program.flags(), bundle))
+    let mut builds: Vec<Build> = programs.iter().map(|program| (program, false)).collect();
+    builds.extend(programs.iter().filter(|it| !it.other_targets.is_empty()).map(|program| (program, true)));
+    compile_all(builds.clone());
+    for (program, for_other_targets) in builds {
+        let targets = if for_other_targets { &program.other_targets[..] } else { &[] };
+        clr_tests::prebuild(targets, &program.source, &program.flags(), bundle)?;
+    }
+    Ok(())
 }
+
+/// A program, and whether it is wanted for other chips than the default one.
+type Build = (&'static Program, bool);
 
 #[derive(Default)]
 struct Plan {
     trials: Vec<Trial>,
-    /// The programs of the trials that will run, by source.
-    needed: BTreeMap<&'static Path, &'static Program>,
+    /// The programs of the trials that will run, by source and targets.
+    needed: BTreeMap<(&'static Path, bool), Build>,
     /// The names of the trials that were asked for and will not run, by reason.
     left_out: BTreeMap<String, Vec<String>>,
 }
@@ -105,18 +119,18 @@ impl Plan {
                         reason_to_leave_out(configuration, program, case).or_else(|| lack(hardware?, case));
                     let trial =
                         session.trial(configuration, program, case).with_ignored_flag(reason.is_some());
-                    plan.add(&cli.harness, trial, program, reason);
+                    plan.add(&cli.harness, trial, (program, configuration.target().is_some()), reason);
                 }
             }
         }
         plan
     }
 
-    fn add(&mut self, harness: &Arguments, trial: Trial, program: &'static Program, reason: Option<String>) {
+    fn add(&mut self, harness: &Arguments, trial: Trial, build: Build, reason: Option<String>) {
         if !harness.is_filtered_out(&trial) {
             match reason.filter(|_| harness.is_ignored(&trial)) {
                 Some(reason) => self.left_out.entry(reason).or_default().push(trial.name().to_owned()),
-                None => _ = self.needed.insert(&program.source, program),
+                None => _ = self.needed.insert((&build.0.source, build.1), build),
             }
         }
         self.trials.push(trial);
@@ -133,7 +147,7 @@ fn lack(hardware: &Hardware, case: &Case) -> Option<String> {
 }
 
 fn reason_to_leave_out(configuration: &Configuration, program: &Program, case: &Case) -> Option<String> {
-    if let Some((_, reason)) = case.options.skips.iter().find(|(word, _)| configuration.answers_to(word)) {
+    if let Some(reason) = case.reason_to_skip(configuration) {
         return Some(reason.clone());
     }
     if clr_tests::bundle().is_some() && (case.options.needs_comgr || program.is_opencl()) {
@@ -144,13 +158,15 @@ fn reason_to_leave_out(configuration: &Configuration, program: &Program, case: &
 }
 
 /// Compiles on every core. A failure is kept, and reported by the program's tests.
-fn compile_all(programs: Vec<&Program>) {
+fn compile_all(programs: Vec<Build>) {
     eprintln!("compiling {} programs, unless they are cached", programs.len());
     let queue = Mutex::new(programs);
     let next = || queue.lock().unwrap().pop();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| std::iter::from_fn(next).for_each(|program| drop(program.executable())));
+            scope.spawn(|| {
+                std::iter::from_fn(next).for_each(|(program, others)| drop(program.executable(others)))
+            });
         }
     });
 }

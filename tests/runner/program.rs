@@ -1,10 +1,13 @@
 //! Finds the test programs, and reads their cases and options. docs/testing.md describes the format.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail};
+
+use crate::configuration::Configuration;
 
 const DIRECTORIES: [&str; 3] = ["tests/acceptance", "tests/programs", "tools/examples"];
 
@@ -48,12 +51,21 @@ pub struct Case {
     pub options: Options,
 }
 
+impl Case {
+    pub fn reason_to_skip(&self, configuration: &Configuration) -> Option<&String> {
+        self.options.skips.iter().find(|(word, _)| configuration.answers_to(word)).map(|(_, reason)| reason)
+    }
+}
+
 pub struct Program {
     /// Relative to the root.
     pub source: PathBuf,
     pub cases: Vec<Case>,
     flags: Vec<String>,
-    compiled: OnceLock<Result<PathBuf>>,
+    /// The other chips that this run takes it to. One executable holds code for them all.
+    pub other_targets: Vec<&'static str>,
+    /// For the default chip, and for the others.
+    compiled: [OnceLock<Result<PathBuf>>; 2],
 }
 
 impl Program {
@@ -99,7 +111,7 @@ impl Program {
                 !["__global__", "clEnqueueNDRangeKernel"].iter().any(|mark| text.contains(mark));
             cases.push(Case { name: None, options });
         }
-        Ok(Self { source, cases, flags, compiled: OnceLock::new() })
+        Ok(Self { source, cases, flags, other_targets: Vec::new(), compiled: Default::default() })
     }
 
     /// Such as `acceptance/basic_math`.
@@ -115,8 +127,17 @@ impl Program {
         self.source.extension().is_some_and(|extension| extension == "c")
     }
 
-    pub fn executable(&self) -> Result<&Path> {
-        let compiled = self.compiled.get_or_init(|| clr_tests::compile(&self.source, &self.flags()));
+    /// Notes the chips of those configurations that run a case of it. It may not compile for the rest.
+    pub fn choose_targets(&mut self, configurations: &[&Configuration]) {
+        let runs = |it: &&&Configuration| self.cases.iter().any(|case| case.reason_to_skip(it).is_none());
+        let targets: BTreeSet<_> = configurations.iter().filter(runs).filter_map(|it| it.target()).collect();
+        self.other_targets = targets.into_iter().collect();
+    }
+
+    pub fn executable(&self, for_other_targets: bool) -> Result<&Path> {
+        let targets = if for_other_targets { &self.other_targets[..] } else { &[] };
+        let compile = || clr_tests::compile_for(targets, &self.source, &self.flags());
+        let compiled = self.compiled[usize::from(for_other_targets)].get_or_init(compile);
         compiled.as_deref().map_err(|error| anyhow!("{error:#}"))
     }
 }

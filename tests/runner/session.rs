@@ -63,8 +63,12 @@ impl Session {
         if let Some(gpus) = gpus.filter(|_| configuration.uses_software_gpu()) {
             flags.extend(["--gpus", gpus]);
         }
-        let words: Vec<&Path> =
-            configuration.wrapper().iter().map(Path::new).chain([program.executable()?]).collect();
+        let words: Vec<&Path> = configuration
+            .wrapper()
+            .iter()
+            .map(Path::new)
+            .chain([program.executable(configuration.target().is_some())?])
+            .collect();
         let slowdown = if words.len() > 1 { WRAPPER_SLOWDOWN } else { 1 };
         let mut sandbox =
             Sandbox::new(&flags, words[0], slowdown * options.seconds.unwrap_or(DEFAULT_SECONDS))?;

@@ -25,13 +25,17 @@ pub fn also_compile_for(processors: &[String]) {
 ///
 /// `.hip` is HIP; `.c` and `.cpp` are OpenCL hosts. `flags` come after the usual ones.
 pub fn compile(source: impl AsRef<Path>, flags: &[&str]) -> Result<PathBuf> {
-    let source = source.as_ref();
+    compile_for(&[], source.as_ref(), flags)
+}
+
+/// The same, but kernels are for `targets` alone, unless there are none.
+pub fn compile_for(targets: &[&str], source: &Path, flags: &[&str]) -> Result<PathBuf> {
     if let Some(bundle) = crate::bundle() {
-        return Ok(bundle.join(PREBUILT).join(source.with_extension("")));
+        return Ok(place_in_bundle(&bundle, targets, source));
     }
     let mut texts = BTreeMap::new();
     read_with_includes(source.to_owned(), &mut texts)?;
-    let mut compiler = compiler_for(source, &texts)?;
+    let mut compiler = compiler_for(targets, source, &texts)?;
     compiler.args(flags);
 
     let mut hasher = DefaultHasher::new();
@@ -52,18 +56,27 @@ pub fn compile(source: impl AsRef<Path>, flags: &[&str]) -> Result<PathBuf> {
 }
 
 /// Compiles `source` into `bundle`, where [`compile`] finds it on a machine with no compiler.
-pub fn prebuild(source: &Path, flags: &[&str], bundle: &Path) -> Result<()> {
-    let copy = bundle.join(PREBUILT).join(source.with_extension(""));
+pub fn prebuild(targets: &[&str], source: &Path, flags: &[&str], bundle: &Path) -> Result<()> {
+    let copy = place_in_bundle(bundle, targets, source);
     fs::create_dir_all(copy.with_file_name(""))?;
-    fs::copy(compile(source, flags)?, copy)?;
+    fs::copy(compile_for(targets, source, flags)?, copy)?;
     Ok(())
 }
 
-fn compiler_for(source: &Path, texts: &BTreeMap<PathBuf, String>) -> Result<Command> {
+fn place_in_bundle(bundle: &Path, targets: &[&str], source: &Path) -> PathBuf {
+    bundle.join(PREBUILT).join(source.with_extension(if targets.is_empty() { "" } else { "other-targets" }))
+}
+
+fn compiler_for(targets: &[&str], source: &Path, texts: &BTreeMap<PathBuf, String>) -> Result<Command> {
     let marks_device_code = |text: &String| {
         ["__global__", "__device__", "__constant__", "__managed__"].iter().any(|mark| text.contains(mark))
     };
+    let architectures: String = targets.iter().map(|target| format!("--offload-arch={target} ")).collect();
+    let for_targets = architectures + "-std=c++17 -O2";
     let (program, flags, libraries) = match source.extension().and_then(|extension| extension.to_str()) {
+        Some("hip") if !targets.is_empty() && texts.values().any(marks_device_code) => {
+            ("hipcc", for_targets.as_str(), "-lhiprtc")
+        }
         Some("hip") if texts.values().any(marks_device_code) => {
             ("hipcc", "--offload-arch=gfx1100 -std=c++17 -O2", "-lhiprtc")
         }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use libloading::Library;
 
 pub use amd_opencl::amd_opencl;
-pub use compile::{also_compile_for, compile, prebuild};
+pub use compile::{also_compile_for, compile, compile_for, prebuild};
 pub use observe::{Observed, Sandbox};
 
 /// The folder made by `cargo xtask bundle`, if this program runs from one.

@@ -75,7 +75,7 @@ fn main() -> Result<()> {
             .map(|(_, source, _)| source)
             .into_iter()
             .chain([host::SOURCE, device::SOURCE]);
-        return sources.try_for_each(|source| clr_tests::prebuild(Path::new(source), &[], bundle));
+        return sources.try_for_each(|source| clr_tests::prebuild(&[], Path::new(source), &[], bundle));
     }
     println!("{}", describe_processor()?);
     match cli.benchmark {

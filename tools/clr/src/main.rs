@@ -9,6 +9,7 @@ mod install;
 mod layout;
 mod run;
 mod symbols;
+mod target;
 mod trace;
 
 use std::io::{self, BufWriter, Write};

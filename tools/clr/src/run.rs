@@ -6,12 +6,15 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
+use softgpu_device::Chip;
 
 use crate::child::report_failure_to_start;
 use crate::hardware;
 use crate::layout::Layout;
+
+const TARGET_VARIABLE: &str = "SOFTGPU_TARGET";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Device {
@@ -68,9 +71,9 @@ pub struct Platform {
     /// The kind of machine that the software GPU poses as
     #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,
-    /// The GPU that --device kfd poses as. Only gfx1100 runs kernels
-    #[arg(long, value_name = "GFX")]
-    pub target: Option<String>,
+    /// The chip that the software GPU poses as [default: gfx1100, or else one that the program has code for]
+    #[arg(long, value_name = "GFX", value_parser = Chip::named)]
+    pub target: Option<&'static Chip>,
 }
 
 #[derive(Args)]
@@ -101,7 +104,8 @@ impl Platform {
     /// Sets the environment that puts `program` and its children on this platform.
     pub fn apply(&self, program: &mut Command) -> Result<()> {
         let layout = Layout::find()?;
-        let device = self.choose_device()?;
+        let chip = self.choose_chip(program)?;
+        let device = self.choose_device(chip)?;
         let mut directories = Vec::new();
         if self.runtime == Runtime::Clr {
             directories.push(layout.runtime());
@@ -124,6 +128,12 @@ impl Platform {
         if device != Device::Amd {
             program.env("SOFTGPU_DEVICE", name_of(device));
             program.envs(self.software_gpu_settings().map(|(_, variable, value)| (variable, value)));
+            program.env(TARGET_VARIABLE, chip.processor);
+            let was_named = self.target.is_some() || inherited_target().is_some();
+            if !was_named && chip.processor != Chip::DEFAULT.processor {
+                let [chosen, default] = [chip, Chip::DEFAULT].map(|chip| chip.processor);
+                eprintln!("clr: the software GPU is a {chosen}, since the program has no code for {default}");
+            }
         }
         if !directories.is_empty() {
             let joined = env::join_paths(&directories);
@@ -144,26 +154,39 @@ impl Platform {
             ("--executor", "SOFTGPU_EXECUTOR", self.executor.map(name_of)),
             ("--strict", "SOFTGPU_STRICT", self.strict.then(|| "1".to_owned())),
             ("--profile", "SOFTGPU_PROFILE", self.profile.clone()),
-            ("--target", "SOFTGPU_TARGET", self.target.clone()),
+            ("--target", TARGET_VARIABLE, self.target.map(|chip| chip.processor.to_owned())),
         ]
         .into_iter()
         .filter_map(|(flag, variable, value)| Some((flag, variable, value?)))
     }
 
-    fn choose_device(&self) -> Result<Device> {
+    fn choose_chip(&self, program: &Command) -> Result<&'static Chip> {
+        match (self.target, inherited_target()) {
+            (Some(chip), _) => Ok(chip),
+            _ if self.device == Device::Amd => Ok(Chip::DEFAULT),
+            (None, Some(name)) => {
+                Chip::named(name.trim()).map_err(|cause| anyhow!("{TARGET_VARIABLE}: {cause}"))
+            }
+            (None, None) => Ok(crate::target::chip_for(program.get_program())),
+        }
+    }
+
+    fn choose_device(&self, chip: &Chip) -> Result<Device> {
+        let processor = chip.processor;
         let software_flag = self.software_gpu_settings().next().map(|(flag, ..)| flag);
-        ensure!(self.target.is_none() || self.device == Device::Kfd, "--target applies to --device kfd");
         match self.device {
             Device::Auto => {
                 let (device, description) = match software_flag {
                     Some(flag) => {
-                        (Device::Cpu, format!("the CPU, as a software gfx1100 (because of {flag})"))
+                        (Device::Cpu, format!("the CPU, as a software {processor} (because of {flag})"))
                     }
                     None if hardware::check_amd_driver().is_ok() => (Device::Amd, "the AMD GPU".into()),
                     None if hardware::nvidia_gpus().is_ok() => {
-                        (Device::Nvidia, "the NVIDIA GPU, as a software gfx1100".into())
+                        (Device::Nvidia, format!("the NVIDIA GPU, as a software {processor}"))
                     }
-                    None => (Device::Cpu, "the CPU, as a software gfx1100 (`clr info` says why)".into()),
+                    None => {
+                        (Device::Cpu, format!("the CPU, as a software {processor} (`clr info` says why)"))
+                    }
                 };
                 eprintln!("clr: running on {description}");
                 return Ok(device);
@@ -180,6 +203,10 @@ impl Platform {
         }
         Ok(self.device)
     }
+}
+
+fn inherited_target() -> Option<String> {
+    env::var(TARGET_VARIABLE).ok().filter(|name| !name.is_empty())
 }
 
 /// tinygrad takes HIP only if `DEV` says so, which `env` or a shell on the command line may do too.

@@ -48,8 +48,10 @@ pub fn program_binary(bytes: &[u8]) -> bool {
 }
 
 pub fn instruction(bytes: &[u8]) -> bool {
-    softgpu_isa::decode(bytes).is_ok_and(|instruction| {
+    let mut is_valid = false;
+    for instruction in softgpu_isa::FAMILIES.iter().flat_map(|family| softgpu_isa::decode(family, bytes)) {
         assert!(instruction.size as usize <= bytes.len() && !instruction.to_string().is_empty());
-        true
-    })
+        is_valid = true;
+    }
+    is_valid
 }

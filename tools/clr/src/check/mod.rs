@@ -16,6 +16,7 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use report::{KINDS, Report};
 use rocclr::memory::WATCHER_VARIABLE;
+use softgpu_device::Chip;
 use softgpu_device::check::{RECORDS_FILE, SPOOL_VARIABLE};
 
 use crate::child::{exit_code, report_failure_to_start, wait};
@@ -33,6 +34,9 @@ pub struct Check {
     /// How many software GPUs there are
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
     gpus: Option<u8>,
+    /// The chip that the software GPU poses as [default: gfx1100, or else one that the program has code for]
+    #[arg(long, value_name = "GFX", value_parser = Chip::named)]
+    target: Option<&'static Chip>,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -53,7 +57,7 @@ impl Check {
             executor: Some(Executor::Interpreter),
             strict: false,
             profile: None,
-            target: None,
+            target: self.target,
         };
         let mut program = Command::new(&self.command[0]);
         platform.apply(program.args(&self.command[1..]))?;

@@ -13,6 +13,7 @@ mod library;
 mod mapping;
 mod memory;
 mod overwrites;
+mod product;
 mod schedule;
 pub mod standalone;
 mod unit;

@@ -40,6 +40,10 @@ impl Statistics {
 /// Filled by the first thread that needs it, while others that need the same function wait.
 type Lifted = Arc<OnceLock<Result<Arc<Unit>, LiftError>>>;
 
+fn options_for(bounds: Bounds) -> Options {
+    Options { group_size: bounds.group_size, native_floats: false, whole_products: true }
+}
+
 struct Image {
     code: Arc<CodeImage>,
     units: Mutex<HashMap<(Entry, Options), Lifted>>,
@@ -70,10 +74,7 @@ impl Library {
 
     /// Makes `function` the code of the kernel whose descriptor lies at the image's start.
     pub fn define(&self, code: &CodeImage, function: Function, bounds: Bounds) {
-        let key = (
-            Entry::Kernel { descriptor: 0 },
-            Options { group_size: bounds.group_size, native_floats: false },
-        );
+        let key = (Entry::Kernel { descriptor: 0 }, options_for(bounds));
         let unit = Arc::new(OnceLock::from(Ok(self.unit(function, key.0, code.address, bounds))));
         self.images.read().unwrap()[&code.address].units.lock().unwrap().insert(key, unit);
     }
@@ -112,7 +113,7 @@ impl Library {
         bounds: Bounds,
         dispatch: &Dispatch,
     ) -> Result<Arc<Unit>, Located> {
-        let (code, options) = (&image.code, Options { group_size: bounds.group_size, native_floats: false });
+        let (code, options) = (&image.code, options_for(bounds));
         let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
         let source = Code { bytes: &code.bytes, processor: &code.processor };
         let lift = || Ok(self.unit(softgpu_ir::lift(source, entry, options)?, entry, code.address, bounds));

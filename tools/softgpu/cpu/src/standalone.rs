@@ -93,11 +93,17 @@ impl Gpu {
         self.0.statistics().into_iter().find_map(|(known, count)| (known == name).then_some(count))
     }
 
-    fn module(&self, memory: Mapping, bytes: Vec<u8>, functions: Vec<Function>) -> Module<'_> {
+    fn module(
+        &self,
+        processor: String,
+        memory: Mapping,
+        bytes: Vec<u8>,
+        functions: Vec<Function>,
+    ) -> Module<'_> {
         // SAFETY: the mapping was made for these bytes.
         unsafe { memory.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         let (address, text) = (memory.start() as u64, std::iter::once(0..bytes.len()).collect());
-        let image = Arc::new(CodeImage { address, bytes, processor: "gfx1100".into(), text, functions });
+        let image = Arc::new(CodeImage { address, bytes, processor, text, functions });
         self.0.library.load(&image);
         Module { gpu: self, image, symbols: Vec::new(), _memory: memory }
     }
@@ -125,7 +131,7 @@ impl Gpu {
             let name = symbol.name.trim_end_matches(".kd").into();
             kernels.push(Function { name, offset, size: 0, descriptor: Some(symbol.address) });
         }
-        let mut module = self.module(memory, bytes, kernels);
+        let mut module = self.module(object.target().processor.clone(), memory, bytes, kernels);
         module.symbols = symbols.iter().map(|symbol| (symbol.name.into(), symbol.address)).collect();
         Ok(module)
     }
@@ -144,7 +150,7 @@ impl Gpu {
         let memory = Mapping::new(KernelDescriptor::SIZE);
         let memory = memory.map_err(|error| Fault::new(FaultKind::OutOfResources, error.to_string()))?;
         let kernel = Function { name: "function".into(), offset: 0, size: 0, descriptor: Some(0) };
-        let module = self.module(memory, vec![0; KernelDescriptor::SIZE], vec![kernel]);
+        let module = self.module("gfx1100".into(), memory, vec![0; KernelDescriptor::SIZE], vec![kernel]);
         for group_size in [None, Some(launch.group)] {
             self.0.library.define(&module.image, function.clone(), Bounds { lds, scratch, group_size });
         }

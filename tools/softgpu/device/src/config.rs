@@ -1,7 +1,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::{MAX_GPUS, Profile};
+use crate::{Chip, MAX_GPUS, Profile};
 
 /// What strict mode does about a violation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub enum Strictness {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub engine: String,
+    pub chip: &'static Chip,
     pub gpus: usize,
     /// The most memory that each GPU has, in bytes.
     pub memory_limit: u64,
@@ -48,6 +49,9 @@ impl Config {
         };
         Ok(Self {
             engine: text("SOFTGPU_DEVICE").unwrap_or("cpu".into()),
+            chip: text("SOFTGPU_TARGET")
+                .map_or(Ok(Chip::DEFAULT), |name| Chip::named(&name))
+                .map_err(|cause| format!("SOFTGPU_TARGET: {cause}"))?,
             gpus,
             memory_limit,
             profile: text("SOFTGPU_PROFILE").map_or(Ok(Profile::default()), |names| names.parse())?,

@@ -7,6 +7,7 @@
 
 mod bare;
 pub mod check;
+mod chip;
 mod clock;
 mod completions;
 mod config;
@@ -28,11 +29,12 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use code_object::{Feature, Target};
+use code_object::Target;
 use hsa_sys::hsa_status_t;
 use softgpu_engine::{Engine, Properties};
 
 pub use bare::{AttachedQueue, Bare, DOORBELL_BYTES, QueueMemory};
+pub use chip::{CHIPS, Chip};
 pub use clock::{GPU_HZ, gpu_ticks};
 pub use config::{Config, Strictness};
 pub use copy::{Copy, Lane, SDMA_ENGINES, Surface};
@@ -45,13 +47,13 @@ pub use os::{is_mapped, memory_file};
 pub use profile::Profile;
 pub use queue::{ErrorCallback, MIN_RING_SIZE, Queue};
 pub use signal::{Condition, Signal, SignalKind};
+pub use softgpu_isa::Generation;
 pub use strict::Rule;
 
 pub type Result<T, E = hsa_status_t> = std::result::Result<T, E>;
 
 pub const MAX_GPUS: usize = 8;
 pub const MAX_GROUP_SIZE: u32 = 1024;
-pub const LDS_BYTES: u32 = 64 << 10;
 pub const WAVES_PER_COMPUTE_UNIT: u32 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +86,7 @@ pub struct Device {
     memory_limit: u64,
     pub profile: Profile,
     pub properties: Properties,
+    pub chip: &'static Chip,
     pub target: Target,
     engine: &'static dyn Engine,
     /// Packets complete inside the doorbell store.
@@ -125,6 +128,8 @@ impl Device {
         }
         let mut profile = config.profile;
         profile.small_bar |= is_card;
+        profile.wave64 |= config.chip.is_instinct();
+        profile.no_images |= !config.chip.has_images;
         profile.no_atomics |= !properties.host_atomics;
 
         let log = config.packet_log.as_deref().map(log::PacketLog::open).transpose()?;
@@ -133,7 +138,8 @@ impl Device {
             memory_limit: config.memory_limit,
             profile,
             properties,
-            target: Target { processor: "gfx1100".into(), sramecc: Feature::Any, xnack: Feature::Any },
+            chip: config.chip,
+            target: config.chip.target(),
             engine,
             instant: config.engine == "null" && log.is_none() && !is_strict && bare.is_none(),
             // Where kernels run on the CPU, a spinning thread takes a core from them.

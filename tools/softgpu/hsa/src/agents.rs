@@ -1,4 +1,4 @@
-//! What the CPU and the GPUs say about themselves. The GPU's figures are those of a Radeon RX 7900 XTX.
+//! What the CPU and the GPUs say about themselves.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +13,6 @@ use crate::runtime::{Runtime, entry};
 use crate::{image_layout, isa, system};
 
 const NAME_WIDTH: usize = 64;
-const GPU_CACHE_BYTES: [u32; 4] = [32 << 10, 6 << 20, 96 << 20, 0];
 const CACHE: u64 = 0x4341_0000;
 
 pub extern "C" fn hsa_iterate_agents(visitor: Visitor<hsa_agent_t>, data: Address) -> Status {
@@ -27,6 +26,10 @@ pub extern "C" fn hsa_agent_get_info(agent: hsa_agent_t, attribute: hsa_agent_in
     })
 }
 
+fn cache_bytes(runtime: &Runtime) -> [u32; 4] {
+    std::array::from_fn(|level| runtime.chip.caches.get(level).map_or(0, |kib| kib << 10))
+}
+
 fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, value: &Info) -> Result<()> {
     let is_gpu = agent != Agent::Cpu;
     // The CPU answers 0 for whatever only a GPU has.
@@ -34,6 +37,7 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
     let either = |gpu: u32, cpu: u32| value.put(if is_gpu { gpu } else { cpu });
     let text = |gpu: &str, cpu, width| value.put_text(if is_gpu { gpu } else { cpu }, width);
     let (profile, properties) = (&runtime.profile, &runtime.properties);
+    let chip = runtime.chip;
     let short_width = NAME_WIDTH - usize::from(is_gpu);
     match attribute {
         HSA_AMD_AGENT_INFO_MEMORY_WIDTH
@@ -45,9 +49,7 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
         }
         HSA_AGENT_INFO_NAME => text(&runtime.target.processor, "Host CPU", short_width),
         HSA_AGENT_INFO_VENDOR_NAME => text("AMD", "CPU", short_width),
-        HSA_AMD_AGENT_INFO_PRODUCT_NAME => {
-            text(&format!("Software GPU ({})", properties.name), "Host CPU", NAME_WIDTH)
-        }
+        HSA_AMD_AGENT_INFO_PRODUCT_NAME => text(&chip.product_name(&properties.name), "Host CPU", NAME_WIDTH),
         HSA_AMD_AGENT_INFO_UUID => text(&crate::visible::uuid(agent), "CPU-XX", if is_gpu { 21 } else { 7 }),
         HSA_AGENT_INFO_DEVICE => either(HSA_DEVICE_TYPE_GPU, HSA_DEVICE_TYPE_CPU),
         HSA_AGENT_INFO_PROFILE => either(HSA_PROFILE_BASE, HSA_PROFILE_FULL),
@@ -85,15 +87,15 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
         }
         HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY => gpu_only(properties.clock_mhz),
         HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU => gpu_only(WAVES_PER_COMPUTE_UNIT),
-        HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU => gpu_only(2),
+        HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU => gpu_only(chip.simds_per_compute_unit()),
         HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES
         | HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE
         | HSA_AMD_AGENT_INFO_NUM_XCC => gpu_only(1),
         HSA_AMD_AGENT_INFO_NUM_SDMA_ENG => gpu_only(SDMA_ENGINES),
-        HSA_AGENT_INFO_CACHE_SIZE => value.put(if is_gpu { GPU_CACHE_BYTES } else { [0; 4] }),
+        HSA_AGENT_INFO_CACHE_SIZE => value.put(if is_gpu { cache_bytes(runtime) } else { [0; 4] }),
         HSA_AMD_AGENT_INFO_CACHELINE_SIZE => either(128, 64),
-        HSA_AMD_AGENT_INFO_MEMORY_WIDTH => gpu_only(384),
-        HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => gpu_only(1249),
+        HSA_AMD_AGENT_INFO_MEMORY_WIDTH => gpu_only(chip.memory_bits),
+        HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => gpu_only(chip.memory_mhz),
         HSA_AMD_AGENT_INFO_MEMORY_AVAIL => {
             value.put(runtime.available_vram(agent.gpu().ok_or(BAD_ARGUMENT)?))
         }
@@ -110,8 +112,8 @@ fn agent_info(runtime: &Runtime, agent: Agent, attribute: hsa_agent_info_t, valu
             value.put(if is_gpu { agent_handle(Agent::Cpu) } else { hsa_agent_t::default() })
         }
 
-        HSA_AMD_AGENT_INFO_CHIP_ID => gpu_only(0x744c),
-        HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID => gpu_only(145),
+        HSA_AMD_AGENT_INFO_CHIP_ID => gpu_only(chip.device_id),
+        HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID => gpu_only(chip.asic_family),
         HSA_AMD_AGENT_INFO_MAX_ADDRESS_WATCH_POINTS => either(4, 1),
         HSA_AMD_AGENT_INFO_BDFID => value.put(agent.node() << 8),
         HSA_AMD_AGENT_INFO_DRIVER_UID => value.put(agent.node()),
@@ -159,7 +161,7 @@ pub extern "C" fn hsa_agent_iterate_caches(
     data: Address,
 ) -> Status {
     entry(|runtime| {
-        let levels = if runtime.agent(agent)? == Agent::Cpu { 0 } else { 3 };
+        let levels = if runtime.agent(agent)? == Agent::Cpu { 0 } else { runtime.chip.caches.len() as u64 };
         visit((1..=levels).map(|level| hsa_cache_t { handle: CACHE + level }), visitor, data)
     })
 }
@@ -167,13 +169,13 @@ pub extern "C" fn hsa_agent_iterate_caches(
 pub extern "C" fn hsa_cache_get_info(cache: hsa_cache_t, attribute: hsa_cache_info_t, value: Info) -> Status {
     entry(|runtime| {
         let level = cache.handle.wrapping_sub(CACHE) as usize;
-        require((1..=3).contains(&level), HSA_STATUS_ERROR_INVALID_CACHE)?;
+        require((1..=runtime.chip.caches.len()).contains(&level), HSA_STATUS_ERROR_INVALID_CACHE)?;
         let name = format!("{} L{level}", runtime.target.processor);
         match attribute {
             HSA_CACHE_INFO_NAME_LENGTH => value.put(name.len() as u32),
             HSA_CACHE_INFO_NAME => value.put_slice(name.as_bytes()),
             HSA_CACHE_INFO_LEVEL => value.put(level as u8),
-            HSA_CACHE_INFO_SIZE => value.put(GPU_CACHE_BYTES[level - 1]),
+            HSA_CACHE_INFO_SIZE => value.put(cache_bytes(runtime)[level - 1]),
             _ => Err(BAD_ARGUMENT),
         }
     })

@@ -1,9 +1,9 @@
-//! How images lie in memory, and gfx11's descriptors for images and samplers.
+//! How images lie in memory, and each generation's descriptors for images and samplers.
 //!
 //! Every image is stored as rows, with the hardware's alignment for that. An opaque one is not tiled.
 
 use hsa_sys::*;
-use softgpu_device::{Result, Surface, require};
+use softgpu_device::{Generation, Result, Surface, require};
 
 use crate::abi::BAD_ARGUMENT;
 
@@ -43,6 +43,7 @@ pub fn limit(attribute: hsa_agent_info_t, has_images: bool) -> Option<&'static [
 pub struct Format {
     pub capability: u32,
     pub texel_bytes: u32,
+    /// As gfx11 numbers it.
     number: u32,
     /// Where red, green, blue and alpha come from: a stored channel, 0 or 1.
     swizzle: &'static [u8; 4],
@@ -133,6 +134,7 @@ impl Format {
 
 #[derive(Clone, Copy)]
 pub struct Layout {
+    generation: Generation,
     description: hsa_ext_image_descriptor_t,
     pub format: Format,
     /// In texels. A 1D array's layers count as its rows, as the API's regions have it.
@@ -143,7 +145,11 @@ pub struct Layout {
 
 impl Layout {
     /// `pitches` are a linear image's row and slice pitch, each 0 for one without padding.
-    pub fn new(description: hsa_ext_image_descriptor_t, pitches: Option<[u64; 2]>) -> Result<Self> {
+    pub fn new(
+        generation: Generation,
+        description: hsa_ext_image_descriptor_t,
+        pitches: Option<[u64; 2]>,
+    ) -> Result<Self> {
         let hsa_ext_image_descriptor_t { geometry, width, height, depth, array_size: layers, format } =
             description;
         let format = Format::find(format, geometry).ok_or(HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED)?;
@@ -161,14 +167,15 @@ impl Layout {
             [width, height, depth, layers].iter().zip(limits).all(|(&size, limit)| size <= limit as usize);
         require(fits && width > 0, HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED)?;
         let extent = extent.map(|size| size.max(1) as u64);
-        let (texel, row_alignment) = (u64::from(format.texel_bytes), u64::from(ROW_ALIGNMENT));
+        let (texel, row_alignment) = (u64::from(format.texel_bytes), u64::from(generation.row_alignment()));
         let row = extent[0] * texel;
         let mut layout = Self {
+            generation,
             description,
             format,
             extent,
             pitch: row.next_multiple_of(row_alignment),
-            alignment: row_alignment,
+            alignment: ROW_ALIGNMENT.into(),
         };
         match pitches {
             _ if geometry == HSA_EXT_IMAGE_GEOMETRY_1DB => layout.pitch = row,
@@ -211,36 +218,45 @@ impl Layout {
         Ok((Surface { address, ..whole }, [range[0] * texel, range[1], range[2]]))
     }
 
+    fn buffer_descriptor(&self, data: u64, number: u32) -> [u32; 5] {
+        let texel_bytes = self.format.texel_bytes;
+        let number =
+            if self.generation == Generation::Gfx9 { (number >> 4) << 3 | number & 7 } else { number };
+        let controls = self.format.selectors() | number << 12 | (texel_bytes & 3) << 21;
+        [data as u32, (data >> 32) as u32 | texel_bytes << 16, self.pitch as u32, controls, 0]
+    }
+
     /// The hardware's eight words, then what the device library reads: channel type, channel order and width.
     pub fn descriptor(&self, data: u64) -> [u32; 12] {
         let (format, [width, rows, slices]) = (self.format, self.extent.map(|size| size as u32 - 1));
         let pitch = (self.pitch / u64::from(format.texel_bytes)) as u32 - 1;
-        let mut words = [0; 12];
-        let image = |kind: u32, height: u32, depth: u32| {
+        let number = self.generation.renumber_format(Generation::Gfx11, format.number);
+        let number = number.expect("every generation has the formats that images use");
+        let image = |kind: u32, height: u32, depth: Option<u32>| {
+            let [low, high] = [(data >> 8) as u32, (data >> 40) as u32 & 0xff];
+            let view = format.selectors() | kind << 28;
+            if self.generation == Generation::Gfx9 {
+                let numbers = (number >> 4) << 20 | (number & 15) << 26;
+                let last = depth.unwrap_or(0) | pitch << 13 | format.border_swizzle() << 29;
+                return [low, high | numbers, width | height << 14, view, last];
+            }
+            let number_start = if self.generation == Generation::Gfx12 { 17 } else { 20 };
             [
-                (data >> 8) as u32,
-                (data >> 40) as u32 & 0xff | format.number << 20 | width << 30,
+                low,
+                high | number << number_start | width << 30,
                 width >> 2 | height << 14,
-                format.selectors() | format.border_swizzle() << 25 | kind << 28,
-                depth,
+                view | format.border_swizzle() << 25,
+                depth.unwrap_or(pitch),
             ]
         };
+        let mut words = [0; 12];
         words[..5].copy_from_slice(&match self.description.geometry {
-            HSA_EXT_IMAGE_GEOMETRY_1DB => {
-                let high = (data >> 32) as u32 | format.texel_bytes << 16;
-                [
-                    data as u32,
-                    high,
-                    self.pitch as u32,
-                    format.selectors() | format.number << 12 | (format.texel_bytes & 3) << 21,
-                    0,
-                ]
-            }
-            HSA_EXT_IMAGE_GEOMETRY_1D => image(TYPE_1D, 0, pitch),
-            HSA_EXT_IMAGE_GEOMETRY_2D | HSA_EXT_IMAGE_GEOMETRY_2DDEPTH => image(TYPE_2D, rows, pitch),
-            HSA_EXT_IMAGE_GEOMETRY_3D => image(TYPE_3D, rows, slices),
-            HSA_EXT_IMAGE_GEOMETRY_1DA => image(TYPE_1D_ARRAY, 0, rows),
-            _ => image(TYPE_2D_ARRAY, rows, slices),
+            HSA_EXT_IMAGE_GEOMETRY_1DB => self.buffer_descriptor(data, number),
+            HSA_EXT_IMAGE_GEOMETRY_1D => image(TYPE_1D, 0, None),
+            HSA_EXT_IMAGE_GEOMETRY_2D | HSA_EXT_IMAGE_GEOMETRY_2DDEPTH => image(TYPE_2D, rows, None),
+            HSA_EXT_IMAGE_GEOMETRY_3D => image(TYPE_3D, rows, Some(slices)),
+            HSA_EXT_IMAGE_GEOMETRY_1DA => image(TYPE_1D_ARRAY, 0, Some(rows)),
+            _ => image(TYPE_2D_ARRAY, rows, Some(slices)),
         });
         let api_format = self.description.format;
         words[8..11].copy_from_slice(&[api_format.channel_type, api_format.channel_order, width + 1]);

@@ -96,7 +96,7 @@ impl Runtime {
         let is_aligned = pitch.is_multiple_of(ROW_ALIGNMENT.into())
             || description.read()?.geometry == HSA_EXT_IMAGE_GEOMETRY_1DB;
         self.expect(is_aligned, Rule::Image, format_args!("an image has a pitch of {pitch} bytes"));
-        Layout::new(description.read()?, pitches)
+        Layout::new(self.chip.generation(), description.read()?, pitches)
     }
 
     fn create_image(&self, layout: Result<Layout>, data: Address, image: Out<u64>) -> Result<()> {

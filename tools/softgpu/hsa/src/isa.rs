@@ -1,4 +1,4 @@
-//! The GPU's instruction sets: its own, then its family's generic one.
+//! The GPU's instruction sets: its own, then its family's generic one if there is one.
 
 use std::ffi::c_char;
 
@@ -27,7 +27,8 @@ pub extern "C" fn hsa_agent_iterate_isas(
     data: Address,
 ) -> Status {
     entry(|runtime| {
-        let count = if runtime.agent(agent)? == Agent::Cpu { 0 } else { 2 };
+        let own = 1 + usize::from(runtime.target.generic().is_some());
+        let count = if runtime.agent(agent)? == Agent::Cpu { 0 } else { own };
         visit([EXACT, GENERIC].into_iter().take(count), visitor, data)
     })
 }

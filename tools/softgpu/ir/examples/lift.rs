@@ -1,5 +1,5 @@
-//! Lifts and verifies every gfx1100 kernel in a program, a library or a code object.
-//! `lift FILE NAME` prints the IR of those whose name contains NAME, for groups of 256.
+//! Lifts and verifies every kernel for a target in a program, a library or a code object.
+//! `lift TARGET FILE NAME` prints the IR of those whose name contains NAME, for groups of 256.
 
 use std::error::Error;
 use std::time::Instant;
@@ -9,14 +9,16 @@ use softgpu_ir::{Code, Entry, Options, Terminator, lift, verify};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
-    let file = std::fs::read(arguments.next().ok_or("usage: lift FILE [NAME]")?)?;
+    let usage = "usage: lift TARGET FILE [NAME]";
+    let target = arguments.next().ok_or(usage)?.parse()?;
+    let file = std::fs::read(arguments.next().ok_or(usage)?)?;
     let shown = arguments.next();
     let parts = match fat_binary_section(&file) {
         Ok(Some(section)) => images(section).collect::<Result<_, _>>()?,
         _ => vec![file.as_slice()],
     };
     for part in parts {
-        let selected = Image::parse(part)?.select(&"amdgcn-amd-amdhsa--gfx1100".parse()?)?;
+        let selected = Image::parse(part)?.select(&target)?;
         lift_all(&CodeObject::parse(&selected.code)?, shown.as_deref())?;
     }
     Ok(())
@@ -27,7 +29,7 @@ fn lift_all(object: &CodeObject, shown: Option<&str>) -> Result<(), Box<dyn Erro
     for segment in object.segments() {
         image[segment.address as usize..][..segment.data.len()].copy_from_slice(segment.data);
     }
-    let options = Options { group_size: Some([256, 1, 1]), native_floats: false };
+    let options = Options { group_size: Some([256, 1, 1]), native_floats: false, whole_products: true };
     for symbol in object.dynamic_symbols()? {
         let Some(name) = symbol.name.strip_suffix(".kd").filter(|name| name.contains(shown.unwrap_or("")))
         else {

@@ -213,6 +213,18 @@ impl Function {
         }
     }
 
+    /// The values in an [`Op::List`], in order.
+    pub fn listed(&self, mut list: Value) -> Vec<Value> {
+        let mut values = Vec::new();
+        while let Op::List(earlier, last) = self[list].op {
+            values.push(last);
+            list = earlier;
+        }
+        values.push(list);
+        values.reverse();
+        values
+    }
+
     pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         (0..self.blocks.len() as u32).map(BlockId)
     }

@@ -22,6 +22,7 @@ mod lift;
 mod op;
 mod passes;
 mod print;
+mod product;
 mod source;
 mod verify;
 
@@ -29,5 +30,6 @@ pub use dominators::Dominators;
 pub use function::*;
 pub use lift::lift;
 pub use op::*;
+pub use product::*;
 pub use source::*;
 pub use verify::{Malformed, verify};

@@ -5,7 +5,7 @@
 //! any NaN**: the lifter replaces it by that one wherever its bits could be seen. Executors must not
 //! contract or reassociate.
 
-use crate::{Type, Value, Width};
+use crate::{Product, Type, Value, Width};
 
 /// Flat addresses whose high halves equal these lie in LDS and in scratch. The lifter splits flat
 /// accesses by them; a queue's aperture fields must agree.
@@ -54,6 +54,11 @@ pub enum Op {
     /// `(value, lane)`, both `B32`: each lane gets `value` as lane number `lane` holds it. `lane` is
     /// less than the wave's size. The result is uniform exactly when `lane` is.
     Shuffle(Value, Value),
+    /// The operands of a `Product` so far (a `List`, or the first `B32`), and the next `B32`. It computes nothing.
+    List(Value, Value),
+    /// A matrix product of the `List` of its operands, in all lanes. Only `Part` uses it, and only under
+    /// [`Options::whole_products`](crate::Options::whole_products).
+    Product(Product, Value),
 
     /// Reads `bytes` (1, 2, or a multiple of 4: up to 16 per lane, up to 64 when uniform). Only `Part`
     /// uses it. It is per-lane if the address is, or if the space is `Scratch`; a uniform load happens
@@ -62,7 +67,7 @@ pub enum Op {
         access: Access,
         bytes: u8,
     },
-    /// The nth `B32` of a `Load` in the same block; 1 and 2 bytes are zero-extended.
+    /// The nth `B32` of a `Product`, or of a `Load` in the same block; 1 and 2 bytes are zero-extended.
     Part(Value, u8),
     /// Writes the first `bytes` (1, 2, 4, 8, 12 or 16) of the `B32` values; the unused ones repeat the
     /// first. Where active lanes overlap, any one of them wins.
@@ -108,10 +113,11 @@ pub enum Register {
 
 impl Register {
     pub const SCALARS: usize = 129;
-    pub const VECTORS: usize = 256;
+    pub const VECTORS: usize = 512;
 }
 
-/// What a wave is told when it starts. All but `ImageBase`, `LaneId` and `WaveIndex` occur only in kernel entries.
+/// What a wave is told when it starts. All but `ImageBase`, `QueueAddress`, `LaneId` and `WaveIndex`
+/// occur only in kernel entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     /// The address of the first byte of the function's code object.
@@ -384,9 +390,10 @@ impl Op {
             | LaneBit(a)
             | Any(a)
             | Part(a, _)
+            | Product(_, a)
             | Interrupt(a)
             | WriteRegister(_, a) => visit(a),
-            Binary(_, a, b) | Compare(_, a, b) | Pack(a, b) | Shuffle(a, b) => {
+            Binary(_, a, b) | Compare(_, a, b) | Pack(a, b) | Shuffle(a, b) | List(a, b) => {
                 [a, b].into_iter().for_each(visit)
             }
             Fma(a, b, c) | Select(a, b, c) | Directed(_, _, [a, b, c]) => {

@@ -54,6 +54,7 @@ impl Function {
             Op::Convert(op, _) => format!("{op:?}"),
             Op::Approximate(op, _) => format!("Approximate{op:?}"),
             Op::Directed(op, rounding, _) => format!("{op:?}{rounding:?}"),
+            Op::Product(product, _) => format!("{product:?}"),
             Op::Part(_, index) => format!("Part{index}"),
             Op::WriteRegister(register, _) => format!("WriteRegister({register:?})"),
             _ if operands.is_empty() => return format!("{op:?}"),

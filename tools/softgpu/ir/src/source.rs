@@ -20,7 +20,7 @@ pub enum Entry {
 }
 
 /// The float fields of the MODE register: rounding (bits 0-3), denormals (4-7), DX10 clamp (8),
-/// IEEE (9) and half overflow (23). Executors only pass it on; the lifter applies it.
+/// IEEE (9) and half overflow (23), and gfx9's register indexing. Executors only pass it on; the lifter applies it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FloatMode(pub u32);
 
@@ -34,6 +34,8 @@ pub struct Options {
     /// Give up bit-for-bit agreement with [`eval`](crate::eval) where hardware differs among itself:
     /// emit [`Op::Approximate`](crate::Op::Approximate), and let the executor's NaN payloads show.
     pub native_floats: bool,
+    /// The executor runs [`Op::Product`](crate::Op::Product). Otherwise all matrix instructions are expanded.
+    pub whole_products: bool,
 }
 
 /// Why code could not be lifted. The caller adds the kernel's name.

@@ -31,6 +31,7 @@ impl Function {
             Op::Pack(..) => lanewise(Width::B64),
             Op::Ballot(_) => Type::uniform(self.wave_size.width()),
             Op::LaneBit(_) => Type::MASK,
+            Op::List(..) | Op::Product(..) => Type::lanes(Width::B32),
             Op::Shuffle(_, lane) => self[lane].ty,
             Op::Load { access, .. } => Type {
                 width: Width::B32,
@@ -72,14 +73,17 @@ impl Function {
             Op::Compare(_, a, b) => all(&[a, b], Width::B32) || all(&[a, b], Width::B64),
             Op::Select(condition, _, b) => all(&[condition], Width::Bool) && all(&[b], ty.width),
             Op::Convert(convert, a) => all(&[a], convert.widths().0),
-            Op::Pack(a, b) | Op::Shuffle(a, b) => all(&[a, b], Width::B32),
+            Op::Pack(a, b) | Op::Shuffle(a, b) | Op::List(a, b) => all(&[a, b], Width::B32),
+            Op::Product(product, list) => self.listed(list).len() == product.operands(),
             Op::Approximate(_, a) | Op::WriteRegister(Register::Vector(_), a) => all(&[a], Width::B32),
             Op::Ballot(mask) | Op::Any(mask) => all(&[mask], Width::Bool),
             Op::LaneBit(bits) => self[bits].ty == Type::uniform(self.wave_size.width()),
             Op::Load { bytes, .. } => bytes <= if ty.per_lane { 16 } else { 64 },
-            Op::Part(load, index) => {
-                matches!(self[load].op, Op::Load { bytes, .. } if index < bytes.div_ceil(4))
-            }
+            Op::Part(whole, index) => match self[whole].op {
+                Op::Load { bytes, .. } => index < bytes.div_ceil(4),
+                Op::Product(product, _) => usize::from(index) < product.tiling.results(),
+                _ => false,
+            },
             Op::Store { bytes, data, .. } => bytes <= 16 && all(&data, Width::B32),
             Op::Atomic { access, extra, .. } => {
                 matches!(access.space, Space::Global | Space::Shared) && numbers(&[extra])

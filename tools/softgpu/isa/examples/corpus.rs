@@ -1,18 +1,20 @@
-//! Compares the decoder with `llvm-objdump` on all gfx1100 code in the given programs, libraries and code objects.
+//! Compares the decoder with `llvm-objdump` on all of a target's code in programs, libraries and code objects.
+//! Usage: `corpus TARGET FILES`
 
 #[path = "../tests/objdump/comparison.rs"]
 mod comparison;
 
 use std::error::Error;
 
-use code_object::{CodeObject, Image, fat_binary_section, images};
+use code_object::{CodeObject, Image, Target, fat_binary_section, images};
 use rustc_hash::FxHashSet;
-use softgpu_isa::decode;
+use softgpu_isa::{Family, decode};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let target = "amdgcn-amd-amdhsa--gfx1100".parse()?;
+    let target: Target = std::env::args().nth(1).ok_or("usage: corpus TARGET FILES")?.parse()?;
+    let family = Family::of(&target.processor).ok_or("the decoder does not know this target")?;
     let (mut distinct, mut total, mut undecoded) = (FxHashSet::default(), 0u64, 0u64);
-    for path in std::env::args().skip(1) {
+    for path in std::env::args().skip(2) {
         let file = std::fs::read(&path)?;
         let parts = match fat_binary_section(&file) {
             Ok(Some(section)) => images(section).collect::<Result<_, _>>()?,
@@ -22,19 +24,16 @@ fn main() -> Result<(), Box<dyn Error>> {
             let mut code =
                 CodeObject::parse(&selected.code)?.section(".text").map_or(&[][..], |text| text.data);
             while code.len() >= 4 {
-                let decoded = decode(code);
+                let decoded = decode(family, code);
                 let size = decoded.map_or(4, |instruction| instruction.size as usize);
-                let mut encoding: comparison::Encoding =
-                    [0, 0, 0x80, 0xbf].repeat(3).try_into().expect("three no-ops");
-                let kept = if decoded.is_ok() { size } else { code.len().min(encoding.len()) };
-                encoding[..kept].copy_from_slice(&code[..kept]);
-                distinct.insert(encoding);
+                let kept = if decoded.is_ok() { size } else { code.len().min(12) };
+                distinct.insert(comparison::padded(&code[..kept]));
                 (total, undecoded, code) =
                     (total + 1, undecoded + u64::from(decoded.is_err()), &code[size..]);
             }
         }
     }
-    let outcome = comparison::compare(&distinct.into_iter().collect::<Vec<_>>());
+    let outcome = comparison::compare(family, &distinct.into_iter().collect::<Vec<_>>());
     outcome.disagreements.iter().for_each(|line| println!("{line}"));
     println!("{total} instructions, {undecoded} not decoded");
     println!(

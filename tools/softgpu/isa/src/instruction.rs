@@ -1,18 +1,24 @@
-//! Decoded instructions. Encodings of one operation decode alike: implied operands are spelled out.
+//! Decoded instructions. Encodings of one operation decode alike: implied operands are spelled out, and registers
+//! have the same numbers in every family.
 
 use crate::Opcode;
 
 /// Scalar register numbers with a role.
 pub const VCC: u8 = 106;
+pub const FIRST_TEMPORARY: u8 = 108;
 pub const NULL: u8 = 124;
 pub const M0: u8 = 125;
 pub const EXEC: u8 = 126;
+
+/// A vector register's number. The accumulation registers follow the ordinary ones.
+pub type Vgpr = u16;
+pub const FIRST_ACCUMULATOR: Vgpr = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
     /// The first of as many registers as the operand needs.
     Scalar(u8),
-    Vector(u8),
+    Vector(Vgpr),
     Integer(i8),
     /// An inline constant, which takes the operand's precision.
     Float(f64),
@@ -22,6 +28,8 @@ pub enum Operand {
     PrivateBase,
     PrivateLimit,
     Scc,
+    VccIsEmpty,
+    ExecIsEmpty,
     Absent,
 }
 
@@ -37,7 +45,7 @@ pub struct Instruction {
 pub enum Fields {
     /// SOP1, SOP2, SOPC and SOPK.
     Scalar(Scalar),
-    /// SOPP, with its immediate.
+    /// The immediate of a scalar instruction whose operation is a `Control`.
     Control(u16),
     ScalarMemory(ScalarMemory),
     /// VOP1, VOP2, VOPC and VOP3.
@@ -46,6 +54,8 @@ pub enum Fields {
     Packed(Vector),
     /// VOPD: both halves read their sources before either writes.
     Dual(Vector, &'static Opcode, Vector),
+    /// CDNA's matrix instructions. RDNA's are `Packed`.
+    Matrix(Matrix),
     Shared(Shared),
     Flat(Flat),
     Buffer(Buffer),
@@ -55,8 +65,19 @@ pub enum Fields {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scalar {
     pub destination: Option<u8>,
-    /// In SOPK, the register and then the extended immediate as a literal.
-    pub sources: [Operand; 2],
+    /// SOPK's immediate is the last, as a literal.
+    pub sources: [Operand; 3],
+}
+
+/// What a memory instruction's cache bits say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Caching {
+    /// An atomic gives the old value.
+    pub returns: bool,
+    /// Other waves may be using the memory, so the nearest cache is bypassed.
+    pub coherent: bool,
+    /// Those waves may be in other groups.
+    pub beyond_group: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +86,7 @@ pub struct ScalarMemory {
     pub base: u8,
     pub scalar_offset: u8,
     pub offset: i32,
-    pub glc: bool,
+    pub caching: Caching,
 }
 
 /// Each modifier has one bit for each source.
@@ -85,7 +106,31 @@ pub struct Vector {
     pub clamp: bool,
     /// 1, 2 and 3 multiply the result by 2, 4 and 0.5.
     pub output_scale: u8,
+    /// A 16-bit result clears the other half of its register.
+    pub clears_half: bool,
+    /// Of `v_bitop3`.
+    pub truth_table: u8,
     pub dpp: Option<Dpp>,
+    pub sdwa: Option<Sdwa>,
+}
+
+impl Vector {
+    /// No operands, and no modifiers.
+    pub const PLAIN: Self = Self {
+        destination: Operand::Absent,
+        mask_destination: None,
+        sources: [Operand::Absent; 3],
+        negate: 0,
+        absolute: 0,
+        select: 0,
+        select_high: 0,
+        clamp: false,
+        output_scale: 0,
+        clears_half: false,
+        truth_table: 0,
+        dpp: None,
+        sdwa: None,
+    };
 }
 
 /// The first source comes from another lane.
@@ -105,11 +150,44 @@ pub enum Dpp {
     },
 }
 
+/// The first two sources and the result are parts of their words.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sdwa {
+    pub sources: [Part; 2],
+    pub destination: Part,
+    /// The destination's other bits stay as they are.
+    pub preserves: bool,
+}
+
+/// A byte, a half or all of a word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Part {
+    pub start: u8,
+    pub bits: u8,
+    /// The bits above it repeat its sign.
+    pub signed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Matrix {
+    pub destination: Vgpr,
+    pub sources: [Operand; 3],
+    /// CBSZ: each run of `1 << broadcast` blocks shares one block of the first factor.
+    /// Where the instruction names the first factor's type, this does.
+    pub broadcast: u8,
+    /// ABID: which block that is, or which set of a sparse factor's indices counts.
+    pub block: u8,
+    /// BLGP: the lanes that the second factor comes from, or its type, or for doubles a negation bit for each source.
+    pub pattern: u8,
+    /// For each factor, a word of exponents and the byte that counts.
+    pub scales: Option<[(Operand, u8); 2]>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shared {
-    pub destination: u8,
-    pub address: u8,
-    pub data: [u8; 2],
+    pub destination: Vgpr,
+    pub address: Vgpr,
+    pub data: [Vgpr; 2],
     /// Instructions with two addresses hold an offset in each byte.
     pub offset: u16,
     pub gds: bool,
@@ -125,40 +203,51 @@ pub enum Segment {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Flat {
     pub segment: Segment,
-    pub destination: u8,
-    pub address: Option<u8>,
+    pub destination: Vgpr,
+    pub address: Option<Vgpr>,
     pub scalar_address: Option<u8>,
-    pub data: u8,
+    pub data: Vgpr,
     pub offset: i32,
-    pub glc: bool,
+    /// A load's result goes to LDS.
+    pub to_shared: bool,
+    pub caching: Caching,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Buffer {
-    pub data: u8,
-    pub index: Option<u8>,
-    pub vector_offset: Option<u8>,
+    pub data: Vgpr,
+    pub index: Option<Vgpr>,
+    pub vector_offset: Option<Vgpr>,
     pub resource: u8,
     pub scalar_offset: Operand,
-    pub offset: u16,
-    /// MTBUF's format, which overrides the descriptor's.
+    pub offset: u32,
+    /// A typed instruction's format, which overrides the descriptor's.
     pub format: Option<u8>,
-    pub glc: bool,
+    pub to_shared: bool,
     pub tfe: bool,
+    pub caching: Caching,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Image {
-    pub data: u8,
-    pub address: [u8; 5],
+    pub data: Vgpr,
+    /// As many as three coordinates with their derivatives need.
+    pub address: [Vgpr; 9],
     pub resource: u8,
     pub sampler: u8,
-    /// 1D, 2D, 3D, cube, 1D array, 2D array, then the multisampled two.
-    pub dimension: u8,
+    pub dimension: Dimension,
     pub channels: u8,
     pub unnormalized: bool,
     pub a16: bool,
     pub d16: bool,
-    pub glc: bool,
     pub tfe: bool,
+    pub caching: Caching,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dimension {
+    /// 1D, 2D, 3D, cube, 1D array, 2D array, then the multisampled two.
+    Named(u8),
+    /// On gfx9 the instruction says only whether the image is an array.
+    InDescriptor { layered: bool },
 }

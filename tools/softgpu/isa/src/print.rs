@@ -14,8 +14,9 @@ impl Display for Operand {
             Self::Scalar(M0) => f.write_str("m0"),
             Self::Scalar(EXEC) => f.write_str("exec_lo"),
             Self::Scalar(127) => f.write_str("exec_hi"),
-            Self::Scalar(register @ 108..) => write!(f, "ttmp{}", register - 108),
+            Self::Scalar(register @ FIRST_TEMPORARY..) => write!(f, "ttmp{}", register - FIRST_TEMPORARY),
             Self::Scalar(register) => write!(f, "s{register}"),
+            Self::Vector(register @ FIRST_ACCUMULATOR..) => write!(f, "a{}", register - FIRST_ACCUMULATOR),
             Self::Vector(register) => write!(f, "v{register}"),
             Self::Integer(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{:?}", value as f32),
@@ -25,6 +26,8 @@ impl Display for Operand {
             Self::PrivateBase => f.write_str("src_private_base"),
             Self::PrivateLimit => f.write_str("src_private_limit"),
             Self::Scc => f.write_str("src_scc"),
+            Self::VccIsEmpty => f.write_str("src_vccz"),
+            Self::ExecIsEmpty => f.write_str("src_execz"),
             Self::Absent => f.write_str("off"),
         }
     }
@@ -42,12 +45,16 @@ impl Instruction {
     fn operands(&self) -> Vec<Operand> {
         use Operand::{Absent, Literal, Scalar as S, Vector as V};
         match self.fields {
-            Fields::Scalar(x) => vec![x.destination.map_or(Absent, S), x.sources[0], x.sources[1]],
+            Fields::Scalar(x) => [x.destination.map_or(Absent, S)].into_iter().chain(x.sources).collect(),
             Fields::Control(immediate) => vec![Literal(immediate.into())],
             Fields::ScalarMemory(x) => {
                 vec![S(x.data), S(x.base), S(x.scalar_offset), Literal(x.offset as u32)]
             }
             Fields::Vector(x) | Fields::Packed(x) | Fields::Dual(x, ..) => x.operands(),
+            Fields::Matrix(x) => {
+                let scales = x.scales.into_iter().flatten().map(|(scale, _)| scale);
+                [V(x.destination)].into_iter().chain(x.sources).chain(scales).collect()
+            }
             Fields::Shared(x) => vec![V(x.destination), V(x.address), V(x.data[0]), V(x.data[1])],
             Fields::Flat(x) => vec![
                 V(x.destination),

@@ -1,16 +1,18 @@
 //! The driver's state for this process, and the way from a request to what serves it.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 
 use libc::{EBADF, EBUSY, EINVAL, ENODEV, ENOTTY, EPERM};
-use softgpu_device::{ADDRESS_LIMIT, Bare, Config, Device, GPU_HZ, gpu_ticks, lock, memory_file, report};
+use softgpu_device::{
+    ADDRESS_LIMIT, Bare, Chip, Config, Device, GPU_HZ, gpu_ticks, lock, memory_file, report,
+};
 use softgpu_engine::{PRIVATE_APERTURE_HIGH, SHARED_APERTURE_HIGH};
 
 use crate::abi::*;
 use crate::buffers::Buffers;
-use crate::chips::Chip;
 use crate::events::Events;
 use crate::files::Identity;
 use crate::queues::Queues;
@@ -23,6 +25,7 @@ pub struct Driver {
     pub device: &'static Device,
     pub bare: &'static Bare,
     pub chip: &'static Chip,
+    pub product_name: CString,
     config: Config,
     process: u32,
     /// What stands for `/dev/kfd`, and then for each render node.
@@ -54,7 +57,6 @@ impl Driver {
     }
 
     fn start() -> Result<Self, String> {
-        let chip = Chip::from_environment()?;
         let config = Config { engine: "cpu".into(), ..Config::from_environment()? };
         let (device, bare) = Device::open_bare(&config, |bits| {
             Self::started().inspect(|driver| driver.events.serve_interrupt(bits));
@@ -69,7 +71,20 @@ impl Driver {
         // SAFETY: a preloaded library is never unloaded.
         unsafe { libc::atexit(write_statistics) };
         let (buffers, events, queues) = Default::default();
-        Ok(Self { device, bare, chip, config, process: std::process::id(), nodes, buffers, events, queues })
+        let chip = device.chip;
+        let product_name = CString::new(chip.product_name(&device.properties.name)).unwrap_or_default();
+        Ok(Self {
+            device,
+            bare,
+            chip,
+            product_name,
+            config,
+            process: std::process::id(),
+            nodes,
+            buffers,
+            events,
+            queues,
+        })
     }
 
     /// The place among the nodes of the one that a descriptor stands for.

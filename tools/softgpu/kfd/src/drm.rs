@@ -101,7 +101,7 @@ extern "C" fn amdgpu_device_get_fd(node: usize) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_get_marketing_name(_: usize) -> *const c_char {
-    Driver::started().map_or(std::ptr::null(), |driver| driver.chip.name.as_ptr())
+    Driver::started().map_or(std::ptr::null(), |driver| driver.product_name.as_ptr())
 }
 
 #[unsafe(no_mangle)]
@@ -111,7 +111,7 @@ extern "C" fn amdgpu_query_gpu_info(node: usize, info: Out<GpuInfo>) -> c_int {
         let answer = GpuInfo {
             device_id: driver.chip.device_id,
             revisions: [0; 2],
-            family: driver.chip.family,
+            family: driver.chip.asic_family,
             flags_and_clocks: [0, driver.device.properties.clock_mhz, driver.chip.memory_mhz]
                 .map(|it| u64::from(it) * 1000),
             engines: [0; 8],

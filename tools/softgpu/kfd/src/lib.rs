@@ -5,7 +5,6 @@
 
 mod abi;
 mod buffers;
-mod chips;
 mod driver;
 mod drm;
 mod events;

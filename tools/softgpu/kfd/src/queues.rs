@@ -66,7 +66,8 @@ impl Driver {
             }
             // SAFETY: as above.
             SDMA | SDMA_XGMI | SDMA_BY_ENGINE => unsafe {
-                self.device.attach_sdma_queue(memory, self.chip.major() >= 12)
+                self.device
+                    .attach_sdma_queue(memory, self.chip.generation() >= softgpu_device::Generation::Gfx12)
             },
             _ => return Err(ENOTSUP),
         };

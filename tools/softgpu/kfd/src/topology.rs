@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use softgpu_device::{Agent, LDS_BYTES, Pool, WAVES_PER_COMPUTE_UNIT};
+use softgpu_device::{Agent, Pool, WAVES_PER_COMPUTE_UNIT};
 
 use crate::driver::{Driver, gpu_id};
 use crate::files::{Entry, FIRST_RENDER_MINOR};
@@ -117,7 +117,8 @@ impl Driver {
     fn gpu_node(&self, gpu: usize) -> Node {
         let (device, chip, agent) = (self.device, self.chip, Agent::Gpu(gpu));
         let units = chip.compute_units.unwrap_or(device.properties.compute_units);
-        let (simds, lanes) = if chip.is_instinct() { (4, 64) } else { (2, device.profile.wave_size()) };
+        let simds = chip.simds_per_compute_unit();
+        let lanes = device.profile.wave_size();
         let first_simd = 0x8000_0000 + 0x1000 * gpu as u64;
         let capability = FOUR_WATCH_POINTS
             | AQL_DOORBELLS
@@ -135,7 +136,7 @@ impl Driver {
             id: gpu_id(gpu),
             properties: properties![
                 cpu_cores_count 0, simd_count units * simds, simd_id_base first_simd, simd_per_cu simds,
-                max_waves_per_simd WAVES_PER_COMPUTE_UNIT / simds, wave_front_size lanes, lds_size_in_kb LDS_BYTES >> 10,
+                max_waves_per_simd WAVES_PER_COMPUTE_UNIT / simds, wave_front_size lanes, lds_size_in_kb chip.lds_bytes >> 10,
                 array_count chip.arrays[0], simd_arrays_per_engine chip.arrays[1],
                 cu_per_simd_array units.div_ceil(chip.arrays[0]), max_slots_scratch_cu 32, num_xcc chip.dies, num_gws 64,
                 gfx_target_version chip.version, vendor_id 0x1002, device_id chip.device_id, location_id agent.node() << 8,

@@ -73,8 +73,11 @@ impl Program {
         shape: GroupShape,
         loaded: &[Arc<CodeImage>],
     ) -> Result<Self, Fault> {
-        let options =
-            Options { group_size: (!shape.has_partial_groups).then_some(shape.size), native_floats: true };
+        let options = Options {
+            group_size: (!shape.has_partial_groups).then_some(shape.size),
+            native_floats: true,
+            whole_products: false,
+        };
         let kernel = lift(code_of(image), Entry::Kernel { descriptor }, options).map_err(refusal)?;
         let (wave_size, mut modes) = (kernel.wave_size, jump_modes(&kernel).collect::<Vec<_>>());
         let mut targets: Vec<(&CodeImage, u64)> = Vec::new();

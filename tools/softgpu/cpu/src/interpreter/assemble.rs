@@ -17,6 +17,7 @@ const WIDEST: u32 = 512;
 struct Assembler<'a> {
     function: &'a Function,
     lanes: Form,
+    vectors: Vectors,
     layout: Layout,
     steps: Vec<Step>,
     effects: Vec<Effect>,
@@ -36,6 +37,7 @@ pub fn assemble(function: &Function, vectors: Vectors) -> Program {
     let mut assembler = Assembler {
         function,
         lanes: Form::Lanes(vectors),
+        vectors,
         layout,
         steps: Vec::new(),
         effects: Vec::new(),
@@ -176,7 +178,11 @@ impl Assembler<'_> {
             Op::Constant(_) | Op::Undefined => {
                 return self.constants.extend(self.constant_bytes(value).map(|bytes| (to, bytes.to_vec())));
             }
-            Op::Parameter | Op::Part(..) => return,
+            Op::Parameter | Op::Part(..) | Op::List(..) => return,
+            Op::Product(product, list) => {
+                let from = function.listed(list).into_iter().map(|operand| self.wide(operand)).collect();
+                Effect::Product { product, vectors: self.vectors, from, to }
+            }
             Op::Unary(op, a) => return self.unary(value, op, a),
             Op::Binary(op, a, b) => return self.binary(value, op, a, b),
             Op::Fma(a, b, c) => return self.lanewise(value, [a, b, c], |form| lanes::fma(form, width)),

@@ -16,7 +16,7 @@ pub struct Layout {
 /// The first and the last position at which a value must keep its slot.
 type Interval = (u32, u32);
 
-/// A part lives inside its load.
+/// A part lives inside its load or its product.
 fn owner(function: &Function, value: Value) -> Value {
     match function[value].op {
         Op::Part(load, _) => load,
@@ -43,7 +43,12 @@ fn intervals(function: &Function) -> Vec<Option<Interval>> {
     for block in &function.blocks {
         starts.push(position);
         for &value in block.parameters.iter().chain(&block.body) {
-            function[value].op.for_each_operand(|operand| touch(operand, position));
+            match function[value].op {
+                // A list has no slot, and its values are read only by its product.
+                Op::List(..) => continue,
+                Op::Product(_, list) => function.listed(list).into_iter().for_each(|it| touch(it, position)),
+                op => op.for_each_operand(|operand| touch(operand, position)),
+            }
             touch(value, position);
             position += 1;
         }
@@ -88,6 +93,7 @@ impl Layout {
                     continue;
                 }
                 Op::Load { bytes, .. } => u32::from(bytes.div_ceil(4)),
+                Op::Product(product, _) => product.tiling.results() as u32,
                 _ => 1,
             };
             let size = (parts * size(function, value)).next_multiple_of(8);

@@ -11,11 +11,12 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use softgpu_engine::Needs;
 use softgpu_ir::{
-    Atomic, Clock, Fault, FloatMode, Function, Input, Op, Register, Space, Type, Value, Width, eval,
+    Atomic, Clock, Fault, FloatMode, Function, Input, Op, Product, Register, Space, Type, Value, Width, eval,
 };
 
 pub use assemble::assemble;
 
+use crate::host::Vectors;
 use crate::memory::{Lanes, MAX_LANES};
 use crate::schedule::{Exit, Pause, Wave, read_clock};
 
@@ -52,6 +53,7 @@ struct Jump {
 enum Effect {
     Input { input: Input, to: u32 },
     EachLane { op: Op, ty: Type, to: u32, from: [u32; 3] },
+    Product { product: Product, vectors: Vectors, from: Box<[u32]>, to: u32 },
     Load { address: Address, bytes: u8, per_lane: bool, to: u32 },
     Store { address: Address, bytes: u8, data: [u32; 4] },
     Atomic { address: Address, op: Atomic, width: Width, data: [u32; 2], to: u32 },
@@ -312,6 +314,16 @@ fn perform(wave: &Wave, slots: Slots, effect: &Effect) {
                 };
                 slots.set_lane(to, ty.width, lane, result);
             }
+        }
+        Effect::Product { product, vectors, ref from, to } => {
+            let lanes = wave.lanes();
+            // SAFETY: each operand's slot holds a word for every lane.
+            let word =
+                |index: usize| unsafe { std::slice::from_raw_parts(slots.at::<u32>(from[index]), lanes) };
+            // SAFETY: the result's slot holds a word for every lane and every part, and no operand shares it.
+            let results =
+                unsafe { std::slice::from_raw_parts_mut(slots.at(to), lanes * product.tiling.results()) };
+            crate::product::multiply(vectors, product, word, results);
         }
         Effect::Fence => {
             fence(Ordering::SeqCst);

@@ -142,7 +142,7 @@ impl Demand {
             Op::Load { access, .. } | Op::Store { access, .. } | Op::Atomic { access, .. } => {
                 (Some((access.mask, ALWAYS)), self.meanings[access.mask.index()])
             }
-            Op::Shuffle(..) | Op::WriteRegister(..) => (None, ALWAYS),
+            Op::Shuffle(..) | Op::List(..) | Op::WriteRegister(..) => (None, ALWAYS),
             _ => (None, lanes),
         };
         op.for_each_operand_mut(|operand| {

@@ -1,9 +1,11 @@
 //! The boundary between compiled code and the engine: how it is entered, and what it may call.
 
-use softgpu_ir::{Atomic, Clock, Directed, Fault, FloatMode, Input, Rounding, Space, Width, eval};
+use softgpu_ir::{Atomic, Clock, Directed, Fault, FloatMode, Input, Product, Rounding, Space, Width, eval};
 
 use super::loader::Loaded;
+use crate::host::Vectors;
 use crate::memory::{Lanes, MAX_LANES};
+use crate::product;
 use crate::schedule::{Exit, Inputs, Pause, Wave, read_clock};
 
 pub const ENTRY: &str = "wave";
@@ -48,6 +50,13 @@ pub struct Exchange {
     pub rows: [[u64; MAX_LANES]; 4],
 }
 
+/// Lies on compiled code's stack too. Words follow each other without gaps.
+#[repr(C, align(64))]
+pub struct Matrices {
+    operands: [u32; Product::MAX_OPERANDS * MAX_LANES],
+    pub results: [u32; Product::MAX_RESULTS * MAX_LANES],
+}
+
 /// What compiled code leaves to the engine. Each call also takes one integer, which for an access is its mask.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Call {
@@ -58,6 +67,8 @@ pub enum Call {
     Atomic(Space, Atomic, Width),
     /// The integer is the number of lanes.
     Directed(Directed, Rounding, Width),
+    /// The integer describes it, and the first address is that of its [`Matrices`].
+    Product,
     LocalId(u8),
     LiveLanes,
     Pause(Pause),
@@ -101,6 +112,7 @@ impl Call {
             Self::Raise(Fault::Trap(id)) => [10, id, 0, 0],
             Self::Raise(Fault::Halt) => [11, 0, 0, 0],
             Self::Raise(Fault::IllegalInstruction) => [12, 0, 0, 0],
+            Self::Product => [13, 0, 0, 0],
         })
     }
 
@@ -121,6 +133,7 @@ impl Call {
             9 => Self::Interrupt,
             10 => Self::Raise(Fault::Trap(a as u8)),
             11 => Self::Raise(Fault::Halt),
+            13 => Self::Product,
             _ => Self::Raise(Fault::IllegalInstruction),
         }
     }
@@ -130,7 +143,8 @@ unsafe extern "C" fn serve(wave: &Wave, call: u32, integer: u64, exchange: &mut 
     let lanes = |space| Lanes { space, addresses: &exchange.addresses[..wave.lanes()], mask: integer };
     let first = exchange.rows.as_mut_ptr();
     let row = |row| first.wrapping_add(row).cast::<u32>();
-    // SAFETY: a row holds a wave's lanes of any width, and the rows together the largest load.
+    // SAFETY: a row holds a wave's lanes of any width, and the rows together the largest load. For a product,
+    // compiled code has put the address of its own `Matrices` in the exchange.
     unsafe {
         match Call::decode(call) {
             Call::LoadUniform(space, bytes) => wave.load_uniform(space, integer, bytes, first.cast()),
@@ -144,6 +158,13 @@ unsafe extern "C" fn serve(wave: &Wave, call: u32, integer: u64, exchange: &mut 
                     let operands = [0, 1, 2].map(|row| exchange.rows[row][lane]);
                     exchange.rows[0][lane] = eval::directed(op, rounding, width, operands);
                 }
+            }
+            Call::Product => {
+                let Matrices { operands, results } = &mut *(exchange.addresses[0] as *mut Matrices);
+                let lanes = wave.lanes();
+                let word = |index: usize| &operands[index * lanes..][..lanes];
+                // Code is compiled only where there is AVX2.
+                product::multiply(Vectors::Avx2, product::decode(integer), word, results);
             }
             Call::LocalId(axis) => {
                 wave.local_ids()

@@ -1,6 +1,6 @@
 use hsa_sys::*;
 
-use crate::{Agent, Device, LDS_BYTES, os};
+use crate::{Agent, Device, os};
 
 /// The most VRAM that a GPU in host memory claims to have.
 const VRAM_BYTES: u64 = 24 << 30;
@@ -41,7 +41,11 @@ impl Device {
             _ if self.profile.fine_vram => &[Coarse, Extended, Fine, Group],
             _ => &[Coarse, Extended, Group],
         };
-        grains.iter().map(move |&grain| Pool { owner, grain })
+        let has_extended = owner == Agent::Cpu || self.chip.has_extended_pool;
+        grains
+            .iter()
+            .filter(move |&&grain| has_extended || grain != Extended)
+            .map(move |&grain| Pool { owner, grain })
     }
 
     pub fn pool_access(&self, agent: Agent, pool: Pool) -> hsa_amd_memory_pool_access_t {
@@ -61,7 +65,7 @@ impl Device {
 
     pub fn pool_size(&self, pool: Pool) -> u64 {
         match (pool.owner, self.engine.memory()) {
-            _ if pool.grain == Grain::Group => LDS_BYTES.into(),
+            _ if pool.grain == Grain::Group => self.chip.lds_bytes.into(),
             (Agent::Cpu, _) => os::physical_memory(),
             (_, Some(memory)) => memory.capacity().0.min(self.memory_limit),
             _ => (os::physical_memory() / 2).min(VRAM_BYTES).min(self.memory_limit) & !(os::HUGE_PAGE - 1),

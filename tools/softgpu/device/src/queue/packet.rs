@@ -3,7 +3,7 @@
 use hsa_sys::*;
 use softgpu_engine::DispatchPacket;
 
-use crate::{Condition, LDS_BYTES, MAX_GROUP_SIZE};
+use crate::{Condition, MAX_GROUP_SIZE};
 
 /// ROCr's cap on scratch, for each wave.
 pub const MAX_WAVE_SCRATCH: u64 = 8_387_584;
@@ -107,7 +107,7 @@ impl Body {
 }
 
 /// The checks that the hardware's packet processor makes.
-pub fn check_dispatch(packet: &DispatchPacket) -> Result<(), Rejection> {
+pub fn check_dispatch(packet: &DispatchPacket, lds_limit: u32) -> Result<(), Rejection> {
     let DispatchPacket { workgroup_size: group, grid_size: grid, group_segment_size: lds, .. } = *packet;
     Err(if packet.setup & 3 == 0 || grid.contains(&0) || group.contains(&0) {
         let cause = format!("{} dimensions, grid {grid:?} and group {group:?}", packet.setup & 3);
@@ -117,8 +117,8 @@ pub fn check_dispatch(packet: &DispatchPacket) -> Result<(), Rejection> {
             HSA_STATUS_ERROR_INVALID_ARGUMENT,
             format!("a group of {group:?} exceeds {MAX_GROUP_SIZE} work-items"),
         )
-    } else if lds > LDS_BYTES {
-        (HSA_STATUS_ERROR_INVALID_ALLOCATION, format!("{lds} bytes of LDS exceed {LDS_BYTES}"))
+    } else if lds > lds_limit {
+        (HSA_STATUS_ERROR_INVALID_ALLOCATION, format!("{lds} bytes of LDS exceed {lds_limit}"))
     } else {
         return Ok(());
     })

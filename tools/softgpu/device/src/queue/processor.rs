@@ -275,7 +275,7 @@ impl Processor {
         if kernel.code.gpu != gpu {
             return Err(Halt::Unmapped("kernel object", packet.kernel_object));
         }
-        check_dispatch(packet).map_err(|(status, cause)| {
+        check_dispatch(packet, self.device.chip.lds_bytes).map_err(|(status, cause)| {
             Halt::Rejected((status, format!("{cause}, in kernel {}", kernel.name())))
         })?;
         Ok(kernel)

@@ -10,7 +10,7 @@ use softgpu_engine::DispatchPacket;
 use super::{Rule, State, Strict, Work};
 use crate::loader::KernelRef;
 use crate::queue::packet::MAX_WAVE_SCRATCH;
-use crate::{Agent, Grain, LDS_BYTES, MAX_GROUP_SIZE, Origin, Queue, Region, WAVES_PER_COMPUTE_UNIT};
+use crate::{Agent, Grain, MAX_GROUP_SIZE, Origin, Queue, Region, WAVES_PER_COMPUTE_UNIT};
 
 /// Where the device library keeps the counters in a sync record, and then the number of groups.
 pub const SYNC_COUNTERS: Range<u64> = 32..48;
@@ -137,7 +137,11 @@ impl Strict<'_> {
         let descriptor = KernelDescriptor::from_bytes(&kernel.descriptor);
         let max_scratch = (MAX_WAVE_SCRATCH / u64::from(kernel.wave_size())) as u32;
         for (name, size, allowed) in [
-            ("LDS", packet.group_segment_size, descriptor.group_segment_fixed_size..=LDS_BYTES),
+            (
+                "LDS",
+                packet.group_segment_size,
+                descriptor.group_segment_fixed_size..=self.device.chip.lds_bytes,
+            ),
             ("scratch", packet.private_segment_size, descriptor.private_segment_fixed_size..=max_scratch),
         ] {
             self.expect(
@@ -252,7 +256,7 @@ impl Strict<'_> {
             packet.group_count().map(u64::from).iter().fold(1_u64, |all, &count| all.saturating_mul(count));
         let by_waves = self.resident_waves() / packet.group_size().div_ceil(hidden.kernel.wave_size().into());
         let by_lds = u64::from(self.device.properties.compute_units)
-            * u64::from(LDS_BYTES / packet.group_segment_size.max(1));
+            * u64::from(self.device.chip.lds_bytes / packet.group_segment_size.max(1));
         let resident = by_waves.min(by_lds);
         self.expect(
             queue.is_cooperative(),

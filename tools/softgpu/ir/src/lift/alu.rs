@@ -2,11 +2,13 @@
 //!
 //! A meaning sees 16-bit integers extended to a word and halves as binary32, and gives its result so.
 
-use softgpu_isa::{Kind, Opcode, Operand, VCC, Vector};
+use softgpu_isa::{
+    CarryOp, Form, IntegerOp, Kind, Opcode, Operand, Operation, Part, Relation, Sdwa, VCC, Vector, Vgpr,
+};
 
-use super::compare::vector_relation;
-use super::integer::{differences, integer, wide_product};
-use super::{Lifted, Lifter, NOT_FOR_COMPUTE};
+use super::compare::related;
+use super::integer::{differences, wide_product};
+use super::{Lifted, Lifter, WRONG_ENCODING};
 use crate::build::Val;
 use crate::*;
 
@@ -14,10 +16,32 @@ pub fn has(bits: u8, index: usize) -> bool {
     bits >> index & 1 != 0
 }
 
-pub fn destination(fields: &Vector) -> u8 {
-    match fields.destination {
-        Operand::Vector(register) | Operand::Scalar(register) => register,
-        _ => 0,
+/// The vector register that an instruction writes.
+pub fn destination(fields: &Vector) -> Vgpr {
+    if let Operand::Vector(register) = fields.destination { register } else { 0 }
+}
+
+fn part_of(word: Val<'_>, part: Part) -> Val<'_> {
+    word.field(part.start.into(), part.bits.into(), part.signed)
+}
+
+/// The word that SDWA makes of a result and the destination's `old` value.
+fn into_part<'b>(sdwa: Sdwa, result: Val<'b>, old: Val<'b>) -> Val<'b> {
+    let Part { start, bits, .. } = sdwa.destination;
+    let moved = part_of(result, Part { start: 0, ..sdwa.destination }) << u64::from(start);
+    let mask = (u64::MAX >> (64 - bits)) << start;
+    if sdwa.preserves { (old & !mask) | (moved & mask) } else { moved }
+}
+
+/// The types in which an instruction's constants are spelled. Some read a float's bits, but spell it as a float.
+fn spelling(opcode: &Opcode) -> [Kind; 3] {
+    let [a, b, c] = opcode.sources;
+    match opcode.operation {
+        Operation::Integer(IntegerOp::Pack) | Operation::PairFma | Operation::Dot(Kind::F16, _) => {
+            [Kind::F16, Kind::F16, c]
+        }
+        Operation::Compare(Relation::Class) => [Kind::Float(a.bits() as u16), b, c],
+        _ => [a, b, c],
     }
 }
 
@@ -39,7 +63,9 @@ impl<'b> Lifter<'b> {
             Kind::B16 => return (value & if absolute { 0x7fff } else { 0xffff }) ^ (u64::from(negate) << 15),
             Kind::BrainFloat => value = value << 16,
             Kind::Float(_) => value = self.float_source(value, kind),
-            Kind::Bits(_) => {}
+            Kind::TensorFloat => value = value & 0xffff_e000,
+            Kind::Small(float) => value = self.small_float(float).decode(value),
+            Kind::Bits(_) | Kind::Void | Kind::Mask | Kind::AnySmall => {}
         }
         let value = if absolute { value.fabs() } else { value };
         if negate { value.fneg() } else { value }
@@ -57,26 +83,28 @@ impl<'b> Lifter<'b> {
         let mut words = [0, 1, 2].map(|index| self.operand(fields.sources[index], kinds[index]));
         let mut lanes = self.exec();
         if let (Some(dpp), Operand::Vector(register)) = (fields.dpp, fields.sources[0]) {
-            if words[0].width() == Width::B64 {
-                return Err("DPP moves only 32 bits");
-            }
             (words[0], lanes) = self.dpp(dpp, self.whole_vgpr(register))?;
+            if kinds[0].bits() == 64 {
+                words[0] = words[0].pack(self.dpp(dpp, self.whole_vgpr(register + 1))?.0);
+            }
+        }
+        if let Some(sdwa) = fields.sdwa {
+            for (word, part) in words.iter_mut().zip(sdwa.sources) {
+                if word.width() == Width::B64 {
+                    return Err("SDWA takes only 32 bits");
+                }
+                *word = part_of(*word, part);
+            }
         }
         Ok((words, lanes))
     }
 
-    fn sources(&self, opcode: &Opcode, fields: &Vector) -> Lifted<([Val<'b>; 3], Val<'b>)> {
-        // Some instructions read a float's bits, but still spell constants as floats.
-        let (mut spelling, kind) = (opcode.sources, opcode.named[1]);
-        match opcode.stem.as_str() {
-            "pack" | "pk_fmac" | "dot2" | "dot2acc" if kind == Kind::F16 => spelling[..2].fill(kind),
-            "cmp_class" | "cmpx_class" => spelling[0] = kind,
-            _ => {}
-        }
-        let (words, lanes) = self.source_words(fields, spelling)?;
-        let numbers = [0, 1, 2].map(|index| match fields.sources[index] {
-            Operand::Absent => words[index],
-            _ => self.modified(fields, index, words[index], opcode.sources[index]),
+    /// The sources as numbers, and the lanes that get a result.
+    pub(super) fn sources(&self, opcode: &Opcode, fields: &Vector) -> Lifted<([Val<'b>; 3], Val<'b>)> {
+        let (words, lanes) = self.source_words(fields, spelling(opcode))?;
+        let numbers = [0, 1, 2].map(|index| match opcode.sources[index] {
+            Kind::Void | Kind::Mask => words[index],
+            kind => self.modified(fields, index, words[index], kind),
         });
         Ok((numbers, lanes))
     }
@@ -84,53 +112,72 @@ impl<'b> Lifter<'b> {
     /// The result's bits, for an operation that changes nothing else.
     pub(super) fn meaning(
         &mut self,
-        stem: &str,
         opcode: &Opcode,
         fields: &Vector,
         sources: [Val<'b>; 3],
     ) -> Lifted<Val<'b>> {
-        let value = match stem {
-            "cndmask" => return Ok(self.mask_operand(fields.sources[2]).select(sources[1], sources[0])),
-            "dot2" | "dot2acc" => Some(self.short_dot(opcode, fields, sources)),
-            "pk_fmac" => return Ok(self.packed_accumulate(sources)),
-            "mbcnt_lo" | "mbcnt_hi" => Some(self.count_below(stem == "mbcnt_hi", sources[0]) + sources[1]),
-            _ if stem.starts_with("cvt") => self.conversion(opcode, sources),
-            _ if opcode.named[1].is_float() && stem != "pack" => self.float(stem, opcode.named[1], sources),
-            _ => integer(stem, opcode, sources, fields.clamp),
+        let value = match opcode.operation {
+            Operation::Integer(op) => return Ok(self.integer(op, opcode, fields, sources)),
+            Operation::Float(op) => self.float(op, opcode.sources[0], sources),
+            Operation::Convert(op) => self.conversion(op, opcode, sources),
+            Operation::Dot(kind, _) => self.short_dot(kind, fields, sources),
+            Operation::PairFma => self.packed_accumulate(sources),
+            _ => return Err(WRONG_ENCODING),
         };
-        Ok(self.finish(value.ok_or(NOT_FOR_COMPUTE)?, opcode.result, fields))
+        Ok(self.finish(value, opcode.result, fields))
     }
 
-    /// The word or pair that the destination gets.
-    fn placed(&self, opcode: &Opcode, fields: &Vector, bits: Val<'b>) -> Val<'b> {
-        if opcode.result.bits() == 16 {
-            self.with_half(destination(fields), has(fields.select, 3), bits)
-        } else {
-            bits
-        }
+    /// Puts a result of type `kind` in the part of the destination where it goes.
+    pub(super) fn set_result(&mut self, kind: Kind, fields: &Vector, lanes: Val<'b>, bits: Val<'b>) {
+        let register = destination(fields);
+        let is_half = kind.bits() == 16;
+        let word = match (fields.destination, fields.sdwa) {
+            (Operand::Scalar(register), _) => return self.set_sgpr(register, bits),
+            (_, Some(sdwa)) if bits.width() == Width::B32 => {
+                into_part(sdwa, if is_half { bits & 0xffff } else { bits }, self.vgpr_word(register, 0))
+            }
+            _ if is_half && fields.clears_half && !has(fields.select, 3) => bits & 0xffff,
+            _ if is_half => self.with_half(register, has(fields.select, 3), bits),
+            _ => bits,
+        };
+        self.set_vgpr_in(lanes, register, word);
     }
 
     pub(super) fn vector(&mut self, opcode: &Opcode, fields: &Vector) -> Lifted {
-        if self.register_move(opcode, fields)? {
-            return Ok(());
+        if self.mode.indexed_operands() != 0 {
+            return self.move_under_indexing(opcode, fields);
+        }
+        match opcode.operation {
+            Operation::Move(op) => return self.register_move(op, opcode, fields),
+            Operation::Widen(repack) => return self.widen(repack, fields),
+            Operation::Narrow(repack) => return self.narrow(repack, fields),
+            _ => {}
         }
         let (sources, lanes) = self.sources(opcode, fields)?;
         let [a, b, _] = sources;
-        let stem = opcode.stem.as_str();
-        if fields.destination == Operand::Absent {
-            self.set_mask(
-                fields.mask_destination,
-                lanes & vector_relation(opcode, a, b).ok_or(NOT_FOR_COMPUTE)?,
-            );
-        } else if fields.mask_destination.is_some() {
-            let (result, mask) = self.with_mask_result(opcode, fields, sources, lanes);
-            self.set_vgpr_in(lanes, destination(fields), result);
-            self.set_mask(fields.mask_destination, lanes & mask);
-        } else if let "qsad_pk" | "mqsad_pk" | "mqsad" = stem {
-            self.sliding_differences(stem, fields, sources);
-        } else {
-            let bits = self.meaning(stem, opcode, fields, sources)?;
-            self.set_vgpr_in(lanes, destination(fields), self.placed(opcode, fields, bits));
+        match opcode.operation {
+            Operation::Compare(relation) => {
+                let mask = lanes & related(relation, opcode.sources[0], a, b);
+                self.set_mask(fields.mask_destination, mask);
+                if opcode.form == Form::WritesExec {
+                    self.set_mask(Some(softgpu_isa::EXEC), mask);
+                }
+            }
+            Operation::Carry(op) => {
+                let (result, mask) = self.with_mask_result(op, opcode, fields, sources, lanes);
+                self.set_result(opcode.result, fields, lanes, result);
+                self.set_mask(fields.mask_destination, lanes & mask);
+            }
+            Operation::SlidingDifferences { masked, counter_bits } => {
+                self.sliding_differences(masked, counter_bits, fields, sources)
+            }
+            _ => {
+                let bits = self.meaning(opcode, fields, sources)?;
+                if opcode.form == Form::ScalarResult && bits.ty().per_lane {
+                    return Err("its source must be a scalar");
+                }
+                self.set_result(opcode.result, fields, lanes, bits);
+            }
         }
         Ok(())
     }
@@ -139,7 +186,7 @@ impl<'b> Lifter<'b> {
         let mut results = Vec::new();
         for (opcode, fields) in halves {
             let (sources, _) = self.sources(opcode, fields)?;
-            results.push((destination(fields), self.meaning(&opcode.stem, opcode, fields, sources)?));
+            results.push((destination(fields), self.meaning(opcode, fields, sources)?));
         }
         results.into_iter().for_each(|(register, value)| self.set_vgpr(register, value));
         Ok(())
@@ -147,16 +194,16 @@ impl<'b> Lifter<'b> {
 
     fn with_mask_result(
         &mut self,
+        op: CarryOp,
         opcode: &Opcode,
         fields: &Vector,
         [a, b, c]: [Val<'b>; 3],
         lanes: Val<'b>,
     ) -> (Val<'b>, Val<'b>) {
-        let stem = opcode.stem.as_str();
-        if stem == "div_scale" {
+        if op == CarryOp::DivideScale {
             return self.divisions.scale(opcode.result, a, b, c);
         }
-        if stem == "mad" {
+        if op == CarryOp::MultiplyAdd {
             let signed = opcode.result.is_signed();
             let product = wide_product(a, b, signed);
             let (sum, carry) = (product + c, (product + c).ult(c));
@@ -167,24 +214,28 @@ impl<'b> Lifter<'b> {
             let overflows = if signed { top ^ sum.is_negative() } else { top };
             return (sum.unless(overflows & self.ir.truth(fields.clamp), limit), top);
         }
-        let subtract = stem.starts_with("sub");
-        let (a, b) = if stem.starts_with("subrev") { (b, a) } else { (a, b) };
-        let (result, carry) = match stem.ends_with("_ci") {
+        let subtract = op != CarryOp::Add;
+        let (a, b) = if op == CarryOp::SubtractReversed { (b, a) } else { (a, b) };
+        let (result, carry) = match opcode.sources[2] == Kind::Mask {
             true => self.carries.resume(subtract, a, b, self.mask_operand(fields.sources[2]), lanes),
             false => self.carries.start(subtract, a, b, lanes),
         };
         (result.unless(carry & self.ir.truth(fields.clamp), if subtract { 0 } else { u64::MAX }), carry)
     }
 
-    /// Compares a word with each of four overlapping words, and adds each sum to its own counter.
-    fn sliding_differences(&mut self, stem: &str, fields: &Vector, [text, pattern, counters]: [Val<'b>; 3]) {
-        let sums =
-            [0, 8, 16, 24].map(|start| differences((text >> start).low(), pattern, 8, stem != "qsad_pk"));
+    fn sliding_differences(
+        &mut self,
+        masked: bool,
+        counter_bits: u8,
+        fields: &Vector,
+        [text, pattern, counters]: [Val<'b>; 3],
+    ) {
+        let sums = [0, 8, 16, 24].map(|start| differences((text >> start).low(), pattern, 8, masked));
         let words: Vec<_> = match fields.sources[2] {
-            Operand::Vector(first) if stem == "mqsad" => {
+            Operand::Vector(first) if counter_bits == 32 => {
                 (0..4).map(|index| sums[index] + self.vgpr_word(first, index)).collect()
             }
-            _ if stem == "mqsad" => sums.map(|sum| sum + counters.low()).to_vec(),
+            _ if counter_bits == 32 => sums.map(|sum| sum + counters.low()).to_vec(),
             _ => {
                 let pair = |old: Val<'b>, low, high| ((old + low) & 0xffff) | (((old >> 16) + high) << 16);
                 vec![pair(counters.low(), sums[0], sums[1]), pair(counters.high(), sums[2], sums[3])]

@@ -1,10 +1,11 @@
 //! Atomics. Those that have no primitive run as a loop around a compare-and-swap.
 
-use softgpu_isa::{Kind, Opcode};
+use softgpu_isa::{AtomicOp, ControlOp, Extreme, ImageOp, Kind, MemoryOp, Opcode, Operation, Vgpr};
 
+use super::Lifter;
+use super::float::{to_brain_float, to_half};
 use super::memory::{Place, Transfer, word_count};
 use super::registers::width_of;
-use super::{Lifted, Lifter};
 use crate::build::Val;
 use crate::*;
 
@@ -14,33 +15,48 @@ pub const SETTLED_LANES: u8 = 122;
 
 /// Whether the instruction branches to itself until every lane has succeeded.
 pub fn is_retried(opcode: &Opcode) -> bool {
-    needs_retries(opcode.stem.trim_start_matches("atomic_").trim_end_matches("_rtn"), opcode.named[1])
+    match opcode.operation {
+        Operation::Memory(MemoryOp::Atomic(op)) | Operation::Image(ImageOp::Atomic(op)) => {
+            primitive(op, opcode.data()).is_none()
+        }
+        other => other == Operation::Control(ControlOp::GlobalBarrier),
+    }
 }
 
-fn needs_retries(name: &str, kind: Kind) -> bool {
-    matches!(name, "csub" | "rsub" | "mskor" | "wrap")
-        || (matches!(name, "cmpswap" | "cmpstore") && kind.is_float())
-}
-
-fn primitive(name: &str, kind: Kind) -> Lifted<Atomic> {
-    Ok(match (name, kind) {
-        ("swap" | "storexchg", _) => Atomic::Swap,
-        ("cmpswap" | "cmpstore", _) => Atomic::CompareSwap,
-        ("add", Kind::Float(_)) => Atomic::FAdd,
-        ("min", Kind::Float(_)) => Atomic::FMin,
-        ("max", Kind::Float(_)) => Atomic::FMax,
-        ("min", Kind::Signed(_)) | ("smin", _) => Atomic::SMin,
-        ("max", Kind::Signed(_)) | ("smax", _) => Atomic::SMax,
-        ("min" | "umin", _) => Atomic::UMin,
-        ("max" | "umax", _) => Atomic::UMax,
-        ("add" | "sub", _) => Atomic::Add,
-        ("and", _) => Atomic::And,
-        ("or", _) => Atomic::Or,
-        ("xor", _) => Atomic::Xor,
-        ("inc", _) => Atomic::Increment,
-        ("dec", _) => Atomic::Decrement,
-        _ => return Err(super::NOT_FOR_COMPUTE),
+fn primitive(op: AtomicOp, kind: Kind) -> Option<Atomic> {
+    use AtomicOp::*;
+    Some(match (op, kind) {
+        (Swap, _) => Atomic::Swap,
+        (CompareSwap | CompareSwapReversed, Kind::Float(_)) => return None,
+        (CompareSwap | CompareSwapReversed, _) => Atomic::CompareSwap,
+        (Add, Kind::Float(_)) => Atomic::FAdd,
+        (Add | Subtract, _) => Atomic::Add,
+        (Pick(Extreme::Min), Kind::Float(_)) => Atomic::FMin,
+        (Pick(Extreme::Max), Kind::Float(_)) => Atomic::FMax,
+        (Pick(Extreme::Min), Kind::Signed(_)) => Atomic::SMin,
+        (Pick(Extreme::Max), Kind::Signed(_)) => Atomic::SMax,
+        (Pick(Extreme::Min), _) => Atomic::UMin,
+        (Pick(Extreme::Max), _) => Atomic::UMax,
+        (And, _) => Atomic::And,
+        (Or, _) => Atomic::Or,
+        (Xor, _) => Atomic::Xor,
+        (Increment, _) => Atomic::Increment,
+        (Decrement, _) => Atomic::Decrement,
+        (AddPair(_) | SubtractReversed | SubtractClamped | SubtractIfEnough | MaskOr | Wrap, _) => {
+            return None;
+        }
     })
+}
+
+fn pair_sum<'b>(kind: Kind, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let [low, high] = [0, 16].map(|start| {
+        let [a, b] = [a, b].map(|word| word.bits(start, 16));
+        match kind {
+            Kind::BrainFloat => to_brain_float((a << 16).fadd(b << 16)),
+            _ => to_half(a.convert(Convert::F16ToF32).fadd(b.convert(Convert::F16ToF32)), None),
+        }
+    });
+    low | (high << 16)
 }
 
 impl<'b> Lifter<'b> {
@@ -68,33 +84,41 @@ impl<'b> Lifter<'b> {
         old.within(lanes)
     }
 
-    pub(super) fn atomic(
+    /// Gives the old value, and the lanes that have got it.
+    pub(super) fn atomic_on(
         &mut self,
-        name: &str,
+        op: AtomicOp,
         kind: Kind,
         places: &[Place],
-        registers: &Transfer,
-    ) -> Lifted {
-        let second = registers.second.unwrap_or(registers.data.wrapping_add(word_count(kind) as u8));
-        let [data, second] = [registers.data, second].map(|register| self.vgpr(register, width_of(kind)));
-        let (old, lanes) = if needs_retries(name, kind) {
-            self.attempt(places, data.like(0), |old| match name {
-                "csub" => old - old.umin(data),
-                "rsub" => data - old,
-                "mskor" => (old & !data) | second,
-                "wrap" => old.ult(data).select(old + second, old - data),
+        lanes: Val<'b>,
+        operands: [Val<'b>; 2],
+    ) -> (Val<'b>, Val<'b>) {
+        let [data, second] =
+            if op == AtomicOp::CompareSwapReversed { [operands[1], operands[0]] } else { operands };
+        let Some(primitive) = primitive(op, kind) else {
+            return self.attempt(places, data.like(0), |old| match op {
+                AtomicOp::AddPair(kind) => pair_sum(kind, old, data),
+                AtomicOp::SubtractClamped => old - old.umin(data),
+                AtomicOp::SubtractIfEnough => old.ult(data).select(old, old - data),
+                AtomicOp::SubtractReversed => data - old,
+                AtomicOp::MaskOr => (old & !data) | second,
+                AtomicOp::Wrap => old.ult(data).select(old + second, old - data),
+                // Only the float comparisons are left.
                 _ => old.feq(second).select(data, old),
-            })
-        } else {
-            let op = primitive(name, kind)?;
-            let data = if name == "sub" { data.like(0) - data } else { data };
-            let extra = if op == Atomic::CompareSwap { second } else { data };
-            (self.update(op, places, self.exec(), data, extra), self.exec())
+            });
         };
+        let data = if op == AtomicOp::Subtract { data.like(0) - data } else { data };
+        let extra = if primitive == Atomic::CompareSwap { second } else { data };
+        (self.update(primitive, places, lanes, data, extra), lanes)
+    }
+
+    pub(super) fn atomic(&mut self, op: AtomicOp, kind: Kind, places: &[Place], registers: &Transfer) {
+        let second = registers.second.unwrap_or(registers.data + word_count(kind) as Vgpr);
+        let operands = [registers.data, second].map(|register| self.vgpr(register, width_of(kind)));
+        let (old, lanes) = self.atomic_on(op, kind, places, self.exec(), operands);
         if registers.returns {
             self.set_vgpr_in(lanes, registers.destination, old);
         }
-        Ok(())
     }
 
     /// One turn of the loop. Gives the old value, and the lanes that have now replaced it.

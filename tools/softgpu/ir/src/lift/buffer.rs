@@ -1,6 +1,6 @@
 //! Memory reached through a buffer descriptor, which bounds every access.
 
-use softgpu_isa::{Buffer, Kind, Opcode, ScalarMemory};
+use softgpu_isa::{Buffer, Generation, Half, Kind, MemoryOp, ScalarMemory, Vgpr};
 
 use super::format::Format;
 use super::memory::{Place, Transfer, access};
@@ -10,6 +10,16 @@ use crate::*;
 
 /// Red, green, blue and alpha come from the first to the fourth channel.
 const IDENTITY_SELECTORS: u64 = 0o7654;
+
+/// The descriptor that kernels get for scratch where hardware does not set it up. Each lane's words are interleaved
+/// with the other lanes'. It has no address, since executors place scratch themselves.
+pub fn scratch_descriptor(wave_size: WaveSize) -> [u64; 4] {
+    let index_stride = if wave_size == WaveSize::W64 { 3 } else { 2 };
+    [0, 1 << 31, 0xffff_ffff, 1 << ADDS_LANE | index_stride << 21]
+}
+
+/// The bit of a descriptor's last word that adds the lane's number to the index.
+const ADDS_LANE: u32 = 23;
 
 struct Descriptor<'b> {
     base: Val<'b>,
@@ -28,6 +38,8 @@ struct Position<'b> {
     offset: Val<'b>,
     /// Added to the address, but not checked against the bounds.
     unchecked: Val<'b>,
+    /// Which bounds apply: 0 the index's and the stride's, 1 the index's, 2 none, 3 the offset's.
+    rule: Val<'b>,
 }
 
 impl<'b> Position<'b> {
@@ -49,9 +61,10 @@ impl<'b> Position<'b> {
 
     /// Whether the first `bytes` at the position lie inside the buffer.
     fn holds(&self, bytes: u64) -> Val<'b> {
-        let Descriptor { stride, records, controls, .. } = self.descriptor;
+        let Descriptor { stride, records, .. } = self.descriptor;
         let fits = |limit: Val<'b>| !limit.ult(bytes) & self.offset.ule(limit - bytes);
-        let (listed, rule) = (self.index.ult(records), controls.bits(28, 2));
+        let listed = self.index.ult(records);
+        let rule = self.rule;
         let raw = self.is_swizzled().select(listed & fits(stride), fits(records));
         rule.bit(1).select(rule.bit(0).select(raw, records.differs(0)), listed & (rule.bit(0) | fits(stride)))
     }
@@ -77,78 +90,109 @@ impl<'b> Lifter<'b> {
         Descriptor {
             base: low.pack(high & 0xffff),
             stride: high.bits(16, 14),
-            swizzle: high >> 30,
+            swizzle: high >> if self.family.generation < Generation::Gfx11 { 31 } else { 30 },
             records,
             controls,
         }
     }
 
+    /// `count` words, with a check of the bounds for each `piece` of them.
     pub(super) fn scalar_buffer_places(
         &self,
         fields: &ScalarMemory,
         offset: Val<'b>,
         count: usize,
+        piece: usize,
     ) -> Vec<Place> {
         let Descriptor { base, stride, records, .. } = self.buffer_descriptor(fields.base);
         let size = records.extend(false) * stride.umax(1).extend(false);
         let place = |word: usize| {
             let offset = offset.extend(false) + 4 * word as u64;
             Place {
-                access: access(Space::Global, base + offset, offset.ult(size), fields.glc),
-                words: word..word + 1,
+                access: access(Space::Global, base + offset, offset.ult(size), fields.caching.coherent),
+                words: word..word + piece,
             }
         };
-        (0..count).map(place).collect()
+        (0..count).step_by(piece).map(place).collect()
     }
 
-    pub(super) fn buffer(&mut self, opcode: &Opcode, fields: &Buffer) -> Lifted {
-        let stem = opcode.stem.as_str();
-        if let "gl0_inv" | "gl1_inv" = stem {
-            self.ir.add(Op::Fence(if stem == "gl0_inv" {
-                Fence::AcquireGroup
-            } else {
-                Fence::AcquireSystem
-            }));
-            return Ok(());
+    fn position(&self, fields: &Buffer) -> Position<'b> {
+        let descriptor = self.buffer_descriptor(fields.resource);
+        let optional =
+            |register: Option<Vgpr>| register.map_or(self.ir.word(0), |register| self.vgpr_word(register, 0));
+        let adds_lane = descriptor.controls.bit(ADDS_LANE);
+        // gfx9 has no field for the rule.
+        let rule = if self.family.generation == Generation::Gfx9 {
+            let is_indexed =
+                (adds_lane | self.ir.truth(fields.index.is_some())) & descriptor.stride.differs(0);
+            is_indexed.select(self.ir.word(1), 3)
+        } else {
+            descriptor.controls.bits(28, 2)
+        };
+        Position {
+            index: optional(fields.index) + adds_lane.select(self.lane(), 0),
+            offset: optional(fields.vector_offset) + u64::from(fields.offset),
+            unchecked: self.operand(fields.scalar_offset, Kind::B32),
+            rule,
+            descriptor,
         }
+    }
+
+    pub(super) fn buffer(&mut self, op: MemoryOp, kind: Kind, fields: &Buffer) -> Lifted {
         if fields.tfe {
             return Err(NO_PARTIAL_RESIDENCY);
         }
-        let descriptor = self.buffer_descriptor(fields.resource);
-        let optional =
-            |register: Option<u8>| register.map_or(self.ir.word(0), |register| self.vgpr_word(register, 0));
-        let position = Position {
-            index: optional(fields.index) + descriptor.controls.bit(23).select(self.lane(), 0),
-            offset: optional(fields.vector_offset) + u64::from(fields.offset),
-            unchecked: self.operand(fields.scalar_offset, Kind::B32),
-            descriptor,
-        };
-        if let Some((verb, channels)) = stem.split_once("_format_") {
-            self.formatted(verb, channels.len(), fields, &position);
+        let position = self.position(fields);
+        if let MemoryOp::LoadFormatted(channels, half) | MemoryOp::StoreFormatted(channels, half) = op {
+            if fields.to_shared {
+                return Err("only plain loads can go to LDS");
+            }
+            let format = self.buffer_format(fields, position.descriptor.controls);
+            let lanes = self.exec() & position.holds(1);
+            let first_half = half.map(|half| u8::from(half == Half::High));
+            if matches!(op, MemoryOp::LoadFormatted(..)) {
+                let colours = self.read_texel(&format, position.address(0), lanes);
+                self.set_colours(&format, fields.data, first_half, &colours[..channels.into()]);
+            } else {
+                let colours = self.colours(&format, fields.data, first_half, (1 << channels) - 1);
+                self.write_texel(&format, position.address(0), lanes, colours);
+            }
             return Ok(());
         }
-        let kind = opcode.named[1];
-        let places = position.places(self.exec(), u64::from(kind.bits() / 8), fields.glc);
-        self.transfer(stem, kind, &places, &Transfer::in_place(fields.data, fields.glc))
+
+        let bytes = u64::from(kind.bits() / 8);
+        let is_scratch = self.is_scratch(&position.descriptor);
+        let mut places = position.places(self.exec() & !is_scratch, bytes, fields.caching.coherent);
+        if is_scratch.known() != Some(0) {
+            // The base and the scalar offset count the bytes of all lanes.
+            let lanes = u64::from(self.wave_size.lanes().ilog2());
+            let start = (position.descriptor.base.low() + position.unchecked) >> lanes;
+            let access = access(Space::Scratch, start + position.offset, self.exec() & is_scratch, false);
+            places.push(Place { access, words: 0..bytes.div_ceil(4) as usize });
+        }
+        if fields.to_shared {
+            return self.load_to_shared(op, kind, &places, fields.offset.into());
+        }
+        self.transfer(op, kind, &places, &Transfer::in_place(fields.data, fields.caching.returns))
     }
 
-    /// A load or a store that converts the first `channels` of a texel.
-    fn formatted(&mut self, verb: &str, channels: usize, fields: &Buffer, position: &Position<'b>) {
-        let controls = position.descriptor.controls;
-        let format = match fields.format {
-            Some(code) => {
-                Format::new(self.ir.word(u64::from(code)), self.ir.word(IDENTITY_SELECTORS), self.options)
-            }
-            None => Format::new(controls.bits(12, 6), controls, self.options),
-        };
-        let (address, lanes) = (position.address(0), self.exec() & position.holds(1));
-        let first_half = verb.contains("d16").then_some(verb.ends_with("_hi").into());
-        if verb.starts_with("load") {
-            let colours = self.read_texel(&format, address, lanes);
-            self.set_colours(&format, fields.data, first_half, &colours[..channels]);
-        } else {
-            let colours = self.colours(&format, fields.data, first_half, (1 << channels) - 1);
-            self.write_texel(&format, address, lanes, colours);
+    /// Whether this is the [`scratch_descriptor`]. No memory lies as low as its base.
+    fn is_scratch(&self, descriptor: &Descriptor<'b>) -> Val<'b> {
+        if self.family.architected_scratch {
+            return self.ir.truth(false);
         }
+        descriptor.controls.bit(ADDS_LANE) & descriptor.swizzle.differs(0) & descriptor.base.high().equals(0)
+    }
+
+    fn buffer_format(&self, fields: &Buffer, controls: Val<'b>) -> Format<'b> {
+        let named = fields.format.map(|code| self.ir.word(u64::from(code)));
+        let code = match (self.family.generation, named) {
+            (Generation::Gfx9, Some(code)) => (code.bits(0, 4) << 4) | (code >> 4),
+            (Generation::Gfx9, None) => (controls.bits(15, 4) << 4) | controls.bits(12, 3),
+            (_, Some(code)) => code,
+            (Generation::Gfx10, None) => controls.bits(12, 7),
+            (_, None) => controls.bits(12, 6),
+        };
+        self.format(code, if named.is_some() { self.ir.word(IDENTITY_SELECTORS) } else { controls })
     }
 }

@@ -1,37 +1,37 @@
 //! Comparisons.
 
-use softgpu_isa::{Kind, Opcode};
+use softgpu_isa::{Kind, Relation};
 
 use crate::Compare;
 use crate::build::Val;
 
-pub fn integer_relation<'b>(name: &str, signed: bool, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
-    let (less, at_most) = if signed { (Compare::SLt, Compare::SLe) } else { (Compare::ULt, Compare::ULe) };
-    Some(match name {
-        "f" | "t" => a.ir.truth(name == "t"),
-        "eq" => a.equals(b),
-        "ne" | "lg" => a.differs(b),
-        "lt" => a.compare(less, b),
-        "le" => a.compare(at_most, b),
-        "gt" => b.compare(less, a),
-        "ge" => b.compare(at_most, a),
-        _ => return None,
-    })
-}
-
-fn float_relation<'b>(name: &str, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
-    Some(match name {
-        "f" | "t" => a.ir.truth(name == "t"),
-        "eq" => a.feq(b),
-        "lg" => a.compare(Compare::FNe, b),
-        "lt" => a.flt(b),
-        "le" => a.fle(b),
-        "gt" => b.flt(a),
-        "ge" => b.fle(a),
-        "u" => a.compare(Compare::FUnordered, b),
-        "o" => !a.compare(Compare::FUnordered, b),
-        _ => !float_relation(name.strip_prefix('n')?, a, b)?,
-    })
+/// Whether the relation holds between two numbers of type `kind`.
+pub fn related<'b>(relation: Relation, kind: Kind, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let [equal, different, less, at_most] = match kind {
+        Kind::Float(_) => [Compare::FEq, Compare::FNe, Compare::FLt, Compare::FLe],
+        Kind::Signed(_) => [Compare::Eq, Compare::Ne, Compare::SLt, Compare::SLe],
+        _ => [Compare::Eq, Compare::Ne, Compare::ULt, Compare::ULe],
+    };
+    let opposite = |relation| !related(relation, kind, a, b);
+    match relation {
+        Relation::Never => a.ir.truth(false),
+        Relation::Always => a.ir.truth(true),
+        Relation::Equal => a.compare(equal, b),
+        Relation::Different => a.compare(different, b),
+        Relation::Less => a.compare(less, b),
+        Relation::AtMost => a.compare(at_most, b),
+        Relation::Greater => b.compare(less, a),
+        Relation::AtLeast => b.compare(at_most, a),
+        Relation::Unordered => a.compare(Compare::FUnordered, b),
+        Relation::Ordered => opposite(Relation::Unordered),
+        Relation::NotEqual => opposite(Relation::Equal),
+        Relation::NotDifferent => opposite(Relation::Different),
+        Relation::NotLess => opposite(Relation::Less),
+        Relation::NotAtMost => opposite(Relation::AtMost),
+        Relation::NotGreater => opposite(Relation::Greater),
+        Relation::NotAtLeast => opposite(Relation::AtLeast),
+        Relation::Class => is_of_class(kind, a, b),
+    }
 }
 
 pub fn mantissa_bits(kind: Kind) -> u32 {
@@ -58,14 +58,4 @@ fn is_of_class<'b>(kind: Kind, bits: Val<'b>, classes: Val<'b>) -> Val<'b> {
     from_the_top
         .into_iter()
         .fold(classes.bit(1), |above, (bound, wanted)| magnitude.ult(bound).select(wanted, above))
-}
-
-/// `v_cmp_*` and `v_cmpx_*`.
-pub fn vector_relation<'b>(opcode: &Opcode, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
-    let kind = opcode.named[1];
-    match opcode.stem.split_once('_')?.1 {
-        "class" => Some(is_of_class(kind, a, b)),
-        name if kind.is_float() => float_relation(name, a, b),
-        name => integer_relation(name, kind.is_signed(), a, b),
-    }
 }

@@ -1,6 +1,6 @@
 //! Float arithmetic and conversions, under the wave's rounding and denormal modes.
 
-use softgpu_isa::{Kind, Opcode, Vector};
+use softgpu_isa::{Conversion, Cube, Extreme, FloatOp, Kind, Opcode, Order, Vector};
 
 use super::integer::{ordered, saturate};
 use super::{Lifter, division, math};
@@ -55,14 +55,14 @@ fn fraction(x: Val<'_>, kind: Kind) -> Val<'_> {
     part.unless(x.like(below_one).flt(part), below_one)
 }
 
-fn cube_coordinate<'b>(stem: &str, [x, y, z]: [Val<'b>; 3]) -> Val<'b> {
+fn cube_coordinate<'b>(which: Cube, [x, y, z]: [Val<'b>; 3]) -> Val<'b> {
     let flipped = |value: Val<'b>, axis: Val<'b>| value.unless(axis.flt(0.0), value.fneg());
     let face = |first: f64, axis: Val<'b>| axis.flt(0.0).select(x.like(first + 1.0), first);
-    let [along_x, along_y, along_z] = match stem {
-        "cubeid" => [face(0.0, x), face(2.0, y), face(4.0, z)],
-        "cubesc" => [flipped(z.fneg(), x), x, flipped(x, z)],
-        "cubetc" => [y.fneg(), flipped(z, y), y.fneg()],
-        _ => [x, y, z].map(|axis| axis.fadd(axis)),
+    let [along_x, along_y, along_z] = match which {
+        Cube::Face => [face(0.0, x), face(2.0, y), face(4.0, z)],
+        Cube::S => [flipped(z.fneg(), x), x, flipped(x, z)],
+        Cube::T => [y.fneg(), flipped(z, y), y.fneg()],
+        Cube::MajorAxis => [x, y, z].map(|axis| axis.fadd(axis)),
     };
     let z_is_major = x.fabs().fle(z.fabs()) & y.fabs().fle(z.fabs());
     z_is_major.select(along_z, x.fabs().fle(y.fabs()).select(along_y, along_x))
@@ -135,42 +135,58 @@ impl<'b> Lifter<'b> {
         }
     }
 
-    pub(super) fn float(&mut self, stem: &str, kind: Kind, sources: [Val<'b>; 3]) -> Option<Val<'b>> {
+    /// Rounds the product as well as the sum, and takes binary32 denormals as zero whatever the mode.
+    fn multiply_add(&self, kind: Kind, [a, b, c]: [Val<'b>; 3]) -> Val<'b> {
+        if kind == Kind::F16 {
+            let product = self.float_result(self.rounded(Directed::Mul, kind, [a, b, a]), kind);
+            return self.rounded(Directed::Add, kind, [self.float_source(product, kind), c, c]);
+        }
+        let flushed = |x| if self.mode.flushes_sources(kind) { x } else { flush(x) };
+        let product = flush(self.rounded(Directed::Mul, kind, [flushed(a), flushed(b), a]));
+        flushed(self.rounded(Directed::Add, kind, [product, flushed(c), c]))
+    }
+
+    pub(super) fn float(&mut self, op: FloatOp, kind: Kind, sources: [Val<'b>; 3]) -> Val<'b> {
         let [a, b, c] = sources;
-        let pick = |name: &str, x: Val<'b>, y| if name.starts_with("min") { x.fmin(y) } else { x.fmax(y) };
-        let legacy_product = || self.rounded(Directed::Mul, kind, sources).unless(a.feq(0.0) | b.feq(0.0), 0);
-        Some(match stem {
-            "add" => self.rounded(Directed::Add, kind, sources),
-            "sub" => self.difference(kind, a, b),
-            "subrev" => self.difference(kind, b, a),
-            "mul" => self.rounded(Directed::Mul, kind, sources),
-            "fma" | "fmac" | "fmaak" | "fmamk" => self.rounded(Directed::Fma, kind, sources),
-            "mul_dx9_zero" => legacy_product(),
-            "fma_dx9_zero" | "fmac_dx9_zero" => {
-                self.rounded(Directed::Fma, kind, sources).unless(a.feq(0.0) | b.feq(0.0), c)
-            }
-            "mullit" => legacy_product()
+        let pick = |which, x: Val<'b>, y| if which == Extreme::Min { x.fmin(y) } else { x.fmax(y) };
+        let has_zero_factor = || a.feq(0.0) | b.feq(0.0);
+        let legacy_product = || self.rounded(Directed::Mul, kind, sources).unless(has_zero_factor(), 0);
+        match op {
+            FloatOp::Add => self.rounded(Directed::Add, kind, sources),
+            FloatOp::Subtract => self.difference(kind, a, b),
+            FloatOp::SubtractReversed => self.difference(kind, b, a),
+            FloatOp::Multiply => self.rounded(Directed::Mul, kind, sources),
+            FloatOp::Fma => self.rounded(Directed::Fma, kind, sources),
+            FloatOp::MultiplyAdd => self.multiply_add(kind, sources),
+            FloatOp::LegacyMultiply => legacy_product(),
+            FloatOp::LegacyFma => self.rounded(Directed::Fma, kind, sources).unless(has_zero_factor(), c),
+            FloatOp::LegacyMultiplyAdd => self.multiply_add(kind, sources).unless(has_zero_factor(), c),
+            FloatOp::Lighting => legacy_product()
                 .unless(!a.like(f64::from(f32::MIN)).flt(b) | !a.like(0).flt(c), f64::from(f32::MIN)),
-            "trunc" => a.unary(Unary::FTrunc),
-            "ceil" => a.unary(Unary::FCeil),
-            "floor" => a.unary(Unary::FFloor),
-            "rndne" => a.unary(Unary::FRoundEven),
-            "fract" => fraction(a, kind),
-            "ldexp" => math::ldexp(a, b, |x, factor| self.rounded(Directed::Mul, kind, [x, factor, x])),
-            "frexp_mant" => math::frexp(a).0,
-            "frexp_exp" => math::frexp(a).1,
-            "rcp" | "rcp_iflag" | "rsq" | "sqrt" | "exp" | "log" | "sin" | "cos" => {
-                math::function(stem, a, self.options.native_floats)
+            FloatOp::Truncate => a.unary(Unary::FTrunc),
+            FloatOp::Ceiling => a.unary(Unary::FCeil),
+            FloatOp::Floor => a.unary(Unary::FFloor),
+            FloatOp::RoundEven => a.unary(Unary::FRoundEven),
+            FloatOp::Fraction => fraction(a, kind),
+            FloatOp::Scale => {
+                math::ldexp(a, b, |x, factor| self.rounded(Directed::Mul, kind, [x, factor, x]))
             }
-            "trig_preop" => math::two_over_pi(a, b),
-            "div_fmas" => self.divisions.finish(sources, self.vcc()),
-            "div_fixup" => self.divisions.quotient(sources).unwrap_or_else(|| division::fix_up(sources)),
-            "cubeid" | "cubesc" | "cubetc" | "cubema" => cube_coordinate(stem, sources),
-            "med3" => {
-                ordered(stem, sources, pick)?.unless(a.is_nan() | b.is_nan() | c.is_nan(), a.fmin(b).fmin(c))
+            FloatOp::Mantissa => math::frexp(a).0,
+            FloatOp::Exponent => math::frexp(a).1,
+            FloatOp::Function(which) => math::function(which, a, self.options.native_floats),
+            FloatOp::TwoOverPi => math::two_over_pi(a, b),
+            FloatOp::DivideFinish => self.divisions.finish(sources, self.vcc()),
+            FloatOp::DivideFixup => {
+                self.divisions.quotient(sources).unwrap_or_else(|| division::fix_up(sources))
             }
-            _ => return ordered(stem, sources, pick),
-        })
+            FloatOp::Cube(which) => cube_coordinate(which, sources),
+            FloatOp::Order(Order::Median) => ordered(Order::Median, sources, pick)
+                .unless(a.is_nan() | b.is_nan() | c.is_nan(), a.fmin(b).fmin(c)),
+            FloatOp::Order(order) => ordered(order, sources, pick),
+            FloatOp::StrictOrder(order) => ordered(order, sources, |which, x, y| {
+                pick(which, x, y).unless(x.compare(Compare::FUnordered, y), f64::NAN)
+            }),
+        }
     }
 
     /// A number of type `from` as one of type `to`, before halves are rounded.
@@ -190,7 +206,7 @@ impl<'b> Lifter<'b> {
         match (from, to) {
             (_, Kind::F64) => as_double(),
             (Kind::F64, Kind::Float(_)) => single(F64ToF32),
-            (Kind::Float(_), Kind::Float(_)) => x,
+            (Kind::Float(_) | Kind::BrainFloat, Kind::Float(_) | Kind::BrainFloat) => x,
             (_, Kind::Float(_)) => single(if from.is_signed() { I32ToF32 } else { U32ToF32 }),
             (Kind::F64, _) => x.convert(if to.is_signed() { F64ToI32 } else { F64ToU32 }),
             (Kind::Float(_), _) if to.bits() < 32 => saturate(x.convert(F32ToI32), to),
@@ -200,28 +216,27 @@ impl<'b> Lifter<'b> {
         }
     }
 
-    pub(super) fn conversion(&self, opcode: &Opcode, [a, b, c]: [Val<'b>; 3]) -> Option<Val<'b>> {
-        let [to, from] = opcode.named;
+    pub(super) fn conversion(&self, op: Conversion, opcode: &Opcode, [a, b, c]: [Val<'b>; 3]) -> Val<'b> {
+        let from = opcode.sources[0];
         let both = |convert: &dyn Fn(Val<'b>) -> Val<'b>| (convert(a) & 0xffff) | (convert(b) << 16);
-        Some(match opcode.stem.as_str() {
-            "cvt" => self.converted(a, from, to),
-            "cvt_floor" => a.unary(Unary::FFloor).convert(Convert::F32ToI32),
-            "cvt_nearest" => {
+        match op {
+            Conversion::Plain => self.converted(a, from, opcode.result),
+            Conversion::FromHighHalf => self.float_source(a >> 16, Kind::F16),
+            Conversion::Floor => a.unary(Unary::FFloor).convert(Convert::F32ToI32),
+            Conversion::Nearest => {
                 let floor = a.unary(Unary::FFloor);
                 floor.unless(a.like(0.5).fle(a.fsub(floor)), floor.fadd(1.0)).convert(Convert::F32ToI32)
             }
-            "cvt_off" => a.field(0, 4, true).convert(Convert::I32ToF32).fmul(0.0625),
-            "cvt_norm" => normalized(a, to),
-            "cvt_pk_norm" => both(&|x| normalized(x, to)),
-            "cvt_pk_rtz" => both(&|x| to_half(x, Some(Rounding::TowardZero))),
-            "cvt_pk" if to.bits() == 8 => {
-                let byte = self.converted(a.unary(Unary::FRoundEven), from, to);
+            Conversion::Sixteenths => a.field(0, 4, true).convert(Convert::I32ToF32).fmul(0.0625),
+            Conversion::FromByte(index) => a.bits(8 * u32::from(index), 8).convert(Convert::I32ToF32),
+            Conversion::Normalized => normalized(a, opcode.result),
+            Conversion::Pair(to) => both(&|x| self.float_result(self.converted(x, from, to), to)),
+            Conversion::PairNormalized(to) => both(&|x| normalized(x, to)),
+            Conversion::PairTowardZero => both(&|x| to_half(x, Some(Rounding::TowardZero))),
+            Conversion::IntoByte => {
+                let byte = self.converted(a.unary(Unary::FRoundEven), from, Kind::Unsigned(8));
                 (c & !(c.like(0xff) << (b << 3))) | (byte << (b << 3))
             }
-            "cvt_pk" => both(&|x| self.converted(x, from, to)),
-            stem => {
-                a.bits(8 * stem.strip_prefix("cvt_ubyte")?.parse::<u32>().ok()?, 8).convert(Convert::I32ToF32)
-            }
-        })
+        }
     }
 }

@@ -5,7 +5,10 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use softgpu_isa::{Fields, Instruction, NULL, Operand, Scalar, Vector, decode};
+use softgpu_isa::{
+    Condition, ControlOp, Family, Fields, Instruction, MoveOp, NULL, Operand, Operation, Scalar, ScalarOp,
+    Vector, decode,
+};
 
 use super::atomic::is_retried;
 use super::mode::HardwareField;
@@ -72,14 +75,16 @@ struct Call {
 }
 
 struct Walker<'a> {
+    family: &'a Family,
     image: &'a [u8],
     steps: Vec<Step>,
     seen: FxHashMap<Site, usize>,
     calls: Vec<Call>,
 }
 
-pub fn discover(image: &[u8], offset: u64, mode: FloatMode) -> Result<Flow, LiftError> {
-    let mut walker = Walker { image, steps: Vec::new(), seen: FxHashMap::default(), calls: Vec::new() };
+pub fn discover(family: &Family, image: &[u8], offset: u64, mode: FloatMode) -> Result<Flow, LiftError> {
+    let mut walker =
+        Walker { family, image, steps: Vec::new(), seen: FxHashMap::default(), calls: Vec::new() };
     let mut pending = vec![(Site { offset, mode, call: None }, Guesses::default())];
     while let Some((site, mut guesses)) = pending.pop() {
         if walker.seen.contains_key(&site) {
@@ -110,19 +115,17 @@ fn relative(end: u64, words: u16) -> u64 {
 impl Walker<'_> {
     fn decode(&self, offset: u64) -> Result<Instruction, LiftError> {
         let code = self.image.get(offset as usize..).ok_or(LiftError::OutsideImage { offset })?;
-        decode(code).map_err(|error| LiftError::Illegal { offset, instruction: error.to_string() })
+        decode(self.family, code)
+            .map_err(|error| LiftError::Illegal { offset, instruction: error.to_string() })
     }
 
     fn next(&mut self, site: Site, instruction: &Instruction, guesses: &mut Guesses) -> Next {
         let after = Site { offset: site.offset + u64::from(instruction.size), ..site };
-        let stem = instruction.opcode.stem.as_str();
-        let next = match instruction.fields {
-            Fields::Control(immediate) => self.after_control(stem, immediate, after),
-            Fields::Scalar(fields) => self.after_scalar(stem, fields, after, guesses),
-            _ if stem == "illegal" => Next::Stop,
-            Fields::Shared(_) | Fields::Flat(_) | Fields::Buffer(_) if is_retried(instruction.opcode) => {
-                Next::Branch { taken: site, not_taken: after }
-            }
+        let next = match (instruction.opcode.operation, instruction.fields) {
+            (Operation::Control(ControlOp::Illegal), _) => Next::Stop,
+            (Operation::Control(op), Fields::Control(immediate)) => self.after_control(op, immediate, after),
+            (Operation::Scalar(op), Fields::Scalar(fields)) => self.after_scalar(op, fields, after, guesses),
+            _ if is_retried(instruction.opcode) => Next::Branch { taken: site, not_taken: after },
             _ => Next::Goto(after),
         };
         guesses.follow(instruction, after.offset, site.mode);
@@ -130,51 +133,56 @@ impl Walker<'_> {
     }
 
     /// `after` is the instruction that follows in the code.
-    fn after_control(&self, stem: &str, immediate: u16, after: Site) -> Next {
+    fn after_control(&self, op: ControlOp, immediate: u16, after: Site) -> Next {
         let target = Site { offset: relative(after.offset, immediate), ..after };
-        match stem {
-            "branch" => Next::Goto(target),
-            "cbranch_execz" if self.is_short_skip(after.offset, target.offset) => Next::Goto(after),
-            "cbranch_scc0" | "cbranch_scc1" | "cbranch_vccz" | "cbranch_vccnz" | "cbranch_execz"
-            | "cbranch_execnz"
-                if target != after =>
-            {
-                Next::Branch { taken: target, not_taken: after }
+        let under = |mode| Next::Goto(Site { mode, ..after });
+        match op {
+            ControlOp::Jump => Next::Goto(target),
+            ControlOp::Branch(Condition::ExecEmpty) if self.is_short_skip(after.offset, target.offset) => {
+                Next::Goto(after)
             }
-            "endpgm" | "code_end" | "sendmsghalt" => Next::Stop,
-            "trap" if immediate & 0xff != DEBUG_TRAP => Next::Stop,
-            "sethalt" if immediate & 1 != 0 => Next::Stop,
-            "round_mode" => Next::Goto(Site { mode: after.mode.with_rounding(immediate.into()), ..after }),
-            "denorm_mode" => Next::Goto(Site { mode: after.mode.with_denormals(immediate.into()), ..after }),
+            ControlOp::Branch(_) if target != after => Next::Branch { taken: target, not_taken: after },
+            ControlOp::End | ControlOp::Halt => Next::Stop,
+            ControlOp::Trap if immediate & 0xff != DEBUG_TRAP => Next::Stop,
+            ControlOp::SetHalt if immediate & 1 != 0 => Next::Stop,
+            ControlOp::RoundMode => under(after.mode.with_rounding(immediate.into())),
+            ControlOp::DenormalMode => under(after.mode.with_denormals(immediate.into())),
+            ControlOp::IndexingMode => under(after.mode.with_indexing(immediate.into())),
+            ControlOp::IndexingOff => under(after.mode.with_indexing(0)),
             _ => Next::Goto(after),
         }
     }
 
-    fn after_scalar(&mut self, stem: &str, fields: Scalar, after: Site, guesses: &mut Guesses) -> Next {
-        let Scalar { destination, sources: [source, immediate] } = fields;
-        match (stem, guesses.of(source), immediate) {
-            ("setreg" | "setreg_imm32", Some(Guess::Number(bits)), Operand::Literal(immediate))
+    fn after_scalar(&mut self, op: ScalarOp, fields: Scalar, after: Site, guesses: &mut Guesses) -> Next {
+        let Scalar { destination, sources: [source, immediate, _] } = fields;
+        match (op, guesses.of(source), immediate) {
+            (ScalarOp::SetIndex, _, Operand::Literal(operands)) => {
+                Next::Goto(Site { mode: after.mode.with_indexing(operands), ..after })
+            }
+            (ScalarOp::SetRegister, Some(Guess::Number(bits)), Operand::Literal(immediate))
                 if let HardwareField { register: HardwareField::MODE, start, count } =
                     HardwareField::new(immediate) =>
             {
                 Next::Goto(Site { mode: after.mode.with(start, count, bits), ..after })
             }
-            ("call", _, Operand::Literal(words)) => {
+            (ScalarOp::Call, Some(Guess::Number(words)), _) => {
                 self.call(relative(after.offset, words as u16), destination, after, guesses)
             }
-            ("swappc", Some(Guess::Code(callee)), _) => self.call(callee.into(), destination, after, guesses),
-            ("setpc", Some(Guess::Code(offset)), _) if self.decode(offset.into()).is_ok() => {
+            (ScalarOp::SwapPc, Some(Guess::Code(callee)), _) => {
+                self.call(callee.into(), destination, after, guesses)
+            }
+            (ScalarOp::SetPc, Some(Guess::Code(offset)), _) if self.decode(offset.into()).is_ok() => {
                 Next::Guessed(Site { offset: offset.into(), ..after })
             }
             // A jump through the link register is trusted to be the return: it may have been saved in scratch.
-            ("setpc", ..)
+            (ScalarOp::SetPc, ..)
                 if let Some(call) = after.call.map(|call| &self.calls[call])
                     && call.link == source =>
             {
                 *guesses = call.guesses.clone();
                 Next::Goto(Site { mode: after.mode, ..call.resume })
             }
-            ("setpc" | "swappc", ..) => Next::Jump,
+            (ScalarOp::SetPc | ScalarOp::SwapPc, ..) => Next::Jump,
             _ => Next::Goto(after),
         }
     }
@@ -198,10 +206,12 @@ impl Walker<'_> {
             }
             let Ok(instruction) = self.decode(offset) else { break };
             offset += u64::from(instruction.size);
-            match (instruction.fields, instruction.opcode.stem.as_str()) {
-                (Fields::Control(words), "branch") => offset = relative(offset, words),
-                (Fields::Control(_), "delay_alu" | "nop" | "waitcnt_depctr") | (Fields::Dual(..), _) => {}
-                (_, "writelane" | "illegal") => break,
+            match (instruction.fields, instruction.opcode.operation) {
+                (Fields::Control(words), Operation::Control(ControlOp::Jump)) => {
+                    offset = relative(offset, words)
+                }
+                (_, Operation::Control(ControlOp::Nothing)) | (Fields::Dual(..), _) => {}
+                (_, Operation::Move(MoveOp::WriteLane)) => break,
                 (
                     Fields::Vector(Vector {
                         destination: Operand::Vector(_),

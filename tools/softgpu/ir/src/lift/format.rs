@@ -1,53 +1,13 @@
 //! Texel formats, which images and typed buffers share. The format is a run-time value.
 
+use softgpu_isa::Number::{self, *};
+use softgpu_isa::{FormatRun, Transcendental, Vgpr};
+
 use super::math::{function, look_up};
 use super::memory::{Place, access};
 use super::{Lifter, float};
 use crate::build::Val;
 use crate::*;
-
-#[derive(Clone, Copy)]
-enum Number {
-    Unorm,
-    Snorm,
-    Uscaled,
-    Sscaled,
-    Uint,
-    Sint,
-    Float,
-    Srgb,
-}
-
-use Number::*;
-
-const FIXED: &[Number] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint];
-const ALL: &[Number] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Float];
-const PLAIN: &[Number] = &[Uint, Sint, Float];
-
-/// The first format's number, its channels' widths from the lowest bits up, and the formats that follow.
-const FAMILIES: [(u64, [u8; 4], &[Number]); 21] = [
-    (1, [8, 0, 0, 0], FIXED),
-    (7, [16, 0, 0, 0], ALL),
-    (14, [8, 8, 0, 0], FIXED),
-    (20, [32, 0, 0, 0], PLAIN),
-    (23, [16, 16, 0, 0], ALL),
-    (30, [11, 11, 10, 0], &[Float]),
-    (31, [10, 11, 11, 0], &[Float]),
-    (32, [2, 10, 10, 10], &[Unorm, Snorm, Uint, Sint]),
-    (36, [10, 10, 10, 2], FIXED),
-    (42, [8, 8, 8, 8], FIXED),
-    (48, [32, 32, 0, 0], PLAIN),
-    (51, [16, 16, 16, 16], ALL),
-    (58, [32, 32, 32, 0], PLAIN),
-    (61, [32, 32, 32, 32], PLAIN),
-    (64, [8, 0, 0, 0], &[Srgb]),
-    (65, [8, 8, 0, 0], &[Srgb]),
-    (66, [8, 8, 8, 8], &[Srgb]),
-    (68, [5, 6, 5, 0], &[Unorm]),
-    (69, [5, 5, 5, 1], &[Unorm]),
-    (70, [1, 5, 5, 5], &[Unorm]),
-    (71, [4, 4, 4, 4], &[Unorm]),
-];
 
 const TEXEL_SIZES: [usize; 6] = [1, 2, 4, 8, 12, 16];
 /// A channel selector's value for the constant one, and for the first stored channel.
@@ -63,19 +23,6 @@ pub struct Format<'b> {
 }
 
 impl<'b> Format<'b> {
-    /// An unknown format has no bytes.
-    pub fn new(code: Val<'b>, selectors: Val<'b>, options: Options) -> Self {
-        let (mut widths, mut number) = (code.like(0), code.like(0));
-        for (first, bits, numbers) in FAMILIES {
-            let member = (code - first).ult(numbers.len() as u64);
-            let listed = numbers.iter().rev().fold(0, |list, &number| list << 4 | number as u64);
-            widths = widths.unless(member, u64::from(u32::from_le_bytes(bits)));
-            number = number.unless(member, code.like(listed) >> ((code - first) << 2));
-        }
-        let widths = [0, 8, 16, 24].map(|start| widths.bits(start, 8));
-        Self { widths, number: number & 15, selectors, native_floats: options.native_floats }
-    }
-
     fn is(&self, numbers: &[Number]) -> Val<'b> {
         let set = numbers.iter().fold(0, |set, &number| set | 1 << number as u64);
         (self.number.like(set) >> self.number).bit(0)
@@ -110,7 +57,8 @@ impl<'b> Format<'b> {
     }
 
     fn power(&self, x: Val<'b>, exponent: f64) -> Val<'b> {
-        function("exp", function("log", x, self.native_floats).fmul(exponent), self.native_floats)
+        let logarithm = function(Transcendental::Log2, x, self.native_floats);
+        function(Transcendental::Exp2, logarithm.fmul(exponent), self.native_floats)
     }
 
     fn decode(&self, words: &[Val<'b>], channel: usize) -> Val<'b> {
@@ -182,6 +130,21 @@ impl<'b> Format<'b> {
 }
 
 impl<'b> Lifter<'b> {
+    /// An unknown format has no bytes.
+    pub(super) fn format(&self, code: Val<'b>, selectors: Val<'b>) -> Format<'b> {
+        let mut widths = code.like(0);
+        let mut number = code.like(0);
+        for &FormatRun(first, bits, numbers) in self.family.generation.texel_formats() {
+            let place = code - u64::from(first);
+            let member = place.ult(numbers.len() as u64);
+            let listed = numbers.iter().rev().fold(0, |list, &number| list << 4 | number as u64);
+            widths = widths.unless(member, u64::from(u32::from_le_bytes(bits)));
+            number = number.unless(member, code.like(listed) >> (place << 2));
+        }
+        let widths = [0, 8, 16, 24].map(|start| widths.bits(start, 8));
+        Format { widths, number: number & 15, selectors, native_floats: self.options.native_floats }
+    }
+
     /// Red, green, blue and alpha. Outside `lanes` the texel's bits are zero.
     pub(super) fn read_texel(&self, format: &Format<'b>, address: Val<'b>, lanes: Val<'b>) -> [Val<'b>; 4] {
         let mut words = [self.ir.word(0); 4];
@@ -222,7 +185,7 @@ impl<'b> Lifter<'b> {
     pub(super) fn set_colours(
         &mut self,
         format: &Format<'b>,
-        first: u8,
+        first: Vgpr,
         first_half: Option<u8>,
         colours: &[Val<'b>],
     ) {
@@ -230,7 +193,7 @@ impl<'b> Lifter<'b> {
             return self.set_vgprs(first, colours.iter().copied());
         };
         for (half, &colour) in (first_half..).zip(colours) {
-            let register = first.wrapping_add(half / 2);
+            let register = first + Vgpr::from(half / 2);
             self.set_vgpr(register, self.with_half(register, half % 2 == 1, format.narrow(colour)));
         }
     }
@@ -239,7 +202,7 @@ impl<'b> Lifter<'b> {
     pub(super) fn colours(
         &self,
         format: &Format<'b>,
-        first: u8,
+        first: Vgpr,
         first_half: Option<u8>,
         channels: u8,
     ) -> [Val<'b>; 4] {

@@ -1,6 +1,6 @@
 //! Images and samplers. Images are linear, with one mipmap level and one sample.
 
-use softgpu_isa::{Image, Kind, Opcode};
+use softgpu_isa::{AtomicOp, Dimension, EXEC, Generation, Image, ImageOp, Kind};
 
 use super::format::Format;
 use super::memory::{Place, Transfer, access, word_count};
@@ -8,9 +8,10 @@ use super::{Lifted, Lifter, NO_PARTIAL_RESIDENCY};
 use crate::build::Val;
 use crate::*;
 
+/// A descriptor's type is this plus the number that instructions have for its dimension.
+const TYPE_1D: u64 = 8;
 /// Descriptor types from this one on keep a depth or a layer count where the others keep a pitch.
 const TYPE_3D: u64 = 10;
-const ROW_ALIGNMENT: u64 = 256;
 /// Samplers place coordinates to this many bits after the point.
 const SUBTEXEL_BITS: u64 = 8;
 
@@ -61,16 +62,32 @@ struct Span<'b> {
 impl<'b> Lifter<'b> {
     fn surface(&self, first: u8) -> Surface<'b> {
         let word = |step| self.sgpr(first + step, Width::B32);
-        let format = Format::new(word(1).bits(20, 8), word(3), self.options);
-        let width = ((word(1) >> 30) | (word(2).bits(0, 12) << 2)) + 1;
-        let (is_flat, last) = ((word(3) >> 28).ult(TYPE_3D), word(4).bits(0, 14) + 1);
+        let generation = self.family.generation;
+        let code = match generation {
+            Generation::Gfx9 => (word(1).bits(20, 6) << 4) | word(1).bits(26, 4),
+            Generation::Gfx10 => word(1).bits(20, 9),
+            Generation::Gfx11 => word(1).bits(20, 8),
+            Generation::Gfx12 => word(1).bits(17, 8),
+        };
+        let format = self.format(code, word(3));
+        let side_bits = if generation == Generation::Gfx12 { 16 } else { 14 };
+        let is_flat = (word(3) >> 28).ult(TYPE_3D);
+        let is_tiled = word(3).bits(20, 5).differs(0);
+        // The pitch is in texels, and less than the width where the descriptor has none.
+        let (width, depth, pitch) = if generation == Generation::Gfx9 {
+            (word(2).bits(0, 14) + 1, word(4).bits(0, 13) + 1, (word(4).bits(13, 16) + 1).unless(is_tiled, 0))
+        } else {
+            let last = word(4).bits(0, side_bits) + 1;
+            (((word(1) >> 30) | (word(2).bits(0, side_bits - 2) << 2)) + 1, last, is_flat.select(last, 0))
+        };
         // A tiled image is kept as rows too. They have no padding, since its tiles may leave no room for any.
-        let (row, is_tiled) = (width * format.bytes(), word(3).bits(20, 5).differs(0));
-        let aligned = is_tiled.select(row, (row + (ROW_ALIGNMENT - 1)) & !(ROW_ALIGNMENT - 1));
+        let row = width * format.bytes();
+        let alignment = u64::from(generation.row_alignment());
+        let aligned = is_tiled.select(row, (row + (alignment - 1)) & !(alignment - 1));
         Surface {
             base: word(0).pack(word(1) & 0xff) << 8,
-            size: [width, word(2).bits(14, 14) + 1, last.unless(is_flat, 1)],
-            row_bytes: aligned.unless(is_flat & width.ule(last), last * format.bytes()),
+            size: [width, word(2).bits(14, side_bits) + 1, depth.unless(is_flat, 1)],
+            row_bytes: aligned.unless(width.ule(pitch), pitch * format.bytes()),
             format,
         }
     }
@@ -78,8 +95,7 @@ impl<'b> Lifter<'b> {
     /// Coordinate `index` of those that follow `skipped` other address words.
     fn coordinate(&self, fields: &Image, skipped: usize, index: usize, narrow: Kind) -> Val<'b> {
         let at = skipped + if fields.a16 { index / 2 } else { index };
-        // The last address register starts a run that holds all the rest.
-        let word = self.vgpr_word(fields.address[at.min(4)], at.saturating_sub(4));
+        let word = self.vgpr_word(fields.address[at.min(fields.address.len() - 1)], 0);
         if fields.a16 { self.number(word, narrow, index % 2 == 1, false, false) } else { word }
     }
 
@@ -92,8 +108,25 @@ impl<'b> Lifter<'b> {
         })
     }
 
-    pub(super) fn image(&mut self, opcode: &Opcode, fields: &Image) -> Lifted {
-        let shape = match fields.dimension {
+    pub(super) fn image(&mut self, op: ImageOp, kind: Kind, fields: &Image) -> Lifted {
+        let candidates: &[u8] = match fields.dimension {
+            Dimension::Named(dimension) => return self.image_of_dimension(op, kind, fields, dimension),
+            Dimension::InDescriptor { layered: false } => &[0, 1, 2],
+            Dimension::InDescriptor { layered: true } => &[4, 5],
+        };
+        // The instruction runs once for each, with no lane active unless the descriptor agrees.
+        let exec = self.exec();
+        let described = (self.sgpr(fields.resource + 3, Width::B32) >> 28) - TYPE_1D;
+        for &dimension in candidates {
+            self.set_sgpr(EXEC, (exec & described.equals(u64::from(dimension))).ballot());
+            self.image_of_dimension(op, kind, fields, dimension)?;
+        }
+        self.set_sgpr(EXEC, exec.ballot());
+        Ok(())
+    }
+
+    fn image_of_dimension(&mut self, op: ImageOp, kind: Kind, fields: &Image, dimension: u8) -> Lifted {
+        let shape = match dimension {
             _ if fields.tfe => return Err(NO_PARTIAL_RESIDENCY),
             dimension @ 0..=2 => Shape { axes: usize::from(dimension) + 1, layered: false },
             dimension @ 4..=5 => Shape { axes: usize::from(dimension) - 3, layered: true },
@@ -102,21 +135,21 @@ impl<'b> Lifter<'b> {
         let (surface, halves) = (self.surface(fields.resource), fields.d16.then_some(0));
         let position = self.texel_position(fields, shape);
         let (address, lanes) = (surface.address(position), self.exec() & surface.holds(position));
-        let colours = match opcode.stem.as_str() {
-            "load" | "load_mip" => self.read_texel(&surface.format, address, lanes),
-            "store" | "store_mip" => {
+        let colours = match op {
+            ImageOp::Load => self.read_texel(&surface.format, address, lanes),
+            ImageOp::Store => {
                 let colours = self.colours(&surface.format, fields.data, halves, fields.channels);
                 self.write_texel(&surface.format, address, lanes, colours);
                 return Ok(());
             }
-            "get_resinfo" => {
+            ImageOp::Size => {
                 let [width, height, depth] = surface.size;
                 [width, if shape.axes == 1 && shape.layered { depth } else { height }, depth, self.ir.word(1)]
             }
-            "sample" | "sample_l" | "sample_lz" => self.sample(&surface, fields, shape, 0),
-            "sample_b" => self.sample(&surface, fields, shape, 1),
-            "sample_d" => self.sample(&surface, fields, shape, 2 * shape.axes),
-            "gather4" | "gather4_l" | "gather4_lz" => {
+            ImageOp::Sample => self.sample(&surface, fields, shape, 0),
+            ImageOp::SampleBiased => self.sample(&surface, fields, shape, 1),
+            ImageOp::SampleWithDerivatives => self.sample(&surface, fields, shape, 2 * shape.axes),
+            ImageOp::Gather => {
                 let [x, y, z] =
                     self.spans(&surface, fields, shape, 0, self.ir.truth(true)).map(|span| span.ends);
                 let colour = (fields.channels.trailing_zeros() & 3) as usize;
@@ -125,10 +158,10 @@ impl<'b> Lifter<'b> {
                 self.set_colours(&surface.format, fields.data, halves, &corners);
                 return Ok(());
             }
-            stem if let Some(name) = stem.strip_prefix("atomic_") => {
-                return self.texel_atomic(name, fields, access(Space::Global, address, lanes, true));
+            ImageOp::Atomic(op) => {
+                self.texel_atomic(op, kind, fields, access(Space::Global, address, lanes, true));
+                return Ok(());
             }
-            _ => return Err("only graphics code compares, offsets or skips formats"),
         };
         let wanted: Vec<_> = (0..4)
             .filter(|colour| fields.channels >> colour & 1 != 0)
@@ -138,11 +171,17 @@ impl<'b> Lifter<'b> {
         Ok(())
     }
 
-    fn texel_atomic(&mut self, name: &str, fields: &Image, access: Access) -> Lifted {
-        let words = fields.channels.count_ones() / if name == "cmpswap" { 2 } else { 1 };
-        let kind = if words == 2 { Kind::B64 } else { Kind::B32 };
+    /// `kind` is the type of an atomic on one word.
+    fn texel_atomic(&mut self, op: AtomicOp, kind: Kind, fields: &Image, access: Access) {
+        let words = fields.channels.count_ones() / if op == AtomicOp::CompareSwap { 2 } else { 1 };
+        let kind = match kind {
+            _ if words != 2 || matches!(op, AtomicOp::AddPair(_)) => kind,
+            Kind::Signed(_) => Kind::Signed(64),
+            Kind::Float(_) => Kind::F64,
+            _ => Kind::B64,
+        };
         let place = Place { access, words: 0..word_count(kind) };
-        self.atomic(name, kind, &[place], &Transfer::in_place(fields.data, fields.glc))
+        self.atomic(op, kind, &[place], &Transfer::in_place(fields.data, fields.caching.returns));
     }
 
     fn texel(&self, surface: &Surface<'b>, position: [Val<'b>; 3], lanes: Val<'b>) -> [Val<'b>; 4] {

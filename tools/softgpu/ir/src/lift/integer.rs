@@ -1,8 +1,9 @@
 //! Integer arithmetic. Sources narrower than a word arrive extended to one.
 
 use rustc_hash::FxHashMap;
-use softgpu_isa::{Kind, Opcode};
+use softgpu_isa::{Bit, Extreme, Half, IntegerOp, Kind, Logic, Opcode, Order, Vector};
 
+use super::Lifter;
 use crate::build::Val;
 use crate::*;
 
@@ -63,29 +64,58 @@ pub fn wide_product<'b>(a: Val<'b>, b: Val<'b>, signed: bool) -> Val<'b> {
     a.extend(signed) * b.extend(signed)
 }
 
-/// `name` starts with `min` or `max`.
-pub fn extreme<'b>(name: &str, signed: bool, a: Val<'b>, b: Val<'b>) -> Val<'b> {
-    match (name.starts_with("min"), signed) {
-        (true, true) => a.smin(b),
-        (true, false) => a.umin(b),
-        (false, true) => a.smax(b),
-        (false, false) => a.umax(b),
+pub fn extreme<'b>(which: Extreme, signed: bool, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    match (which, signed) {
+        (Extreme::Min, true) => a.smin(b),
+        (Extreme::Min, false) => a.umin(b),
+        (Extreme::Max, true) => a.smax(b),
+        (Extreme::Max, false) => a.umax(b),
     }
 }
 
-/// The selections among two or three numbers, given a way to take the `min` or `max` of two.
+/// The selections among two or three numbers, given a way to take an extreme of two.
 pub fn ordered<'b>(
-    stem: &str,
+    order: Order,
     [a, b, c]: [Val<'b>; 3],
-    pick: impl Fn(&str, Val<'b>, Val<'b>) -> Val<'b>,
-) -> Option<Val<'b>> {
-    Some(match stem {
-        "min" | "max" => pick(stem, a, b),
-        "min3" | "max3" => pick(stem, pick(stem, a, b), c),
-        "minmax" | "maxmin" => pick(&stem[3..], pick(stem, a, b), c),
-        "med3" => pick("max", pick("min", a, b), pick("min", pick("max", a, b), c)),
-        _ => return None,
-    })
+    pick: impl Fn(Extreme, Val<'b>, Val<'b>) -> Val<'b>,
+) -> Val<'b> {
+    use Extreme::{Max, Min};
+    match order {
+        Order::Pick(which) => pick(which, a, b),
+        Order::Chain(first, second) => pick(second, pick(first, a, b), c),
+        Order::Median => pick(Max, pick(Min, a, b), pick(Min, pick(Max, a, b), c)),
+    }
+}
+
+pub fn bitwise<'b>(logic: Logic, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    match logic {
+        Logic::And => a & b,
+        Logic::Or => a | b,
+        Logic::Xor => a ^ b,
+        Logic::Nand => !(a & b),
+        Logic::Nor => !(a | b),
+        Logic::Xnor => !(a ^ b),
+        Logic::AndNotFirst => !a & b,
+        Logic::OrNotFirst => !a | b,
+        Logic::AndNotSecond => a & !b,
+        Logic::OrNotSecond => a | !b,
+    }
+}
+
+/// The function of `sources` whose results are the bits of `table`. The first source picks its upper half.
+fn by_truth_table<'b>(table: u8, zero: Val<'b>, sources: &[Val<'b>]) -> Val<'b> {
+    let Some((&first, rest)) = sources.split_first() else {
+        return if table & 1 == 0 { zero } else { !zero };
+    };
+    let half = 1 << rest.len();
+    let ones = (1 << half) - 1;
+    let [lower, upper] = [table & ones, table >> half & ones];
+    let otherwise = by_truth_table(lower, zero, rest);
+    match (lower, upper) {
+        (_, 0) => !first & otherwise,
+        _ if upper == ones => first | otherwise,
+        _ => otherwise ^ (first & by_truth_table(lower ^ upper, zero, rest)),
+    }
 }
 
 /// `count` ones, shifted left by the `B32` `start`.
@@ -105,10 +135,15 @@ pub fn extract<'b>(a: Val<'b>, start: Val<'b>, count: Val<'b>, signed: bool) -> 
     }
 }
 
-/// `ctz`, `clz` and `cls`, which give -1 when there is no such bit.
-pub fn find_bit<'b>(stem: &str, a: Val<'b>) -> Val<'b> {
-    let a = if stem == "cls" { a ^ a.ashr(u64::from(a.width().bits() - 1)) } else { a };
-    let count = a.unary(if stem == "ctz" { Unary::TrailingZeros } else { Unary::LeadingZeros });
+/// Gives -1 when there is no such bit.
+pub fn find_bit(bit: Bit, a: Val<'_>) -> Val<'_> {
+    let (a, direction) = match bit {
+        Bit::LowestOne => (a, Unary::TrailingZeros),
+        Bit::LowestZero => (!a, Unary::TrailingZeros),
+        Bit::HighestOne => (a, Unary::LeadingZeros),
+        Bit::HighestUnlikeSign => (a ^ a.ashr(u64::from(a.width().bits() - 1)), Unary::LeadingZeros),
+    };
+    let count = a.unary(direction);
     count.low().unless(a.equals(0), u64::MAX)
 }
 
@@ -141,69 +176,74 @@ fn funnel<'b>(high: Val<'b>, low: Val<'b>, count: Val<'b>) -> Val<'b> {
     (low >> count) | ((high << 1) << !count)
 }
 
-/// The operations that the clamp bit makes saturate.
-fn saturating<'b>(stem: &str, opcode: &Opcode, [a, b, c]: [Val<'b>; 3], clamp: bool) -> Option<Val<'b>> {
-    let [result, source] = opcode.named;
-    let wide = |x: Val<'b>| if clamp { x.extend(result.is_signed()) } else { x };
-    let exact = match stem {
-        "add_nc" | "add" => wide(a) + wide(b),
-        "sub_nc" | "sub" => wide(a) - wide(b),
-        "subrev_nc" => wide(b) - wide(a),
-        "mul" => wide(a) * wide(b),
-        "mad" => wide(a) * wide(b) + wide(c),
-        "sad" | "msad" => wide(differences(a, b, source.bits(), stem == "msad")) + wide(c),
-        "sad_hi" => wide(differences(a, b, 8, false) << 16) + wide(c),
-        _ => return None,
-    };
-    Some(if clamp {
-        saturate(exact, if result.bits() == 8 || stem == "sad" { Kind::Unsigned(32) } else { result })
-    } else {
-        exact
-    })
+/// The number that follows `seed` in gfx950's shift register.
+pub fn next_random(seed: Val<'_>) -> Val<'_> {
+    (seed << 1) ^ (seed.ashr(31) & 197)
 }
 
-/// Bits of the result above its kind's are left as they fall.
-pub fn integer<'b>(stem: &str, opcode: &Opcode, sources: [Val<'b>; 3], clamp: bool) -> Option<Val<'b>> {
-    let [a, b, c] = sources;
-    let signed = opcode.named[1].is_signed();
-    let count = || if opcode.result.bits() == 16 { a & 15 } else { a.widen(b.width()) };
-    Some(match stem {
-        "mov" => a,
-        "and" => a & b,
-        "or" => a | b,
-        "xor" => a ^ b,
-        "xnor" => !(a ^ b),
-        "not" => !a,
-        "lshlrev" => b << count(),
-        "lshrrev" => b >> count(),
-        "ashrrev" => b.ashr(count()),
-        "add3" => a + b + c,
-        "lshl_add" => (a << b) + c,
-        "add_lshl" => (a + b) << c,
-        "lshl_or" => (a << b) | c,
-        "and_or" => (a & b) | c,
-        "or3" => a | b | c,
-        "xor3" => a ^ b ^ c,
-        "xad" => (a ^ b) + c,
-        "mul_lo" => a * b,
-        "mul_hi" => wide_product(a, b, signed).high(),
-        "bfe" => extract(a, b & 31, c & 31, signed),
-        "bfi" => (a & b) | (!a & c),
-        "bfm" => bit_mask(a, b),
-        "bfrev" => a.unary(Unary::ReverseBits),
-        "bcnt" => a.unary(Unary::CountOnes) + b,
-        "ctz" | "clz" | "cls" => find_bit(stem, a),
-        "alignbit" => funnel(a, b, c),
-        "alignbyte" => funnel(a, b, c << 3),
-        "perm" => permute_bytes(a, b, c),
-        "pack" => a | (b << 16),
-        "lerp" => (0..32).step_by(8).fold(a.like(0), |word, at| {
-            word | (((a.bits(at, 8) + b.bits(at, 8) + c.bits(at, 1)) >> 1) << u64::from(at))
-        }),
-        "sat_pk" => a.field(0, 16, true).clamp(0, 255) | (a.ashr(16).clamp(0, 255) << 8),
-        _ => {
-            let picked = ordered(stem, sources, |name, x, y| extreme(name, signed, x, y));
-            return picked.or_else(|| saturating(stem, opcode, sources, clamp));
+impl<'b> Lifter<'b> {
+    /// Bits of the result above its kind's are left as they fall.
+    pub(super) fn integer(
+        &self,
+        op: IntegerOp,
+        opcode: &Opcode,
+        fields: &Vector,
+        sources: [Val<'b>; 3],
+    ) -> Val<'b> {
+        use IntegerOp::*;
+        let [a, b, c] = sources;
+        let result = opcode.result;
+        let signed = opcode.sources[0].is_signed();
+        let count = || if result.bits() == 16 { a & 15 } else { a.widen(b.width()) };
+        // The clamp bit makes some operations saturate, which takes their exact result.
+        let wide = |x: Val<'b>| if fields.clamp { x.extend(result.is_signed()) } else { x };
+        let limited = |exact| if fields.clamp { saturate(exact, result) } else { exact };
+        match op {
+            Move => a,
+            Select => self.mask_operand(fields.sources[2]).select(b, a),
+            Logic(logic) => bitwise(logic, a, b),
+            Not => !a,
+            ShiftLeft => b << count(),
+            ShiftRight if result.is_signed() => b.ashr(count()),
+            ShiftRight => b >> count(),
+            Add => limited(wide(a) + wide(b)),
+            Subtract => limited(wide(a) - wide(b)),
+            SubtractReversed => limited(wide(b) - wide(a)),
+            Multiply => limited(wide(a) * wide(b)),
+            MultiplyAdd => limited(wide(a) * wide(b) + wide(c)),
+            MultiplyLow => a * b,
+            MultiplyHigh => wide_product(a, b, signed).high(),
+            Add3 => a + b + c,
+            ShiftAdd if result.bits() == 64 => (a << (b & 7).extend(false)) + c,
+            ShiftAdd => (a << b) + c,
+            AddShift => (a + b) << c,
+            ShiftOr => (a << b) | c,
+            AndOr => (a & b) | c,
+            Or3 => a | b | c,
+            Xor3 => a ^ b ^ c,
+            XorAdd => (a ^ b) + c,
+            Extract => extract(a, b & 31, c & 31, signed),
+            Insert => (a & b) | (!a & c),
+            BitMask => bit_mask(a, b),
+            ReverseBits => a.unary(Unary::ReverseBits),
+            CountOnes => a.unary(Unary::CountOnes) + b,
+            Find(bit) => find_bit(bit, a),
+            AlignBits => funnel(a, b, c),
+            AlignBytes => funnel(a, b, c << 3),
+            Permute => permute_bytes(a, b, c),
+            Pack => a | (b << 16),
+            Lerp => (0..32).step_by(8).fold(a.like(0), |word, at| {
+                word | (((a.bits(at, 8) + b.bits(at, 8) + c.bits(at, 1)) >> 1) << u64::from(at))
+            }),
+            SaturatePack => a.field(0, 16, true).clamp(0, 255) | (a.ashr(16).clamp(0, 255) << 8),
+            ShiftPack(kind) => (saturate(a.ashr(c), kind) & 0xff) | (saturate(b.ashr(c), kind) << 8),
+            Order(order) => ordered(order, sources, |which, x, y| extreme(which, signed, x, y)),
+            Differences(bits) => limited(wide(differences(a, b, bits.into(), false)) + wide(c)),
+            MaskedDifferences => limited(wide(differences(a, b, 8, true)) + wide(c)),
+            HighDifferences => limited(wide(differences(a, b, 8, false) << 16) + wide(c)),
+            CountBelow(half) => self.count_below(half == Half::High, a) + b,
+            Table => by_truth_table(fields.truth_table, a.like(0), &sources),
+            Random => next_random(a),
         }
-    })
+    }
 }

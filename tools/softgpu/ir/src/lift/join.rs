@@ -2,7 +2,7 @@
 
 use softgpu_isa::{EXEC, NULL};
 
-use super::registers::{FIRST_VECTOR, REGISTERS, RegisterSet, SCC, State};
+use super::registers::{FIRST_VECTOR, RegisterSet, SCC, State};
 use crate::build::{Builder, Val};
 use crate::*;
 
@@ -33,7 +33,7 @@ pub fn shape_at(state: &State, index: usize, wave_size: WaveSize) -> Shape {
     let may_pair = if scalar {
         index.is_multiple_of(2) && index < NULL.into()
     } else {
-        (FIRST_VECTOR..REGISTERS - 1).contains(&index)
+        (FIRST_VECTOR..state.words.len() - 1).contains(&index)
     };
     if !may_pair || !state.words[index + 1].is_upper_half() {
         return Shape::Word;
@@ -66,13 +66,14 @@ impl Slot {
 
 /// Slots that cover every register for which `changes` holds.
 fn slots(
+    registers: usize,
     wave_size: WaveSize,
     changes: impl Fn(usize) -> bool,
     mut shape: impl FnMut(usize) -> Shape,
 ) -> Vec<Slot> {
     let (mut slots, mut index) = (Vec::new(), 0);
-    while index < REGISTERS {
-        let upper_changes = index + 1 < REGISTERS && changes(index + 1);
+    while index < registers {
+        let upper_changes = index + 1 < registers && changes(index + 1);
         let mut words = 1;
         if changes(index) || upper_changes {
             let slot = Slot { index, shape: shape(index) };
@@ -104,7 +105,11 @@ pub fn merge<'b>(ir: &'b Builder, block: BlockId, mut arrivals: Vec<(BlockId, St
             arrivals.iter().map(|(from, state)| ir.within(*from, || shape_at(state, index, wave_size)));
         shapes.max().unwrap_or(Shape::Word)
     };
-    let slots = if arrivals.len() > 1 { slots(wave_size, differs, shape) } else { Vec::new() };
+    let slots = if arrivals.len() > 1 {
+        slots(arrivals[0].1.words.len(), wave_size, differs, shape)
+    } else {
+        Vec::new()
+    };
 
     ir.graph().block = block;
     let mut parameters = Vec::new();
@@ -173,7 +178,7 @@ impl<'b> Loop<'b> {
         };
         let is_finished = |index: usize| exec == ExecPlan::Draining(index as u8) && index < SCC;
         let shape = |index| if is_finished(index) { Shape::Mask } else { plan.shapes[index] };
-        let mut slots = slots(wave_size, |index| plan.changed.contains(index), shape);
+        let mut slots = slots(state.words.len(), wave_size, |index| plan.changed.contains(index), shape);
         slots.retain(|slot| slot.index != EXEC_SLOT.index);
         slots.extend(matches!(exec, ExecPlan::Shrinking | ExecPlan::Arbitrary).then_some(EXEC_SLOT));
         let arguments: Vec<_> = slots.iter().map(|slot| slot.read(state, wave_size)).collect();

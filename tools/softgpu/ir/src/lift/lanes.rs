@@ -1,9 +1,11 @@
 //! Moves between lanes, and between registers that are chosen at run time.
 
-use softgpu_isa::{Dpp, Kind, Opcode, Operand, Vector};
+use softgpu_isa::{
+    Dpp, Generation, Indexing, IntegerOp, Kind, M0, MoveOp, Opcode, Operand, Operation, Vector, Vgpr,
+};
 
 use super::alu::{destination, has};
-use super::{Lifted, Lifter};
+use super::{Lifted, Lifter, WRONG_ENCODING};
 use crate::build::Val;
 use crate::*;
 
@@ -11,6 +13,11 @@ impl<'b> Lifter<'b> {
     /// `value` from lane `source`, or zero if that lane is not active.
     pub(super) fn fetch_active(&self, value: Val<'b>, source: Val<'b>) -> Val<'b> {
         self.exec().select(value, 0).shuffle(source)
+    }
+
+    /// Lane 0 if there is none.
+    pub(super) fn first_active_lane(&self) -> Val<'b> {
+        self.exec().ballot().unary(Unary::TrailingZeros).low() & (u64::from(self.wave_size.lanes()) - 1)
     }
 
     fn is_active(&self, source: Val<'b>) -> Val<'b> {
@@ -42,6 +49,7 @@ impl<'b> Lifter<'b> {
         };
         let (lane, count) = (self.lane(), control & 15);
         let (column, always) = (lane & 15, self.ir.truth(true));
+        let is_gfx9 = self.family.generation == Generation::Gfx9;
         let (source, in_row) = match control {
             0..=0xff => (self.selected_in_group(4, control), always),
             0x101..=0x10f => (self.in_group(16, lane + count), column.ult(16 - count)),
@@ -50,7 +58,15 @@ impl<'b> Lifter<'b> {
             0x140 => (lane ^ 15, always),
             0x141 => (lane ^ 7, always),
             0x150..=0x15f => (self.in_group(16, lane.like(count)), always),
-            0x160..=0x16f => (lane ^ count, always),
+            0x160..=0x16f if !is_gfx9 => (lane ^ count, always),
+            // The whole wave shifts or rotates by one lane.
+            0x130 if is_gfx9 => ((lane + 1) & 63, lane.differs(63)),
+            0x134 if is_gfx9 => ((lane + 1) & 63, always),
+            0x138 if is_gfx9 => ((lane - 1) & 63, lane.differs(0)),
+            0x13c if is_gfx9 => ((lane - 1) & 63, always),
+            // The last lane of each row goes to the next row, or that of the lower half to the upper one.
+            0x142 if is_gfx9 => (((lane & 48) - 1) & 63, !lane.ult(16)),
+            0x143 if is_gfx9 => (lane.like(31), !lane.ult(32)),
             _ => return Err("the DPP control is reserved"),
         };
         let enables = |mask: u8, index: Val<'b>| {
@@ -78,93 +94,117 @@ impl<'b> Lifter<'b> {
         }
     }
 
-    /// Handles the instructions that are not lane-by-lane arithmetic, and says whether this was one.
-    pub(super) fn register_move(&mut self, opcode: &Opcode, fields: &Vector) -> Lifted<bool> {
-        let (stem, target) = (opcode.stem.as_str(), destination(fields));
+    pub(super) fn register_move(&mut self, op: MoveOp, opcode: &Opcode, fields: &Vector) -> Lifted {
+        let target = destination(fields);
         let word = |index: usize| self.operand(fields.sources[index], Kind::B32);
         let whole = || match fields.sources[0] {
             Operand::Vector(register) => self.whole_vgpr(register),
             _ => word(0),
         };
         let last_lane = u64::from(self.wave_size.lanes()) - 1;
-        match stem {
-            "nop" | "pipeflush" | "illegal" => {}
-            "readfirstlane" => {
-                let first = self.exec().ballot().unary(Unary::TrailingZeros).low() & last_lane;
-                self.set_sgpr(target, whole().shuffle(first));
+        let exec = self.exec();
+        match op {
+            MoveOp::ReadFirstLane => {
+                self.set_result(Kind::B32, fields, exec, whole().shuffle(self.first_active_lane()));
             }
-            "readlane" => self.set_sgpr(target, whole().shuffle(uniform(word(1))? & last_lane)),
-            "writelane" => self.set_vgpr_in(self.lane().equals(word(1) & last_lane), target, word(0)),
-            "permlane64" if self.wave_size == WaveSize::W32 => {}
-            "permlane64" => self.set_vgpr(target, whole().shuffle(self.lane() ^ 32)),
-            "permlane16" | "permlanex16" => {
+            MoveOp::ReadLane => {
+                self.set_result(Kind::B32, fields, exec, whole().shuffle(uniform(word(1))? & last_lane))
+            }
+            MoveOp::WriteLane => self.set_vgpr_in(self.lane().equals(word(1) & last_lane), target, word(0)),
+            MoveOp::OtherHalf if self.wave_size == WaveSize::W32 => {}
+            MoveOp::OtherHalf => self.set_vgpr(target, whole().shuffle(self.lane() ^ 32)),
+            MoveOp::PermuteRow { across } => {
                 let lane = self.lane();
-                let selector = lane.bit(3).select(word(2), word(1)) >> (lane << 2);
-                let source = self.in_group(16, selector) ^ if stem == "permlanex16" { 16 } else { 0 };
+                let selector = match fields.sources[2] {
+                    Operand::Absent => word(1),
+                    _ => lane.bit(3).select(word(2), word(1)) >> (lane << 2),
+                };
+                let source = self.in_group(16, selector) ^ if across { 16 } else { 0 };
                 let valid = self.is_active(source) | self.ir.truth(has(fields.select, 0));
-                let lanes = self.exec() & (valid | self.ir.truth(has(fields.select, 1)));
+                let lanes = exec & (valid | self.ir.truth(has(fields.select, 1)));
                 self.set_vgpr_in(lanes, target, valid.select(whole().shuffle(source), 0));
             }
-            "swap" | "swaprel" | "movrels" | "movreld" | "movrelsd" | "movrelsd_2" => {
-                self.exchange(opcode, fields)?
+            MoveOp::SwapRows(size) => {
+                let source = source_register(fields)?;
+                let is_odd = (self.lane() & u64::from(size)).differs(0);
+                let partner = self.lane() ^ u64::from(size);
+                let [from_source, from_target] =
+                    [source, target].map(|it| self.whole_vgpr(it).shuffle(partner));
+                self.set_vgpr_in(exec & is_odd, target, from_source);
+                self.set_vgpr_in(exec & !is_odd, source, from_target);
             }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn exchange(&mut self, opcode: &Opcode, fields: &Vector) -> Lifted {
-        let (stem, target) = (opcode.stem.as_str(), destination(fields));
-        let Operand::Vector(source) = fields.sources[0] else {
-            if stem != "movreld" {
-                return Err("its source must be a vector register");
+            MoveOp::Swap => self.swap(opcode.result, fields)?,
+            MoveOp::SwapIndexed => {
+                let source = source_register(fields)?;
+                let (from, to) = self.register_indices(Indexing::Separate);
+                let value = self.indexed(source, from);
+                self.set_indexed(source, from, self.indexed(target, to));
+                self.set_indexed(target, to, value);
             }
-            self.set_indexed(
-                target,
-                self.register_indices(stem).1,
-                self.operand(fields.sources[0], Kind::B32),
-            );
-            return Ok(());
-        };
-        if fields.dpp.is_some() {
-            return Err("DPP does not combine with register indexing");
+            MoveOp::Indexed(indexing) => self.indexed_move(fields, self.register_indices(indexing))?,
+            MoveOp::Pair => return Err(WRONG_ENCODING),
         }
-        if stem == "swap" {
-            let places = [(source, has(fields.select, 0)), (target, has(fields.select, 3))];
-            let values = places.map(|(register, high)| {
-                self.number(self.vgpr_word(register, 0), opcode.result, high, false, false)
-            });
-            for ((register, high), value) in places.into_iter().zip(values.into_iter().rev()) {
-                self.set_vgpr(
-                    register,
-                    if opcode.result == Kind::B16 { self.with_half(register, high, value) } else { value },
-                );
-            }
-            return Ok(());
-        }
-        let (from, to) = self.register_indices(stem);
-        let value = self.indexed(source, from);
-        if stem == "swaprel" {
-            self.set_indexed(source, from, self.indexed(target, to));
-        }
-        self.set_indexed(target, to, value);
         Ok(())
     }
 
-    fn reach(&self, first: u8) -> impl Iterator<Item = (u64, u8)> + use<> {
-        (0..).zip(first..=(self.vector_count - 1) as u8)
+    fn swap(&mut self, kind: Kind, fields: &Vector) -> Lifted {
+        let places =
+            [(source_register(fields)?, has(fields.select, 0)), (destination(fields), has(fields.select, 3))];
+        let values =
+            places.map(|(register, high)| self.number(self.vgpr_word(register, 0), kind, high, false, false));
+        for ((register, high), value) in places.into_iter().zip(values.into_iter().rev()) {
+            self.set_vgpr(
+                register,
+                if kind == Kind::B16 { self.with_half(register, high, value) } else { value },
+            );
+        }
+        Ok(())
     }
 
-    fn indexed(&self, first: u8, index: Val<'b>) -> Val<'b> {
+    /// A vector instruction after `s_set_gpr_idx_on`, which is gfx9's way to index registers.
+    pub(super) fn move_under_indexing(&mut self, opcode: &Opcode, fields: &Vector) -> Lifted {
+        if opcode.operation != Operation::Integer(IntegerOp::Move) || opcode.result != Kind::B32 {
+            return Err("compilers index registers only in moves");
+        }
+        let index = self.sgpr(M0, Width::B32) & 0xff;
+        let index_for = |operand: u32| {
+            if self.mode.indexed_operands() >> operand & 1 != 0 { index } else { index.like(0) }
+        };
+        self.indexed_move(fields, (index_for(0), index_for(3)))
+    }
+
+    fn indexed_move(&mut self, fields: &Vector, (from, to): (Val<'b>, Val<'b>)) -> Lifted {
+        let value = match fields.sources[0] {
+            Operand::Vector(_) => self.indexed(source_register(fields)?, from),
+            other => self.operand(other, Kind::B32),
+        };
+        self.set_indexed(destination(fields), to, value);
+        Ok(())
+    }
+
+    /// The registers that an index can lead to from `first`, each with that index.
+    fn reach(&self, first: Vgpr) -> impl Iterator<Item = (u64, Vgpr)> + use<> {
+        (0..).zip(first..(self.vector_count as Vgpr).max(first + 1))
+    }
+
+    fn indexed(&self, first: Vgpr, index: Val<'b>) -> Val<'b> {
         let choose =
             |value: Val<'b>, (step, register)| value.unless(index.equals(step), self.vgpr_word(register, 0));
         self.reach(first).fold(self.vgpr_word(first, 0), choose)
     }
 
-    fn set_indexed(&mut self, first: u8, index: Val<'b>, value: Val<'b>) {
+    fn set_indexed(&mut self, first: Vgpr, index: Val<'b>, value: Val<'b>) {
         for (step, register) in self.reach(first) {
             self.set_vgpr(register, index.equals(step).select(value, self.vgpr_word(register, 0)));
         }
+    }
+}
+
+fn source_register(fields: &Vector) -> Lifted<Vgpr> {
+    match fields.sources[0] {
+        _ if fields.dpp.is_some() || fields.sdwa.is_some() => Err("it does not combine with DPP or SDWA"),
+        Operand::Vector(register) => Ok(register),
+        _ => Err("its source must be a vector register"),
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::f64::consts::{LOG2_E, TAU};
 
+use softgpu_isa::Transcendental;
+
 use super::float::flush;
 use crate::build::{Arg, Val};
 use crate::*;
@@ -140,14 +142,15 @@ fn sine(turns: Val<'_>, cosine: bool) -> Val<'_> {
 }
 
 /// In binary32 all of these but the sine and cosine take denormals as zero, whatever the mode.
-pub fn function<'b>(stem: &str, x: Val<'b>, native: bool) -> Val<'b> {
-    let approximation = match stem {
-        "sin" | "cos" => return sine(x, stem == "cos"),
-        "rsq" => Approximate::ReciprocalSqrt,
-        "sqrt" => Approximate::Sqrt,
-        "exp" => Approximate::Exp2,
-        "log" => Approximate::Log2,
-        _ => Approximate::Reciprocal,
+pub fn function(which: Transcendental, x: Val<'_>, native: bool) -> Val<'_> {
+    let approximation = match which {
+        Transcendental::Sine => return sine(x, false),
+        Transcendental::Cosine => return sine(x, true),
+        Transcendental::Reciprocal => Approximate::Reciprocal,
+        Transcendental::ReciprocalSqrt => Approximate::ReciprocalSqrt,
+        Transcendental::Sqrt => Approximate::Sqrt,
+        Transcendental::Exp2 => Approximate::Exp2,
+        Transcendental::Log2 => Approximate::Log2,
     };
     let single = x.width() == Width::B32;
     if native && single {

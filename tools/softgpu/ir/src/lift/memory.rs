@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use softgpu_isa::{Flat, Kind, Opcode, ScalarMemory, Segment};
+use softgpu_isa::{Flat, Form, Half, Kind, M0, MemoryOp, Opcode, Operation, ScalarMemory, Segment, Vgpr};
 
-use super::{Lifted, Lifter, NOT_FOR_COMPUTE};
-use crate::build::Val;
+use super::registers::width_of;
+use super::{Lifted, Lifter, WRONG_ENCODING};
+use crate::build::{Builder, Val};
 use crate::*;
 
 /// Where some of an instruction's words lie, for some of its lanes.
@@ -17,17 +18,17 @@ pub struct Place {
 
 /// The registers of a memory instruction.
 pub struct Transfer {
-    pub data: u8,
+    pub data: Vgpr,
     /// An atomic's second operand, if it does not follow `data`.
-    pub second: Option<u8>,
+    pub second: Option<Vgpr>,
     /// Where a load's or an atomic's result goes.
-    pub destination: u8,
+    pub destination: Vgpr,
     pub returns: bool,
 }
 
 impl Transfer {
     /// Buffer and image instructions put their result where their data was.
-    pub fn in_place(data: u8, returns: bool) -> Self {
+    pub fn in_place(data: Vgpr, returns: bool) -> Self {
         Self { data, second: None, destination: data, returns }
     }
 }
@@ -75,6 +76,11 @@ pub fn access<'b>(space: Space, address: Val<'b>, lanes: Val<'b>, coherent: bool
     }
 }
 
+pub fn kernarg_access(ir: &Builder, offset: i32) -> Access {
+    let all = ir.truth(true);
+    Access { constant: offset, ..access(Space::Kernarg, ir.word(0), all, false) }
+}
+
 impl<'b> Lifter<'b> {
     pub(super) fn is_idle(&self, access: &Access) -> bool {
         self.ir.val(access.mask).known() == Some(0)
@@ -100,42 +106,88 @@ impl<'b> Lifter<'b> {
         }
     }
 
-    /// A load, a store or an atomic of type `kind`, as `stem` names it.
+    /// The words of a load of type `kind`, of which a narrow one is extended.
+    pub(super) fn load_words(&self, kind: Kind, places: &[Place]) -> Vec<Val<'b>> {
+        let loaded = self.load(places, kind.bits() as usize / 8);
+        let mut words: Vec<_> = loaded.into_iter().map(|word| word.within(self.exec())).collect();
+        if kind.is_signed() {
+            words[0] = words[0].field(0, kind.bits(), true);
+        }
+        words
+    }
+
+    /// Puts 16 bits that were loaded in one half of a register.
+    pub(super) fn set_loaded_half(&mut self, register: Vgpr, half: Half, bits: Val<'b>) {
+        let word = match half {
+            _ if !self.family.half_loads_clear => self.with_half(register, half == Half::High, bits),
+            Half::Low => bits & 0xffff,
+            Half::High => bits << 16,
+        };
+        self.set_vgpr(register, word);
+    }
+
+    /// A plain load, store or atomic of type `kind`.
     pub(super) fn transfer(
         &mut self,
-        stem: &str,
+        op: MemoryOp,
         kind: Kind,
         places: &[Place],
         registers: &Transfer,
     ) -> Lifted {
-        let (bytes, high) = (kind.bits() as usize / 8, stem.ends_with("d16_hi"));
-        if stem.starts_with("load") {
-            let mut words: Vec<_> =
-                self.load(places, bytes).into_iter().map(|word| word.within(self.exec())).collect();
-            if kind.is_signed() {
-                words[0] = words[0].field(0, kind.bits(), true);
+        use MemoryOp::*;
+        match op {
+            Load | LoadByLane => self.set_vgprs(registers.destination, self.load_words(kind, places)),
+            LoadHalf(half) => {
+                self.set_loaded_half(registers.destination, half, self.load_words(kind, places)[0])
             }
-            if stem.contains("d16") {
-                words[0] = self.with_half(registers.destination, high, words[0]);
+            Store | StoreByLane | StoreHighHalf => {
+                let word =
+                    |step| self.vgpr_word(registers.data, step) >> if op == StoreHighHalf { 16 } else { 0 };
+                self.store(
+                    places,
+                    kind.bits() as usize / 8,
+                    &(0..word_count(kind)).map(word).collect::<Vec<_>>(),
+                );
             }
-            self.set_vgprs(registers.destination, words);
-        } else if stem.starts_with("store") && !stem.starts_with("storexchg") {
-            let word = |step| self.vgpr_word(registers.data, step) >> if high { 16 } else { 0 };
-            self.store(places, bytes, &(0..word_count(kind)).map(word).collect::<Vec<_>>());
-        } else {
-            self.atomic(stem.trim_start_matches("atomic_"), kind, places, registers)?;
+            Atomic(op) => self.atomic(op, kind, places, registers),
+            // Each of these has one encoding, whose own function serves it.
+            LoadToShared | LoadFormatted(..) | StoreFormatted(..) | LoadTwo(_) | StoreTwo(_) | SwapTwo(_)
+            | LoadTransposed(_) => return Err(WRONG_ENCODING),
         }
         Ok(())
     }
 
-    pub(super) fn flat(&mut self, opcode: &Opcode, fields: &Flat) -> Lifted {
-        let (exec, kind, offset) = (self.exec(), opcode.named[1], i64::from(fields.offset) as u64);
+    /// A load whose lanes' results go side by side into LDS, `offset` bytes after where M0 points.
+    pub(super) fn load_to_shared(
+        &mut self,
+        op: MemoryOp,
+        kind: Kind,
+        places: &[Place],
+        offset: u64,
+    ) -> Lifted {
+        if !matches!(op, MemoryOp::Load | MemoryOp::LoadToShared) {
+            return Err("only plain loads can go to LDS");
+        }
+        let words = self.load_words(kind, places);
+        let stride = 4 * words.len().next_power_of_two() as u64;
+        let address = self.sgpr(M0, Width::B32).bits(0, 18) + self.lane() * stride + offset;
+        let place =
+            Place { access: access(Space::Shared, address, self.exec(), false), words: 0..words.len() };
+        self.store(&[place], 4 * words.len(), &words);
+        Ok(())
+    }
+
+    pub(super) fn flat(&mut self, op: MemoryOp, kind: Kind, fields: &Flat) -> Lifted {
+        let exec = self.exec();
+        let offset = i64::from(fields.offset) as u64;
         let place = |space, address: Val<'b>, lanes| Place {
-            access: access(space, address + offset, lanes, fields.glc),
+            access: access(space, address + offset, lanes, fields.caching.coherent),
             words: 0..word_count(kind),
         };
         let vector = |width| match fields.address {
-            _ if opcode.stem.ends_with("addtid") => (self.lane() << 2).widen(width),
+            _ if matches!(op, MemoryOp::LoadByLane | MemoryOp::StoreByLane) => {
+                (self.lane() << 2).widen(width)
+            }
             Some(register) => self.vgpr(register, width),
             None => self.ir.constant(width, 0),
         };
@@ -161,43 +213,92 @@ impl<'b> Lifter<'b> {
                 ]
             }
         };
-        let registers = Transfer {
-            data: fields.data,
-            second: None,
-            destination: fields.destination,
-            returns: fields.glc,
-        };
-        self.transfer(&opcode.stem, kind, &places, &registers)
+        if fields.to_shared || op == MemoryOp::LoadToShared {
+            return self.load_to_shared(op, kind, &places, offset);
+        }
+        let returns = fields.caching.returns;
+        let registers =
+            Transfer { data: fields.data, second: None, destination: fields.destination, returns };
+        self.transfer(op, kind, &places, &registers)
     }
 
     pub(super) fn scalar_memory(&mut self, opcode: &Opcode, fields: &ScalarMemory) -> Lifted {
-        let count = word_count(opcode.result);
-        let offset = self.sgpr(fields.scalar_offset, Width::B32).extend(false);
-        let places = match opcode.stem.as_str() {
-            "load" => {
-                // The address's two low bits are ignored.
-                let constant = i64::from(fields.offset) as u64;
-                let address =
-                    ((self.sgpr(fields.base, Width::B64) + offset + (constant & 3)) & !3) + (constant & !3);
-                let mut access = access(Space::Global, address, self.ir.truth(true), fields.glc);
-                if self.ir.val(access.base).op() == Op::Input(Input::KernargAddress) && access.constant >= 0 {
-                    access =
-                        Access { space: Space::Kernarg, base: self.ir.word(0).id, coherent: false, ..access };
-                }
-                vec![Place { access, words: 0..count }]
-            }
-            "buffer_load" => {
-                self.scalar_buffer_places(fields, (offset.low() + fields.offset as u64) & !3, count)
-            }
-            "gl1_inv" | "dcache_inv" => {
-                self.ir.add(Op::Fence(Fence::AcquireSystem));
+        let kind = opcode.data();
+        let words = match opcode.operation {
+            Operation::ReadCycles => self.clock_words(Clock::Cycles),
+            Operation::ReadRealTime => self.clock_words(Clock::RealTime),
+            Operation::Memory(MemoryOp::Load) => self.scalar_load(opcode, fields),
+            Operation::Memory(MemoryOp::Store) => {
+                let words: Vec<_> =
+                    (fields.data..).take(word_count(kind)).map(|it| self.sgpr(it, Width::B32)).collect();
+                self.store(&self.scalar_places(opcode, fields), 4 * words.len(), &words);
                 return Ok(());
             }
-            _ => return Err(NOT_FOR_COMPUTE),
+            Operation::Memory(MemoryOp::Atomic(op)) => {
+                let second = fields.data + word_count(kind) as u8;
+                let operands = [fields.data, second].map(|register| self.sgpr(register, width_of(kind)));
+                let places = self.scalar_places(opcode, fields);
+                let (old, _) = self.atomic_on(op, kind, &places, self.lane().equals(0), operands);
+                if !fields.caching.returns {
+                    return Ok(());
+                }
+                let word = |step| if step == 0 { old.low() } else { old.high() };
+                (0..word_count(kind)).map(|step| word(step).shuffle(self.ir.word(0))).collect()
+            }
+            _ => return Err(WRONG_ENCODING),
         };
-        for (register, word) in (fields.data..).zip(self.load(&places, 4 * count)) {
+        for (register, word) in (fields.data..).zip(words) {
             self.set_sgpr(register, word);
         }
         Ok(())
+    }
+
+    fn clock_words(&self, clock: Clock) -> Vec<Val<'b>> {
+        let time = self.ir.add(Op::Clock(clock));
+        vec![time.low(), time.high()]
+    }
+
+    fn scalar_places(&self, opcode: &Opcode, fields: &ScalarMemory) -> Vec<Place> {
+        let kind = opcode.data();
+        let offset = self.sgpr(fields.scalar_offset, Width::B32).extend(false);
+        let constant = i64::from(fields.offset) as u64;
+        // The address's low bits are ignored, up to two.
+        let ignored = u64::from(kind.bits().min(32) / 8) - 1;
+        if opcode.form == Form::ThroughDescriptor {
+            let is_atomic = matches!(opcode.operation, Operation::Memory(MemoryOp::Atomic(_)));
+            let piece = if is_atomic { word_count(kind) } else { 1 };
+            return self.scalar_buffer_places(
+                fields,
+                (offset.low() + constant) & !ignored,
+                word_count(kind),
+                piece,
+            );
+        }
+        let base = self.sgpr(fields.base, Width::B64);
+        let address = ((base + offset + (constant & ignored)) & !ignored) + (constant & !ignored);
+        let access = access(Space::Global, address, self.ir.truth(true), fields.caching.coherent);
+        vec![Place { access, words: 0..word_count(kind) }]
+    }
+
+    fn scalar_load(&self, opcode: &Opcode, fields: &ScalarMemory) -> Vec<Val<'b>> {
+        let kind = opcode.result;
+        let mut places = self.scalar_places(opcode, fields);
+        let mut bytes = kind.bits() as usize / 8;
+        let mut skipped = 0;
+        if let [Place { access, .. }] = &mut places[..]
+            && opcode.form == Form::Plain
+            && self.ir.val(access.base).op() == Op::Input(Input::KernargAddress)
+            && access.constant >= 0
+        {
+            // Arguments are read in whole words.
+            skipped = 8 * (access.constant & 3) as u32;
+            bytes = bytes.max(4);
+            *access = kernarg_access(self.ir, access.constant & !3);
+        }
+        let mut words = self.load(&places, bytes);
+        if kind.bits() < 32 {
+            words[0] = words[0].field(skipped, kind.bits(), kind.is_signed());
+        }
+        words
     }
 }

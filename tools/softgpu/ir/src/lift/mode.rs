@@ -1,7 +1,7 @@
 //! The MODE register. It is known at every instruction: code reached under two modes is lifted twice.
 
 use code_object::KernelDescriptor;
-use softgpu_isa::Kind;
+use softgpu_isa::{Family, Kind};
 
 use crate::{FloatMode, Rounding};
 
@@ -11,15 +11,19 @@ const DENORMALS: u32 = 4;
 const DX10_CLAMP: u32 = 8;
 const IEEE: u32 = 9;
 const HALF_OVERFLOW: u32 = 23;
-/// The bits that [`FloatMode`] keeps.
+/// Four bits of our own, for the indexing mode that hardware keeps in M0.
+const INDEXING: u32 = 28;
+/// The register's bits that [`FloatMode`] keeps.
 const FLOAT_FIELDS: u32 = 15 << ROUNDING | 15 << DENORMALS | 1 << DX10_CLAMP | 1 << IEEE | 1 << HALF_OVERFLOW;
 
 impl FloatMode {
-    pub(super) fn at_start_of(kernel: &KernelDescriptor) -> Self {
+    pub(super) fn at_start_of(family: &Family, kernel: &KernelDescriptor) -> Self {
+        let clamps_nans = kernel.dx10_clamp() || !family.has_legacy_modes;
+        let is_ieee = kernel.ieee_mode() && family.has_legacy_modes;
         Self(
             kernel.float_mode()
-                | u32::from(kernel.dx10_clamp()) << DX10_CLAMP
-                | u32::from(kernel.ieee_mode()) << IEEE
+                | u32::from(clamps_nans) << DX10_CLAMP
+                | u32::from(is_ieee) << IEEE
                 | u32::from(kernel.fp16_overflow()) << HALF_OVERFLOW,
         )
     }
@@ -55,6 +59,20 @@ impl FloatMode {
         self.0 & 1 << HALF_OVERFLOW != 0
     }
 
+    /// A bit for each source of a vector instruction that M0 is added to, and then one for the destination.
+    pub(super) fn indexed_operands(self) -> u32 {
+        self.0 >> INDEXING
+    }
+
+    pub(super) fn with_indexing(self, operands: u32) -> Self {
+        Self(self.register() | operands << INDEXING)
+    }
+
+    /// As `s_getreg` reads it.
+    pub(super) fn register(self) -> u32 {
+        self.0 & FLOAT_FIELDS
+    }
+
     pub(super) fn with_rounding(self, bits: u32) -> Self {
         self.with(ROUNDING, 4, bits)
     }
@@ -84,6 +102,6 @@ impl HardwareField {
     }
 
     pub fn read_mode(&self, mode: FloatMode) -> Option<u32> {
-        (self.register == Self::MODE).then_some(mode.0 >> self.start & u32::MAX >> (32 - self.count))
+        (self.register == Self::MODE).then_some(mode.register() >> self.start & u32::MAX >> (32 - self.count))
     }
 }

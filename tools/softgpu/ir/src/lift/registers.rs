@@ -1,6 +1,6 @@
 //! The wave's registers as SSA values, and operands as reads of them.
 
-use softgpu_isa::{EXEC, Kind, NULL, Operand};
+use softgpu_isa::{EXEC, Family, Kind, NULL, Operand, VCC, Vgpr};
 
 use super::Lifter;
 use crate::build::{Builder, Val};
@@ -9,7 +9,11 @@ use crate::*;
 /// Registers are numbered as instructions number the scalar ones, then SCC, then the vector ones.
 pub const SCC: usize = 128;
 pub const FIRST_VECTOR: usize = Register::SCALARS;
-pub const REGISTERS: usize = FIRST_VECTOR + Register::VECTORS;
+const MAX_REGISTERS: usize = FIRST_VECTOR + Register::VECTORS;
+
+pub fn register_count(family: &Family) -> usize {
+    FIRST_VECTOR + family.vector_registers
+}
 
 pub fn register_at(index: usize) -> Register {
     match index.checked_sub(FIRST_VECTOR) {
@@ -23,7 +27,7 @@ pub fn width_of(kind: Kind) -> Width {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct RegisterSet([u64; REGISTERS.div_ceil(64)]);
+pub struct RegisterSet([u64; MAX_REGISTERS.div_ceil(64)]);
 
 impl RegisterSet {
     pub fn insert(&mut self, index: usize) {
@@ -49,8 +53,8 @@ pub struct State<'b> {
 }
 
 impl<'b> State<'b> {
-    pub fn undefined(ir: &'b Builder) -> Self {
-        let mut words = vec![ir.undefined(Width::B32); REGISTERS];
+    pub fn undefined(ir: &'b Builder, family: &Family) -> Self {
+        let mut words = vec![ir.undefined(Width::B32); register_count(family)];
         words[SCC] = ir.truth(false);
         words[usize::from(NULL)] = ir.word(0);
         Self { words, target: ir.undefined(Width::B64) }
@@ -115,43 +119,45 @@ impl<'b> Lifter<'b> {
         }
     }
 
+    /// A run of registers that passes the last one goes on at the first.
+    fn vgpr_index(&self, register: Vgpr) -> usize {
+        FIRST_VECTOR + usize::from(register) % self.family.vector_registers
+    }
+
     /// A vector register in all its lanes.
-    pub(super) fn whole_vgpr(&self, register: u8) -> Val<'b> {
-        self.state.words[FIRST_VECTOR + usize::from(register)]
+    pub(super) fn whole_vgpr(&self, register: Vgpr) -> Val<'b> {
+        self.state.words[self.vgpr_index(register)]
     }
 
     /// Word `step` from `register`, right in the active lanes only.
-    pub(super) fn vgpr_word(&self, register: u8, step: usize) -> Val<'b> {
-        self.whole_vgpr(register.wrapping_add(step as u8)).within(self.exec())
+    pub(super) fn vgpr_word(&self, register: Vgpr, step: usize) -> Val<'b> {
+        self.whole_vgpr(register + step as Vgpr).within(self.exec())
     }
 
-    pub(super) fn vgpr(&self, register: u8, width: Width) -> Val<'b> {
+    pub(super) fn vgpr(&self, register: Vgpr, width: Width) -> Val<'b> {
         let low = self.vgpr_word(register, 0);
         if width == Width::B64 { low.pack(self.vgpr_word(register, 1)).within(self.exec()) } else { low }
     }
 
-    pub(super) fn set_vgpr_in(&mut self, lanes: Val<'b>, register: u8, value: Val<'b>) {
-        self.set_word(
-            FIRST_VECTOR + usize::from(register),
-            lanes.select(value.low(), self.whole_vgpr(register)),
-        );
+    pub(super) fn set_vgpr_in(&mut self, lanes: Val<'b>, register: Vgpr, value: Val<'b>) {
+        self.set_word(self.vgpr_index(register), lanes.select(value.low(), self.whole_vgpr(register)));
         if value.width() == Width::B64 {
-            self.set_vgpr_in(lanes, register.wrapping_add(1), value.high());
+            self.set_vgpr_in(lanes, register + 1, value.high());
         }
     }
 
-    pub(super) fn set_vgpr(&mut self, register: u8, value: Val<'b>) {
+    pub(super) fn set_vgpr(&mut self, register: Vgpr, value: Val<'b>) {
         self.set_vgpr_in(self.exec(), register, value);
     }
 
-    pub(super) fn set_vgprs(&mut self, first: u8, words: impl IntoIterator<Item = Val<'b>>) {
+    pub(super) fn set_vgprs(&mut self, first: Vgpr, words: impl IntoIterator<Item = Val<'b>>) {
         for (step, word) in words.into_iter().enumerate() {
-            self.set_vgpr(first.wrapping_add(step as u8), word);
+            self.set_vgpr(first + step as Vgpr, word);
         }
     }
 
     /// The register's word with one half replaced by the low 16 bits of `value`.
-    pub(super) fn with_half(&self, register: u8, high: bool, value: Val<'b>) -> Val<'b> {
+    pub(super) fn with_half(&self, register: Vgpr, high: bool, value: Val<'b>) -> Val<'b> {
         let old = self.vgpr_word(register, 0);
         if high { (old & 0xffff) | (value << 16) } else { (old & 0xffff_0000) | (value & 0xffff) }
     }
@@ -163,6 +169,8 @@ impl<'b> Lifter<'b> {
             Operand::Scalar(register) => return self.sgpr(register, width),
             Operand::Vector(register) => return self.vgpr(register, width),
             Operand::Scc => return self.scc().to_word().widen(width),
+            Operand::VccIsEmpty => return (!self.mask(VCC).any()).to_word().widen(width),
+            Operand::ExecIsEmpty => return (!self.exec().any()).to_word().widen(width),
             Operand::Float(number) if kind == Kind::F16 => half::f16::from_f64(number).to_bits().into(),
             Operand::Float(number) => return self.ir.constant(width, number),
             Operand::Integer(number) => number as u64,
@@ -176,6 +184,15 @@ impl<'b> Lifter<'b> {
             Operand::Absent => 0,
         };
         self.ir.constant(width, bits)
+    }
+
+    /// Word `step` of an operand of several. A constant stands for each of them.
+    pub(super) fn operand_word(&self, operand: Operand, step: usize, kind: Kind) -> Val<'b> {
+        match operand {
+            Operand::Scalar(first) => self.sgpr(first.wrapping_add(step as u8), Width::B32),
+            Operand::Vector(first) => self.vgpr_word(first, step),
+            constant => self.operand(constant, kind),
+        }
     }
 
     pub(super) fn mask_operand(&self, operand: Operand) -> Val<'b> {

@@ -1,69 +1,108 @@
 //! The `ds_` instructions: LDS, and the lane permutations that use its crossbar.
 
-use softgpu_isa::{M0, Opcode, Shared};
+use softgpu_isa::{CrossbarOp, Kind, M0, MemoryOp, Opcode, Shared, Vgpr};
 
 use super::memory::{Place, Transfer, access, word_count};
 use super::registers::width_of;
-use super::{Lifted, Lifter, NOT_FOR_COMPUTE};
+use super::{Lifted, Lifter};
 use crate::build::Val;
 use crate::*;
 
+const NO_GDS: &str = "there is no global data share";
+
 impl<'b> Lifter<'b> {
-    pub(super) fn shared(&mut self, opcode: &Opcode, fields: &Shared) -> Lifted {
-        let (stem, offset) = (opcode.stem.as_str(), u64::from(fields.offset));
-        let address = self.vgpr_word(fields.address, 0);
-        let result = match stem {
-            // This sets a counter that only the other wave-sync instructions read, and they are refused.
-            "nop" | "gws_init" => return Ok(()),
-            _ if fields.gds => return Err("there is no global data share"),
-            "add_gs_reg_rtn" | "sub_gs_reg_rtn" | "ordered_count" | "bvh_stack_rtn" => {
-                return Err(NOT_FOR_COMPUTE);
+    pub(super) fn crossbar(&mut self, op: CrossbarOp, fields: &Shared) -> Lifted {
+        if fields.gds {
+            return Err(NO_GDS);
+        }
+        let offset = u64::from(fields.offset);
+        let reach = if self.family.permutes_whole_wave { self.wave_size.lanes().into() } else { 32 };
+        let named_lane = || self.in_group(reach, (self.vgpr_word(fields.address, 0) + offset) >> 2);
+        let result = match op {
+            CrossbarOp::Gather => self.fetch_active(self.whole_vgpr(fields.data[0]), named_lane()),
+            CrossbarOp::GatherAny => self.whole_vgpr(fields.data[0]).shuffle(named_lane()),
+            CrossbarOp::Scatter => self.scatter(self.vgpr_word(fields.data[0], 0), named_lane()),
+            CrossbarOp::Swizzle => {
+                self.fetch_active(self.whole_vgpr(fields.address), self.swizzled_lane(offset))
             }
-            "bpermute" => {
-                self.fetch_active(self.whole_vgpr(fields.data[0]), self.in_group(32, (address + offset) >> 2))
-            }
-            "permute" => {
-                self.scatter(self.vgpr_word(fields.data[0], 0), self.in_group(32, (address + offset) >> 2))
-            }
-            "swizzle" => self.fetch_active(self.whole_vgpr(fields.address), self.swizzled_lane(offset)),
-            "append" | "consume" => self.count_lanes(stem == "consume", offset),
-            _ => return self.shared_transfer(opcode, fields, address),
+            CrossbarOp::Append => self.count_lanes(false, offset),
+            CrossbarOp::Consume => self.count_lanes(true, offset),
         };
         self.set_vgpr(fields.destination, result);
         Ok(())
     }
 
     /// A load, a store or an atomic, at one address or two.
-    fn shared_transfer(&mut self, opcode: &Opcode, fields: &Shared, address: Val<'b>) -> Lifted {
-        let (stem, kind, lanes) = (opcode.stem.as_str(), opcode.named[1], self.exec());
-        let place = |address| {
-            [Place { access: access(Space::Shared, address, lanes, false), words: 0..word_count(kind) }]
+    pub(super) fn shared(&mut self, op: MemoryOp, opcode: &Opcode, fields: &Shared) -> Lifted {
+        if fields.gds {
+            return Err(NO_GDS);
+        }
+        let kind = opcode.data();
+        let lanes = self.exec();
+        let address = match op {
+            MemoryOp::LoadByLane | MemoryOp::StoreByLane => self.base_in_m0() + (self.lane() << 2),
+            _ => self.vgpr_word(fields.address, 0),
         };
-        let (name, returns) = stem.strip_suffix("_rtn").map_or((stem, false), |name| (name, true));
+        let place = |offset: u64| {
+            [Place {
+                access: access(Space::Shared, address + offset, lanes, false),
+                words: 0..word_count(kind),
+            }]
+        };
+        let two_places = |unit: u8| {
+            fields
+                .offset
+                .to_le_bytes()
+                .map(|count| place(u64::from(count) * u64::from(unit) * u64::from(kind.bits() / 8)))
+        };
         let first = Transfer {
             data: fields.data[0],
             second: Some(fields.data[1]),
             destination: fields.destination,
-            returns,
+            returns: opcode.result != Kind::Void,
         };
-        let Some((name, spacing)) = name.split_once("_2addr") else {
-            let address =
-                if name.ends_with("addtid") { self.base_in_m0() + (self.lane() << 2) } else { address };
-            return self.transfer(name, kind, &place(address + u64::from(fields.offset)), &first);
+        let second = Transfer {
+            data: fields.data[1],
+            destination: first.destination + word_count(kind) as Vgpr,
+            ..first
         };
-        let unit = u64::from(kind.bits() / 8) * if spacing.is_empty() { 1 } else { 64 };
-        let places = fields.offset.to_le_bytes().map(|count| place(address + u64::from(count) * unit));
-        let destination = first.destination.wrapping_add(word_count(kind) as u8);
-        if name == "storexchg" {
-            // Both operands are read first, since the first result may take the second's register.
-            let data = fields.data.map(|register| self.vgpr(register, width_of(kind)));
-            let old = [0, 1].map(|at| self.update(Atomic::Swap, &places[at], lanes, data[at], data[at]));
-            self.set_vgpr(first.destination, old[0]);
-            self.set_vgpr(destination, old[1]);
-            return Ok(());
+        match op {
+            MemoryOp::LoadTwo(unit) | MemoryOp::StoreTwo(unit) => {
+                let each = if first.returns { MemoryOp::Load } else { MemoryOp::Store };
+                let places = two_places(unit);
+                self.transfer(each, kind, &places[0], &first)?;
+                self.transfer(each, kind, &places[1], &second)?;
+            }
+            MemoryOp::SwapTwo(unit) => {
+                let places = two_places(unit);
+                // Both operands are read first, since the first result may take the second's register.
+                let data = fields.data.map(|register| self.vgpr(register, width_of(kind)));
+                let old = [0, 1].map(|at| self.update(Atomic::Swap, &places[at], lanes, data[at], data[at]));
+                self.set_vgpr(first.destination, old[0]);
+                self.set_vgpr(second.destination, old[1]);
+            }
+            MemoryOp::LoadTransposed(bits) => {
+                let words = self.load_words(kind, &place(fields.offset.into()));
+                self.set_vgprs(fields.destination, self.transposed([words[0], words[1]], bits.into()));
+            }
+            _ => self.transfer(op, kind, &place(fields.offset.into()), &first)?,
         }
-        self.transfer(name, kind, &places[0], &first)?;
-        self.transfer(name, kind, &places[1], &Transfer { data: fields.data[1], destination, ..first })
+        Ok(())
+    }
+
+    /// The pairs of words of 16 lanes, in order, are a tile with 16 elements in a row. Lane `n` gets its column `n`.
+    fn transposed(&self, words: [Val<'b>; 2], bits: u64) -> [Val<'b>; 2] {
+        let rows = 64 / bits;
+        let column = self.lane() & 15;
+        let start = (column & (rows - 1)) * bits;
+        let mut result = [self.ir.word(0); 2];
+        for row in 0..rows {
+            let holder = self.in_group(16, (column + 16 * row) >> u64::from(rows.ilog2()));
+            let word = start.bit(5).select(words[1].shuffle(holder), words[0].shuffle(holder));
+            let place = &mut result[(row * bits / 32) as usize];
+            *place = *place | ((word >> start).bits(0, bits as u32) << (row * bits % 32));
+        }
+        result
     }
 
     fn base_in_m0(&self) -> Val<'b> {

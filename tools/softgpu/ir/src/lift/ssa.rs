@@ -4,12 +4,12 @@
 //! first surveyed, and then lifted under a plan for each loop until no back edge contradicts its plan.
 
 use rustc_hash::FxHashMap;
-use softgpu_isa::{Fields, VCC};
+use softgpu_isa::{Condition, ControlOp, Fields, Operation, VCC};
 
 use super::Lifter;
 use super::flow::{Flow, Next, Region, Step};
 use super::join::{self, ExecPlan, Loop, LoopPlan, Shape};
-use super::registers::{FIRST_VECTOR, REGISTERS, RegisterSet, State};
+use super::registers::{FIRST_VECTOR, RegisterSet, State, register_count};
 use super::start::{self, Start};
 use crate::build::{Builder, Val};
 use crate::*;
@@ -36,7 +36,7 @@ pub fn build(flow: &Flow, start: &Start, options: Options) -> Result<(Function, 
     let headers: Vec<_> = blocks.filter(|&block| latches(flow, block).next().is_some()).collect();
     let blank = LoopPlan {
         changed: RegisterSet::default(),
-        shapes: vec![Shape::Word; REGISTERS],
+        shapes: vec![Shape::Word; register_count(start.family)],
         exec: ExecPlan::Unchanged,
     };
     let mut rounds = Rounds {
@@ -80,7 +80,7 @@ impl Rounds<'_> {
         for &header in headers.iter().rev() {
             let plan = self.plans.get_mut(&header).expect("every header has a plan");
             if latches(flow, header).any(|latch| !flow.dominators.dominates(header, latch)) {
-                (0..REGISTERS).for_each(|index| plan.changed.insert(index));
+                (0..plan.shapes.len()).for_each(|index| plan.changed.insert(index));
                 (plan.exec, self.folds_branches) = (ExecPlan::Arbitrary, false);
                 continue;
             }
@@ -104,6 +104,7 @@ impl Rounds<'_> {
         let ir = Builder::new(wave_size, flow.regions.len(), flow.dominators.clone());
         let mut lifter = Lifter {
             ir: &ir,
+            family: self.start.family,
             options: self.options,
             wave_size,
             vector_count: self.start.vector_count,
@@ -112,6 +113,7 @@ impl Rounds<'_> {
             written: RegisterSet::default(),
             finished_lanes: None,
             retry: ir.truth(false),
+            waits: Default::default(),
             carries: Default::default(),
             divisions: Default::default(),
         };
@@ -163,6 +165,7 @@ impl Rounds<'_> {
 
     fn region(&self, lifter: &mut Lifter, region: &Region) -> Result<Terminator, LiftError> {
         let steps = &self.flow.steps[region.steps.clone()];
+        lifter.waits = Default::default();
         for Step { site, instruction, next } in steps {
             lifter.ir.graph().offset = site.offset as u32;
             lifter.mode = site.mode;
@@ -219,22 +222,24 @@ fn forget_constants<'b>(ir: &'b Builder, state: &mut State<'b>) {
 }
 
 fn condition<'b>(lifter: &Lifter<'b>, step: &Step) -> Val<'b> {
-    match step.instruction.opcode.stem.as_str() {
-        "cbranch_scc0" => !lifter.scc(),
-        "cbranch_scc1" => lifter.scc(),
-        "cbranch_vccz" => !lifter.mask(VCC).any(),
-        "cbranch_vccnz" => lifter.mask(VCC).any(),
-        "cbranch_execz" => !lifter.exec().any(),
-        "cbranch_execnz" => lifter.exec().any(),
-        _ => lifter.retry,
+    let Operation::Control(ControlOp::Branch(condition)) = step.instruction.opcode.operation else {
+        return lifter.retry;
+    };
+    match condition {
+        Condition::SccClear => !lifter.scc(),
+        Condition::SccSet => lifter.scc(),
+        Condition::VccEmpty => !lifter.mask(VCC).any(),
+        Condition::VccNotEmpty => lifter.mask(VCC).any(),
+        Condition::ExecEmpty => !lifter.exec().any(),
+        Condition::ExecNotEmpty => lifter.exec().any(),
     }
 }
 
 fn stop(step: &Step) -> Terminator {
-    let fault = match (step.instruction.opcode.stem.as_str(), step.instruction.fields) {
-        ("endpgm", _) => return Terminator::End,
-        ("trap", Fields::Control(id)) => Fault::Trap(id as u8),
-        ("sethalt" | "sendmsghalt", _) => Fault::Halt,
+    let fault = match (step.instruction.opcode.operation, step.instruction.fields) {
+        (Operation::Control(ControlOp::End), _) => return Terminator::End,
+        (Operation::Control(ControlOp::Trap), Fields::Control(id)) => Fault::Trap(id as u8),
+        (Operation::Control(ControlOp::SetHalt | ControlOp::Halt), _) => Fault::Halt,
         _ => Fault::IllegalInstruction,
     };
     Terminator::Fault { fault, offset: step.site.offset as u32 }

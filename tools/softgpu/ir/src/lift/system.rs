@@ -1,9 +1,9 @@
 //! Instructions that talk to the machine around the wave: waits, messages, clocks and hardware registers.
 
-use softgpu_isa::{Fields, Instruction, Kind, M0, Opcode, Operand};
+use softgpu_isa::{ControlOp, Fields, HardwareRegister, Instruction, Kind, M0, Operand, Operation, ScalarOp};
 
 use super::mode::HardwareField;
-use super::{Lifted, Lifter, NOT_FOR_COMPUTE};
+use super::{Lifted, Lifter, NOT_FOR_COMPUTE, WRONG_ENCODING};
 use crate::build::Val;
 use crate::*;
 
@@ -12,24 +12,33 @@ const MESSAGE_DEALLOCATE_VGPRS: u16 = 3;
 const MESSAGE_GET_DOORBELL: u64 = 0x80;
 const MESSAGE_GET_REAL_TIME: u64 = 0x83;
 
-const REGISTER_STATUS: u32 = 2;
-const REGISTER_TRAP_STATUS: u32 = 3;
-const REGISTER_HARDWARE_ID_1: u32 = 23;
-const REGISTER_HARDWARE_ID_2: u32 = 24;
-const REGISTER_SHADER_CYCLES: u32 = 29;
-
 impl<'b> Lifter<'b> {
-    /// SOPP. Branches, traps and mode changes took effect when the blocks were found.
-    pub(super) fn control(&mut self, opcode: &Opcode, immediate: u16) -> Lifted {
-        let op = match opcode.stem.as_str() {
-            "barrier" => Op::Barrier,
-            "sleep" => Op::Sleep,
-            "sendmsg" if immediate & 0xff == MESSAGE_INTERRUPT => Op::Interrupt(self.sgpr(M0, Width::B32).id),
-            "sendmsg" if immediate & 0xff == MESSAGE_DEALLOCATE_VGPRS => return Ok(()),
-            "sendmsg" | "setkill" | "endpgm_saved" | "endpgm_ordered_ps_done" => return Err(NOT_FOR_COMPUTE),
-            _ => return Ok(()),
-        };
-        self.ir.add(op);
+    pub(super) fn control(&mut self, op: ControlOp, fields: &Fields) -> Lifted {
+        use ControlOp::*;
+        let immediate = if let Fields::Control(immediate) = *fields { immediate } else { 0 };
+        match op {
+            Nothing => {}
+            // These took effect when the blocks were found.
+            End | Illegal | Jump | Branch(_) | Trap | SetHalt | Halt => {}
+            RoundMode | DenormalMode | IndexingMode | IndexingOff => {}
+            Barrier => _ = self.ir.add(Op::Barrier),
+            Sleep => _ = self.ir.add(Op::Sleep),
+            // A wave arrives only when it waits, so any order of arrival is as good as another.
+            SignalIsFirst => self.set_scc(self.ir.input(Input::WaveIndex).equals(0)),
+            ResetGlobalBarrier => self.reset_global_barrier(),
+            GlobalBarrier => {
+                let Fields::Shared(fields) = fields else { return Err(WRONG_ENCODING) };
+                self.global_barrier(fields);
+            }
+            WaitCounters => self.wait_for_counters(immediate),
+            WaitStores(count) if immediate & count == 0 => _ = self.ir.add(Op::Fence(Fence::Release)),
+            WaitStores(_) => {}
+            Message => match immediate & 0xff {
+                MESSAGE_INTERRUPT => _ = self.ir.add(Op::Interrupt(self.sgpr(M0, Width::B32).id)),
+                MESSAGE_DEALLOCATE_VGPRS => {}
+                _ => return Err(NOT_FOR_COMPUTE),
+            },
+        }
         Ok(())
     }
 
@@ -44,33 +53,35 @@ impl<'b> Lifter<'b> {
     }
 
     pub(super) fn hardware_register(&self, field: HardwareField) -> Lifted<Val<'b>> {
-        let whole = match field.register {
-            HardwareField::MODE => self.ir.word(u64::from(self.mode.0)),
-            REGISTER_SHADER_CYCLES => self.ir.add(Op::Clock(Clock::Cycles)).low() & 0xf_ffff,
-            REGISTER_STATUS => self.scc().to_word(),
-            REGISTER_TRAP_STATUS | REGISTER_HARDWARE_ID_1 | REGISTER_HARDWARE_ID_2 => self.ir.word(0),
-            _ => return Err(NOT_FOR_COMPUTE),
+        let whole = match self.family.hardware_register(field.register).ok_or(NOT_FOR_COMPUTE)? {
+            HardwareRegister::Mode => self.ir.word(u64::from(self.mode.register())),
+            HardwareRegister::Cycles { first, count } => {
+                self.ir.add(Op::Clock(Clock::Cycles)).bits(first.into(), count.into()).low()
+            }
+            HardwareRegister::Status(scc) => self.scc().to_word() << u64::from(scc),
+            HardwareRegister::Blank => self.ir.word(0),
+            HardwareRegister::Apertures => self.ir.word(SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48),
         };
         Ok(whole.bits(field.start, field.count))
     }
 
     /// Confirms the mode that was guessed for the code after an `s_setreg`.
     pub(super) fn check_mode(&self, instruction: &Instruction, guessed: FloatMode) -> Lifted {
-        let Fields::Scalar(softgpu_isa::Scalar { sources: [source, Operand::Literal(immediate)], .. }) =
+        let Fields::Scalar(softgpu_isa::Scalar { sources: [source, Operand::Literal(immediate), _], .. }) =
             instruction.fields
         else {
             return Ok(());
         };
-        if !instruction.opcode.stem.starts_with("setreg") {
+        if instruction.opcode.operation != Operation::Scalar(ScalarOp::SetRegister) {
             return Ok(());
         }
         let field = HardwareField::new(immediate);
         let with = |bits| self.mode.with(field.start, field.count, bits);
-        match (field.register, self.operand(source, Kind::B32).known()) {
-            (HardwareField::MODE, Some(bits)) if with(bits as u32) == guessed => Ok(()),
-            (HardwareField::MODE, _) if with(0) == with(u32::MAX) => Ok(()),
-            (HardwareField::MODE, _) => Err("the float mode is not a constant"),
-            (REGISTER_TRAP_STATUS, _) => Ok(()),
+        match (self.family.hardware_register(field.register), self.operand(source, Kind::B32).known()) {
+            (Some(HardwareRegister::Mode), Some(bits)) if with(bits as u32) == guessed => Ok(()),
+            (Some(HardwareRegister::Mode), _) if with(0) == with(u32::MAX) => Ok(()),
+            (Some(HardwareRegister::Mode), _) => Err("the float mode is not a constant"),
+            (Some(HardwareRegister::Blank), _) => Ok(()),
             _ => Err(NOT_FOR_COMPUTE),
         }
     }

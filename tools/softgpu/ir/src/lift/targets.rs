@@ -2,7 +2,7 @@
 //!
 //! A guess follows only the first path that reaches an instruction, so lifted code checks each one.
 
-use softgpu_isa::{Fields, Instruction, Operand};
+use softgpu_isa::{Fields, Instruction, MoveOp, Operand, Operation, ScalarOp, Vgpr};
 
 use super::mode::HardwareField;
 use crate::FloatMode;
@@ -18,7 +18,7 @@ pub enum Guess {
 enum Place {
     Register(u8),
     /// A lane of a vector register, to which a scalar was spilled.
-    Lane(u8, u32),
+    Lane(Vgpr, u32),
 }
 
 #[derive(Clone, Default)]
@@ -46,32 +46,36 @@ impl Guesses {
     /// `end` is the offset of the next instruction.
     pub fn follow(&mut self, instruction: &Instruction, end: u64, mode: FloatMode) {
         use Guess::{Code, Number};
-        let stem = instruction.opcode.stem.as_str();
+        let operation = instruction.opcode.operation;
         match instruction.fields {
             Fields::Scalar(softgpu_isa::Scalar { destination: Some(register), sources }) => {
-                let guess = match (stem, sources.map(|source| self.of(source))) {
-                    ("getpc", _) => Some(Code(end as u32)),
-                    ("mov", [source, _]) | ("movk", [_, source]) => source,
-                    ("getreg", [_, Some(Number(bits))]) => {
+                let Operation::Scalar(op) = operation else {
+                    return self.set(Place::Register(register), None);
+                };
+                let adds = matches!(op, ScalarOp::Add | ScalarOp::WrappingAdd);
+                let guess = match (op, [sources[0], sources[1]].map(|source| self.of(source))) {
+                    (ScalarOp::GetPc, _) => Some(Code(end as u32)),
+                    (ScalarOp::Move, [source, _]) => source,
+                    (ScalarOp::GetRegister, [Some(Number(bits)), _]) => {
                         HardwareField::new(bits).read_mode(mode).map(Number)
                     }
-                    ("add", [Some(Number(a)), Some(Number(b))]) => Some(Number(a.wrapping_add(b))),
-                    ("add", [Some(Code(a)), Some(Number(b))] | [Some(Number(b)), Some(Code(a))]) => {
+                    (_, [Some(Number(a)), Some(Number(b))]) if adds => Some(Number(a.wrapping_add(b))),
+                    (_, [Some(Code(a)), Some(Number(b))] | [Some(Number(b)), Some(Code(a))]) if adds => {
                         Some(Code(a.wrapping_add(b)))
                     }
-                    ("sub", [Some(Code(a)), Some(Number(b))]) => Some(Code(a.wrapping_sub(b))),
-                    ("abs", [Some(Number(a)), _]) => Some(Number((a as i32).unsigned_abs())),
+                    (ScalarOp::Subtract, [Some(Code(a)), Some(Number(b))]) => Some(Code(a.wrapping_sub(b))),
+                    (ScalarOp::Absolute, [Some(Number(a)), _]) => Some(Number((a as i32).unsigned_abs())),
                     _ => None,
                 };
                 self.set(Place::Register(register), guess);
             }
             Fields::ScalarMemory(load) => {
-                let loaded =
-                    u32::from(load.data)..u32::from(load.data) + instruction.opcode.result.bits() / 32;
+                let loaded = u32::from(load.data)
+                    ..u32::from(load.data) + instruction.opcode.result.bits().div_ceil(32);
                 self.0.retain(|entry| !matches!(entry.0, Place::Register(register) if loaded.contains(&register.into())));
             }
-            Fields::Vector(vector) => match (stem, vector.destination, vector.sources[0]) {
-                ("writelane", Operand::Vector(register), source) => {
+            Fields::Vector(vector) => match (operation, vector.destination, vector.sources[0]) {
+                (Operation::Move(MoveOp::WriteLane), Operand::Vector(register), source) => {
                     if let Some(Number(lane)) = self.of(vector.sources[1]) {
                         self.set(
                             Place::Lane(register, lane),

@@ -102,50 +102,66 @@ macro_rules! rows {
     };
 }
 
-pub fn kernel(name: &str, lanes: u32, code: &str) -> String {
-    let code = code.replace(';', "\n");
-    format!(
+/// What every snippet's kernel needs, as gfx11 spells it and as earlier chips do.
+const OLD_SPELLINGS: [(&str, &str); 5] = [
+    ("load_b128", "load_dwordx4"),
+    ("load_b64", "load_dwordx2"),
+    ("store_b64", "store_dwordx2"),
+    (".amdhsa_wavefront_size32 0", ".amdhsa_accum_offset 128"),
+    ("s[0:1]", "s[0:1], 0"),
+];
+
+pub fn kernel(processor: &str, name: &str, lanes: u32, code: &str) -> String {
+    let group = if processor.starts_with("gfx12") { "ttmp9" } else { "s2" };
+    let mut frame = format!(
         ".text\n.globl {name}\n.p2align 8\n.type {name},@function\n{name}:
         s_load_b128 s[16:19], s[0:1]
-        s_mul_i32 s3, s2, 24 * {lanes}
+        s_mul_i32 s3, {group}, 24 * {lanes}
         s_add_u32 s16, s16, s3
         s_addc_u32 s17, s17, 0
         v_mov_b32 v8, v0
-        v_mad_u32_u24 v9, s2, {lanes}, v0
+        v_mad_u32_u24 v9, {group}, {lanes}, v0
         v_lshlrev_b32 v9, 3, v9
         v_mul_u32_u24 v10, 24, v0
         global_load_b128 v[0:3], v10, s[16:17]
         global_load_b64 v[4:5], v10, s[16:17] offset:16
-        s_load_b128 s[20:23], s[16:17]
+        s_load_b128 s[20:23], s[16:17], 0
         s_mov_b64 s[10:11], s[20:21]
         s_mov_b64 s[12:13], s[22:23]
         s_load_b64 s[14:15], s[16:17], 16
         v_lshlrev_b64 v[6:7], 0, 0
-        {code}
+        SNIPPET
         s_mov_b64 exec, -1
         global_store_b64 v9, v[6:7], s[18:19]
         s_endpgm
         .rodata\n.p2align 6\n.amdhsa_kernel {name}
         .amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_kernarg_size 16
-        .amdhsa_next_free_vgpr 48\n.amdhsa_next_free_sgpr 48\n.amdhsa_wavefront_size32 {}
+        .amdhsa_next_free_vgpr 192\n.amdhsa_next_free_sgpr 48\n.amdhsa_wavefront_size32 {}
         .amdhsa_group_segment_fixed_size 4096\n.amdhsa_private_segment_fixed_size 64
         .amdhsa_float_denorm_mode_32 3\n.end_amdhsa_kernel\n",
         u32::from(lanes == 32)
-    )
+    );
+    if processor.starts_with("gfx9") || processor.starts_with("gfx10") {
+        frame = OLD_SPELLINGS.iter().fold(frame, |frame, (new, old)| frame.replace(new, old));
+    }
+    frame.replace("SNIPPET", &code.replace(';', "\n"))
 }
 
-pub fn assemble(source: &str, lanes: u32) -> Vec<u8> {
-    code_object(
-        "rows.s",
-        source,
-        &format!("-nogpulib {}", if lanes == 64 { "-mwavefrontsize64" } else { "" }),
-    )
+pub fn assemble(processor: &str, source: &str, lanes: u32) -> Vec<u8> {
+    let flags = format!("-nogpulib {}", if lanes == 64 { "-mwavefrontsize64" } else { "" });
+    code_object(processor, "rows.s", source, &flags)
 }
 
 pub fn check(lanes: u32, rows: &[Row]) {
-    let source: String =
-        rows.iter().enumerate().map(|(index, row)| kernel(&format!("row{index}"), lanes, row.code)).collect();
-    let elf = assemble(&source, lanes);
+    check_on("gfx1100", lanes, rows);
+}
+
+pub fn check_on(processor: &str, lanes: u32, rows: &[Row]) {
+    let kernels = rows
+        .iter()
+        .enumerate()
+        .map(|(index, row)| kernel(processor, &format!("row{index}"), lanes, row.code));
+    let elf = assemble(processor, &kernels.collect::<String>(), lanes);
     let mut random = fastrand::Rng::with_seed(7);
     let mut operand =
         || u64::from(interesting_word(&mut random)) << 32 | u64::from(interesting_word(&mut random));

@@ -3,7 +3,7 @@
 
 use softgpu_cpu::standalone::Launch;
 
-use crate::toolchain::{code_object, interesting_word, run};
+use crate::toolchain::{code_object, interesting_word, processors, run};
 
 /// An expression in `x` and `y`, its value, and the error allowed in units in the last place.
 type Case = (&'static str, fn(f64, f64) -> f64, f64);
@@ -65,14 +65,15 @@ fn error_in_units(got: f64, exact: f64, single: bool) -> f64 {
     if error.is_nan() { f64::INFINITY } else { error }
 }
 
-fn check(ty: &str, cases: &[Case]) {
+fn check(processor: &str, ty: &str, cases: &[Case]) {
     let single = ty == "float";
     let kernel = |(index, (expression, ..)): (usize, &Case)| {
         format!(
             "kernel void f{index}(global double2 *in, global double *out) {{ size_t i = get_global_id(0); {ty} x = in[i].x, y = in[i].y; out[i] = {expression}; }}\n"
         )
     };
-    let elf = code_object("math.cl", &cases.iter().enumerate().map(kernel).collect::<String>(), "-O2");
+    let elf =
+        code_object(processor, "math.cl", &cases.iter().enumerate().map(kernel).collect::<String>(), "-O2");
     let mut random = fastrand::Rng::with_seed(3);
     let mut number = || {
         let x = match random.u8(..4) {
@@ -106,15 +107,15 @@ fn check(ty: &str, cases: &[Case]) {
             failures.push(format!("{expression} at ({x:e}, {y:e}) is {got:e}, off by {error:.2}"));
         }
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(failures.is_empty(), "on {processor}: {}", failures.join("\n"));
 }
 
 #[test]
 fn float_functions_meet_their_bounds() {
-    check("float", &[&LIBRARY[..], &INSTRUCTIONS].concat());
+    processors().for_each(|processor| check(processor, "float", &[&LIBRARY[..], &INSTRUCTIONS].concat()));
 }
 
 #[test]
 fn double_functions_meet_their_bounds() {
-    check("double", &LIBRARY);
+    processors().for_each(|processor| check(processor, "double", &LIBRARY));
 }

@@ -88,7 +88,7 @@ fn samplers_wrap_and_filter() {
     let image = [base as u32, (base >> 32) as u32 | 22 << 20 | 3 << 30, 2 << 14, 9 << 28 | 4, 63, 0, 0, 0];
     let code = "s_load_b256 s[24:31], s[16:17], 24; s_load_b128 s[20:23], s[16:17], 56
         v_mov_b32 v0, s10; v_mov_b32 v1, s11; image_sample_lz v6, v[0:1], s[24:31], s[20:23] dmask:1 dim:SQ_RSRC_IMG_2D";
-    let elf = assemble(&kernel("sample", 32, code), 32);
+    let elf = assemble("gfx1100", &kernel("gfx1100", "sample", 32, code), 32);
     // The mode, whether coordinates are in texels, whether the filter is linear, the point and the result.
     let cases = [
         (EDGE, true, false, [2.9f32, 1.0], 13.0),
@@ -122,7 +122,7 @@ fn layered_images_keep_their_channel_order_and_bounds() {
         image_load v[6:7], [v20, v21, v22], s[24:31] dmask:0x9 dim:SQ_RSRC_IMG_2D_ARRAY unorm";
     let mut output = [[0f32; 2]; 32];
     run(
-        &assemble(&kernel("copy", 32, code), 32),
+        &assemble("gfx1100", &kernel("gfx1100", "copy", 32, code), 32),
         "copy",
         Launch::new(1, 32),
         &[&image[..], &[0; 192]].concat(),

@@ -4,17 +4,24 @@ use std::collections::BTreeMap;
 
 use softgpu_ir::{Code, Entry, FloatMode, LiftError, Options, WaveSize, lift, verify};
 
+use softgpu_isa::{FAMILIES, Family, Generation};
+
 const END: u32 = 0xbfb0_0000;
 const DOCUMENTED: &str = include_str!("../../../../../docs/instruction-set.md");
 
 fn lifted(words: &[u32], wave_size: WaveSize, mode: u32) -> Result<(), LiftError> {
+    lifted_for("gfx1100", words, wave_size, mode)
+}
+
+fn lifted_for(processor: &str, words: &[u32], wave_size: WaveSize, mode: u32) -> Result<(), LiftError> {
+    let options = Options { whole_products: mode.is_multiple_of(2), ..Options::default() };
     let image: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
     let function = lift(
-        Code { bytes: &image, processor: "gfx1100" },
+        Code { bytes: &image, processor },
         Entry::Resume { offset: 0, wave_size, mode: FloatMode(mode) },
-        Options::default(),
+        options,
     )?;
-    verify(&function).unwrap_or_else(|error| panic!("{words:x?}: {error}\n{function}"));
+    verify(&function).unwrap_or_else(|error| panic!("{processor}, {words:x?}: {error}\n{function}"));
     Ok(())
 }
 
@@ -27,34 +34,57 @@ fn is_documented(name: &str) -> bool {
     })
 }
 
-#[test]
-fn every_opcode_lifts_or_is_documented_as_refused() {
+/// The mnemonics of a family that never lift, and how many were tried.
+fn never_lifted(family: &Family) -> (Vec<&'static str>, usize) {
     let mut random = fastrand::Rng::with_seed(5);
+    // A jump at the end keeps every register alive.
+    let jump = match family.generation {
+        Generation::Gfx9 => 0xbe80_1d00,
+        Generation::Gfx10 => 0xbe80_2000,
+        _ => 0xbe80_4800,
+    };
     // For each mnemonic, how many encodings were tried and how many lifted.
     let mut tally: BTreeMap<&str, (u32, u32)> = BTreeMap::new();
-    for _ in 0..6_000_000 {
+    for _ in 0..2_000_000 {
         let sparse = random.u32(..) & random.u32(..);
-        let top = [0, 0, 0x7e00_0000, 0xbe80_0000, 0xbf80_0000, 0xc000_0000][random.usize(..6)];
-        let words = [top | random.u32(..) & !(sparse & 0xffff), random.u32(..), random.u32(..)];
-        let Ok(instruction) = softgpu_isa::decode(words.map(u32::to_le_bytes).as_flattened()) else {
+        let tops =
+            [0, 0x7e00_0000, 0xbe80_0000, 0xbf80_0000, 0xc000_0000, 0xc000_0000, 0xd380_0000, 0xcc00_0000];
+        let top: u32 = tops[random.usize(..tops.len())];
+        let first = top | random.u32(..) & !(sparse & 0xffff) & !(top.wrapping_neg() | top);
+        let words = [first, random.u32(..), random.u32(..), random.u32(..), random.u32(..)];
+        let Ok(instruction) = softgpu_isa::decode(family, words.map(u32::to_le_bytes).as_flattened()) else {
             continue;
         };
-        let (tried, succeeded) = tally.entry(&instruction.opcode.name).or_default();
-        if *tried < 6 || (*succeeded == 0 && *tried < 60) {
-            // A jump at the end keeps every register alive.
-            let code = [&words[..instruction.size as usize / 4], &[0xbe80_4800, END]].concat();
-            let result =
-                lifted(&code, [WaveSize::W32, WaveSize::W64][*tried as usize % 2], random.u32(..1024));
+        let (tried, succeeded) = tally.entry(instruction.opcode.name).or_default();
+        if *tried < 2 || (*succeeded == 0 && *tried < 200) {
+            let code = [&words[..instruction.size as usize / 4], &[jump, jump]].concat();
+            let wave_size =
+                if family.has_waves_of_32 && *tried % 2 == 0 { WaveSize::W32 } else { WaveSize::W64 };
+            let result = lifted_for(family.processors[0], &code, wave_size, random.u32(..1024));
             *tried += 1;
             *succeeded += u32::from(!matches!(result, Err(LiftError::Unsupported { .. })));
         }
     }
-    assert!(tally.len() > 1100, "only {} opcodes were tried", tally.len());
+    (tally.iter().filter(|(_, tally)| tally.1 == 0).map(|(name, _)| *name).collect(), tally.len())
+}
+
+#[test]
+fn every_opcode_lifts_or_is_documented_as_refused() {
     // These lift only with particular operands, which other tests supply.
     let particular = |name: &str| name.starts_with("s_sendmsg") || name.contains("etreg");
-    let missing =
-        tally.iter().filter(|&(name, tally)| tally.1 == 0 && !particular(name) && !is_documented(name));
-    assert_eq!(missing.map(|(name, _)| *name).collect::<Vec<_>>(), [""; 0]);
+    let mut missing = Vec::new();
+    for family in FAMILIES {
+        let (names, tried) = never_lifted(family);
+        assert!(tried + 10 > family.opcodes().count(), "only {tried} opcodes of {} were tried", family.name);
+        missing.extend(names.into_iter().filter(|name| !particular(name) && !is_documented(name)));
+    }
+    assert_eq!(missing, [""; 0]);
+}
+
+#[test]
+fn code_for_an_unknown_processor_is_refused() {
+    let error = lifted_for("gfx906", &[0xbf81_0000], WaveSize::W64, 0).unwrap_err();
+    assert_eq!(error.to_string(), "the software GPU does not run code for gfx906");
 }
 
 #[test]

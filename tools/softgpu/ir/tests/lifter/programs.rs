@@ -5,7 +5,7 @@ use std::process::Command;
 use softgpu_cpu::standalone::Launch;
 
 use crate::generator::{Generator, INPUT_WORDS, VARIABLES};
-use crate::toolchain::{clang, code_object, interesting_word, run};
+use crate::toolchain::{clang, code_object, interesting_word, processors, run};
 
 const GROUPS: u32 = 3;
 /// At -O0 with 16-bit registers, LLVM 21 copies some whole words with `v_mov_b16`.
@@ -18,6 +18,9 @@ const BUILDS: [&str; 6] = [
     "-O0 -Xclang -target-feature -Xclang -real-true16 -mwavefrontsize64",
 ];
 const EXACT: &str = "-w -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno";
+
+/// A processor, and the compiler's flags.
+type Build<'a> = (&'a str, &'a str);
 
 struct Program {
     source: String,
@@ -55,9 +58,13 @@ impl Program {
         printed.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect()
     }
 
-    fn first_difference(&self, expected: &[u64], build: &str) -> Option<String> {
-        let elf =
-            code_object("device.c", &self.source, &format!("{EXACT} -nogpulib -fvisibility=hidden {build}"));
+    fn first_difference(&self, expected: &[u64], (processor, flags): Build) -> Option<String> {
+        let elf = code_object(
+            processor,
+            "device.c",
+            &self.source,
+            &format!("{EXACT} -nogpulib -fvisibility=hidden {flags}"),
+        );
         let mut results = vec![0u64; expected.len()];
         run(
             &elf,
@@ -78,7 +85,7 @@ impl Program {
 }
 
 /// Leaves out every statement that the difference does not need, and saves what remains.
-fn shrink(seed: u64, build: &str) -> String {
+fn shrink(seed: u64, build: Build) -> String {
     let (mut smallest, mut omitted) = (Program::new(seed, &[]), Vec::new());
     for statement in 1..=smallest.statements {
         let smaller = Program::new(seed, &[&omitted[..], &[statement]].concat());
@@ -96,9 +103,20 @@ fn shrink(seed: u64, build: &str) -> String {
 fn check(seed: u64) {
     let program = Program::new(seed, &[]);
     let expected = program.on_host();
-    for build in [0, 1].map(|step| BUILDS[(seed as usize / 2 * 2 + step) % BUILDS.len()]) {
+    let flags = |step: usize| BUILDS[(seed as usize / 2 * 2 + step) % BUILDS.len()];
+    let mut builds = vec![("gfx1100", flags(0)), ("gfx1100", flags(1))];
+    // The other families take turns, unless one is asked for.
+    let wanted = std::env::var("SOFTGPU_TEST_TARGET").ok();
+    let others: Vec<_> = processors().filter(|&processor| processor != "gfx1100").collect();
+    match &wanted {
+        Some(processor) => builds = vec![(processor, flags(seed as usize % 2))],
+        None => {
+            builds.extend([0, 3].map(|step| (others[(seed as usize + step) % others.len()], flags(step % 2))))
+        }
+    }
+    for build in builds {
         if let Some(difference) = program.first_difference(&expected, build) {
-            panic!("seed {seed}, {build}: {difference}; shrunk, {}", shrink(seed, build));
+            panic!("seed {seed}, {build:?}: {difference}; shrunk, {}", shrink(seed, build));
         }
     }
 }

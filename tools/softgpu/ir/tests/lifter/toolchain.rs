@@ -5,8 +5,6 @@ use std::process::Command;
 use softgpu_cpu::Executor;
 use softgpu_cpu::standalone::{Gpu, Launch};
 
-pub const GFX1100: &str = "--target=amdgcn-amd-amdhsa -mcpu=gfx1100";
-
 /// Compiles and links `source` as a file called `name`. The result is `a.out` in the directory.
 pub fn clang(name: &str, source: &str, flags: &str) -> tempfile::TempDir {
     let directory = tempfile::tempdir().unwrap();
@@ -18,13 +16,30 @@ pub fn clang(name: &str, source: &str, flags: &str) -> tempfile::TempDir {
     directory
 }
 
-pub fn code_object(name: &str, source: &str, flags: &str) -> Vec<u8> {
-    std::fs::read(clang(name, source, &format!("{GFX1100} {flags}")).path().join("a.out")).unwrap()
+pub fn code_object(processor: &str, name: &str, source: &str, flags: &str) -> Vec<u8> {
+    let flags = format!("--target=amdgcn-amd-amdhsa -mcpu={processor} {flags}");
+    std::fs::read(clang(name, source, &flags).path().join("a.out")).unwrap()
+}
+
+/// One processor of each family.
+pub fn processors() -> impl Iterator<Item = &'static str> {
+    softgpu_isa::FAMILIES.into_iter().map(|family| family.processors[0])
 }
 
 /// Runs a kernel whose arguments are `input` and `output`.
 pub fn run<I, O>(elf: &[u8], kernel: &str, shape: Launch, input: &[I], output: &mut [O]) {
-    let gpu = Gpu::new(Executor::Interpreter);
+    run_in(Executor::Interpreter, elf, kernel, shape, input, output);
+}
+
+pub fn run_in<I, O>(
+    executor: Executor,
+    elf: &[u8],
+    kernel: &str,
+    shape: Launch,
+    input: &[I],
+    output: &mut [O],
+) {
+    let gpu = Gpu::new(executor);
     let launch = shape.pointer(input.as_ptr()).pointer(output.as_mut_ptr());
     // SAFETY: the tests' kernels stay within their two arrays.
     unsafe { gpu.load(elf).unwrap().launch(kernel, &launch) }.unwrap_or_else(|fault| panic!("{fault}"));

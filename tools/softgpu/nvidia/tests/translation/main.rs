@@ -110,7 +110,8 @@ fn threads_that_branch_alone_compute_what_the_wave_does() {
     };
     for (name, descriptor) in kernels(&TANGLES, "tangles") {
         for lanes in [warp::LANES, 22] {
-            let options = Options { group_size: Some([lanes as u16, 1, 1]), native_floats: true };
+            let options =
+                Options { group_size: Some([lanes as u16, 1, 1]), native_floats: true, ..Options::default() };
             let code = softgpu_ir::Code { bytes: &TANGLES.bytes, processor: &TANGLES.processor };
             let function = lift(code, Entry::Kernel { descriptor }, options).unwrap();
             let threaded = thread(function.clone());

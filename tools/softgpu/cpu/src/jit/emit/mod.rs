@@ -6,6 +6,7 @@ mod control;
 mod dot;
 mod gather;
 mod halves;
+mod product;
 mod pure;
 mod scalar;
 mod scratch;
@@ -123,6 +124,7 @@ pub fn translate(unit: &Unit) -> String {
 
 impl<'a> Translator<'a> {
     fn prologue(&mut self) -> String {
+        self.reserve_matrices();
         let text = &mut self.text;
         text.line(format_args!("%exchange = alloca [{} x i8], align 64", size_of::<Exchange>()));
         let fields = [
@@ -265,6 +267,8 @@ impl<'a> Translator<'a> {
             Op::LaneBit(bits) => self.text.cast("bitcast", &self.term(bits), ty),
             Op::Any(mask) => self.text.any_lane(&self.term(mask)),
             Op::Shuffle(source, lane) => self.shuffle(source, lane, ty),
+            Op::List(..) => return Vec::new(),
+            Op::Product(product, list) => return self.product(product, list),
             Op::Part(load, index) => self.terms[load.index()][usize::from(index)].clone(),
             Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => {
                 if self.overwrites.contains(&value) {
