@@ -183,7 +183,9 @@ impl Strict<'_> {
                 broken(&format_args!("need {size} bytes, and run past the end of {region}"));
             }
             // One flush may serve many packets, so only a runtime that has never flushed is caught.
-            let is_flushed = self.device.flush_register(gpu).load(SeqCst) != 0;
+            // On Instinct chips it may read a byte back instead, which cannot be seen here.
+            let is_flushed =
+                self.device.flush_register(gpu).load(SeqCst) != 0 || self.device.chip.is_instinct();
             if region.pool.owner != Agent::Cpu && !is_flushed && !state.histories.of(region).written {
                 broken(&"are in VRAM, and the CPU's writes have not been flushed");
             }
