@@ -1,17 +1,18 @@
-//! Builds libhiprtc.so.N for the package `hiprtc-soN`: libamdhip64's hipRTC functions, without versions.
+//! Builds libhiprtc.so.N for the package `hiprtc-soN`: the hipRTC functions, without versions.
 
+use std::io;
+
+use hip_table::Provider;
 use versioned_exports::Export;
 
-fn main() -> std::io::Result<()> {
-    let generation = env!("CARGO_PKG_NAME").trim_start_matches("hiprtc-so");
-    let export = |row: &str| {
-        let (symbol, function) = (row.split('\t').next()?, row.split('\t').nth(2)?);
-        Some(Export::new(symbol, None, &function.replace("<6>", &format!("<{generation}>"))))
-    };
-    let rows = include_str!("../hip-api/exports.tsv").lines().filter(|row| row.starts_with("hiprtc"));
+fn main() -> io::Result<()> {
+    let generation: u32 =
+        env!("CARGO_PKG_NAME").trim_start_matches("hiprtc-so").parse().map_err(io::Error::other)?;
+    let functions = hip_table::functions();
+    let of_hiprtc = functions.iter().filter(|function| function.provider(6) == Some(Provider::Hiprtc));
+    let exports: Vec<_> = of_hiprtc
+        .map(|function| Export::new(function.symbol, None, &function.hiprtc_path(generation)))
+        .collect();
     println!("cargo::rerun-if-changed=../build_library.rs");
-    versioned_exports::link(
-        &format!("libhiprtc.so.{generation}"),
-        &rows.filter_map(export).collect::<Vec<_>>(),
-    )
+    versioned_exports::link(&format!("libhiprtc.so.{generation}"), &exports)
 }

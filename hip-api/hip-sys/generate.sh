@@ -1,5 +1,5 @@
 #!/bin/sh
-# Regenerates src/types.rs from the installed HIP 6.4 headers. Needs bindgen 0.72.
+# Regenerates src/types.rs from the installed HIP 7.2 headers. Needs bindgen 0.72.
 set -eu
 cd "$(dirname "$0")"
 {

@@ -11,7 +11,7 @@ use rocclr::{Device, ErrorKind, Runtime};
 
 use crate::device::DeviceState;
 use crate::error::{HipError, Result};
-use crate::{Status, status, thread};
+use crate::{Status, logging, profiler, status, thread};
 
 /// The running HIP runtime.
 pub struct Hip {
@@ -37,7 +37,16 @@ impl Hip {
     #[cold]
     fn get_or_start() -> Result<&'static Self> {
         let runtime = Runtime::get()?;
-        HIP.get_or_init(|| Self::start(runtime)).as_ref().map_err(HipError::clone)
+        let mut is_first = false;
+        let hip = HIP.get_or_init(|| {
+            is_first = true;
+            Self::start(runtime)
+        });
+        let hip = hip.as_ref().map_err(HipError::clone)?;
+        if is_first {
+            profiler::runtime_has_started(hip);
+        }
+        Ok(hip)
     }
 
     fn start(runtime: &'static Runtime) -> Result<Self> {
@@ -114,6 +123,9 @@ fn report(name: &str, error: HipError) -> Status {
     match error.cause {
         Some(cause) => log::write(level, format_args!("{name}: {code}: {cause}")),
         None => log::write(level, format_args!("{name}: {code}")),
+    }
+    if error.code != hipErrorNotReady {
+        logging::announce_failure(error.code);
     }
     error.code
 }

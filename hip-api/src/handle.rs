@@ -27,6 +27,10 @@ pub enum Kind {
     GraphNode,
     GraphExec,
     UserObject,
+    Library,
+    Kernel,
+    ResourceDescription,
+    ExecutionContext,
 }
 
 /// No address has this bit, so a call that takes either can tell a handle from one.

@@ -1,9 +1,11 @@
 //! HIP's C interface. Each entry point checks its arguments as AMD's runtime does, translates them, and calls
-//! `rocclr`. Every entry point is reachable from the crate's root under its C name.
+//! `rocclr`. Every entry point is reachable from the crate's root under its C name, and behaves as in HIP 7.
+//! `generations` adapts them for HIP 5 and 6, and `api.tsv` says which library exports what.
 #![allow(non_snake_case, non_upper_case_globals)]
 #![allow(clippy::too_many_arguments, reason = "the signatures are HIP's")]
 
 mod device;
+pub mod dispatch;
 mod entry;
 mod error;
 mod event;
@@ -14,9 +16,11 @@ mod image;
 mod launch;
 mod library;
 mod link;
+mod logging;
 mod memory;
 mod module;
 mod pointer;
+mod profiler;
 mod registry;
 mod status;
 mod stream;
@@ -26,13 +30,12 @@ mod unsupported;
 
 pub use device::*;
 pub use event::*;
-pub use generations::*;
 pub use graph::*;
-pub use hiprtc;
 pub use image::*;
 pub use launch::*;
 pub use library::*;
 pub use link::*;
+pub use logging::*;
 pub use memory::*;
 pub use module::*;
 pub use registry::*;

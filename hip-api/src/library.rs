@@ -1,32 +1,82 @@
 //! Exports that concern the library itself, and helpers that compiled code links to.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ptr;
 
 use half::f16;
-use platform_pal::library::own_export;
+use platform_pal::library;
 use rocclr::log::{self, Level};
 
+use crate::device::VERSION;
+use crate::dispatch;
+use crate::module::nonempty;
 use crate::prelude::*;
 
-/// The flags choose the default stream, and HIP 6 ignores them.
-#[entry(without_runtime)]
-pub fn hipGetProcAddress(
+/// The first version whose callers want the functions that end in `R0600`.
+const HIP_6: c_int = 600;
+const HIP_7: c_int = 700;
+
+/// Finds an export of `libamdhip64.so.{generation}`.
+pub(crate) fn look_up(
+    generation: u32,
     name: Text,
     out: Out<Address>,
     version: c_int,
-    _flags: u64,
+    flags: u64,
     result: Out<hipDriverProcAddressQueryResult>,
 ) -> Result<()> {
-    let name = match out.required().and(name.get())? {
-        name if version >= 600 && name == c"hipGetDeviceProperties" => c"hipGetDevicePropertiesR0600",
-        name if version >= 600 && name == c"hipChooseDevice" => c"hipChooseDeviceR0600",
-        name => name,
-    };
-    let found = own_export(name);
-    result
-        .set_if_wanted(found.map_or(HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, |_| HIP_GET_PROC_ADDRESS_SUCCESS));
-    out.set(found.unwrap_or(0)).and(ensure(found.is_some(), hipErrorInvalidValue))
+    let per_thread = u64::from(hipEnablePerThreadDefaultStream);
+    ensure(!out.is_null() && flags <= per_thread, hipErrorInvalidValue)?;
+    let name = nonempty(&name)?.to_bytes();
+    let suffixes = [("R0600", version >= HIP_6), ("_spt", flags == per_thread), ("", true)];
+    let mut symbols = suffixes
+        .into_iter()
+        .filter(|&(_, applies)| applies)
+        .filter_map(|(suffix, _)| CString::new([name, suffix.as_bytes()].concat()).ok());
+    let symbol = symbols.find(|symbol| dispatch::find(generation, symbol).is_some());
+    let address = symbol.and_then(|symbol| exported(generation, &symbol));
+    result.set_if_wanted(if address.is_some() {
+        HIP_GET_PROC_ADDRESS_SUCCESS
+    } else {
+        HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND
+    });
+    out.set(address.unwrap_or(0))?;
+    ensure(address.is_some(), hipErrorInvalidValue)
+}
+
+/// The address that `dlsym` gives, which callers may compare. An older generation's library lies beside this one.
+fn exported(generation: u32, symbol: &CStr) -> Option<Address> {
+    let mut path = library::own_path()?;
+    if generation != VERSION.major {
+        path.set_file_name(format!("libamdhip64.so.{generation}"));
+    }
+    library::foreign_function(path.as_os_str(), symbol)
+}
+
+/// In an `_spt` call, the default is the thread's own stream.
+fn per_thread_by_default(flags: u64) -> u64 {
+    if flags == hipEnableDefault.into() { hipEnablePerThreadDefaultStream.into() } else { flags }
+}
+
+macro_rules! look_ups {
+    ($($by_version:ident, $newest:ident: $flags:path;)*) => {$(
+        #[entry(without_runtime)]
+        pub fn $by_version(
+            name: Text, out: Out<Address>, version: c_int, flags: u64, result: Out<hipDriverProcAddressQueryResult>,
+        ) -> Result<()> {
+            look_up(VERSION.major, name, out, version, $flags(flags), result)
+        }
+
+        #[entry(without_runtime)]
+        pub fn $newest(name: Text, out: Out<Address>, flags: u64, result: Out<hipDriverEntryPointQueryResult>) -> Result<()> {
+            look_up(VERSION.major, name, out, HIP_7, $flags(flags), result)
+        }
+    )*};
+}
+
+look_ups! {
+    hipGetProcAddress, hipGetDriverEntryPoint: std::convert::identity;
+    hipGetProcAddress_spt, hipGetDriverEntryPoint_spt: per_thread_by_default;
 }
 
 // The debugger logs these three.

@@ -1,4 +1,4 @@
-//! HIP's own names for hipRTC's linker. The trailing options of the two `Add` calls mean nothing and are not read.
+//! HIP's own names for hipRTC's linker. The options of the two `Add` calls mean nothing on an AMD GPU.
 
 use hiprtc::Handle;
 use hiprtc::linker::{LINKERS, LinkError, Linker};
@@ -33,6 +33,9 @@ pub fn hipLinkAddData(
     image: In<c_void>,
     size: usize,
     name: In<c_char>,
+    _option_count: c_uint,
+    _options: Address,
+    _values: Address,
 ) -> Result<()> {
     ensure(!image.as_ptr().is_null() && size != 0, hipErrorInvalidImage)?;
     // SAFETY: HIP's contract for the image and its name.
@@ -42,7 +45,14 @@ pub fn hipLinkAddData(
 }
 
 #[entry]
-pub fn hipLinkAddFile(state: Handle, input_type: c_uint, path: In<c_char>) -> Result<()> {
+pub fn hipLinkAddFile(
+    state: Handle,
+    input_type: c_uint,
+    path: In<c_char>,
+    _option_count: c_uint,
+    _options: Address,
+    _values: Address,
+) -> Result<()> {
     ensure(!state.is_null(), hipErrorInvalidHandle)?;
     // SAFETY: HIP's contract for the path.
     let add = |linker: &mut Linker| unsafe { linker.add_file(input_type, path.as_ptr()) };

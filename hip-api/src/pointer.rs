@@ -101,6 +101,14 @@ impl Out<c_char> {
 }
 
 impl<T> In<T> {
+    /// Passes a value of our own as a caller would.
+    ///
+    /// # Safety
+    /// The value must outlive the result.
+    pub unsafe fn lent(value: Option<&T>) -> Self {
+        Self(value.map_or(ptr::null(), ptr::from_ref))
+    }
+
     #[inline]
     pub fn optional(&self) -> Option<&T> {
         // SAFETY: HIP's contract makes a pointer that is not null valid during the call.

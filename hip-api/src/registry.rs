@@ -20,7 +20,10 @@ use crate::prelude::*;
 pub struct Wrapper {
     magic: u32,
     version: u32,
+    /// The image, or the reference to kpack archives.
     image: Address,
+    /// Which of the library's images it was, before they went into archives.
+    index: usize,
 }
 
 pub struct Registered {
@@ -56,7 +59,7 @@ static SYMBOLS: LazyLock<RwLock<HashMap<Address, Symbol>>> = LazyLock::new(RwLoc
 
 impl Binary {
     fn module(&self, device: &'static Device) -> rocclr::Result<Arc<Module>> {
-        self.code.as_ref().map_err(Error::clone)?.module(device, |module| self.managed.bind(module))
+        self.code.as_ref().map_err(Error::clone)?.module(device, |module, _| self.managed.bind(module))
     }
 }
 
@@ -94,10 +97,15 @@ fn register(call: &'static str, binary: BinaryHandle, sort: Sort, address: Addre
 
 pub extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> BinaryHandle {
     const MAGIC: u32 = u32::from_be_bytes(*b"HIPF");
+    const KPACK_MAGIC: u32 = u32::from_le_bytes(*b"HIPK");
     let register = || {
         let code = match *wrapper.get()? {
             // SAFETY: the image is part of the caller, which unregisters it before it is unloaded.
-            Wrapper { magic: MAGIC, version: 1, image } => Ok(unsafe { FatBinary::new(image) }),
+            Wrapper { magic: MAGIC, version: 1, image, .. } => Ok(unsafe { FatBinary::linked(image) }),
+            Wrapper { magic: KPACK_MAGIC, version: 1, image, index } => {
+                // SAFETY: as above.
+                Ok(unsafe { FatBinary::archived(image, index) })
+            }
             Wrapper { magic, version, .. } => Err(Error::new(
                 ErrorKind::BadImage,
                 format_args!("unknown fat binary wrapper: magic {magic:#x}, version {version}"),
@@ -123,12 +131,33 @@ pub extern "C" fn __hipUnregisterFatBinary(binary: BinaryHandle) {
     });
 }
 
-/// The compiler passes more arguments, all of them null or unused.
-pub extern "C" fn __hipRegisterFunction(binary: BinaryHandle, stub: Address, _: Text, name: Text) {
+// What follows a symbol's name is either null, or in the code object too.
+
+pub extern "C" fn __hipRegisterFunction(
+    binary: BinaryHandle,
+    stub: Address,
+    _: Text,
+    name: Text,
+    _: c_uint,
+    _: Address,
+    _: Address,
+    _: Address,
+    _: Address,
+    _: Address,
+) {
     register("__hipRegisterFunction", binary, Sort::Kernel, stub, name);
 }
 
-pub extern "C" fn __hipRegisterVar(binary: BinaryHandle, shadow: Address, _: Text, name: Text) {
+pub extern "C" fn __hipRegisterVar(
+    binary: BinaryHandle,
+    shadow: Address,
+    _: Text,
+    name: Text,
+    _: c_int,
+    _: usize,
+    _: c_int,
+    _: c_int,
+) {
     register("__hipRegisterVar", binary, Sort::Variable, shadow, name);
 }
 
@@ -150,11 +179,26 @@ pub extern "C" fn __hipRegisterManagedVar(
     });
 }
 
-pub extern "C" fn __hipRegisterTexture(binary: BinaryHandle, shadow: Address, _: Text, name: Text) {
+pub extern "C" fn __hipRegisterTexture(
+    binary: BinaryHandle,
+    shadow: Address,
+    _: Text,
+    name: Text,
+    _: c_int,
+    _: c_int,
+    _: c_int,
+) {
     register("__hipRegisterTexture", binary, Sort::Variable, shadow, name);
 }
 
-pub extern "C" fn __hipRegisterSurface(binary: BinaryHandle, shadow: Address, _: Text, name: Text) {
+pub extern "C" fn __hipRegisterSurface(
+    binary: BinaryHandle,
+    shadow: Address,
+    _: Text,
+    name: Text,
+    _: c_int,
+    _: c_int,
+) {
     register("__hipRegisterSurface", binary, Sort::Variable, shadow, name);
 }
 

@@ -96,7 +96,12 @@ codes! {
     hipErrorCapturedEvent "operation not permitted on an event last recorded in a capturing stream"
     hipErrorStreamCaptureWrongThread "attempt to terminate a thread-local capture sequence from another thread"
     hipErrorGraphExecUpdateFailure "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update"
-    hipErrorTbd "unknown error"
+    hipErrorInvalidChannelDescriptor "channel descriptor is invalid"
+    hipErrorInvalidTexture "texture is invalid"
+    hipErrorInvalidResourceType "invalid resource type"
+    hipErrorInvalidResourceConfiguration "invalid resource configuration"
+    hipErrorStreamDetached "stream is detached"
+    hipErrorInvalidClusterSize "invalid cluster size"
     hipErrorUnknown "unknown error"
 }
 
@@ -129,15 +134,18 @@ pub extern "C" fn hipDrvGetErrorString(code: Status, out: Out<*const c_char>) ->
     write_text(code, out, hipGetErrorString(code))
 }
 
-/// In HIP 6 this is the status of the thread's last call, success included.
+/// An error stays until it is read.
 pub extern "C" fn hipGetLastError() -> Status {
-    thread::take_last_status()
-}
-
-pub extern "C" fn hipExtGetLastError() -> Status {
-    hipGetLastError()
+    let error = thread::unread_error();
+    thread::take_last_status();
+    error
 }
 
 pub extern "C" fn hipPeekAtLastError() -> Status {
-    thread::last_status()
+    thread::unread_error()
+}
+
+/// The status of the thread's last call, success included.
+pub extern "C" fn hipExtGetLastError() -> Status {
+    thread::take_last_status()
 }

@@ -9,9 +9,10 @@ use crate::Status;
 
 thread_local! {
     static LAST_STATUS: Cell<Status> = const { Cell::new(hipSuccess) };
-    /// HIP 7's last error, which later successes leave alone.
+    /// The last error, which later successes leave alone.
     static UNREAD_ERROR: Cell<Status> = const { Cell::new(hipSuccess) };
     static DEVICE: Cell<usize> = const { Cell::new(0) };
+    static HAS_CHOSEN_DEVICE: Cell<bool> = const { Cell::new(false) };
 }
 
 #[inline]
@@ -44,4 +45,12 @@ pub fn current_device() -> usize {
 /// `ordinal` is that of a visible device.
 pub fn set_current_device(ordinal: usize) {
     DEVICE.set(ordinal);
+    HAS_CHOSEN_DEVICE.set(true);
+}
+
+/// As [`set_current_device`], unless the thread has called that.
+pub fn set_default_device(ordinal: usize) {
+    if !HAS_CHOSEN_DEVICE.get() {
+        DEVICE.set(ordinal);
+    }
 }

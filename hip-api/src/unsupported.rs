@@ -1,5 +1,5 @@
 //! Exports that link, so that programs which bind at load still start, and answer `hipErrorNotSupported`.
-//! `docs/compatibility.md` lists them.
+//! `api.tsv` marks them, and `docs/compatibility.md` gives the reasons.
 
 use rocclr::ErrorKind;
 
@@ -22,18 +22,4 @@ fn refuse() -> Result<()> {
     ))
 }
 
-// OpenGL interop and external semaphores
-unsupported! {
-    hipDestroyExternalSemaphore hipGLGetDevices hipGraphicsGLRegisterBuffer hipGraphicsGLRegisterImage
-    hipGraphicsMapResources hipGraphicsResourceGetMappedPointer hipGraphicsSubResourceGetMappedArray
-    hipGraphicsUnmapResources hipGraphicsUnregisterResource hipImportExternalSemaphore
-    hipSignalExternalSemaphoresAsync hipWaitExternalSemaphoresAsync
-}
-
-// Sparse arrays, which AMD's runtime lacks too
-unsupported! {
-    hipMemMapArrayAsync
-}
-
-// As in AMD's runtime
-unsupported! { hipProfilerStart hipProfilerStop hipSetValidDevices }
+include!(concat!(env!("OUT_DIR"), "/unsupported.rs"));

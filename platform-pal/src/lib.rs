@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod comgr;
+mod first_call;
 pub mod hsa;
 pub mod library;
 pub mod mapping;

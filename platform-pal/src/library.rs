@@ -28,18 +28,11 @@ pub fn own_path() -> Option<PathBuf> {
     }
 }
 
-/// The address of a symbol that this code's library exports itself.
-pub fn own_export(name: &CStr) -> Option<usize> {
-    // SAFETY: zeros are a valid `Dl_info`, a successful `dladdr` sets the name, and the library stays loaded.
-    unsafe {
-        let [mut own, mut owner]: [libc::Dl_info; 2] = std::mem::zeroed();
-        libc::dladdr(own_export as *const c_void, &mut own);
-        let library = libc::dlopen(own.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        let address = libc::dlsym(library, name.as_ptr());
-        // The look-up goes on into the library's dependencies.
-        (libc::dladdr(address, &mut owner) != 0 && owner.dli_fbase == own.dli_fbase)
-            .then_some(address as usize)
-    }
+/// The address of a function that the program or one of its global libraries exports.
+pub fn global_function(name: &CStr) -> Option<usize> {
+    // SAFETY: `name` is a C string.
+    NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+        .map(|function| function.as_ptr() as usize)
 }
 
 /// Loads a library for good, and gives the address of one of its functions.

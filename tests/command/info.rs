@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::process::Command;
 
 use crate::{Expect, clr, dist};
 
@@ -30,4 +31,17 @@ fn it_lists_the_gpus_of_the_hsa_library_that_the_loader_finds() {
     let gpus = report["devices"][0]["gpus"].as_array().unwrap();
     assert_eq!(gpus.iter().map(|gpu| &gpu["target"]).collect::<Vec<_>>(), ["gfx1100", "gfx1100"]);
     assert!(report["filters"].as_array().unwrap().contains(&"HIP_VISIBLE_DEVICES=1".into()));
+}
+
+/// WSL2 has `/dev/dxg` and no `/dev/kfd`. The software GPU stands in for a ROCr that finds a GPU there.
+#[test]
+fn on_wsl2_rocr_says_whether_there_is_an_amd_gpu() {
+    let run = || {
+        let mut command = Command::new("bwrap");
+        command.args(["--bind", "/", "/", "--dev", "/dev", "--dir", "/dev/dxg"]).arg(dist("bin/clr"));
+        command.args(["run", "--device", "amd", "true"]).env("LD_LIBRARY_PATH", dist("lib/softgpu"));
+        command
+    };
+    run().succeeds();
+    run().env("ROCR_VISIBLE_DEVICES", "").fails_with(&["no GPU behind /dev/dxg", "librocdxg"]);
 }

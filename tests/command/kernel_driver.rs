@@ -53,6 +53,7 @@ fn transcript(runtime: &str, target: &str, xnack: &str) -> Vec<String> {
     let program = compile("tests/command/fixtures/describe_device.hip", CODE_OBJECTS);
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut command = on_driver(&["--runtime", runtime, "--target", target]);
+    command.args(["env", "SOFTGPU_DEVICE=null"]);
     let said = command.arg(program).env("HSA_XNACK", xnack).env("SOFTGPU_PACKET_LOG", log.path()).succeeds();
     let log = fs::read_to_string(log.path()).unwrap();
     let is_compared =
@@ -67,6 +68,7 @@ fn transcript(runtime: &str, target: &str, xnack: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs CLR_ROCM=7"]
 fn posing_as_other_cards_both_runtimes_agree() {
     let mut differences = String::new();
     for (target, xnack) in

@@ -6,7 +6,9 @@ mod info;
 mod inspect;
 mod install;
 mod kernel_driver;
+mod kpack;
 mod packets;
+mod rocm7;
 mod run;
 mod trace;
 

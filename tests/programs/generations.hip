@@ -1,38 +1,12 @@
-// HIP 5 and HIP 7 beside HIP 6 in one process. The structures are written out as those releases declare them.
-// test-skip: amd, because only HIP 6 is installed
+// HIP 5, 6 and 7 in one process. The structures are written out as those releases declare them.
+// test-skip: amd, because only one generation is installed
 #include "cases.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <fstream>
 
-template <class... Arguments> hipError_t call(const char* soname, const char* name, Arguments... arguments) {
-  void* library = dlopen(soname, RTLD_NOW);
-  if (!library) FAIL("%s", dlerror());
-  void* function = dlsym(library, name);
-  if (!function) FAIL("%s", dlerror());
-  return ((hipError_t(*)(Arguments...))function)(arguments...);
-}
-#define V5(name, ...) call("libamdhip64.so.5", #name, ##__VA_ARGS__)
-#define V7(name, ...) call("libamdhip64.so.7", #name, ##__VA_ARGS__)
-
-const hipStream_t no_stream = nullptr;
-const size_t zero = 0;
+#include "generations.h"
 
 __global__ void store(int* out, int value) { *out = value; }
-
-template <class T> T* on_device(size_t count) {
-  T* memory;
-  HIP(hipMalloc(&memory, count * sizeof(T)));
-  HIP(hipMemset(memory, 0, count * sizeof(T)));
-  return memory;
-}
-
-template <class T> T read(const T* memory) {
-  T value;
-  HIP(hipMemcpy(&value, memory, sizeof value, hipMemcpyDefault));
-  return value;
-}
 
 CASE(the_generations_share_memory_streams_and_kernels) {
   int *memory, value = 7, versions[3];
@@ -47,16 +21,16 @@ CASE(the_generations_share_memory_streams_and_kernels) {
   HIP_FAILS(hipFree(memory), hipErrorInvalidValue);
 
   HIP(V5(hipRuntimeGetVersion, &versions[0]));
-  HIP(hipRuntimeGetVersion(&versions[1]));
+  HIP(V6(hipRuntimeGetVersion, &versions[1]));
   HIP(V7(hipDriverGetVersion, &versions[2]));
   for (int index : {0, 1, 2}) EXPECT_EQ(versions[index] / 10000000, 5 + index);
   EXPECT(dlvsym(dlopen("libamdhip64.so.7", RTLD_NOW), "hipStreamGetId", "hip_7.1"));
   EXPECT(!dlsym(dlopen("libamdhip64.so.6", RTLD_NOW), "hipStreamGetId"));
-  HIP_FAILS(V7(hipGreenCtxCreate), hipErrorNotSupported);
+  HIP_FAILS(V7(hipProfilerStart), hipErrorNotSupported);
 }
 
 CASE(hip_5_numbers_memory_types_its_own_way) {
-  int *device = on_device<int>(1), *host, unknown;
+  int *device = device_zeros<int>(1), *host, unknown;
   HIP(hipHostMalloc(&host, sizeof(int)));
   hipPointerAttribute_t attributes;
   HIP(V5(hipPointerGetAttributes, &attributes, host));
@@ -67,7 +41,7 @@ CASE(hip_5_numbers_memory_types_its_own_way) {
 }
 
 CASE(hip_5_describes_copies_and_single_attributes_its_own_way) {
-  char *device = on_device<char>(64), text[] = "abcdefgh", back[5] = {};
+  char *device = device_zeros<char>(64), text[] = "abcdefgh", back[5] = {};
   unsigned type = 9, attribute = HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, *types = &type;
   HIP(V5(hipPointerGetAttribute, &type, attribute, device));
   EXPECT_EQ(std::exchange(type, 9), 1);
@@ -91,12 +65,12 @@ CASE(hip_5_describes_copies_and_single_attributes_its_own_way) {
 CASE(hip_7_keeps_an_error_until_it_is_read) {
   EXPECT_EQ(V7(hipSetDevice, 99), hipErrorInvalidDevice);
   HIP(V7(hipSetDevice, 0));
-  HIP(hipPeekAtLastError());
+  HIP(V6(hipPeekAtLastError));
   EXPECT_EQ(V7(hipPeekAtLastError), hipErrorInvalidDevice);
   EXPECT_EQ(V7(hipGetLastError), hipErrorInvalidDevice);
   HIP(V7(hipGetLastError));
 
-  int *memory = on_device<int>(1), value = 0;
+  int *memory = device_zeros<int>(1), value = 0;
   void* arguments[] = {&memory, &value};
   EXPECT_EQ(V7(hipLaunchKernel, store, dim3(1), dim3(2048), arguments, zero, no_stream), hipErrorInvalidConfiguration);
   hipPointerAttribute_t attributes;
@@ -104,6 +78,26 @@ CASE(hip_7_keeps_an_error_until_it_is_read) {
   EXPECT_EQ(attributes.type, hipMemoryTypeUnregistered);
   HIP(V7(hipFreeAsync, nullptr, no_stream));
   EXPECT_EQ(V7(hipGetLastError), hipErrorInvalidConfiguration);
+}
+
+CASE(hip_6_keeps_its_own_codes) {
+  int *memory = device_zeros<int>(1), value = 0;
+  void* arguments[] = {&memory, &value};
+  hipPointerAttribute_t attributes;
+  size_t limit;
+  HIP_FAILS(V6(hipLaunchKernel, store, dim3(1), dim3(2048), arguments, zero, no_stream), hipErrorInvalidValue);
+  HIP_FAILS(V6(hipLaunchKernel_spt, store, dim3(0), dim3(1), arguments, zero, no_stream), hipErrorInvalidValue);
+  HIP_FAILS(V6(hipLaunchKernel, store, dim3(1), dim3(0), arguments, zero, no_stream), hipErrorInvalidConfiguration);
+  HIP_FAILS(V6(hipPointerGetAttributes, &attributes, nullptr), hipErrorInvalidValue);
+  HIP_FAILS(V6(hipFreeAsync, nullptr, no_stream), hipErrorInvalidValue);
+  EXPECT_EQ(V6(hipDeviceGetLimit, &limit, 3), hipErrorInvalidValue);
+  HIP(V6(hipSetDevice, 0));
+  HIP(V6(hipGetLastError));
+
+  void* function;
+  HIP(V6(hipGetProcAddress, "hipGetLastError", &function, 600, zero, nullptr));
+  EXPECT(function == dlsym(dlopen("libamdhip64.so.6", RTLD_NOW), "hipGetLastError"));
+  HIP_FAILS(V6(hipGetProcAddress, "hipStreamGetId", &function, 600, zero, nullptr), hipErrorInvalidValue);
 }
 
 CASE(hip_7_looks_up_its_own_functions) {
@@ -115,15 +109,19 @@ CASE(hip_7_looks_up_its_own_functions) {
   EXPECT(function == dlsym(library, "hipGetDevicePropertiesR0600"));
   HIP(V7(hipGetDriverEntryPoint_spt, "hipMemcpy", &function, zero, nullptr));
   EXPECT(function == dlsym(library, "hipMemcpy_spt"));
+  HIP(V7(hipGetProcAddress_spt, "hipMemcpy", &function, 700, size_t{1}, nullptr));
+  EXPECT(function == dlsym(library, "hipMemcpy"));
   HIP_FAILS(V7(hipGetProcAddress, "malloc", &function, 700, zero, &found), hipErrorInvalidValue);
   EXPECT(!function && found == 1);
 }
 
 CASE(hip_7_fills_rows_and_copies_batches) {
-  short *memory = on_device<short>(16), seen[16];
+  short *memory = device_zeros<short>(16), seen[16];
   HIP(V7(hipMemsetD2D16, memory, size_t{8}, short{0x1234}, size_t{3}, size_t{2}));
   HIP(V7(hipMemsetD2D32Async, memory + 8, size_t{8}, 0x70007, size_t{1}, size_t{2}, no_stream));
   HIP(V7(hipMemsetD2D8, memory + 15, size_t{2}, char{9}, size_t{1}, size_t{1}));
+  HIP(V7(hipMemsetD2D8Async, memory + 15, size_t{2}, char{9}, size_t{1}, size_t{1}, no_stream));
+  HIP(V7(hipMemsetD2D16Async, memory, size_t{8}, short{0x1234}, size_t{1}, size_t{1}, no_stream));
   HIP_FAILS(V7(hipMemsetD2D32, memory, size_t{4}, 0, size_t{2}, size_t{1}), hipErrorInvalidValue);
 
   void *to[] = {seen, seen + 8, seen}, *from[] = {memory, memory + 8, nullptr};
@@ -139,7 +137,7 @@ CASE(hip_7_fills_rows_and_copies_batches) {
 }
 
 CASE(hip_7_copies_boxes) {
-  char *first = on_device<char>(64), *second = on_device<char>(64), text[] = "abcdefgh";
+  char *first = device_zeros<char>(64), *second = device_zeros<char>(64), text[] = "abcdefgh";
   struct Operand { int type; void* pointer; size_t row, layer; hipMemLocation hint; };
   struct { Operand from, to; hipExtent extent; int access, flags; } box = {{1, text}, {1, first, 8, 4}, {2, 2, 2}, 1};
   HIP(V7(hipMemcpy3DBatchAsync, size_t{1}, &box, nullptr, zero, no_stream));
@@ -172,7 +170,7 @@ CASE(hip_7_advises_by_location) {
 // test-skip: nvidia, because memory on the card cannot be shared between processes
 CASE(hip_7_exports_a_dma_buf) {
   int descriptor = -1, on_the_stack;
-  HIP(V7(hipMemGetHandleForAddressRange, &descriptor, on_device<char>(4 << 20), size_t{4 << 20}, 1, zero));
+  HIP(V7(hipMemGetHandleForAddressRange, &descriptor, device_zeros<char>(4 << 20), size_t{4 << 20}, 1, zero));
   EXPECT(fcntl(descriptor, F_GETFD) != -1);
   HIP_FAILS(V7(hipMemGetHandleForAddressRange, &descriptor, &on_the_stack, size_t{4}, 1, zero), hipErrorInvalidValue);
 }
@@ -214,7 +212,7 @@ struct Attribute { int id, padding, value[16]; };
 template <class Size> struct Config { dim3 grid, block; Size shared; hipStream_t stream; Attribute* attributes; unsigned count; };
 
 CASE(hip_7_launches_with_attributes) {
-  int *memory = on_device<int>(1), value;
+  int *memory = device_zeros<int>(1), value;
   void* arguments[] = {&memory, &value};
   Attribute attribute = {hipLaunchAttributeCooperative};
   Config<size_t> config = {1, 1, 0, nullptr, &attribute, 1};
@@ -234,37 +232,8 @@ CASE(hip_7_launches_with_attributes) {
   EXPECT(fitting >= 4 && with_more < 4);
 }
 
-// test-needs: comgr
-CASE(hip_7_libraries_list_and_launch_their_kernels) {
-  std::ofstream("library.co") << compile(R"(extern "C" { __device__ int total = 1;
-      __global__ void add(int n) { total += n; } __global__ void other() {} })");
-  void *library, *owner, *add, *kernels[2];
-  unsigned count;
-  const char* name;
-  HIP(V7(hipLibraryLoadFromFile, &library, "library.co", nullptr, nullptr, 0, nullptr, nullptr, 0));
-  HIP(V7(hipLibraryGetKernelCount, &count, library));
-  EXPECT_EQ(count, 2);
-  HIP(V7(hipLibraryEnumerateKernels, kernels, count, library));
-  HIP(V7(hipLibraryGetKernel, &add, library, "add"));
-  EXPECT((add == kernels[0]) != (add == kernels[1]));
-  HIP(V7(hipKernelGetName, &name, add));
-  EXPECT_TEXT(name, "add");
-  HIP(V7(hipKernelGetLibrary, &owner, add));
-  EXPECT(owner == library);
-
-  int n = 10, *total;
-  void* arguments[] = {&n};
-  Config<unsigned> config = {1, 1};
-  HIP(V7(hipDrvLaunchKernelEx, &config, add, arguments, nullptr));
-  HIP(V7(hipLaunchKernel, add, dim3(1), dim3(1), arguments, zero, no_stream));
-  HIP(V7(hipLibraryGetGlobal, &total, nullptr, library, "total"));
-  EXPECT_EQ(read(total), 21);
-  HIP(V7(hipLibraryUnload, library));
-  HIP_FAILS(V7(hipKernelGetName, &name, add), hipErrorInvalidHandle);
-}
-
 CASE(hip_7_graph_memsets_take_the_runtimes_parameters) {
-  int* memory = on_device<int>(4);
+  int* memory = device_zeros<int>(4);
   hipGraph_t graph;
   hipGraphNode_t node;
   hipGraphExec_t executable;
@@ -279,4 +248,21 @@ CASE(hip_7_graph_memsets_take_the_runtimes_parameters) {
   HIP(hipGraphLaunch(executable, nullptr));
   EXPECT_EQ(read(memory + 2), 6);
   EXPECT_EQ(read(memory + 3), 0);
+}
+
+CASE(a_streams_policy_overrides_its_devices_way_of_waiting) {
+  const int policy = 3, blocking = 4;
+  HIP(hipSetDeviceFlags(hipDeviceScheduleSpin));
+  hipStream_t stream = new_stream();
+  HIP(V7(hipStreamSetAttribute, stream, policy, &blocking));
+  // The process's state is that of its first thread.
+  const auto until_the_waiter_sleeps = [](void*) {
+    for (char state = 0; state != 'S'; usleep(1000)) {
+      FILE* status = fopen("/proc/self/stat", "r");
+      EXPECT_EQ(fscanf(status, "%*[^)]) %c", &state), 1);
+      fclose(status);
+    }
+  };
+  HIP(hipLaunchHostFunc(stream, until_the_waiter_sleeps, nullptr));
+  HIP(hipStreamSynchronize(stream));
 }

@@ -140,6 +140,9 @@ pub const hipEventWaitExternal: u32 = 1;
 pub const hipEventDisableSystemFence: u32 = 536870912;
 pub const hipEventReleaseToDevice: u32 = 1073741824;
 pub const hipEventReleaseToSystem: u32 = 2147483648;
+pub const hipEnableDefault: u32 = 0;
+pub const hipEnableLegacyStream: u32 = 1;
+pub const hipEnablePerThreadDefaultStream: u32 = 2;
 pub const hipHostAllocDefault: u32 = 0;
 pub const hipHostMallocDefault: u32 = 0;
 pub const hipHostAllocPortable: u32 = 1;
@@ -148,6 +151,8 @@ pub const hipHostAllocMapped: u32 = 2;
 pub const hipHostMallocMapped: u32 = 2;
 pub const hipHostAllocWriteCombined: u32 = 4;
 pub const hipHostMallocWriteCombined: u32 = 4;
+pub const hipHostMallocUncached: u32 = 268435456;
+pub const hipHostAllocUncached: u32 = 268435456;
 pub const hipHostMallocNumaUser: u32 = 536870912;
 pub const hipHostMallocCoherent: u32 = 1073741824;
 pub const hipHostMallocNonCoherent: u32 = 2147483648;
@@ -165,6 +170,7 @@ pub const hipHostRegisterMapped: u32 = 2;
 pub const hipHostRegisterIoMemory: u32 = 4;
 pub const hipHostRegisterReadOnly: u32 = 8;
 pub const hipExtHostRegisterCoarseGrained: u32 = 8;
+pub const hipExtHostRegisterUncached: u32 = 2147483648;
 pub const hipDeviceScheduleAuto: u32 = 0;
 pub const hipDeviceScheduleSpin: u32 = 1;
 pub const hipDeviceScheduleYield: u32 = 2;
@@ -243,6 +249,10 @@ pub type hipJitCacheMode = c_uint;
 pub const hipJitPreferPTX: hipJitFallback = 0;
 pub const hipJitPreferBinary: hipJitFallback = 1;
 pub type hipJitFallback = c_uint;
+pub const hipLibraryHostUniversalFunctionAndDataTable: hipLibraryOption_e = 0;
+pub const hipLibraryBinaryIsPreserved: hipLibraryOption_e = 1;
+pub type hipLibraryOption_e = c_uint;
+pub use self::hipLibraryOption_e as hipLibraryOption;
 pub const HIP_SUCCESS: _bindgen_ty_1 = 0;
 pub const HIP_ERROR_INVALID_VALUE: _bindgen_ty_1 = 1;
 pub const HIP_ERROR_NOT_INITIALIZED: _bindgen_ty_1 = 2;
@@ -1213,6 +1223,7 @@ pub const hipDeviceAttributePageableMemoryAccess: hipDeviceAttribute_t = 65;
 pub const hipDeviceAttributePageableMemoryAccessUsesHostPageTables: hipDeviceAttribute_t = 66;
 pub const hipDeviceAttributePciBusId: hipDeviceAttribute_t = 67;
 pub const hipDeviceAttributePciDeviceId: hipDeviceAttribute_t = 68;
+pub const hipDeviceAttributePciDomainId: hipDeviceAttribute_t = 69;
 pub const hipDeviceAttributePciDomainID: hipDeviceAttribute_t = 69;
 pub const hipDeviceAttributePersistingL2CacheMaxSize: hipDeviceAttribute_t = 70;
 pub const hipDeviceAttributeMaxRegistersPerBlock: hipDeviceAttribute_t = 71;
@@ -1236,6 +1247,7 @@ pub const hipDeviceAttributeMemoryPoolsSupported: hipDeviceAttribute_t = 88;
 pub const hipDeviceAttributeVirtualMemoryManagementSupported: hipDeviceAttribute_t = 89;
 pub const hipDeviceAttributeHostRegisterSupported: hipDeviceAttribute_t = 90;
 pub const hipDeviceAttributeMemoryPoolSupportedHandleTypes: hipDeviceAttribute_t = 91;
+pub const hipDeviceAttributeHostNumaId: hipDeviceAttribute_t = 92;
 pub const hipDeviceAttributeCudaCompatibleEnd: hipDeviceAttribute_t = 9999;
 pub const hipDeviceAttributeAmdSpecificBegin: hipDeviceAttribute_t = 10000;
 pub const hipDeviceAttributeClockInstructionRate: hipDeviceAttribute_t = 10000;
@@ -1256,6 +1268,9 @@ pub const hipDeviceAttributeImageSupport: hipDeviceAttribute_t = 10014;
 pub const hipDeviceAttributePhysicalMultiProcessorCount: hipDeviceAttribute_t = 10015;
 pub const hipDeviceAttributeFineGrainSupport: hipDeviceAttribute_t = 10016;
 pub const hipDeviceAttributeWallClockRate: hipDeviceAttribute_t = 10017;
+pub const hipDeviceAttributeNumberOfXccs: hipDeviceAttribute_t = 10018;
+pub const hipDeviceAttributeMaxAvailableVgprsPerThread: hipDeviceAttribute_t = 10019;
+pub const hipDeviceAttributePciChipId: hipDeviceAttribute_t = 10020;
 pub const hipDeviceAttributeAmdSpecificEnd: hipDeviceAttribute_t = 19999;
 pub const hipDeviceAttributeVendorSpecificBegin: hipDeviceAttribute_t = 20000;
 pub type hipDeviceAttribute_t = c_uint;
@@ -1863,6 +1878,167 @@ impl Default for HIP_MEMCPY3D {
         }
     }
 }
+pub const hipMemLocationTypeInvalid: hipMemLocationType = 0;
+pub const hipMemLocationTypeNone: hipMemLocationType = 0;
+pub const hipMemLocationTypeDevice: hipMemLocationType = 1;
+pub const hipMemLocationTypeHost: hipMemLocationType = 2;
+pub const hipMemLocationTypeHostNuma: hipMemLocationType = 3;
+pub const hipMemLocationTypeHostNumaCurrent: hipMemLocationType = 4;
+pub type hipMemLocationType = c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipMemLocation {
+    pub type_: hipMemLocationType,
+    pub id: c_int,
+}
+impl Default for hipMemLocation {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const hipMemcpyFlagDefault: hipMemcpyFlags = 0;
+pub const hipMemcpyFlagPreferOverlapWithCompute: hipMemcpyFlags = 1;
+pub type hipMemcpyFlags = c_uint;
+pub const hipMemcpySrcAccessOrderInvalid: hipMemcpySrcAccessOrder = 0;
+pub const hipMemcpySrcAccessOrderStream: hipMemcpySrcAccessOrder = 1;
+pub const hipMemcpySrcAccessOrderDuringApiCall: hipMemcpySrcAccessOrder = 2;
+pub const hipMemcpySrcAccessOrderAny: hipMemcpySrcAccessOrder = 3;
+pub const hipMemcpySrcAccessOrderMax: hipMemcpySrcAccessOrder = 2147483647;
+pub type hipMemcpySrcAccessOrder = c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipMemcpyAttributes {
+    pub srcAccessOrder: hipMemcpySrcAccessOrder,
+    pub srcLocHint: hipMemLocation,
+    pub dstLocHint: hipMemLocation,
+    pub flags: c_uint,
+}
+impl Default for hipMemcpyAttributes {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const hipMemcpyOperandTypePointer: hipMemcpy3DOperandType = 1;
+pub const hipMemcpyOperandTypeArray: hipMemcpy3DOperandType = 2;
+pub const hipMemcpyOperandTypeMax: hipMemcpy3DOperandType = 2147483647;
+pub type hipMemcpy3DOperandType = c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hipOffset3D {
+    pub x: usize,
+    pub y: usize,
+    pub z: usize,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hipMemcpy3DOperand {
+    pub type_: hipMemcpy3DOperandType,
+    pub op: hipMemcpy3DOperand__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union hipMemcpy3DOperand__bindgen_ty_1 {
+    pub ptr: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
+    pub array: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+    pub ptr: *mut c_void,
+    pub rowLength: usize,
+    pub layerHeight: usize,
+    pub locHint: hipMemLocation,
+}
+impl Default for hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+    pub array: hipArray_t,
+    pub offset: hipOffset3D,
+}
+impl Default for hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for hipMemcpy3DOperand__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for hipMemcpy3DOperand {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hipMemcpy3DBatchOp {
+    pub src: hipMemcpy3DOperand,
+    pub dst: hipMemcpy3DOperand,
+    pub extent: hipExtent,
+    pub srcAccessOrder: hipMemcpySrcAccessOrder,
+    pub flags: c_uint,
+}
+impl Default for hipMemcpy3DBatchOp {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipMemcpy3DPeerParms {
+    pub srcArray: hipArray_t,
+    pub srcPos: hipPos,
+    pub srcPtr: hipPitchedPtr,
+    pub srcDevice: c_int,
+    pub dstArray: hipArray_t,
+    pub dstPos: hipPos,
+    pub dstPtr: hipPitchedPtr,
+    pub dstDevice: c_int,
+    pub extent: hipExtent,
+}
+impl Default for hipMemcpy3DPeerParms {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub const HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: hipFunction_attribute = 0;
 pub const HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: hipFunction_attribute = 1;
 pub const HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: hipFunction_attribute = 2;
@@ -1997,6 +2173,10 @@ pub const hipDevP2PAttrAccessSupported: hipDeviceP2PAttr = 1;
 pub const hipDevP2PAttrNativeAtomicSupported: hipDeviceP2PAttr = 2;
 pub const hipDevP2PAttrHipArrayAccessSupported: hipDeviceP2PAttr = 3;
 pub type hipDeviceP2PAttr = c_uint;
+pub const hipDriverEntryPointSuccess: hipDriverEntryPointQueryResult = 0;
+pub const hipDriverEntryPointSymbolNotFound: hipDriverEntryPointQueryResult = 1;
+pub const hipDriverEntryPointVersionNotSufficent: hipDriverEntryPointQueryResult = 2;
+pub type hipDriverEntryPointQueryResult = c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct ihipStream_t {
@@ -2053,6 +2233,18 @@ pub struct ihipLinkState_t {
 pub type hipLinkState_t = *mut ihipLinkState_t;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct ihipLibrary_t {
+    _unused: [u8; 0],
+}
+pub type hipLibrary_t = *mut ihipLibrary_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ihipKernel_t {
+    _unused: [u8; 0],
+}
+pub type hipKernel_t = *mut ihipKernel_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct ihipMemPoolHandle_t {
     _unused: [u8; 0],
 }
@@ -2080,7 +2272,10 @@ pub type hipEvent_t = *mut ihipEvent_t;
 pub const hipLimitStackSize: hipLimit_t = 0;
 pub const hipLimitPrintfFifoSize: hipLimit_t = 1;
 pub const hipLimitMallocHeapSize: hipLimit_t = 2;
-pub const hipLimitRange: hipLimit_t = 3;
+pub const hipExtLimitScratchMin: hipLimit_t = 4096;
+pub const hipExtLimitScratchMax: hipLimit_t = 4097;
+pub const hipExtLimitScratchCurrent: hipLimit_t = 4098;
+pub const hipLimitRange: hipLimit_t = 4099;
 pub type hipLimit_t = c_uint;
 pub const hipStreamMemOpWaitValue32: hipStreamBatchMemOpType = 1;
 pub const hipStreamMemOpWriteValue32: hipStreamBatchMemOpType = 2;
@@ -2250,24 +2445,6 @@ pub const hipMemPoolAttrReservedMemHigh: hipMemPoolAttr = 6;
 pub const hipMemPoolAttrUsedMemCurrent: hipMemPoolAttr = 7;
 pub const hipMemPoolAttrUsedMemHigh: hipMemPoolAttr = 8;
 pub type hipMemPoolAttr = c_uint;
-pub const hipMemLocationTypeInvalid: hipMemLocationType = 0;
-pub const hipMemLocationTypeDevice: hipMemLocationType = 1;
-pub type hipMemLocationType = c_uint;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct hipMemLocation {
-    pub type_: hipMemLocationType,
-    pub id: c_int,
-}
-impl Default for hipMemLocation {
-    fn default() -> Self {
-        let mut s = core::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 pub const hipMemAccessFlagsProtNone: hipMemAccessFlags = 0;
 pub const hipMemAccessFlagsProtRead: hipMemAccessFlags = 1;
 pub const hipMemAccessFlagsProtReadWrite: hipMemAccessFlags = 3;
@@ -2289,6 +2466,7 @@ impl Default for hipMemAccessDesc {
 }
 pub const hipMemAllocationTypeInvalid: hipMemAllocationType = 0;
 pub const hipMemAllocationTypePinned: hipMemAllocationType = 1;
+pub const hipMemAllocationTypeUncached: hipMemAllocationType = 1073741824;
 pub const hipMemAllocationTypeMax: hipMemAllocationType = 2147483647;
 pub type hipMemAllocationType = c_uint;
 pub const hipMemHandleTypeNone: hipMemAllocationHandleType = 0;
@@ -2811,37 +2989,40 @@ impl Default for hipAccessPolicyWindow {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hipLaunchMemSyncDomainMap {
+    pub default_: c_uchar,
+    pub remote: c_uchar,
+}
+pub const hipLaunchMemSyncDomainDefault: hipLaunchMemSyncDomain = 0;
+pub const hipLaunchMemSyncDomainRemote: hipLaunchMemSyncDomain = 1;
+pub type hipLaunchMemSyncDomain = c_uint;
+pub const hipSyncPolicyAuto: hipSynchronizationPolicy = 1;
+pub const hipSyncPolicySpin: hipSynchronizationPolicy = 2;
+pub const hipSyncPolicyYield: hipSynchronizationPolicy = 3;
+pub const hipSyncPolicyBlockingSync: hipSynchronizationPolicy = 4;
+pub type hipSynchronizationPolicy = c_uint;
 pub const hipLaunchAttributeAccessPolicyWindow: hipLaunchAttributeID = 1;
 pub const hipLaunchAttributeCooperative: hipLaunchAttributeID = 2;
+pub const hipLaunchAttributeSynchronizationPolicy: hipLaunchAttributeID = 3;
 pub const hipLaunchAttributePriority: hipLaunchAttributeID = 8;
+pub const hipLaunchAttributeMemSyncDomainMap: hipLaunchAttributeID = 9;
+pub const hipLaunchAttributeMemSyncDomain: hipLaunchAttributeID = 10;
+pub const hipLaunchAttributeMax: hipLaunchAttributeID = 11;
 pub type hipLaunchAttributeID = c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub union hipLaunchAttributeValue {
+    pub pad: [c_char; 64usize],
     pub accessPolicyWindow: hipAccessPolicyWindow,
     pub cooperative: c_int,
     pub priority: c_int,
+    pub syncPolicy: hipSynchronizationPolicy,
+    pub memSyncDomainMap: hipLaunchMemSyncDomainMap,
+    pub memSyncDomain: hipLaunchMemSyncDomain,
 }
 impl Default for hipLaunchAttributeValue {
-    fn default() -> Self {
-        let mut s = core::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct HIP_MEMSET_NODE_PARAMS {
-    pub dst: hipDeviceptr_t,
-    pub pitch: usize,
-    pub value: c_uint,
-    pub elementSize: c_uint,
-    pub width: usize,
-    pub height: usize,
-}
-impl Default for HIP_MEMSET_NODE_PARAMS {
     fn default() -> Self {
         let mut s = core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2919,17 +3100,32 @@ impl Default for hipGraphInstantiateParams {
     }
 }
 #[repr(C)]
-#[derive(Debug, Copy, Clone)]
+#[derive(Copy, Clone)]
 pub struct hipMemAllocationProp {
     pub type_: hipMemAllocationType,
-    pub requestedHandleType: hipMemAllocationHandleType,
+    pub __bindgen_anon_1: hipMemAllocationProp__bindgen_ty_1,
     pub location: hipMemLocation,
     pub win32HandleMetaData: *mut c_void,
-    pub allocFlags: hipMemAllocationProp__bindgen_ty_1,
+    pub allocFlags: hipMemAllocationProp__bindgen_ty_2,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union hipMemAllocationProp__bindgen_ty_1 {
+    pub requestedHandleType: hipMemAllocationHandleType,
+    pub requestedHandleTypes: hipMemAllocationHandleType,
+}
+impl Default for hipMemAllocationProp__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct hipMemAllocationProp__bindgen_ty_1 {
+pub struct hipMemAllocationProp__bindgen_ty_2 {
     pub compressionType: c_uchar,
     pub gpuDirectRDMACapable: c_uchar,
     pub usage: c_ushort,
@@ -3204,6 +3400,88 @@ pub struct hipGraphEdgeData {
     pub to_port: c_uchar,
     pub type_: c_uchar,
 }
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hipLaunchAttribute_st {
+    pub id: hipLaunchAttributeID,
+    pub pad: [c_char; 4usize],
+    pub __bindgen_anon_1: hipLaunchAttribute_st__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union hipLaunchAttribute_st__bindgen_ty_1 {
+    pub val: hipLaunchAttributeValue,
+    pub value: hipLaunchAttributeValue,
+}
+impl Default for hipLaunchAttribute_st__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for hipLaunchAttribute_st {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hipLaunchAttribute = hipLaunchAttribute_st;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipLaunchConfig_st {
+    pub gridDim: dim3,
+    pub blockDim: dim3,
+    pub dynamicSmemBytes: usize,
+    pub stream: hipStream_t,
+    pub attrs: *mut hipLaunchAttribute,
+    pub numAttrs: c_uint,
+}
+impl Default for hipLaunchConfig_st {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hipLaunchConfig_t = hipLaunchConfig_st;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct HIP_LAUNCH_CONFIG_st {
+    pub gridDimX: c_uint,
+    pub gridDimY: c_uint,
+    pub gridDimZ: c_uint,
+    pub blockDimX: c_uint,
+    pub blockDimY: c_uint,
+    pub blockDimZ: c_uint,
+    pub sharedMemBytes: c_uint,
+    pub hStream: hipStream_t,
+    pub attrs: *mut hipLaunchAttribute,
+    pub numAttrs: c_uint,
+}
+impl Default for HIP_LAUNCH_CONFIG_st {
+    fn default() -> Self {
+        let mut s = core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type HIP_LAUNCH_CONFIG = HIP_LAUNCH_CONFIG_st;
+pub const hipMemRangeHandleTypeDmaBufFd: hipMemRangeHandleType = 1;
+pub const hipMemRangeHandleTypeMax: hipMemRangeHandleType = 2147483647;
+pub type hipMemRangeHandleType = c_uint;
+pub const hipMemRangeFlagDmaBufMappingTypePcie: hipMemRangeFlags = 1;
+pub const hipMemRangeFlagsMax: hipMemRangeFlags = 2147483647;
+pub type hipMemRangeFlags = c_uint;
 pub type hipStreamCallback_t =
     Option<unsafe extern "C" fn(stream: hipStream_t, status: hipError_t, userData: *mut c_void)>;
 #[repr(C)]

@@ -1,5 +1,6 @@
 //! A device's properties, one at a time.
 
+use rocclr::occupancy::Limits;
 use rocclr::settings;
 
 use super::properties::{clamped, properties};
@@ -31,6 +32,18 @@ pub fn hipDeviceGetAttribute(
             let is_allowed = settings::switch("HIP_VMEM_MANAGE_SUPPORT").unwrap_or(true);
             (is_allowed && hip.runtime.hsa.has_virtual_memory()).into()
         }
+        hipDeviceAttributeHostNumaId => info.host_node as c_int,
+        hipDeviceAttributeNumberOfXccs => info.xccs as c_int,
+        hipDeviceAttributePciChipId => info.chip_id as c_int,
+        hipDeviceAttributeMaxAvailableVgprsPerThread => {
+            Limits::of(&info.target).map_or(256, |limits| limits.addressable_vgprs()) as c_int
+        }
+        hipDeviceAttributeDmaBufSupported => hip.runtime.hsa.has_dma_buf().into(),
+        // Programs take their ordinary path when these are 0.
+        hipDeviceAttributeGPUDirectRDMAWithHipVMMSupported
+        | hipDeviceAttributeHandleTypeFabricSupported
+        | hipDeviceAttributeExpertSchedMode
+        | hipDeviceAttributeMaxDynDataPrefetchRegions => 0,
         _ => from_properties(&properties(hip, device), attribute).ok_or(hipErrorInvalidValue)?,
     };
     out.set(value)

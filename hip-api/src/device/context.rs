@@ -157,6 +157,6 @@ pub fn hipDevicePrimaryCtxReset(hip: &Hip, ordinal: c_int) -> Result<()> {
 }
 
 #[entry]
-pub fn hipDevicePrimaryCtxSetFlags(hip: &Hip, ordinal: c_int) -> Result<()> {
+pub fn hipDevicePrimaryCtxSetFlags(hip: &Hip, ordinal: c_int, _flags: c_uint) -> Result<()> {
     hip.device(ordinal).and(Err(hipErrorContextAlreadyInUse.into()))
 }

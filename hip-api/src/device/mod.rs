@@ -19,6 +19,7 @@ pub struct DeviceState {
     pub(crate) device: &'static Device,
     flags: AtomicU32,
     pub(crate) pools: crate::memory::DevicePools,
+    pub(crate) execution_context: rocclr::sync::Lazy<crate::stream::ExecutionContextHandle>,
     /// As in AMD's runtime, it is no cap: the heap grows on demand.
     heap_bytes: AtomicUsize,
 }
@@ -34,6 +35,7 @@ impl DeviceState {
         Self {
             device,
             pools: Default::default(),
+            execution_context: Default::default(),
             flags: Self::DEFAULT_FLAGS.into(),
             heap_bytes: Self::default_heap_bytes().into(),
         }

@@ -9,6 +9,9 @@ use crate::prelude::*;
 /// The most blocks along each axis of a grid.
 pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 1 << 16, 1 << 16];
 
+/// In bytes.
+const WIDEST_TEXEL: usize = 16;
+
 /// Such as `0000:03:00.0`.
 pub(crate) fn pci_bus_id(device: &Device) -> String {
     let PciAddress { domain, bus, device, function } = device.info.pci;
@@ -17,6 +20,10 @@ pub(crate) fn pci_bus_id(device: &Device) -> String {
 
 fn text<const N: usize>(text: &str) -> [c_char; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
+}
+
+pub(crate) fn uuid(device: &Device) -> hipUUID {
+    hipUUID { bytes: text(device.info.uuid.trim_start_matches("GPU-")) }
 }
 
 /// Sizes that callers keep in an `int`.
@@ -55,14 +62,14 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
     let registers_per_lane = Limits::of(&info.target).map_or(256, |limits| limits.vgprs());
     let registers = int(registers_per_lane * info.wave_size * info.simds_per_processor);
     let has_pools = settings::switch("HIP_MEM_POOL_SUPPORT").unwrap_or(true);
-    // The widest texel has 16 bytes.
-    let linear_texture_bytes = clamped(16 * images.width_1d_buffer as usize);
+    let linear_texture_bytes = clamped(WIDEST_TEXEL * images.width_1d_buffer as usize);
+    let [width, height] = images.size_2d.map(|texels| texels as usize);
     let layered_1d = [images.width_1d_array, images.layers].map(int);
     let layered_2d = [images.size_2d_array[0], images.size_2d_array[1], images.layers].map(int);
     hipDeviceProp_tR0600 {
         name: text(&info.product_name),
         gcnArchName: text(&info.target.to_string()),
-        uuid: hipUUID { bytes: text(info.uuid.trim_start_matches("GPU-")) },
+        uuid: uuid(device),
         major: int(info.version[0]),
         minor: int(info.version[1]),
         asicRevision: int(info.asic_revision),
@@ -134,6 +141,7 @@ pub(super) fn properties(hip: &Hip, device: &Device) -> hipDeviceProp_tR0600 {
         maxTexture1DLayered: layered_1d,
         maxTexture2D: images.size_2d.map(int),
         maxTexture2DLayered: layered_2d,
+        maxTexture2DLinear: [width, height, WIDEST_TEXEL * width].map(clamped),
         maxTexture3D: images.size_3d.map(int),
         maxSurface1D: int(images.width_1d),
         maxSurface1DLayered: layered_1d,
@@ -179,8 +187,6 @@ pub fn hipGetDevicePropertiesR0000(hip: &Hip, out: Out<hipDeviceProp_tR0000>, or
     out.set(old_properties(hip, hip.device(ordinal)?))
 }
 
-pub use hipGetDevicePropertiesR0000 as hipGetDeviceProperties;
-
 /// Defines a call that picks the first device to have at least what the caller asks for, or else device 0.
 macro_rules! choose_device {
     ($name:ident, $type:ty, $properties:ident) => {
@@ -210,7 +216,6 @@ macro_rules! choose_device {
 
 choose_device!(hipChooseDeviceR0600, hipDeviceProp_tR0600, properties);
 choose_device!(hipChooseDeviceR0000, hipDeviceProp_tR0000, old_properties);
-pub use hipChooseDeviceR0000 as hipChooseDevice;
 
 #[entry]
 pub fn hipDeviceGetName(hip: &Hip, out: Out<c_char>, room: c_int, ordinal: c_int) -> Result<()> {
@@ -220,7 +225,7 @@ pub fn hipDeviceGetName(hip: &Hip, out: Out<c_char>, room: c_int, ordinal: c_int
 
 #[entry]
 pub fn hipDeviceGetUuid(hip: &Hip, out: Out<hipUUID>, ordinal: c_int) -> Result<()> {
-    out.set(properties(hip, hip.device(ordinal)?).uuid)
+    out.set(uuid(hip.device(ordinal)?))
 }
 
 #[entry]
@@ -263,4 +268,20 @@ pub fn hipDeviceGetByPCIBusId(hip: &Hip, out: Out<c_int>, id: Text) -> Result<()
         .iter()
         .position(|state| state.device.info.pci == PciAddress { domain, bus, device, function });
     out.set(found.ok_or(hipErrorInvalidValue)? as c_int)
+}
+
+/// In elements of `format`, where the device's attribute counts bytes.
+#[entry]
+pub fn hipDeviceGetTexture1DLinearMaxWidth(
+    hip: &Hip,
+    out: Out<usize>,
+    format: In<hipChannelFormatDesc>,
+    ordinal: c_int,
+) -> Result<()> {
+    out.required()?;
+    let hipChannelFormatDesc { x, y, z, w, .. } = *format.get()?;
+    let bytes = properties(hip, hip.device(ordinal)?).maxTexture1DLinear;
+    let element_bytes = [x, y, z, w].map(i64::from).iter().sum::<i64>() / 8;
+    ensure(element_bytes > 0, hipErrorInvalidValue)?;
+    out.set(bytes as usize / element_bytes as usize)
 }

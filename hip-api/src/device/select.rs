@@ -4,11 +4,25 @@ use std::sync::atomic::Ordering;
 
 use rocclr::sync::WaitMode;
 
+use super::DeviceState;
 use crate::prelude::*;
 use crate::thread;
 
-/// That of the ROCm release whose interface this is: 6.4.43484.
-const HIP_VERSION: c_int = 60_443_484;
+#[derive(Clone, Copy)]
+pub(crate) struct Version {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
+impl Version {
+    pub fn number(self) -> c_int {
+        (self.major * 10_000_000 + self.minor * 100_000 + self.patch) as c_int
+    }
+}
+
+/// The HIP release whose calls we have. It is that of ROCm 10.0.
+pub(crate) const VERSION: Version = Version { major: 7, minor: 15, patch: 0 };
 
 #[entry]
 pub fn hipInit(flags: c_uint) -> Result<()> {
@@ -17,12 +31,12 @@ pub fn hipInit(flags: c_uint) -> Result<()> {
 
 #[entry(without_runtime)]
 pub fn hipRuntimeGetVersion(out: Out<c_int>) -> Result<()> {
-    out.set(HIP_VERSION)
+    out.set(VERSION.number())
 }
 
 #[entry(without_runtime)]
 pub fn hipDriverGetVersion(out: Out<c_int>) -> Result<()> {
-    out.set(HIP_VERSION)
+    out.set(VERSION.number())
 }
 
 #[entry(without_runtime)]
@@ -39,6 +53,34 @@ pub fn hipGetDevice(out: Out<c_int>) -> Result<()> {
 #[entry]
 pub fn hipSetDevice(hip: &Hip, ordinal: c_int) -> Result<()> {
     hip.device(ordinal).map(|_| thread::set_current_device(ordinal as usize))
+}
+
+/// Every device is always available, so the first serves a thread that has not chosen one.
+#[entry]
+pub fn hipSetValidDevices(hip: &Hip, ordinals: In<c_int>, count: c_int) -> Result<()> {
+    ensure((0..=hip.devices.len() as c_int).contains(&count), hipErrorInvalidValue)?;
+    // SAFETY: `count` is the list's length.
+    let ordinals = unsafe { ordinals.list(count as usize) }?;
+    for &ordinal in ordinals {
+        hip.device(ordinal)?;
+    }
+    if let Some(&first) = ordinals.first() {
+        thread::set_default_device(first as usize);
+    }
+    Ok(())
+}
+
+/// Readies a device without making it current.
+#[entry]
+pub fn hipInitDevice(hip: &Hip, ordinal: c_int, device_flags: c_uint, flags: c_uint) -> Result<()> {
+    let state = hip.state(ordinal)?;
+    match flags {
+        0 => {}
+        hipInitDeviceFlagsAreValid => set_flags(state, device_flags)?,
+        _ => return Err(hipErrorInvalidValue.into()),
+    }
+    rocclr::Stream::default_of(state.device)?;
+    Ok(())
 }
 
 #[entry]
@@ -70,11 +112,15 @@ pub fn hipGetDeviceFlags(hip: &Hip, out: Out<c_uint>) -> Result<()> {
 
 #[entry]
 pub fn hipSetDeviceFlags(hip: &Hip, flags: c_uint) -> Result<()> {
+    set_flags(hip.current(), flags)
+}
+
+fn set_flags(state: &DeviceState, flags: c_uint) -> Result<()> {
     let (known, schedule) =
         (hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax, flags & hipDeviceScheduleMask);
     ensure(flags & !known == 0 && schedule.count_ones() <= 1, hipErrorInvalidValue)?;
-    hip.current().flags.store(schedule, Ordering::Relaxed);
-    hip.current_device().set_wait_mode(match schedule {
+    state.flags.store(schedule, Ordering::Relaxed);
+    state.device.set_wait_mode(match schedule {
         hipDeviceScheduleSpin | hipDeviceScheduleYield => WaitMode::Spin,
         hipDeviceScheduleBlockingSync => WaitMode::Sleep,
         _ => WaitMode::Balanced,

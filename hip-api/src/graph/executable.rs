@@ -8,6 +8,7 @@ use rocclr::{ErrorKind, Point, Stream};
 use super::copy::may_replace_copy;
 use super::fill::may_replace_fill;
 use super::handles::{GraphHandle, NodeHandle};
+use super::ids::next_id;
 use super::node::{node_type, succeeding, wrong_type};
 use crate::handle::{Handle, object};
 use crate::prelude::*;
@@ -15,6 +16,7 @@ use crate::stream::per_thread_twins;
 
 pub struct Executable {
     instance: Instance,
+    pub(super) id: c_uint,
     flags: u64,
     /// Keeps a graph with memory nodes from having a second instance, which would have the same addresses.
     _exclusive: Option<Arc<()>>,
@@ -40,7 +42,7 @@ fn instantiate(out: &Out<ExecHandle>, graph: GraphHandle, flags: u64, upload: Op
         *other = Arc::downgrade(exclusive);
     }
     upload.map_or(Ok(()), |stream| instance.upload(stream))?;
-    out.set(Handle::new(Executable { instance, flags, _exclusive: exclusive })?)
+    out.set(Handle::new(Executable { instance, id: next_id(), flags, _exclusive: exclusive })?)
 }
 
 #[entry]

@@ -36,11 +36,6 @@ node_calls! {
         = fill_work(parameters: In<hipMemsetParams>)
 }
 
-fn driver_work(parameters: In<HIP_MEMSET_NODE_PARAMS>) -> Result<Work> {
-    let &HIP_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize, width, height } = parameters.get()?;
-    checked(hipMemsetParams { dst, elementSize, height, pitch, value, width })
-}
-
 /// The context is not needed: a fill runs where its memory is.
 #[entry]
 pub fn hipDrvGraphAddMemsetNode(
@@ -48,20 +43,20 @@ pub fn hipDrvGraphAddMemsetNode(
     graph: GraphHandle,
     after: In<NodeHandle>,
     count: usize,
-    parameters: In<HIP_MEMSET_NODE_PARAMS>,
+    parameters: In<hipMemsetParams>,
     _context: Address,
 ) -> Result<()> {
-    Site::new(out, graph, after, count)?.add(driver_work(parameters)?)
+    Site::new(out, graph, after, count)?.add(checked(*parameters.get()?)?)
 }
 
 #[entry]
 pub fn hipDrvGraphExecMemsetNodeSetParams(
     instance: ExecHandle,
     node: NodeHandle,
-    parameters: In<HIP_MEMSET_NODE_PARAMS>,
+    parameters: In<hipMemsetParams>,
     _context: Address,
 ) -> Result<()> {
-    instance.set(node, driver_work(parameters)?)
+    instance.set(node, checked(*parameters.get()?)?)
 }
 
 /// Of a captured box, this describes the first slice.

@@ -6,12 +6,14 @@ use std::sync::{Arc, Weak};
 use rocclr::Stream;
 use rocclr::graph::{Edges, Graph, Node, NodeIndex, Nodes, Operation, Origin, Work};
 
+use super::ids::next_id;
 use super::kernel::ArgumentLoan;
 use crate::handle::{Handle, object};
 use crate::prelude::*;
 
 pub struct NamedGraph {
     graph: Arc<Graph>,
+    pub(super) id: c_uint,
     /// It belongs to a capture, and dies with it if that fails.
     pub(super) provisional: bool,
     /// The lists that `hipStreamGetCaptureInfo_v2` has lent.
@@ -37,9 +39,14 @@ impl GraphHandle {
         let mut nodes = graph.lock();
         if nodes.name == 0 {
             let (frontiers, exclusive_instance) = (Vec::new(), Weak::new());
-            nodes.name =
-                Self::new(NamedGraph { graph: graph.clone(), provisional, frontiers, exclusive_instance })?
-                    .bits();
+            nodes.name = Self::new(NamedGraph {
+                graph: graph.clone(),
+                id: next_id(),
+                provisional,
+                frontiers,
+                exclusive_instance,
+            })?
+            .bits();
         }
         Ok(Self::from_bits(nodes.name))
     }

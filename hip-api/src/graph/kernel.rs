@@ -127,17 +127,18 @@ pub fn hipGraphKernelNodeSetAttribute(
     attribute: hipLaunchAttributeID,
     value: In<hipLaunchAttributeValue>,
 ) -> Result<()> {
-    let value = value.get()?;
+    // Only the member is read, since HIP 6's union is smaller.
     change_attributes(node, |attributes| {
         // SAFETY: the attribute says which member is set.
         unsafe {
             match attribute {
                 hipLaunchAttributeAccessPolicyWindow => {
-                    attributes.window = checked_window(value.accessPolicyWindow)?
+                    attributes.window = checked_window(value.cast().read()?)?
                 }
-                hipLaunchAttributeCooperative => attributes.cooperative = value.cooperative,
-                hipLaunchAttributePriority if (-1..=1).contains(&value.priority) => {
-                    attributes.priority = value.priority
+                hipLaunchAttributeCooperative => attributes.cooperative = value.cast().read()?,
+                hipLaunchAttributePriority => {
+                    attributes.priority = value.cast().read()?;
+                    ensure((-1..=1).contains(&attributes.priority), hipErrorInvalidValue)?;
                 }
                 _ => return Err(hipErrorInvalidValue.into()),
             }

@@ -2,11 +2,13 @@
 
 mod configuration;
 mod cooperative;
+mod extensible;
 mod legacy;
 mod module;
 
 pub use configuration::*;
 pub use cooperative::*;
+pub use extensible::*;
 pub use legacy::*;
 pub use module::*;
 use rocclr::{Arguments, Command, Geometry, Launch, Stream};
@@ -26,6 +28,24 @@ pub(crate) fn geometry(blocks: dim3, block: dim3, shared_bytes: usize) -> Result
     let grid = [items(blocks.x, block.x)?, items(blocks.y, block.y)?, items(blocks.z, block.z)?];
     let dynamic_lds = shared_bytes.try_into().unwrap_or(u32::MAX);
     Ok(Geometry { dynamic_lds, ..Geometry::new(grid, [block.x, block.y, block.z]) })
+}
+
+/// Whether no device could run this shape, whatever the kernel.
+#[inline(always)]
+pub(crate) fn is_impossible(blocks: dim3, block: dim3) -> bool {
+    const MOST_THREADS: u64 = 1024;
+    let threads = (u64::from(block.x) * u64::from(block.y)).saturating_mul(block.z.into());
+    blocks.x == 0 || blocks.y == 0 || blocks.z == 0 || threads > MOST_THREADS
+}
+
+/// The launches of the runtime API call an impossible shape a bad configuration.
+#[cold]
+fn blame_shape(error: HipError, geometry: &Geometry) -> HipError {
+    let shape = |[x, y, z]: [u32; 3]| dim3 { x, y, z };
+    if error.code == hipErrorInvalidValue && is_impossible(shape(geometry.grid), shape(geometry.group)) {
+        return HipError { code: hipErrorInvalidConfiguration, ..error };
+    }
+    error
 }
 
 #[inline(always)]
@@ -95,7 +115,9 @@ pub fn hipLaunchKernel(
     shared_bytes: usize,
     stream: StreamHandle,
 ) -> Result<()> {
-    hip.launch(hip.launch_stream(stream)?, &stub_launch(stub, blocks, block, &arguments, shared_bytes)?)
+    let stream = hip.launch_stream(stream)?;
+    let launch = stub_launch(stub, blocks, block, &arguments, shared_bytes)?;
+    hip.launch(stream, &launch).map_err(|error| blame_shape(error, &launch.geometry))
 }
 
 #[entry]
@@ -113,7 +135,9 @@ pub fn hipExtLaunchKernel(
 ) -> Result<()> {
     let (stream, launch) =
         (hip.launch_stream(stream)?, stub_launch(stub, blocks, block, &arguments, shared_bytes)?);
+    let geometry = launch.geometry;
     hip.launch_extended(stream, launch, Timing { start, stop }, flags)
+        .map_err(|error| blame_shape(error, &geometry))
 }
 
 per_thread_twins! {

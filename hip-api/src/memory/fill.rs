@@ -73,3 +73,42 @@ pub fn hipMemset_spt(hip: &Hip, address: Address, value: c_int, size: usize) -> 
 per_thread_twins! {
     hipMemsetAsync_spt = hipMemsetAsync(address: Address, value: c_int, size: usize; stream;);
 }
+
+fn fill_rows(
+    hip: &Hip,
+    place: Place,
+    element: &[u8],
+    [width, height]: [usize; 2],
+    stream: StreamHandle,
+    completion: Completion,
+) -> Result<()> {
+    let width = width
+        .checked_mul(element.len())
+        .filter(|&width| width <= place.row_pitch)
+        .ok_or(hipErrorInvalidValue)?;
+    fill(hip, place, Extent { width, height, depth: 1 }, element, stream, completion)
+}
+
+macro_rules! row_fills {
+    ($($awaited:ident, $queued:ident: $element:ty;)*) => {$(
+        #[entry]
+        pub fn $awaited(hip: &Hip, address: Address, row_pitch: usize, value: $element, width: usize, height: usize) -> Result<()> {
+            let place = Place { row_pitch, ..Place::linear(address) };
+            fill_rows(hip, place, &value.to_le_bytes(), [width, height], StreamHandle::NULL, Awaited)
+        }
+
+        #[entry]
+        pub fn $queued(
+            hip: &Hip, address: Address, row_pitch: usize, value: $element, width: usize, height: usize, stream: StreamHandle,
+        ) -> Result<()> {
+            let place = Place { row_pitch, ..Place::linear(address) };
+            fill_rows(hip, place, &value.to_le_bytes(), [width, height], stream, Queued)
+        }
+    )*};
+}
+
+row_fills! {
+    hipMemsetD2D8, hipMemsetD2D8Async: u8;
+    hipMemsetD2D16, hipMemsetD2D16Async: u16;
+    hipMemsetD2D32, hipMemsetD2D32Async: u32;
+}

@@ -10,7 +10,7 @@ use super::NO_DEVICE;
 use crate::prelude::*;
 
 /// What HIP calls `hipCpuDeviceId`.
-const CPU: c_int = -1;
+pub(super) const CPU: c_int = -1;
 
 #[entry]
 pub fn hipMallocManaged(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
@@ -32,7 +32,7 @@ fn location(hip: &Hip, agent: Option<Agent>) -> c_int {
 }
 
 /// A range within one allocation or outside all, and the kind of that allocation.
-fn range(hip: &Hip, address: Address, size: usize) -> Result<(SvmRange, Option<MemoryKind>)> {
+pub(super) fn range(hip: &Hip, address: Address, size: usize) -> Result<(SvmRange, Option<MemoryKind>)> {
     ensure(address != 0 && size != 0 && address.checked_add(size).is_some(), hipErrorInvalidValue)?;
     let allocation = hip.memory.find(address);
     ensure(allocation.as_ref().is_none_or(|found| found.may_reach(address, size - 1)), hipErrorInvalidValue)?;
@@ -42,6 +42,16 @@ fn range(hip: &Hip, address: Address, size: usize) -> Result<(SvmRange, Option<M
 /// A hint: memory that cannot migrate stays where it is.
 #[entry]
 pub fn hipMemPrefetchAsync(
+    hip: &Hip,
+    address: Address,
+    size: usize,
+    to: c_int,
+    stream: StreamHandle,
+) -> Result<()> {
+    prefetch(hip, address, size, to, stream)
+}
+
+pub(super) fn prefetch(
     hip: &Hip,
     address: Address,
     size: usize,
@@ -62,6 +72,16 @@ pub fn hipMemPrefetchAsync(
 
 #[entry]
 pub fn hipMemAdvise(
+    hip: &Hip,
+    address: Address,
+    size: usize,
+    advice: hipMemoryAdvise,
+    location: c_int,
+) -> Result<()> {
+    advise(hip, address, size, advice, location)
+}
+
+pub(super) fn advise(
     hip: &Hip,
     address: Address,
     size: usize,

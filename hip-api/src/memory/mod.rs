@@ -2,9 +2,11 @@
 
 mod allocate;
 mod attributes;
+mod batch;
 mod copy;
 mod description;
 mod fill;
+mod location;
 mod managed;
 mod managed_variables;
 mod pitched;
@@ -17,9 +19,11 @@ mod virtual_memory;
 
 pub use allocate::*;
 pub use attributes::*;
+pub use batch::*;
 pub use copy::*;
 pub(crate) use description::*;
 pub use fill::*;
+pub use location::*;
 pub use managed::*;
 pub(crate) use managed_variables::*;
 pub use pitched::*;

@@ -207,3 +207,41 @@ per_thread_twins! {
     hipMemset2DAsync_spt = hipMemset2DAsync(address: *mut c_void, pitch: usize, value: c_int, width: usize, height: usize; stream;);
     hipMemset3DAsync_spt = hipMemset3DAsync(target: hipPitchedPtr, value: c_int, extent: hipExtent; stream;);
 }
+
+/// The addresses say which device each end is on, so the ordinals are only checked.
+fn between_peers(hip: &Hip, copy: In<hipMemcpy3DPeerParms>) -> Result<CopyDescription> {
+    let &hipMemcpy3DPeerParms {
+        srcArray,
+        srcPos,
+        srcPtr,
+        srcDevice,
+        dstArray,
+        dstPos,
+        dstPtr,
+        dstDevice,
+        extent,
+    } = copy.get()?;
+    hip.device(srcDevice)?;
+    hip.device(dstDevice)?;
+    let kind = hipMemcpyDefault;
+    CopyDescription::from_runtime(&hipMemcpy3DParms {
+        srcArray,
+        srcPos,
+        srcPtr,
+        dstArray,
+        dstPos,
+        dstPtr,
+        extent,
+        kind,
+    })
+}
+
+#[entry]
+pub fn hipMemcpy3DPeer(hip: &Hip, copy: In<hipMemcpy3DPeerParms>) -> Result<()> {
+    between_peers(hip, copy)?.submit(hip, StreamHandle::NULL, Awaited)
+}
+
+#[entry]
+pub fn hipMemcpy3DPeerAsync(hip: &Hip, copy: In<hipMemcpy3DPeerParms>, stream: StreamHandle) -> Result<()> {
+    between_peers(hip, copy)?.submit(hip, stream, Queued)
+}

@@ -55,7 +55,7 @@ impl Pool {
 }
 
 impl Hip {
-    fn default_pool(&self, ordinal: c_int) -> Result<PoolHandle> {
+    pub(super) fn default_pool(&self, ordinal: c_int) -> Result<PoolHandle> {
         let state = self.state(ordinal)?;
         state.pools.default.get_or_make(|| Handle::new(Pool::standard(state.device))).copied()
     }
@@ -109,6 +109,10 @@ pub fn hipDeviceGetMemPool(hip: &Hip, out: Out<PoolHandle>, ordinal: c_int) -> R
 
 #[entry]
 pub fn hipDeviceSetMemPool(hip: &Hip, ordinal: c_int, handle: PoolHandle) -> Result<()> {
+    choose_pool(hip, ordinal, handle)
+}
+
+pub(super) fn choose_pool(hip: &Hip, ordinal: c_int, handle: PoolHandle) -> Result<()> {
     // Held, so that a pool that is being destroyed cannot stay chosen.
     let pool = handle.lock()?;
     let state = hip.state(ordinal).recode(hipErrorInvalidDevice, hipErrorInvalidValue)?;
@@ -170,6 +174,9 @@ pub fn hipMallocFromPoolAsync(
 #[entry]
 pub fn hipFreeAsync(hip: &Hip, address: Address, stream: StreamHandle) -> Result<()> {
     let stream = hip.stream_or(stream, hipErrorInvalidHandle)?;
+    if address == 0 {
+        return Ok(());
+    }
     if stream.is_capturing() {
         return capture_free(hip, stream, address);
     }

@@ -22,7 +22,6 @@ pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<(
 
 #[entry]
 pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, address: Address) -> Result<()> {
-    ensure(address != 0, hipErrorInvalidValue)?;
     let describe = |allocation: &Allocation| {
         let (offset, managed) = (allocation.offset_of(address), allocation.kind == MemoryKind::Managed);
         hipPointerAttribute_t {

@@ -1,6 +1,7 @@
 //! Memory and events that other processes or APIs also have.
 
 use std::fs::File;
+use std::os::fd::IntoRawFd;
 use std::sync::Arc;
 
 use rocclr::Error;
@@ -112,4 +113,19 @@ pub fn hipExternalMemoryGetMappedBuffer(
 #[entry]
 pub fn hipDestroyExternalMemory(external: ExternalHandle) -> Result<()> {
     Ok(external.remove()?.memory.free()?)
+}
+
+#[entry]
+pub fn hipMemGetHandleForAddressRange(
+    hip: &Hip,
+    out: Out<c_int>,
+    address: Address,
+    size: usize,
+    kind: hipMemRangeHandleType,
+    flags: u64,
+) -> Result<()> {
+    ensure(!out.is_null() && kind == hipMemRangeHandleTypeDmaBufFd, hipErrorInvalidValue)?;
+    // The one flag asks for a mapping through the PCIe BAR, which the HSA call that we use cannot promise.
+    ensure(flags == 0, hipErrorNotSupported)?;
+    out.set(hip.runtime.export_dma_buf(address, size)?.into_raw_fd())
 }

@@ -13,7 +13,7 @@ use crate::prelude::*;
 pub struct Physical {
     memory: PhysicalMemory,
     handle_type: hipMemAllocationHandleType,
-    hints: hipMemAllocationProp__bindgen_ty_1,
+    hints: hipMemAllocationProp__bindgen_ty_2,
     holds: usize,
     mappings: usize,
 }
@@ -25,7 +25,7 @@ impl PhysicalHandle {
     fn create(
         memory: PhysicalMemory,
         handle_type: hipMemAllocationHandleType,
-        hints: hipMemAllocationProp__bindgen_ty_1,
+        hints: hipMemAllocationProp__bindgen_ty_2,
     ) -> Result<Self> {
         Self::new(Physical { memory, handle_type, hints, holds: 1, mappings: 0 })
     }
@@ -88,7 +88,9 @@ pub fn hipMemCreate(
 ) -> Result<()> {
     ensure(!out.is_null() && size != 0 && flags == 0, hipErrorInvalidValue)?;
     let properties = properties.get()?;
-    let (device, handle_type) = (owner(hip, properties)?, properties.requestedHandleType);
+    let device = owner(hip, properties)?;
+    // SAFETY: the union is two names for one field.
+    let handle_type = unsafe { properties.__bindgen_anon_1.requestedHandleType };
     ensure(
         matches!(handle_type, hipMemHandleTypeNone | hipMemHandleTypePosixFileDescriptor),
         hipErrorNotSupported,
@@ -120,7 +122,7 @@ pub fn hipMemGetAllocationPropertiesFromHandle(
     let physical = handle.lock()?;
     out.set(hipMemAllocationProp {
         type_: hipMemAllocationTypePinned,
-        requestedHandleType: physical.handle_type,
+        __bindgen_anon_1: hipMemAllocationProp__bindgen_ty_1 { requestedHandleType: physical.handle_type },
         location: hipMemLocation {
             type_: hipMemLocationTypeDevice,
             id: hip.ordinal(physical.memory.device()),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rocclr::sync::Mutex;
 use rocclr::{Device, Error, ErrorKind, Kernel, KernelRef};
 
+use super::KernelHandle;
 use crate::entry::attempt;
 use crate::handle::{Handle, Kind, object};
 use crate::prelude::*;
@@ -34,13 +35,16 @@ fn spare_lds(kernel: &Kernel) -> c_int {
     kernel.device().info.lds_bytes.saturating_sub(kernel.metadata.group_segment_fixed_size) as c_int
 }
 
-/// The kernel that a host stub or the bits of a [`FunctionHandle`] stand for.
+/// The kernel that a host stub, or the bits of a [`FunctionHandle`] or a [`KernelHandle`], stand for.
 #[inline]
 pub(crate) fn kernel_named(key: usize) -> KernelRef<'static> {
     KernelRef::Keyed { key, resolve }
 }
 
 fn resolve(key: usize, device: &'static Device) -> rocclr::Result<Arc<Kernel>> {
+    if Kind::Kernel.unpack(key).is_some() {
+        return KernelHandle::from_bits(key).resolve(device);
+    }
     if Kind::Function.unpack(key).is_none() {
         return registry::kernel(key, device);
     }
@@ -50,9 +54,28 @@ fn resolve(key: usize, device: &'static Device) -> rocclr::Result<Arc<Kernel>> {
     Ok(FunctionHandle::from_bits(key).lock().map_err(stale)?.kernel.clone())
 }
 
-/// The one handle of a stub's kernel on a device. A handle stands for itself.
+/// The handles that [`function_named`] has made, by key and device.
+static OF_STUBS: Mutex<BTreeMap<(Address, usize), FunctionHandle>> = Mutex::new(BTreeMap::new());
+
+/// For a key that will never name a kernel again.
+pub(super) fn forget_functions_named(key: usize) {
+    let functions: Vec<_> = OF_STUBS.lock().extract_if((key, 0)..=(key, usize::MAX), |_, _| true).collect();
+    functions.into_iter().for_each(|(_, function)| _ = function.remove());
+}
+
+impl FunctionHandle {
+    /// A library's kernel may be passed for a function. Any other handle stands for itself.
+    pub(super) fn on(self, device: &'static Device) -> Result<Self> {
+        if Kind::Kernel.unpack(self.bits()).is_some() {
+            function_named(self.bits(), device)
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+/// The one handle of a stub's or a library's kernel on a device. A handle stands for itself.
 pub(crate) fn function_named(key: usize, device: &'static Device) -> Result<FunctionHandle> {
-    static OF_STUBS: Mutex<BTreeMap<(Address, usize), FunctionHandle>> = Mutex::new(BTreeMap::new());
     let kernel = resolve(key, device).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
     if Kind::Function.unpack(key).is_some() {
         return Ok(Handle::from_bits(key));
@@ -76,7 +99,8 @@ pub fn hipGetFuncBySymbol(hip: &Hip, out: Out<FunctionHandle>, stub: Address) ->
 
 /// Null for a bad handle. The name lives as long as the module.
 pub extern "C" fn hipKernelNameRef(function: FunctionHandle) -> *const c_char {
-    attempt("hipKernelNameRef", || Ok(function.lock()?.name.as_ptr())).unwrap_or(ptr::null())
+    attempt("hipKernelNameRef", || Ok(function.on(Hip::get()?.current_device())?.lock()?.name.as_ptr()))
+        .unwrap_or(ptr::null())
 }
 
 fn attributes(function: FunctionHandle) -> Result<hipFuncAttributes> {
@@ -105,6 +129,15 @@ pub fn hipFuncGetAttributes(hip: &Hip, out: Out<hipFuncAttributes>, stub: Addres
 
 #[entry]
 pub fn hipFuncGetAttribute(
+    hip: &Hip,
+    out: Out<c_int>,
+    attribute: hipFunction_attribute,
+    function: FunctionHandle,
+) -> Result<()> {
+    get_attribute(out, attribute, function.on(hip.current_device())?)
+}
+
+pub(super) fn get_attribute(
     out: Out<c_int>,
     attribute: hipFunction_attribute,
     function: FunctionHandle,
@@ -134,7 +167,16 @@ pub fn hipFuncSetAttribute(
     attribute: hipFuncAttribute,
     value: c_int,
 ) -> Result<()> {
-    let mut function = function_named(stub, hip.current_device())?.lock()?;
+    set_attribute(function_named(stub, hip.current_device())?, attribute, value)
+}
+
+/// The attributes that can be set have the same numbers as a `hipFunction_attribute`.
+pub(super) fn set_attribute(
+    function: FunctionHandle,
+    attribute: hipFuncAttribute,
+    value: c_int,
+) -> Result<()> {
+    let mut function = function.lock()?;
     match attribute {
         hipFuncAttributeMaxDynamicSharedMemorySize if (0..=spare_lds(&function.kernel)).contains(&value) => {
             function.max_dynamic_shared = value;

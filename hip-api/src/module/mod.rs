@@ -1,6 +1,7 @@
 //! Code objects that a program loads itself.
 
 mod function;
+mod library;
 mod occupancy;
 
 use std::collections::HashMap;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 use std::{fs, io};
 
 pub use function::*;
+pub use library::*;
 pub use occupancy::*;
-use rocclr::program::image_at;
+use rocclr::program::{image_at, load_image};
 use rocclr::{ErrorKind, Module};
 
 use crate::handle::{Handle, object};
@@ -21,17 +23,34 @@ pub struct LoadedModule {
     pub(crate) module: Arc<Module>,
     /// Those that have been handed out.
     functions: HashMap<CString, FunctionHandle>,
-    /// Each kernel's name, and a list of their addresses, once they have been asked for.
-    names: Option<(Vec<CString>, Vec<Address>)>,
+    /// It is unloaded with its library, and not by itself.
+    is_of_library: bool,
 }
 
 object!(LoadedModule, Module, hipErrorInvalidHandle);
 pub type ModuleHandle = Handle<LoadedModule>;
 
+impl LoadedModule {
+    fn function(&mut self, name: &CStr) -> Result<FunctionHandle> {
+        if let Some(&function) = self.functions.get(name) {
+            return Ok(function);
+        }
+        let function = Function::handle(self.module.kernel(&name.to_string_lossy())?)?;
+        self.functions.insert(name.into(), function);
+        Ok(function)
+    }
+
+    /// Makes its functions' handles stale.
+    fn forget(self) -> Arc<Module> {
+        self.functions.into_values().for_each(|function| _ = function.remove());
+        self.module
+    }
+}
+
 fn load(hip: &Hip, out: Out<ModuleHandle>, image: &[u8], origin: &str) -> Result<()> {
-    let module = Module::load(hip.current_device(), image, Module::allocate_managed_variables)
+    let module = load_image(hip.current_device(), image, Module::allocate_managed_variables)
         .map_err(|error| error.about(origin))?;
-    out.set(Handle::new(LoadedModule { module, functions: HashMap::new(), names: None })?)
+    out.set(Handle::new(LoadedModule { module, functions: HashMap::new(), is_of_library: false })?)
 }
 
 #[entry]
@@ -50,23 +69,36 @@ pub fn hipModuleLoad(hip: &Hip, out: Out<ModuleHandle>, path: Text) -> Result<()
 
 #[entry]
 pub fn hipModuleLoadData(hip: &Hip, out: Out<ModuleHandle>, image: Address) -> Result<()> {
+    load_at(hip, out, image)
+}
+
+#[entry]
+pub fn hipModuleLoadFatBinary(hip: &Hip, out: Out<ModuleHandle>, image: Address) -> Result<()> {
+    load_at(hip, out, image)
+}
+
+fn load_at(hip: &Hip, out: Out<ModuleHandle>, image: Address) -> Result<()> {
     ensure(!out.is_null() && image != 0, hipErrorInvalidValue)?;
     // SAFETY: HIP's contract is that the image does not change during the call.
     let (image, origin) = unsafe { image_at(image) }?;
     load(hip, out, image, &origin)
 }
 
-/// The options that follow steer a compiler, and the image is already compiled.
-pub extern "C" fn hipModuleLoadDataEx(out: Out<ModuleHandle>, image: Address) -> Status {
+/// The options steer a compiler, and the image is already compiled.
+pub extern "C" fn hipModuleLoadDataEx(
+    out: Out<ModuleHandle>,
+    image: Address,
+    _option_count: c_uint,
+    _options: Address,
+    _values: Address,
+) -> Status {
     hipModuleLoadData(out, image)
 }
 
 #[entry]
 pub fn hipModuleUnload(module: ModuleHandle) -> Result<()> {
-    let LoadedModule { module, functions, .. } =
-        module.remove().recode(hipErrorInvalidHandle, module.missing_code())?;
-    functions.into_values().for_each(|function| _ = function.remove());
-    module.unload();
+    ensure(!module.for_lookup()?.is_of_library, hipErrorIllegalState)?;
+    module.remove().recode(hipErrorInvalidHandle, module.missing_code())?.forget().unload();
     Ok(())
 }
 
@@ -88,13 +120,7 @@ impl ModuleHandle {
 #[entry]
 pub fn hipModuleGetFunction(out: Out<FunctionHandle>, module: ModuleHandle, name: Text) -> Result<()> {
     let name = out.required().and(nonempty(&name))?;
-    let mut loaded = module.for_lookup()?;
-    if let Some(&function) = loaded.functions.get(name) {
-        return out.set(function);
-    }
-    let function = Function::handle(loaded.module.kernel(&name.to_string_lossy())?)?;
-    loaded.functions.insert(name.into(), function);
-    out.set(function)
+    out.set(module.for_lookup()?.function(name)?)
 }
 
 #[entry]
@@ -111,15 +137,29 @@ pub fn hipModuleGetGlobal(
     Ok(())
 }
 
-/// For HIP 7's libraries. The list lasts as long as the module.
 #[entry]
-pub fn clrKernelNames(module: ModuleHandle, list: Out<*const Address>, count: Out<usize>) -> Result<()> {
-    let LoadedModule { module, names, .. } = &mut *module.lock()?;
-    let (_, addresses) = names.get_or_insert_with(|| {
-        let mut names: Vec<_> = module.kernel_names().filter_map(|name| CString::new(name).ok()).collect();
-        names.sort();
-        let addresses = names.iter().map(|name| name.as_ptr() as Address).collect();
-        (names, addresses)
-    });
-    list.set(addresses.as_ptr()).and(count.set(addresses.len()))
+pub fn hipModuleGetFunctionCount(out: Out<c_uint>, module: ModuleHandle) -> Result<()> {
+    out.required()?;
+    out.set(module.lock()?.module.kernel_names().count() as c_uint)
+}
+
+#[entry]
+pub fn hipModuleEnumerateFunctions(
+    out: Out<FunctionHandle>,
+    room: c_uint,
+    module: ModuleHandle,
+) -> Result<()> {
+    out.required()?;
+    let mut loaded = module.lock()?;
+    let names = sorted_kernel_names(&loaded.module);
+    let functions =
+        names.iter().take(room as usize).map(|name| loaded.function(name)).collect::<Result<Vec<_>>>()?;
+    // SAFETY: the list has that room.
+    unsafe { out.set_all(&functions) }
+}
+
+fn sorted_kernel_names(module: &Module) -> Vec<CString> {
+    let mut names: Vec<_> = module.kernel_names().filter_map(|name| CString::new(name).ok()).collect();
+    names.sort();
+    names
 }

@@ -12,8 +12,13 @@ fn of_stub(hip: &Hip, stub: Address) -> Result<Arc<Kernel>> {
     kernel_named(stub).resolve(hip.current_device()).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)
 }
 
-fn of_function(_: &Hip, function: FunctionHandle) -> Result<Arc<Kernel>> {
-    Ok(function.lock().recode(hipErrorInvalidHandle, hipErrorInvalidValue)?.kernel.clone())
+fn of_function(hip: &Hip, function: FunctionHandle) -> Result<Arc<Kernel>> {
+    Ok(function
+        .on(hip.current_device())?
+        .lock()
+        .recode(hipErrorInvalidHandle, hipErrorInvalidValue)?
+        .kernel
+        .clone())
 }
 
 fn check_flags(flags: c_uint) -> Result<()> {
@@ -76,4 +81,23 @@ best_block_calls! {
     hipOccupancyMaxPotentialBlockSize(Address => of_stub);
     hipModuleOccupancyMaxPotentialBlockSize(FunctionHandle => of_function);
     hipModuleOccupancyMaxPotentialBlockSizeWithFlags(FunctionHandle => of_function, flags);
+}
+
+/// The most dynamic shared memory with which `blocks` blocks still fit on a multiprocessor; 0 if they never do.
+#[entry]
+pub fn hipOccupancyAvailableDynamicSMemPerBlock(
+    hip: &Hip,
+    out: Out<usize>,
+    stub: Address,
+    blocks: c_int,
+    block: c_int,
+) -> Result<()> {
+    ensure(!out.is_null() && blocks > 0 && block > 0, hipErrorInvalidValue)?;
+    let kernel = of_stub(hip, stub)?;
+    let occupancy = Occupancy::of(&kernel)?;
+    if occupancy.groups_per_unit(block as u32, 0) < blocks as u32 {
+        return out.set(0);
+    }
+    let share = kernel.device().info.lds_bytes / blocks as u32;
+    out.set(share.saturating_sub(kernel.metadata.group_segment_fixed_size) as usize)
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, ptr};
 
 use super::Tracer;
@@ -24,7 +25,20 @@ struct Layout {
     fields: Vec<(usize, usize)>,
 }
 
-static LAYOUTS: LazyLock<Layouts> = LazyLock::new(|| {
+static IS_HIP_6: AtomicBool = AtomicBool::new(false);
+
+/// For a tracer that was built against HIP 6, which numbers and lays out a few calls otherwise.
+pub(crate) fn use_hip6_layouts() {
+    IS_HIP_6.store(true, Ordering::Relaxed);
+}
+
+fn layouts() -> &'static Layouts {
+    static HIP_6: LazyLock<Layouts> = LazyLock::new(|| parse(include_str!("hip6-calls.tsv")));
+    static HIP_7: LazyLock<Layouts> = LazyLock::new(|| parse(""));
+    if IS_HIP_6.load(Ordering::Relaxed) { &HIP_6 } else { &HIP_7 }
+}
+
+fn parse(replacements: &'static str) -> Layouts {
     let (size, rows) = include_str!("calls.tsv").split_once('\n').unwrap_or_default();
     let field = |text: &str| {
         text.split_once(':').and_then(|(offset, size)| offset.parse().ok().zip(size.parse().ok()))
@@ -39,12 +53,12 @@ static LAYOUTS: LazyLock<Layouts> = LazyLock::new(|| {
     };
     Layouts {
         data_words: size.parse::<usize>().unwrap_or_default() / 8,
-        calls: rows.lines().filter_map(call).collect(),
+        calls: rows.lines().chain(replacements.lines()).filter_map(call).collect(),
     }
-});
+}
 
 pub extern "C" fn hipApiName(number: u32) -> *const c_char {
-    LAYOUTS.calls.values().find(|call| call.number == number).map_or(c"unknown", |call| &call.name).as_ptr()
+    layouts().calls.values().find(|call| call.number == number).map_or(c"unknown", |call| &call.name).as_ptr()
 }
 
 /// The bytes of one argument.
@@ -79,8 +93,8 @@ pub(super) struct TracedCall {
 
 impl TracedCall {
     pub fn enter(tracer: Tracer, name: &str, arguments: &[Argument]) -> Option<Self> {
-        let Layout { number, fields, .. } = LAYOUTS.calls.get(name)?;
-        let mut data = vec![0u64; LAYOUTS.data_words + TRAILING_WORDS];
+        let Layout { number, fields, .. } = layouts().calls.get(name)?;
+        let mut data = vec![0u64; layouts().data_words + TRAILING_WORDS];
         if tracer(API_DOMAIN, *number, data.as_mut_ptr().cast()) != 0 {
             return None;
         }
@@ -101,7 +115,7 @@ impl TracedCall {
 
     fn announce(&mut self, phase_word: usize) {
         // SAFETY: the tracer left the word 0, or put a function of this type there.
-        let phase = unsafe { mem::transmute::<u64, Phase>(self.data[LAYOUTS.data_words + phase_word]) };
+        let phase = unsafe { mem::transmute::<u64, Phase>(self.data[layouts().data_words + phase_word]) };
         if let Some(phase) = phase {
             phase(self.number, self.data.as_mut_ptr());
         }

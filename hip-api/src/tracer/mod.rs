@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use activity::*;
 use calls::TracedCall;
+pub(crate) use calls::use_hip6_layouts;
 pub use calls::{Argument, hipApiName};
 use rocclr::log::{self, Level};
 use rocclr::sync::RwLock;
@@ -16,7 +17,7 @@ use rocclr::{Runtime, trace};
 use crate::prelude::*;
 
 /// Returns 0 if it wants the operation traced.
-type Tracer = extern "C" fn(domain: u32, operation: u32, data: *mut c_void) -> c_int;
+pub(crate) type Tracer = extern "C" fn(domain: u32, operation: u32, data: *mut c_void) -> c_int;
 
 static TRACER: RwLock<Option<Tracer>> = RwLock::new(None);
 /// True until the first call has found out.
@@ -35,6 +36,12 @@ pub extern "C" fn hipRegisterTracerCallback(tracer: Option<Tracer>) {
     MAYBE_WATCHED.store(true, Ordering::Relaxed);
 }
 
+/// Has the next call find out again whether anyone is watching.
+pub(crate) fn look_for_watchers() {
+    let _registered = TRACER.write();
+    MAYBE_WATCHED.store(true, Ordering::Relaxed);
+}
+
 /// A call under way. Its watchers are told that it has ended when this is dropped.
 pub struct Watched {
     _traced: Option<TracedCall>,
@@ -49,10 +56,10 @@ pub fn is_watched() -> bool {
 #[cold]
 pub fn watch(name: &'static str, arguments: &[Argument]) -> Box<Watched> {
     log::write(Level::Info, name);
-    if !log::enabled(Level::Info) && !trace::is_on() && !Runtime::is_forked() {
-        // Under the lock, so that a tracer being registered right now is not missed.
+    if !trace::is_on() && !Runtime::is_forked() {
+        // Under the lock, so that a tracer or a log being turned on right now is not missed.
         let registered = TRACER.read();
-        MAYBE_WATCHED.store(registered.is_some(), Ordering::Relaxed);
+        MAYBE_WATCHED.store(registered.is_some() || log::enabled(Level::Info), Ordering::Relaxed);
     }
     let traced = tracer().and_then(|tracer| TracedCall::enter(tracer, name, arguments));
     Box::new(Watched { _traced: traced, _recorded: trace::Call::begin(name) })

@@ -106,6 +106,11 @@ impl Hsa {
         self.pageable_access
     }
 
+    /// Whether device memory can be exported as a dma-buf.
+    pub fn has_dma_buf(&self) -> bool {
+        self.flag(HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED).unwrap_or(false)
+    }
+
     pub fn has_virtual_memory(&self) -> bool {
         self.virtual_memory
     }

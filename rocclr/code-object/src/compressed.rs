@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZError, MZFlush, MZStatus};
 use ruzstd::decoding::StreamingDecoder;
@@ -13,6 +14,8 @@ use crate::{Error, Result, limits};
 pub(crate) const MAGIC: &[u8] = b"CCOB";
 const BUNDLE: &str = "compressed bundle";
 const STREAM: &str = "the compressed bundle";
+/// MD5 is about as slow as unpacking, so it is checked only while it adds no more than a few milliseconds.
+const MOST_HASHED_BYTES: usize = 2 << 20;
 
 enum Method {
     Zlib,
@@ -24,6 +27,8 @@ pub(crate) struct Compressed<'a> {
     pub length: usize,
     method: Method,
     unpacked_size: usize,
+    /// The start of the MD5 of what it unpacks to.
+    hash: &'a [u8],
     stream: &'a [u8],
 }
 
@@ -44,7 +49,7 @@ impl<'a> Compressed<'a> {
             _ => return Err(Error::Unsupported(format!("compressed bundle version {version}"))),
         };
         let unpacked_size = limits::within("the bundle's unpacked size", unpacked_size, limits::IMAGE_BYTES)?;
-        let _hash = source.take(HEADER, 8)?;
+        let hash = source.take(HEADER, 8)?;
 
         let start = source.position as usize;
         let length = match (stated_length, &method) {
@@ -55,30 +60,46 @@ impl<'a> Compressed<'a> {
         let whole = source.up_to(STREAM, length)?;
         let stream =
             whole.get(start..).ok_or_else(|| Error::damaged(BUNDLE, "it is smaller than its header"))?;
-        Ok(Self { version, length: whole.len(), method, unpacked_size, stream })
+        Ok(Self { version, length: whole.len(), method, unpacked_size, hash, stream })
     }
 
     pub fn unpack(&self) -> Result<Vec<u8>> {
-        // One byte over the stated size is enough to see that the statement is wrong.
-        let most = self.unpacked_size + 1;
-        let unpacked = match self.method {
+        match self.method {
+            // The stream has a checksum of its own.
             Method::Zlib => {
-                miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(self.stream, most).blame(BUNDLE)?
+                let unpacked =
+                    decompress_to_vec_zlib_with_limit(self.stream, self.unpacked_size + 1).blame(BUNDLE)?;
+                of_stated_size(BUNDLE, unpacked, self.unpacked_size)
             }
             Method::Zstd => {
-                let mut unpacked = Vec::new();
-                unpacked.try_reserve_exact(most).blame(BUNDLE)?;
-                let decoder = StreamingDecoder::new(self.stream).blame(BUNDLE)?;
-                decoder.take(most as u64).read_to_end(&mut unpacked).blame(BUNDLE)?;
-                unpacked
+                let unpacked = unpack_zstd(BUNDLE, self.stream, self.unpacked_size)?;
+                // Zeros state no hash.
+                if self.hash != [0; 8]
+                    && unpacked.len() <= MOST_HASHED_BYTES
+                    && !md5::compute(&unpacked).starts_with(self.hash)
+                {
+                    return Err(Error::damaged(BUNDLE, "it does not unpack to the hash that it states"));
+                }
+                Ok(unpacked)
             }
-        };
-        if unpacked.len() != self.unpacked_size {
-            let cause = format!("it does not unpack to the {} bytes that it states", self.unpacked_size);
-            return Err(Error::damaged(BUNDLE, cause));
         }
-        Ok(unpacked)
     }
+}
+
+pub(crate) fn unpack_zstd(what: &'static str, frame: &[u8], size: usize) -> Result<Vec<u8>> {
+    // One byte over the stated size is enough to see that the statement is wrong.
+    let mut unpacked = Vec::new();
+    unpacked.try_reserve_exact(size + 1).blame(what)?;
+    let decoder = StreamingDecoder::new(frame).blame(what)?;
+    decoder.take(size as u64 + 1).read_to_end(&mut unpacked).blame(what)?;
+    of_stated_size(what, unpacked, size)
+}
+
+fn of_stated_size(what: &'static str, unpacked: Vec<u8>, size: usize) -> Result<Vec<u8>> {
+    if unpacked.len() != size {
+        return Err(Error::damaged(what, format!("it does not unpack to the {size} bytes that it states")));
+    }
+    Ok(unpacked)
 }
 
 /// Returns where a zstd frame ends, from its headers alone (RFC 8878, section 3.1.1).

@@ -80,6 +80,17 @@ impl<'a> Image<'a> {
         Ok(Self { container, data, entries })
     }
 
+    /// Puts together the code objects that a kpack archive holds apart, each with its target id.
+    pub fn from_parts(parts: Vec<(String, Vec<u8>)>) -> Self {
+        let mut data = Vec::new();
+        let mut entries = Vec::new();
+        for (id, code) in parts {
+            entries.push(Entry { target: id.parse().ok(), id, range: data.len()..data.len() + code.len() });
+            data.extend(code);
+        }
+        Self { container: Container::Bundle, data: data.into(), entries }
+    }
+
     pub fn container(&self) -> Container {
         self.container
     }
@@ -87,6 +98,11 @@ impl<'a> Image<'a> {
     /// Every entry but the host's, with its code.
     pub fn entries(&self) -> impl Iterator<Item = (&Entry, &[u8])> {
         self.entries.iter().map(|entry| (entry, &self.data[entry.range.clone()]))
+    }
+
+    /// The SPIR-V that `--offload-arch=amdgcnspirv` makes, which can be compiled for any AMD GPU.
+    pub fn spirv(&self) -> Option<&[u8]> {
+        self.entries().find(|(entry, _)| entry.id.contains("spirv")).map(|(_, code)| code)
     }
 
     /// Picks the best [`Fit`], and among equals the entry that names the most features.
@@ -143,8 +159,13 @@ pub fn images(section: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
     })
 }
 
-/// The `.hip_fatbin` section of a host executable, library or object file, if it has one.
+/// The section of a host file that holds its images.
 pub fn fat_binary_section(host_elf: &[u8]) -> Result<Option<&[u8]>> {
+    host_section(host_elf, ".hip_fatbin")
+}
+
+/// A section of a host executable, library or object file, if it has one.
+pub fn host_section<'a>(host_elf: &'a [u8], name: &str) -> Result<Option<&'a [u8]>> {
     const FILE: &str = "ELF file";
     let prefix = |length| host_elf.get(..length);
     let reach = |what, end| Source::new(&prefix).up_to(what, end);
@@ -152,6 +173,6 @@ pub fn fat_binary_section(host_elf: &[u8]) -> Result<Option<&[u8]>> {
     let table_size = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
     reach("the section table", header.e_shoff(LE).saturating_add(table_size))?;
     let sections = header.sections(LE, host_elf).blame(FILE)?;
-    let section = sections.section_by_name(LE, b".hip_fatbin");
+    let section = sections.section_by_name(LE, name.as_bytes());
     section.map(|(_, section)| section.data(LE, host_elf).blame(FILE)).transpose()
 }

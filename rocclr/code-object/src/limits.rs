@@ -8,6 +8,10 @@ pub const IMAGE_BYTES: u64 = 16 << 30;
 pub const BUNDLE_ENTRIES: u64 = 4096;
 /// Bytes in a bundle entry's id.
 pub const ENTRY_ID_BYTES: u64 = 4096;
+/// Bytes in a kpack archive's table.
+pub const KPACK_TABLE_BYTES: u64 = 256 << 20;
+/// Code objects in one kpack archive.
+pub const KPACK_ITEMS: u64 = 1 << 20;
 /// Bytes in one kernel's arguments, and their alignment.
 pub const KERNARG_BYTES: u64 = 16 << 20;
 

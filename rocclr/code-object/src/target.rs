@@ -64,7 +64,8 @@ impl Target {
         chip.siblings.contains(&self.processor.as_str()).then_some(Fit::Sibling)
     }
 
-    pub(crate) fn unnamed_features(&self) -> usize {
+    /// Code for fewer of them is more specific.
+    pub fn unnamed_features(&self) -> usize {
         usize::from(self.sramecc == Feature::Any) + usize::from(self.xnack == Feature::Any)
     }
 

@@ -299,3 +299,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_compressed_bundle_is_held_to_its_hash() {
+    let mut packed = PACKED.clone();
+    let stream = packed.windows(4).position(|bytes| bytes == 0xfd2f_b528u32.to_le_bytes()).unwrap();
+    packed[stream - 1] ^= 1;
+    assert!(Image::parse(&packed).unwrap_err().to_string().contains("hash"));
+}

@@ -57,8 +57,9 @@ impl Link<'_> {
                 LinkInputKind::SpirV => {
                     let mut spirv = session.data_set()?;
                     spirv.add(DataKind::SpirV, &name, &bytes)?;
-                    let translated =
-                        session.run(&session.action(&[])?, ActionKind::TranslateSpirV, &spirv)?;
+                    let translated = session
+                        .run(&session.action(&[])?, ActionKind::TranslateSpirV, &spirv)
+                        .map_err(|cause| CompileError::SpirV(Box::new(cause)))?;
                     modules.add(DataKind::Bitcode, &name, &translated.last(DataKind::Bitcode)?.bytes()?)?;
                 }
             }
@@ -83,8 +84,8 @@ impl LinkInput {
         let unbundled = match Image::parse(&self.bytes) {
             Err(code_object::Error::UnknownFormat) => Ok(Cow::from(&self.bytes)),
             Err(damage) => Err(damage),
-            Ok(image) => match image.entries().find(|(entry, _)| entry.id.contains("spirv")) {
-                Some((_, spirv)) if self.kind == LinkInputKind::SpirV => Ok(spirv.to_vec().into()),
+            Ok(image) => match image.spirv() {
+                Some(spirv) if self.kind == LinkInputKind::SpirV => Ok(spirv.to_vec().into()),
                 _ => image.select(target).map(|selected| selected.code),
             },
         };

@@ -63,6 +63,10 @@ pub enum CompileError {
     Comgr(#[from] ComgrError),
     #[error("error: the compiler cannot write to the temporary directory {} (set TMPDIR): {cause}\n", path.display())]
     TemporaryDirectory { path: PathBuf, cause: std::io::Error },
+    #[error(
+        "error: SPIR-V needs a comgr that was built with AMD's SPIR-V translator, and this one cannot read it\n{0}"
+    )]
+    SpirV(Box<CompileError>),
     #[error("error: {name}: {cause}\n")]
     LinkInput { name: String, cause: code_object::Error },
 }

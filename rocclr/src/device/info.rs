@@ -22,7 +22,12 @@ pub struct DeviceInfo {
     pub processors: u32,
     /// The processors that a cooperative launch may fill.
     pub cooperative_processors: u32,
+    pub units_per_processor: u32,
     pub simds_per_processor: u32,
+    /// The dies that the processors are spread over.
+    pub xccs: u32,
+    /// The NUMA node of the nearest CPU.
+    pub host_node: u32,
     pub waves_per_processor: u32,
     pub wave_size: u32,
     pub max_group_size: u32,
@@ -98,6 +103,9 @@ impl DeviceInfo {
             },
             processors: agent.get(attribute::COMPUTE_UNITS)? / units_per_processor,
             cooperative_processors: agent.get(attribute::COOPERATIVE_COMPUTE_UNITS)? / units_per_processor,
+            units_per_processor,
+            xccs: if_known(agent.get(attribute::XCCS))?.max(1),
+            host_node: pools.host_fine.owner().get(attribute::DRIVER_NODE)?,
             simds_per_processor: agent.get(attribute::SIMDS_PER_UNIT)? * units_per_processor,
             waves_per_processor: agent.get(attribute::WAVES_PER_UNIT)? * units_per_processor,
             wave_size: agent.get(attribute::WAVE_SIZE)?,

@@ -1,31 +1,69 @@
+//! Device code as programs hand it over, and the way from there to a device's module.
+
+use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
+use code_object::Image;
+use code_object::kpack::Reference;
 use platform_pal::mapping::Mapping;
 
-use super::Module;
+use super::{Module, kpack};
+use crate::compiler::{Link, LinkInput, LinkInputKind, Product};
 use crate::sync::{Mutex, rank};
-use crate::{Device, Error, ErrorKind, Result};
+use crate::{Device, Error, ErrorKind, Result, settings};
 
-/// Device code that a program or library has linked in. It is not even read until a device needs it.
+/// Device code for any number of devices. It is not even read until one needs it.
 pub struct FatBinary {
-    address: usize,
+    source: Source,
     /// `None` once unloaded.
     modules: Mutex<Option<Vec<Arc<Module>>>, { rank::FAT_BINARY }>,
+}
+
+enum Source {
+    /// An image that a program or library has linked in.
+    Linked {
+        address: usize,
+    },
+    /// The reference that a library has in place of its images, and which of them this was.
+    Archived {
+        reference: usize,
+        index: usize,
+    },
+    Owned {
+        image: Vec<u8>,
+        origin: String,
+    },
 }
 
 impl FatBinary {
     /// # Safety
     /// What is mapped at `address` must not change until [`unload`](Self::unload).
-    pub unsafe fn new(address: usize) -> Self {
-        Self { address, modules: Mutex::new(Some(Vec::new())) }
+    pub unsafe fn linked(address: usize) -> Self {
+        Self::new(Source::Linked { address })
+    }
+
+    /// # Safety
+    /// What is mapped at `reference` must not change until [`unload`](Self::unload).
+    pub unsafe fn archived(reference: usize, index: usize) -> Self {
+        Self::new(Source::Archived { reference, index })
+    }
+
+    /// `origin` names it in messages.
+    pub fn owned(image: Vec<u8>, origin: String) -> Self {
+        Self::new(Source::Owned { image, origin })
+    }
+
+    fn new(source: Source) -> Self {
+        Self { source, modules: Mutex::new(Some(Vec::new())) }
     }
 
     /// Loads the device's code on first use, and then lets `prepare` finish it before any other thread sees it.
+    /// `prepare` is also given the module that was loaded first, on another device.
     pub fn module(
         &self,
         device: &'static Device,
-        prepare: impl FnOnce(&Module) -> Result<()>,
+        prepare: impl FnOnce(&Module, Option<&Module>) -> Result<()>,
     ) -> Result<Arc<Module>> {
         let mut modules = self.modules.lock();
         let modules = modules
@@ -34,9 +72,21 @@ impl FatBinary {
         if let Some(module) = modules.iter().find(|module| module.device() == device) {
             return Ok(module.clone());
         }
-        // SAFETY: the contract of `new`, and `unload` has not run.
-        let (image, origin) = unsafe { image_at(self.address) }?;
-        let module = Module::load(device, image, prepare).map_err(|error| error.about(origin))?;
+        let prepare = |module: &Module| prepare(module, modules.first().map(Arc::as_ref));
+        let module = match &self.source {
+            Source::Owned { image, origin } => {
+                load_image(device, image, prepare).map_err(|error| error.about(origin))
+            }
+            &Source::Linked { address } => {
+                // SAFETY: the contract of `linked`, and `unload` has not run.
+                let (image, origin) = unsafe { image_at(address) }?;
+                load_image(device, image, prepare).map_err(|error| error.about(origin))
+            }
+            // SAFETY: the contract of `archived`, and `unload` has not run.
+            &Source::Archived { reference, index } => unsafe {
+                load_archived(device, reference, index, prepare)
+            },
+        }?;
         modules.push(module.clone());
         Ok(module)
     }
@@ -47,23 +97,84 @@ impl FatBinary {
     }
 }
 
+/// Loads the device's own code from an image, or else compiles the image's SPIR-V for it.
+pub fn load_image(
+    device: &'static Device,
+    image: &[u8],
+    prepare: impl FnOnce(&Module) -> Result<()>,
+) -> Result<Arc<Module>> {
+    let target = &device.info.target;
+    let image = Image::parse(image)?;
+    let prefers_spirv = || settings::switch("HIP_FORCE_SPIRV_CODEOBJECT") == Some(true);
+    let spirv = match (image.select(target), image.spirv()) {
+        (Err(code_object::Error::NoCodeForDevice { .. }), Some(spirv)) => spirv,
+        (Ok(_), Some(spirv)) if prefers_spirv() => spirv,
+        (native, _) => return Module::load(device, &native?.code, prepare),
+    };
+    let inputs =
+        &[LinkInput { name: "amdgcnspirv".into(), kind: LinkInputKind::SpirV, bytes: spirv.to_vec() }];
+    let link =
+        Link { target: target.clone(), inputs, options: vec!["-O3".into()], product: Product::Executable };
+    let built = link.run().map_err(|error| {
+        let log = error.to_string();
+        Error::new(
+            ErrorKind::NoCodeForDevice,
+            format_args!("cannot compile its SPIR-V for {target}: {}", log.trim_end()),
+        )
+    })?;
+    Module::load(device, &built.code, prepare)
+}
+
+/// # Safety
+/// What is mapped at `reference` must not change during the call.
+unsafe fn load_archived(
+    device: &'static Device,
+    reference: usize,
+    index: usize,
+    prepare: impl FnOnce(&Module) -> Result<()>,
+) -> Result<Arc<Module>> {
+    /// A reference does not state its length, and holds only a name and a few paths.
+    const MOST_REFERENCE_BYTES: usize = 64 << 10;
+    let mapping = mapping_at(reference)?;
+    let load = || {
+        // SAFETY: the caller's contract.
+        let bytes = unsafe { prefix(reference, &mapping, mapping.readable.min(MOST_REFERENCE_BYTES)) };
+        let reference = Reference::parse(bytes.unwrap_or_default())?;
+        let directory = mapping.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        Module::load(device, &kpack::code_for(&device.info.target, &reference, index, directory)?, prepare)
+    };
+    load().map_err(|error| error.about(origin(reference, &mapping)))
+}
+
 /// The image at an address that came with no length, and how to name it in a message. A damaged header cannot make
 /// this read past the mapped memory.
 ///
 /// # Safety
 /// What is mapped at `address` must not change during `'a`.
 pub unsafe fn image_at<'a>(address: usize) -> Result<(&'a [u8], String)> {
-    let Mapping { readable, file } = Mapping::at(address)
-        .map_err(|error| Error::new(ErrorKind::Internal, error).about("/proc/self/maps"))?;
-    let origin = match file {
-        Some(file) => format!("the device code in {}", file.display()),
-        None => format!("the device code at {address:#x}"),
-    };
-    let prefix = |length| {
-        // SAFETY: the bytes are mapped and readable, so not at 0, and the caller vouches that they stay so.
-        (readable != 0 && length <= readable)
-            .then(|| unsafe { slice::from_raw_parts(address as *const u8, length) })
-    };
+    let mapping = mapping_at(address)?;
+    let origin = origin(address, &mapping);
+    // SAFETY: the caller's contract.
+    let prefix = |length| unsafe { prefix(address, &mapping, length) };
     let length = code_object::image_length(prefix).map_err(|error| Error::from(error).about(&origin))?;
     Ok((prefix(length).unwrap_or_default(), origin))
+}
+
+fn mapping_at(address: usize) -> Result<Mapping> {
+    Mapping::at(address).map_err(|error| Error::new(ErrorKind::Internal, error).about("/proc/self/maps"))
+}
+
+fn origin(address: usize, mapping: &Mapping) -> String {
+    match &mapping.file {
+        Some(file) => format!("the device code in {}", file.display()),
+        None => format!("the device code at {address:#x}"),
+    }
+}
+
+/// # Safety
+/// `mapping` must be the one at `address`, and must not change during `'a`.
+unsafe fn prefix<'a>(address: usize, mapping: &Mapping, length: usize) -> Option<&'a [u8]> {
+    let is_readable = mapping.readable != 0 && length <= mapping.readable;
+    // SAFETY: the bytes are mapped and readable, so not at 0, and the caller vouches that they stay so.
+    is_readable.then(|| unsafe { slice::from_raw_parts(address as *const u8, length) })
 }

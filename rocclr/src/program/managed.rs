@@ -34,6 +34,17 @@ impl Module {
         Ok(())
     }
 
+    /// Gives it the managed variables that `owner`, the same code on another device, has allocated.
+    pub fn share_managed_variables(&self, owner: &Self) -> Result<()> {
+        for symbol in CodeObject::parse(self.elf())?.dynamic_symbols()? {
+            let Some(name) = symbol.name.strip_suffix(".managed") else { continue };
+            let memory = owner.variable(name)?;
+            self.bind_managed_variable(name, memory.address)?;
+            self.replace_variable(name, memory);
+        }
+        Ok(())
+    }
+
     fn initialise(&self, name: &str, memory: &Arc<Allocation>, initial: &Allocation) -> Result<()> {
         if initial.size != 0 {
             // SAFETY: the source is a whole allocation.

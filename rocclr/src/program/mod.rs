@@ -5,6 +5,7 @@ pub mod cooperative;
 mod fat_binary;
 mod geometry;
 mod kernel;
+pub mod kpack;
 mod launch;
 mod loops;
 mod managed;
@@ -14,7 +15,7 @@ pub(crate) mod prebuilt;
 pub mod services;
 
 pub use arguments::Arguments;
-pub use fat_binary::{FatBinary, image_at};
+pub use fat_binary::{FatBinary, image_at, load_image};
 pub use geometry::Geometry;
 pub use kernel::{Environment, Kernel};
 pub(crate) use launch::write_arguments;

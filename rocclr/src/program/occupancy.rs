@@ -22,6 +22,11 @@ impl Limits {
         self.0.vgprs
     }
 
+    /// The vector registers that one work-item can have.
+    pub fn addressable_vgprs(&self) -> u32 {
+        if self.0.is_rdna { 256 } else { self.0.vgprs }
+    }
+
     /// How many groups fit on one unit: a workgroup processor if the kernel was compiled for those, and
     /// otherwise a compute unit. They share `lds_pool` bytes.
     pub fn groups_per_unit(&self, kernel: &Kernel, group_size: u32, dynamic_lds: u64, lds_pool: u64) -> u32 {

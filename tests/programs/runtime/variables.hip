@@ -96,12 +96,12 @@ CASE(the_log_goes_to_the_named_file_alone) {
   EXPECT_EQ(sizes["stderr"], 0);
 }
 
-// test-skip: amd, because AMD's CLR crashes
+// test-skip: amd, because AMD's CLR then logs nothing
 CASE(a_log_that_cannot_be_written_goes_to_stderr) {
   EXPECT_GE(files_after(1, {{"AMD_LOG_LEVEL", "1"}, {"AMD_LOG_LEVEL_FILE", "absent/log"}})["stderr"], 100);
 }
 
-// test-skip: amd, because AMD's CLR checks the size only in some of its messages
+// test-skip: amd, because AMD's CLR lets the file grow past it
 CASE(a_log_file_keeps_to_its_size) {
   auto sizes = files_after(30000, {{"AMD_LOG_LEVEL", "3"}, {"AMD_LOG_LEVEL_FILE", "log"}, {"AMD_LOG_LEVEL_SIZE", "1"}});
   EXPECT_GE(sizes["log"], 1);

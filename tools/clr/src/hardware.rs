@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::path::Path;
 use std::{env, ptr};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -21,10 +22,19 @@ pub struct Gpu {
 }
 
 /// Succeeds if ROCr is installed and its kernel driver offers this user a GPU; otherwise says what to do.
-/// Unlike [`amd_gpus`] it starts nothing, so it takes no time to speak of.
+/// Except on WSL2 it starts nothing, so it takes no time to speak of.
 pub fn check_amd_driver() -> Result<()> {
     match File::options().read(true).write(true).open("/dev/kfd") {
         Ok(_) => {}
+        // There the GPU is behind Windows' driver, and only ROCr can tell whose it is.
+        Err(error) if error.kind() == ErrorKind::NotFound && Path::new("/dev/dxg").exists() => {
+            let gpus = list_agents(&open_hsa()?).unwrap_or_default();
+            ensure!(
+                !gpus.is_empty(),
+                "ROCr finds no GPU behind /dev/dxg: on WSL2 it must be 7.1 or later, with librocdxg"
+            );
+            return Ok(());
+        }
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!(
                 "/dev/kfd does not exist: load the amdgpu driver, or give the container /dev/kfd and /dev/dri"

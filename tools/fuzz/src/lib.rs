@@ -1,6 +1,9 @@
 //! One function for each parser. None may panic, hang or take much memory, whatever the bytes. Each returns
 //! whether its input was accepted.
 
+use std::io::Cursor;
+
+use code_object::kpack::{Archive, Reference};
 use code_object::{CodeObject, Image};
 use rocclr::services::Formats;
 
@@ -11,6 +14,14 @@ pub fn bundle(bytes: &[u8]) -> bool {
     code_object::images(bytes).for_each(drop);
     let target = "gfx1100".parse().expect("a known processor");
     Image::parse(bytes).and_then(|image| image.select(&target)).is_ok()
+}
+
+pub fn kpack(bytes: &[u8]) -> bool {
+    _ = Reference::parse(bytes);
+    let mut file = Cursor::new(bytes);
+    let Ok(archive) = Archive::read(&mut file) else { return false };
+    let mut items = archive.keys().flat_map(|key| archive.items(key)).take(16);
+    items.all(|(_, item)| archive.extract(&mut file, item).is_ok())
 }
 
 pub fn code_object(bytes: &[u8]) -> bool {

@@ -44,6 +44,19 @@ fn bundles() {
 }
 
 #[test]
+fn kpack_archives() {
+    let toc = b"\xa3toc\x81\xa3a#0\x81\xa7gfx1100\x82\xa7ordinal\x00\xadoriginal_size\x04".as_slice();
+    let plain = b"\xb2compression_scheme\xa4none\xa5blobs\x91\x82\xa6offset\x10\xa4size\x04";
+    let packed = b"\xb2compression_scheme\xafzstd-per-kernel\xabzstd_offset\x10\xa9zstd_size\x15";
+    // One frame, of one raw block.
+    let frames = b"\x01\0\0\0\x0d\0\0\0\x28\xb5\x2f\xfd\x20\x04\x21\0\0code";
+    for (code, map, fields) in [(b"code".as_slice(), b"\x83", plain.as_slice()), (frames, b"\x84", packed)] {
+        let archive = [b"KPAK\x01\0\0\0", &(16 + code.len()).to_le_bytes(), code, map, toc, fields].concat();
+        survives("kpack", clr_fuzz::kpack, &archive, 3000);
+    }
+}
+
+#[test]
 fn code_objects() {
     survives("code_object", clr_fuzz::code_object, &elf(), 3000);
 }

@@ -16,13 +16,20 @@ pub struct Export {
     pub symbol: String,
     /// `None` leaves the symbol unversioned.
     pub version: Option<String>,
-    /// The function, as the library's crate root names it.
+    /// The function or the table, as the library's crate root names it.
     pub path: String,
+    /// Where in that table the function's address is.
+    pub offset: Option<usize>,
 }
 
 impl Export {
     pub fn new(symbol: &str, version: Option<&str>, path: &str) -> Self {
-        Self { symbol: symbol.into(), version: version.map(Into::into), path: path.into() }
+        Self { symbol: symbol.into(), version: version.map(Into::into), path: path.into(), offset: None }
+    }
+
+    /// An export that jumps through a slot of a static table, and leaves the slot's address in r11.
+    pub fn through(symbol: &str, version: Option<&str>, table: &str, offset: usize) -> Self {
+        Self { offset: Some(offset), ..Self::new(symbol, version, table) }
     }
 }
 
@@ -65,10 +72,14 @@ fn variable(name: &str) -> io::Result<String> {
 
 fn stubs(exports: &[Export]) -> String {
     let mut text = String::new();
-    for Export { symbol, path, .. } in exports {
+    for Export { symbol, path, offset, .. } in exports {
+        let jump = match offset {
+            None => "jmp {}".to_owned(),
+            Some(offset) => format!("lea r11, [rip + {{}} + {offset}]; jmp [r11]"),
+        };
         let stub = format!(
-            ".pushsection .text.{symbol},\\\"ax\\\"\\n.globl {symbol}\\n.type {symbol},@function\\n.p2align 3\\n\
-             {symbol}: jmp {{}}\\n.size {symbol}, .-{symbol}\\n.popsection"
+            ".pushsection .text.{symbol},\\\"ax\\\"\\n.globl {symbol}\\n.type {symbol},@function\\n.p2align 4\\n\
+             {symbol}: {jump}\\n.size {symbol}, .-{symbol}\\n.popsection"
         );
         let _ = writeln!(text, "::core::arch::global_asm!(\"{stub}\", sym {path});");
     }

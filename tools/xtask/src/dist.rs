@@ -19,12 +19,12 @@ const ARTIFACTS: &[Artifact] = &[
     ("softgpu-hsa", "libhsa_runtime64.so", "lib/softgpu/libhsa-runtime64.so.1", &["libhsa-runtime64.so"]),
     ("softgpu-kfd", "libsoftgpu_kfd.so", "lib/kfd/libsoftgpu-kfd.so", &[]),
     ("amdhip64-5", "libamdhip64_5.so", "lib/libamdhip64.so.5", &[]),
-    ("amdhip64-6", "libamdhip64_6.so", "lib/libamdhip64.so.6", &["libamdhip64.so"]),
-    ("amdhip64-7", "libamdhip64_7.so", "lib/libamdhip64.so.7", &[]),
+    ("amdhip64-6", "libamdhip64_6.so", "lib/libamdhip64.so.6", &[]),
+    ("amdhip64-7", "libamdhip64_7.so", "lib/libamdhip64.so.7", &["libamdhip64.so"]),
     ("opencl-api", "libamdocl64.so", "lib/libamdocl64.so", &[]),
     ("hiprtc-so5", "libhiprtc5.so", "lib/libhiprtc.so.5", &[]),
-    ("hiprtc-so6", "libhiprtc6.so", "lib/libhiprtc.so.6", &["libhiprtc.so"]),
-    ("hiprtc-so7", "libhiprtc7.so", "lib/libhiprtc.so.7", &[]),
+    ("hiprtc-so6", "libhiprtc6.so", "lib/libhiprtc.so.6", &[]),
+    ("hiprtc-so7", "libhiprtc7.so", "lib/libhiprtc.so.7", &["libhiprtc.so"]),
 ];
 
 const OPENCL_LIBRARY: &str = "libamdocl64.so";

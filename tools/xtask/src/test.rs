@@ -8,12 +8,16 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::{Run, step};
-use crate::rocm::{Rocm, Toolchain};
+use crate::rocm::{Rocm, TOOLCHAIN_VARIABLE, Toolchain};
 use crate::sysroot::TEST_PACKAGES;
 use crate::{dist, package, workspace};
 
 /// The package of the black-box tests. Those that depend on it need the built libraries too.
 pub const BLACK_BOX: &str = "clr-tests";
+
+const EVERY_TEST: [&str; 2] = ["--workspace", "--no-fail-fast"];
+/// The black-box programs that ROCm 7 builds without `--full`.
+const ROCM_7_SAMPLE: &str = "acceptance/graph_";
 
 #[derive(clap::Args)]
 pub struct Test {
@@ -52,14 +56,9 @@ impl Test {
                 package::install_from_git()?;
                 cargo.env("CLR_TEST_ON", "full");
             } else {
-                // One needs a second build of everything, and the other compiles for many targets.
+                // It needs a second build of everything.
                 let separator = (!self.arguments.contains(&"--".into())).then_some("--");
-                cargo.args(separator).args([
-                    "--skip",
-                    "installed_from_git",
-                    "--skip",
-                    "posing_as_other_cards",
-                ]);
+                cargo.args(separator).args(["--skip", "installed_from_git"]);
             }
         }
         step("Tests");
@@ -72,7 +71,29 @@ impl Test {
         step("Building clr-rs and its tests");
         workspace::cargo(&["build", "--release", "--workspace", "--lib", "--bins", "--tests"]).run()?;
         dist::assemble()?;
-        self.run_tests(cargo, &["--workspace", "--no-fail-fast"])
+        self.run_tests(cargo, &EVERY_TEST)?;
+        if self.arguments.is_empty() { self.on_rocm_7() } else { Ok(()) }
+    }
+
+    /// Runs test programs that are built already, so it selects the same packages as they were built with.
+    fn on_rocm_7(&self) -> Result<()> {
+        let rocm = Rocm::with_tools(Toolchain::Rocm7, &[])?;
+        let run = |target: &str, arguments: &[&str]| {
+            let mut cargo = cargo_test(&rocm)?;
+            cargo
+                .env(TOOLCHAIN_VARIABLE, "7")
+                .args(EVERY_TEST)
+                .args(["--test", target, "--"])
+                .args(arguments)
+                .run()
+        };
+        step("Tests with ROCm 7");
+        run("command", &["--include-ignored", "rocm7::", "exports::"])?;
+        if !self.full {
+            return run("programs", &["--on", "interpreter,kfd,amd", ROCM_7_SAMPLE]);
+        }
+        run("command", &["--include-ignored", "posing_as_other_cards", "packets::"])?;
+        run("programs", &["--on", "auto,kfd,amd"])
     }
 }
 

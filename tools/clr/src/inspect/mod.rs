@@ -1,5 +1,6 @@
 //! `clr inspect`: the device code in a program, library, bundle or code object.
 
+mod images;
 mod report;
 mod scan;
 
@@ -11,12 +12,13 @@ use anyhow::{Context, Result, ensure};
 use code_object::Target;
 
 use crate::hardware;
+use images::Images;
 use report::Report;
 use scan::Scan;
 
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// A program, library, object file, offload bundle or code object
+    /// A program, library, object file, offload bundle, kpack archive or code object
     file: PathBuf,
     /// List the kernels for this target [default: the one that this machine runs]
     #[arg(long, value_name = "GFX")]
@@ -44,7 +46,7 @@ impl Inspect {
         // SAFETY: the bytes are only parsed. As with any tool that maps its input, truncating the file
         // meanwhile ends the process.
         let bytes = unsafe { memmap2::Mmap::map(&File::open(&self.file)?) }?;
-        let images = scan::find_images(&bytes)?;
+        let images = Images::find(&self.file, &bytes)?;
 
         let mut devices = Vec::new();
         for gpu in hardware::amd_gpus().unwrap_or_default() {

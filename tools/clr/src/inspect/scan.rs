@@ -7,38 +7,13 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use code_object::{CodeObject, Error, Image, KernelKind, Target};
+use anyhow::{Context, Result, ensure};
+use code_object::{CodeObject, Image, KernelKind, Target};
 use rayon::prelude::*;
 
+use super::images::{ELF_MAGIC, Images};
 use super::report::{DeviceRow, KernelRow, Report, TargetRow};
 use crate::symbols::readable;
-
-const ELF_MAGIC: &[u8] = b"\x7fELF";
-const UNKNOWN_FORMAT: &str = "not an ELF file or an offload bundle";
-
-/// A host file holds an image for each source file. Anything else is one image, or several end to end.
-pub fn find_images(file: &[u8]) -> Result<Vec<&[u8]>> {
-    const AMDGPU_MACHINE: &[u8] = &224u16.to_le_bytes();
-    ensure!(!file.is_empty(), "the file is empty");
-    ensure!(file.len() >= ELF_MAGIC.len(), UNKNOWN_FORMAT);
-    if file.starts_with(ELF_MAGIC) && file.get(18..20) == Some(AMDGPU_MACHINE) {
-        return Ok(vec![file]);
-    }
-    let mut section = file;
-    if file.starts_with(ELF_MAGIC) {
-        section = code_object::fat_binary_section(file)?
-            .context("no device code: it has no .hip_fatbin section")?;
-    }
-    match code_object::images(section).collect::<Result<Vec<_>, _>>() {
-        Ok(images) if !images.is_empty() => Ok(images),
-        Ok(_) | Err(Error::UnknownFormat) if section.len() == file.len() => {
-            bail!(UNKNOWN_FORMAT)
-        }
-        Ok(_) => bail!("no device code: its .hip_fatbin section is empty"),
-        Err(error) => Err(error.into()),
-    }
-}
 
 pub struct Scan<'a> {
     /// This machine's, each with its name, best first.
@@ -60,13 +35,13 @@ struct Findings {
 }
 
 impl Scan<'_> {
-    pub fn report(&self, file: String, images: &[&[u8]]) -> Result<Report> {
+    pub fn report(&self, file: String, images: &Images) -> Result<Report> {
         if let Some((directory, _)) = self.extract {
             fs::create_dir_all(directory)
                 .with_context(|| format!("cannot create {}", directory.display()))?;
         }
-        let read = |(index, bytes): (usize, &&[u8])| self.read_image(index, bytes);
-        let findings: Vec<_> = images.par_iter().enumerate().map(read).collect::<Result<_>>()?;
+        let read = |index| self.read_image(index, &images.get(index)?);
+        let findings: Vec<_> = (0..images.count()).into_par_iter().map(read).collect::<Result<_>>()?;
 
         let mut targets = BTreeMap::new();
         for (label, size) in findings.iter().flat_map(|found| &found.entries) {
@@ -96,11 +71,10 @@ impl Scan<'_> {
         let (targets, devices) = (targets.into_values().collect(), devices.collect());
         let extracted = findings.iter().flat_map(|found| found.extracted.clone()).collect();
         let kernels = findings.into_iter().flat_map(|found| found.kernels).collect();
-        Ok(Report { file, images: images.len(), targets, devices, kernels, extracted })
+        Ok(Report { file, images: images.count(), targets, devices, kernels, extracted })
     }
 
-    fn read_image(&self, index: usize, bytes: &[u8]) -> Result<Findings> {
-        let image = Image::parse(bytes)?;
+    fn read_image(&self, index: usize, image: &Image) -> Result<Findings> {
         let entries: Vec<_> = image.entries().collect();
         let best_for = |device: &Target| {
             let fits = entries

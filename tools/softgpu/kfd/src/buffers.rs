@@ -275,6 +275,13 @@ impl Driver {
         Ok(address as u64..address as u64 + size)
     }
 
+    /// Gives a buffer's size and its file, which is the same in every process that has the buffer.
+    pub fn with_file<T>(&self, handle: u64, work: impl FnOnce(u64, &File) -> Result<T>) -> Result<T> {
+        let mut buffers = lock(&self.buffers);
+        let buffer = buffers.get(handle)?;
+        work(buffer.size(), buffer.file()?)
+    }
+
     pub fn gpu_of_buffer(&self, handle: u64) -> Result<usize> {
         Ok(lock(&self.buffers).get(handle)?.gpu)
     }

@@ -57,7 +57,11 @@ impl Driver {
     }
 
     fn start() -> Result<Self, String> {
-        let config = Config { engine: "cpu".into(), ..Config::from_environment()? };
+        let mut config = Config::from_environment()?;
+        // Packets can then be compared for code that no engine runs.
+        if config.engine != "null" {
+            config.engine = "cpu".into();
+        }
         let (device, bare) = Device::open_bare(&config, |bits| {
             Self::started().inspect(|driver| driver.events.serve_interrupt(bits));
         })?;

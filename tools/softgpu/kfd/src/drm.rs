@@ -3,7 +3,7 @@
 //! They fail with a negated `errno`. Only C calls them, under libdrm's contract.
 
 use std::collections::BTreeMap;
-use std::ffi::{c_char, c_int, c_ulong};
+use std::ffi::{CStr, c_char, c_int, c_ulong};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::sync::Mutex;
@@ -141,6 +141,57 @@ extern "C" fn amdgpu_bo_export(handle: u64, kind: u32, exported: Out<u32>) -> c_
         driver.gpu_of_buffer(handle)?;
         require(kind == KMS_HANDLE, EINVAL)?;
         put(exported, handle as u32)
+    })
+}
+
+/// `amdgpu_bo_metadata`. ROCr 7 keeps the handle of an exported buffer there, and importers check it.
+#[repr(C)]
+struct Metadata {
+    flags_and_tiling: [u64; 2],
+    size: u32,
+    bytes: [u8; 256],
+}
+
+/// `amdgpu_bo_info`.
+#[repr(C)]
+struct BufferInfo {
+    size: u64,
+    alignment: u64,
+    heap: u32,
+    flags: u64,
+    metadata: Metadata,
+}
+
+/// The extended attribute of a buffer's file that holds its metadata. Memory files have them from Linux 6.6.
+const METADATA: &CStr = c"user.metadata";
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_set_metadata(handle: u64, metadata: Option<&Metadata>) -> c_int {
+    entry(|driver| {
+        let bytes =
+            metadata.and_then(|metadata| metadata.bytes.get(..metadata.size as usize)).ok_or(EINVAL)?;
+        driver.with_file(handle, |_, file| {
+            // SAFETY: the name is a C string, and the value has that length.
+            let status = unsafe {
+                libc::fsetxattr(file.as_raw_fd(), METADATA.as_ptr(), bytes.as_ptr().cast(), bytes.len(), 0)
+            };
+            require(status == 0, libc::EOPNOTSUPP).map(|()| 0)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_query_info(handle: u64, info: Out<BufferInfo>) -> c_int {
+    entry(|driver| {
+        driver.with_file(handle, |size, file| {
+            let mut bytes = [0; 256];
+            // SAFETY: the name is a C string, and there is that much room.
+            let length = unsafe {
+                libc::fgetxattr(file.as_raw_fd(), METADATA.as_ptr(), bytes.as_mut_ptr().cast(), bytes.len())
+            };
+            let metadata = Metadata { flags_and_tiling: [0; 2], size: length.max(0) as u32, bytes };
+            put(info, BufferInfo { size, alignment: PAGE, heap: 0, flags: 0, metadata })
+        })
     })
 }
 

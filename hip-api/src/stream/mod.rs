@@ -1,8 +1,15 @@
 //! Streams, and functions that run on the host in stream order.
 
+mod attributes;
+mod execution_context;
+mod resource;
+
 use std::cell::RefCell;
 use std::sync::Arc;
 
+pub use attributes::*;
+pub use execution_context::*;
+pub use resource::*;
 use rocclr::graph::CaptureMode;
 use rocclr::stream::{Priority, StreamKind, StreamOptions, Task};
 use rocclr::{Command, Device, Runtime, Stream};
@@ -104,6 +111,21 @@ fn per_thread_stream(device: &'static Device) -> Result<Stream> {
 
 const PRIORITIES: [(c_int, Priority); 3] = [(-1, Priority::High), (0, Priority::Normal), (1, Priority::Low)];
 
+fn new_stream(
+    device: &'static Device,
+    flags: c_uint,
+    priority: c_int,
+    unit_mask: Vec<u32>,
+) -> Result<Stream> {
+    let kind = match flags {
+        hipStreamDefault => StreamKind::Blocking,
+        hipStreamNonBlocking => StreamKind::Independent,
+        _ => return Err(hipErrorInvalidValue.into()),
+    };
+    let priority = PRIORITIES[(priority.signum() + 1) as usize].1;
+    Ok(Stream::new(device, StreamOptions { kind, priority, unit_mask, of_program: true })?)
+}
+
 fn create(
     hip: &Hip,
     out: Out<StreamHandle>,
@@ -112,16 +134,18 @@ fn create(
     unit_mask: Vec<u32>,
 ) -> Result<()> {
     out.required()?;
-    let kind = match flags {
-        hipStreamDefault => StreamKind::Blocking,
-        hipStreamNonBlocking => StreamKind::Independent,
-        _ => return Err(hipErrorInvalidValue.into()),
-    };
-    let priority = PRIORITIES[(priority.signum() + 1) as usize].1;
-    out.set(
-        Stream::new(hip.current_device(), StreamOptions { kind, priority, unit_mask, of_program: true })?
-            .into(),
-    )
+    out.set(new_stream(hip.current_device(), flags, priority, unit_mask)?.into())
+}
+
+fn priority_of(stream: Stream) -> Result<c_int> {
+    let priority = stream.options()?.priority;
+    Ok(PRIORITIES.iter().find(|(_, level)| *level == priority).map_or(0, |(number, _)| *number))
+}
+
+/// A bit for each multiprocessor that the stream may use.
+fn mask_of(stream: Stream) -> Result<Vec<u32>> {
+    let mask = stream.options()?.unit_mask;
+    Ok(if mask.is_empty() { every_processor(stream.device()) } else { mask })
 }
 
 #[entry]
@@ -165,9 +189,7 @@ pub fn hipExtStreamCreateWithCUMask(
 
 #[entry]
 pub fn hipExtStreamGetCUMask(hip: &Hip, stream: StreamHandle, words: u32, out: Out<u32>) -> Result<()> {
-    let stream = hip.stream(stream)?;
-    let mask = Some(stream.options()?.unit_mask).filter(|mask| !mask.is_empty());
-    let mask = mask.unwrap_or_else(|| every_processor(stream.device()));
+    let mask = mask_of(hip.stream(stream)?)?;
     ensure(words as usize >= mask.len(), hipErrorInvalidValue)?;
     // SAFETY: there is room for `words`.
     unsafe { out.set_all(&mask) }
@@ -203,8 +225,7 @@ pub fn hipStreamGetFlags(hip: &Hip, stream: StreamHandle, out: Out<c_uint>) -> R
 #[entry]
 pub fn hipStreamGetPriority(hip: &Hip, stream: StreamHandle, out: Out<c_int>) -> Result<()> {
     out.required()?;
-    let priority = hip.stream(stream)?.options()?.priority;
-    out.set(PRIORITIES.iter().find(|(_, level)| *level == priority).map_or(0, |(number, _)| *number))
+    out.set(priority_of(hip.stream(stream)?)?)
 }
 
 #[entry]
@@ -224,7 +245,8 @@ pub extern "C" fn hipGetStreamDeviceId(stream: StreamHandle) -> c_int {
 #[entry]
 pub fn hipStreamSynchronize(hip: &Hip, stream: StreamHandle) -> Result<()> {
     let point = hip.observed_point(stream)?;
-    Ok(point.wait().and_then(|()| point.device().release_surplus_memory())?)
+    point.wait_in(wait_mode(hip, stream).unwrap_or_else(|| point.device().wait_mode()))?;
+    Ok(point.device().release_surplus_memory()?)
 }
 
 #[entry]
