@@ -1,7 +1,7 @@
 //! Signals for work that was handed to an engine ahead of time, as it is on a card.
 //!
 //! A queue or copy engine does not wait for such work. It puts a fence behind it, and *promises* the signal.
-//! Whoever has time polls the fences and fires the signals, and one thread does so when nobody else has.
+//! The queues' feeder polls the fences and fires the signals, with some help from threads that wait.
 //! A barrier or copy that depends on a promised signal need not wait on the host: its stream waits for the fence.
 //!
 //! Streams wait only for work that the engine already has, never for the host. The host can therefore always wait
@@ -10,18 +10,18 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use softgpu_engine::{Fault, Fence, FenceState, Stream};
 
 use crate::signal::{Bell, Patience};
-use crate::{Condition, Device, Signal, clock, give_up, lock, os};
+use crate::{Condition, Device, Signal, clock, lock};
 
-/// The thread spins this long on a fence, so that napping afterwards adds about a hundredth at most.
-const SPIN: Duration = Duration::from_millis(10);
-const NAP: Duration = Duration::from_micros(50);
+/// Between looks at a fence, once a thread has stopped spinning.
+pub const NAP: Duration = Duration::from_micros(50);
 
+#[derive(Default)]
 pub struct Completions {
     /// Held by whoever polls. It comes before `inbox`, which is all that a submitting thread needs.
     lines: Mutex<Vec<Line>>,
@@ -30,22 +30,8 @@ pub struct Completions {
     /// How many entries were ever posted, and how many of them have passed.
     posted: AtomicU64,
     passed: AtomicU64,
-    bell: Bell,
-    thread: Once,
-}
-
-impl Default for Completions {
-    fn default() -> Self {
-        Self {
-            lines: Mutex::default(),
-            inbox: Mutex::default(),
-            has_mail: AtomicBool::new(false),
-            posted: AtomicU64::new(0),
-            passed: AtomicU64::new(0),
-            bell: Bell::default(),
-            thread: Once::new(),
-        }
-    }
+    /// Rings for each new entry, and for each doorbell.
+    pub bell: Bell,
 }
 
 #[derive(Default)]
@@ -63,6 +49,8 @@ struct Progress {
     passed: AtomicU64,
     /// When the latest entry passed, in GPU ticks.
     passed_at: AtomicU64,
+    /// How many operations came before that entry.
+    operations: AtomicU64,
     /// Once this is set, the stream's signals never fire.
     stopped: Arc<AtomicBool>,
 }
@@ -97,6 +85,7 @@ struct Entry {
     /// What the stream has waited for since its last entry. Those signals fire first: a runtime that sees this
     /// one may take them to be free for reuse.
     after: Vec<Point>,
+    operations: u64,
     completion: Option<Completion>,
 }
 
@@ -136,6 +125,8 @@ pub struct Timeline {
     device: &'static Device,
     progress: Arc<Progress>,
     posted: u64,
+    /// Kernels, copies, waits and fences so far.
+    operations: u64,
     /// The latest fence, unless work or a wait has followed it.
     fence: Option<Arc<dyn Fence>>,
     /// Whether work or a wait has followed the latest entry.
@@ -145,11 +136,17 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(device: &'static Device, stopped: Arc<AtomicBool>) -> Self {
-        let progress = Progress { passed: AtomicU64::new(0), passed_at: AtomicU64::new(0), stopped };
+        let progress = Progress {
+            passed: AtomicU64::new(0),
+            passed_at: AtomicU64::new(0),
+            operations: AtomicU64::new(0),
+            stopped,
+        };
         Self {
             device,
             progress: Arc::new(progress),
             posted: 0,
+            operations: 0,
             fence: None,
             has_unposted_work: false,
             after: Vec::new(),
@@ -166,7 +163,13 @@ impl Timeline {
         self.progress.passed.load(SeqCst) == self.posted
     }
 
+    /// At most this many operations are on the stream.
+    pub fn under_way(&self) -> u64 {
+        self.operations - self.progress.operations.load(SeqCst)
+    }
+
     pub fn note_work(&mut self) {
+        self.operations += 1;
         self.fence = None;
         self.has_unposted_work = true;
     }
@@ -187,7 +190,10 @@ impl Timeline {
     pub fn fence(&mut self, stream: &mut dyn Stream) -> Result<Arc<dyn Fence>, Fault> {
         match &self.fence {
             Some(fence) => Ok(fence.clone()),
-            None => Ok(self.fence.insert(stream.fence()?).clone()),
+            None => {
+                self.operations += 1;
+                Ok(self.fence.insert(stream.fence()?).clone())
+            }
         }
     }
 
@@ -205,18 +211,14 @@ impl Timeline {
         self.posted += 1;
         self.has_unposted_work = false;
         let point = Point { progress: self.progress.clone(), number: self.posted };
-        self.device.post_entry(Entry { point, fence, after: std::mem::take(&mut self.after), completion });
+        let after = std::mem::take(&mut self.after);
+        self.device.post_entry(Entry { point, fence, after, operations: self.operations, completion });
     }
 }
 
 impl Device {
-    fn post_entry(&'static self, entry: Entry) {
+    fn post_entry(&self, entry: Entry) {
         let completions = &self.completions;
-        completions.thread.call_once(|| {
-            if os::spawn("fences", || self.serve_completions()).is_err() {
-                give_up("cannot start the thread that completes the card's work");
-            }
-        });
         // Another process may change a shared signal, so nothing can be foretold of it.
         let promised = entry.completion.as_ref().map(|it| it.signal).filter(|signal| !signal.is_shared());
         let mut inbox = lock(&completions.inbox);
@@ -261,6 +263,16 @@ impl Device {
         }
     }
 
+    /// For a thread that spins on a signal. The feeder may be asleep or in the driver, but if it is not, polling all
+    /// the time would only take its cache lines away.
+    #[inline]
+    pub(crate) fn help_with_completions(&self, looks: &mut u8) {
+        *looks = looks.wrapping_add(1);
+        if *looks == 0 {
+            self.poll_completions();
+        }
+    }
+
     /// Waits for something that the passing of entries brings about.
     pub(crate) fn await_completions(&self, has_happened: impl Fn() -> bool) {
         let patience = Patience { spin: self.spin, poll: Some(NAP), timeout: None };
@@ -270,21 +282,9 @@ impl Device {
         });
     }
 
-    fn serve_completions(&self) {
-        let completions = &self.completions;
-        let counts = || [&completions.posted, &completions.passed].map(|count| count.load(SeqCst));
-        loop {
-            let seen = counts();
-            let patience = if seen[0] == seen[1] {
-                Patience { spin: self.spin, poll: None, timeout: None }
-            } else {
-                Patience { spin: SPIN, poll: Some(NAP), timeout: None }
-            };
-            completions.bell.wait(patience, || {
-                self.poll_completions();
-                (counts() != seen).then_some(())
-            });
-        }
+    /// How many entries were ever posted, and how many of them have passed.
+    pub(crate) fn completion_counts(&self) -> [u64; 2] {
+        [self.completions.posted.load(SeqCst), self.completions.passed.load(SeqCst)]
     }
 
     fn advance_lines(&self, lines: &mut Vec<Line>) {
@@ -338,6 +338,7 @@ impl Device {
                 }
             }
         }
+        progress.operations.store(entry.operations, SeqCst);
         progress.passed.store(entry.point.number, SeqCst);
         self.completions.passed.fetch_add(1, SeqCst);
     }

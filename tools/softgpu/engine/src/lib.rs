@@ -126,10 +126,16 @@ pub trait Engine: Send + Sync {
 }
 
 /// Runs kernels one after another. Different queues run at the same time, since their kernels may wait on
-/// each other. One thread of the device drives each queue, and it may block in either method.
+/// each other. One thread at a time drives each queue, and it may block in `dispatch` and `drain`.
 pub trait Queue: Send {
     /// Starts a kernel behind the earlier ones. It may run to its end here, or go on after the return.
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Fault>;
+
+    /// The same, unless it would have to compile or to wait for anything but room on its [stream](Self::stream).
+    /// Says whether it did.
+    fn dispatch_without_blocking(&mut self, _dispatch: &Dispatch) -> Result<bool, Fault> {
+        Ok(false)
+    }
 
     /// Waits until every kernel has ended and its writes are visible to the host.
     fn drain(&mut self) -> Result<(), Fault>;

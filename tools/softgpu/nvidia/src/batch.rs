@@ -1,8 +1,8 @@
 //! Runs of kernels that go to the card together.
 //!
 //! A launch costs the driver 2.5 µs, in which the card could run two or three short kernels. Changing a node of an
-//! instantiated graph costs a third of that, whatever the kernel and its arguments. So each queue keeps one graph, a
-//! chain of kernels, and fills it in anew for every batch. The driver lets launches under way keep what they had.
+//! instantiated graph costs a third of that, whatever the kernel and its arguments. So each queue keeps two graphs,
+//! chains of kernels, and fills one in anew for every batch. The driver lets launches under way keep what they had.
 
 use std::ptr;
 use std::sync::Arc;
@@ -12,8 +12,11 @@ use crate::driver::{DriverError, Handle, KernelNode, call};
 use crate::kernels::Variant;
 use crate::loading::Loader;
 
-/// Longer chains gain little, and their first kernel waits longer for the last.
-const CHAIN_LENGTH: usize = 16;
+/// The lengths of the chains, longest first. Launching one costs as much as three kernels alone, so a long one is
+/// cheapest, but the card may idle while it is filled.
+const LENGTHS: [usize; 2] = [32, 8];
+/// A run begins with one kernel alone and then short chains, up to this many kernels.
+const WARM_UP: usize = 33;
 
 struct Launch {
     variant: Arc<Variant>,
@@ -29,7 +32,9 @@ pub struct Batch {
     stream: Arc<Stream>,
     launches: Vec<Launch>,
     parameters: Vec<u8>,
-    chain: Option<Chain>,
+    /// How many launches have come since the last flush.
+    run_length: usize,
+    chains: [Option<Chain>; LENGTHS.len()],
 }
 
 impl Batch {
@@ -39,11 +44,12 @@ impl Batch {
             stream: stream.clone(),
             launches: Vec::new(),
             parameters: Vec::new(),
-            chain: None,
+            run_length: 0,
+            chains: Default::default(),
         }
     }
 
-    /// Adds a launch of loaded code, and starts the batch if that fills it.
+    /// Adds a launch of loaded code, and starts the batch if it is long enough.
     ///
     /// # Safety
     /// `parameters` must be as long as the kernel declares.
@@ -56,16 +62,19 @@ impl Batch {
         let function = variant.code.function().expect("the code is loaded");
         self.launches.push(Launch { variant: variant.clone(), function, grid, start: self.parameters.len() });
         self.parameters.extend_from_slice(parameters);
-        if self.launches.len() == CHAIN_LENGTH { self.flush() } else { Ok(()) }
+        self.run_length += 1;
+        let enough = match self.run_length {
+            1 => 1,
+            2..=WARM_UP => LENGTHS[1],
+            _ => LENGTHS[0],
+        };
+        if self.launches.len() >= enough { self.start() } else { Ok(()) }
     }
 
+    /// Ends the run.
     pub fn flush(&mut self) -> Result<(), DriverError> {
-        if self.launches.is_empty() {
-            return Ok(());
-        }
-        let outcome = self.start();
-        self.clear();
-        outcome
+        self.run_length = 0;
+        self.start()
     }
 
     pub fn clear(&mut self) {
@@ -74,47 +83,62 @@ impl Batch {
     }
 
     fn start(&mut self) -> Result<(), DriverError> {
-        let is_chain =
-            self.launches.len() == CHAIN_LENGTH && !self.launches.iter().any(|it| it.grid.cooperative);
-        if is_chain {
-            // If the driver refuses a node, launching that kernel by itself either works or names the cause.
-            self.chain = self.fill_chain().ok();
+        let mut outcome = Ok(0);
+        while let Ok(done) = outcome
+            && done < self.launches.len()
+        {
+            outcome = self.start_some(done).map(|count| done + count);
         }
-        let stream = &self.stream;
-        let _permit = self.loader.permit_launch();
-        if is_chain && let Some(chain) = &self.chain {
-            // SAFETY: both are alive.
-            return unsafe { call!(stream.enter(), cuGraphLaunch(chain.instance, stream.handle)) };
-        }
-        for launch in &self.launches {
-            let parameters = self.parameters[launch.start..].as_ptr();
-            // SAFETY: `push` has its caller's word for their length.
-            unsafe { stream.launch(launch.function, &launch.grid, parameters) }?;
-        }
-        Ok(())
+        self.clear();
+        outcome.map(drop)
     }
 
-    fn fill_chain(&mut self) -> Result<Chain, DriverError> {
-        let lists: [_; CHAIN_LENGTH] =
-            std::array::from_fn(|index| self.parameters[self.launches[index].start..].as_ptr());
-        let nodes: [_; CHAIN_LENGTH] = std::array::from_fn(|index| {
-            let Launch { function, grid, .. } = &self.launches[index];
-            KernelNode {
-                function: *function,
-                blocks: grid.blocks,
-                threads: [grid.threads, 1, 1],
-                shared_bytes: grid.shared_bytes,
-                parameters: &lists[index],
-                unused: [0; 3],
+    /// Starts as many launches from `first` on as one call can, and gives their number.
+    fn start_some(&mut self, first: usize) -> Result<usize, DriverError> {
+        let launches = &self.launches[first..];
+        let chainable = launches.iter().take_while(|launch| !launch.grid.cooperative).count();
+        let stream = &self.stream;
+        let _permit = self.loader.permit_launch();
+        if let Some(kind) = LENGTHS.iter().position(|&length| length <= chainable) {
+            let chain = &mut self.chains[kind];
+            // If the driver refuses a node, launching that kernel by itself either works or names the cause.
+            *chain = fill(chain.take(), &stream.card, &launches[..LENGTHS[kind]], &self.parameters).ok();
+            if let Some(chain) = chain {
+                // SAFETY: both are alive.
+                unsafe { call!(stream.enter(), cuGraphLaunch(chain.instance, stream.handle)) }?;
+                return Ok(LENGTHS[kind]);
             }
-        });
-        let variants = self.launches.iter().map(|launch| launch.variant.clone());
-        // SAFETY: each node's list holds its parameters, and outlives the call.
-        unsafe {
-            match self.chain.take() {
-                Some(chain) => chain.update(&nodes, variants),
-                None => Chain::new(&self.stream.card, &nodes, variants),
-            }
+        }
+        let launch = &launches[0];
+        // SAFETY: `push` has its caller's word for the length of the parameters.
+        unsafe { stream.launch(launch.function, &launch.grid, self.parameters[launch.start..].as_ptr()) }?;
+        Ok(1)
+    }
+}
+
+/// Makes a chain of the launches, from one of that length if there is one.
+fn fill(
+    chain: Option<Chain>,
+    card: &Arc<Card>,
+    launches: &[Launch],
+    parameters: &[u8],
+) -> Result<Chain, DriverError> {
+    let lists: Vec<_> = launches.iter().map(|launch| parameters[launch.start..].as_ptr()).collect();
+    let nodes = launches.iter().zip(&lists).map(|(Launch { function, grid, .. }, list)| KernelNode {
+        function: *function,
+        blocks: grid.blocks,
+        threads: [grid.threads, 1, 1],
+        shared_bytes: grid.shared_bytes,
+        parameters: list,
+        unused: [0; 3],
+    });
+    let nodes: Vec<_> = nodes.collect();
+    let code = launches.iter().map(|launch| launch.variant.clone());
+    // SAFETY: each node's list holds its parameters, and outlives the call.
+    unsafe {
+        match chain {
+            Some(chain) => chain.update(&nodes, code),
+            None => Chain::new(card, &nodes, code),
         }
     }
 }

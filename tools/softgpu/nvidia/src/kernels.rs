@@ -33,6 +33,13 @@ struct Key {
     shape: GroupShape,
 }
 
+impl Key {
+    fn of(dispatch: &Dispatch) -> Self {
+        let shape = GroupShape::of(dispatch.packet);
+        Self { image: dispatch.image.address, kernel: dispatch.packet.kernel_object, shape }
+    }
+}
+
 pub struct Kernels {
     card: Arc<Card>,
     loader: Arc<Loader>,
@@ -83,10 +90,16 @@ impl Kernels {
         self.names.lock().unwrap().get(number as usize).cloned()
     }
 
+    /// Code that can run this dispatch, if there is some and nobody is compiling more.
+    pub fn compiled_variant(&self, dispatch: &Dispatch) -> Option<Arc<Variant>> {
+        let compiled = self.compiled.read().unwrap();
+        let variants = compiled.get(&Key::of(dispatch))?.variants.try_lock().ok()?;
+        variants.iter().find(|variant| variant.assumptions.hold_for(dispatch)).cloned()
+    }
+
     /// Code that can run this dispatch, compiled now if need be.
     pub fn variant(&self, dispatch: &Dispatch) -> Result<Arc<Variant>, Fault> {
-        let shape = GroupShape::of(dispatch.packet);
-        let key = Key { image: dispatch.image.address, kernel: dispatch.packet.kernel_object, shape };
+        let key = Key::of(dispatch);
         let known = self.compiled.read().unwrap().get(&key).cloned();
         let compiled =
             known.unwrap_or_else(|| self.compiled.write().unwrap().entry(key).or_default().clone());

@@ -126,6 +126,10 @@ impl Loader {
         self.streams.lock().unwrap().retain(|known| !Arc::ptr_eq(known, stream));
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.is_loading.load(Relaxed)
+    }
+
     /// Waits for a load that is under way.
     pub fn permit_launch(&self) -> LaunchPermit<'_> {
         loop {

@@ -16,10 +16,12 @@ use crate::kernels::Variant;
 use crate::mailbox::{Listening, Report};
 use crate::memory::Allocation;
 use crate::parameters::{INLINE_KERNARG_BYTES, Parameters, Stop};
-use crate::program::MAX_BLOCKS;
+use crate::program::{GroupShape, MAX_BLOCKS};
 use crate::spill::Spill;
 
 const NAP: Duration = Duration::from_micros(50);
+/// Launches with more fill a stream sooner than the device reckons with, and a full stream blocks its caller.
+const LIGHT_KERNARG_BYTES: usize = 1024;
 /// How long kernels get to notice that their queue is being destroyed.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -32,8 +34,6 @@ pub struct Queue {
     cancelled: Arc<Allocation>,
     spill: Option<Spill>,
     batch: Batch,
-    /// Whether a kernel has come since the last flush. The first of a run is not kept waiting for others.
-    is_in_run: bool,
     listening: Option<Listening>,
     /// The spare context that runs the latest kernel, unless the primary one does.
     spare: Option<Stream>,
@@ -69,7 +69,6 @@ impl Queue {
             parameters,
             cancelled,
             spill: None,
-            is_in_run: false,
             listening: None,
             spare: None,
         })
@@ -88,6 +87,30 @@ impl Queue {
         };
         self.parameters.spill = spill.address();
         spill.write(&self.stream, dispatch).map_err(|error| self.explain(&error))
+    }
+
+    fn start(&mut self, variant: &Arc<Variant>, dispatch: &Dispatch) -> Result<(), Fault> {
+        if variant.needs.spill {
+            self.spill(dispatch)?;
+        }
+        let parameters = &mut *self.parameters;
+        parameters.image = dispatch.image.address;
+        parameters.dispatch_id = dispatch.id;
+        parameters.kernel_number = variant.number;
+        parameters.lds_bytes = lds_bytes(dispatch);
+        parameters.packet = *dispatch.packet;
+        let inline = dispatch.kernargs.len().min(variant.needs.kernarg_bytes);
+        parameters.kernargs[..inline].copy_from_slice(&dispatch.kernargs[..inline]);
+
+        if variant.code.function().is_some() || self.load(variant)? {
+            let launched = self.launch(variant, dispatch);
+            self.listen_for(variant);
+            launched.map_err(|error| self.explain(&error))?;
+        } else {
+            self.run_in_spare(variant, dispatch)?;
+        }
+        self.shared.dispatches.fetch_add(1, Relaxed);
+        Ok(())
     }
 
     fn start_batch(&mut self) -> Result<(), Fault> {
@@ -117,7 +140,7 @@ impl Queue {
             // SAFETY: that is what the kernel declares.
             unsafe { self.batch.push(variant, grid, self.parameters.prefix(variant.needs.kernarg_bytes)) }?;
         }
-        if mem::replace(&mut self.is_in_run, true) { Ok(()) } else { self.batch.flush() }
+        Ok(())
     }
 
     /// Runs a kernel to its end. The queue's own stream is idle.
@@ -191,27 +214,18 @@ fn grids(variant: &Variant, dispatch: &Dispatch) -> impl Iterator<Item = ([u32; 
 impl softgpu_engine::Queue for Queue {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
         let variant = self.shared.kernels.variant(dispatch)?;
-        if variant.needs.spill {
-            self.spill(dispatch)?;
-        }
-        let parameters = &mut *self.parameters;
-        parameters.image = dispatch.image.address;
-        parameters.dispatch_id = dispatch.id;
-        parameters.kernel_number = variant.number;
-        parameters.lds_bytes = lds_bytes(dispatch);
-        parameters.packet = *dispatch.packet;
-        let inline = dispatch.kernargs.len().min(variant.needs.kernarg_bytes);
-        parameters.kernargs[..inline].copy_from_slice(&dispatch.kernargs[..inline]);
+        self.start(&variant, dispatch)
+    }
 
-        if variant.code.function().is_some() || self.load(&variant)? {
-            let launched = self.launch(&variant, dispatch);
-            self.listen_for(&variant);
-            launched.map_err(|error| self.explain(&error))?;
-        } else {
-            self.run_in_spare(&variant, dispatch)?;
+    fn dispatch_without_blocking(&mut self, dispatch: &Dispatch) -> Result<bool, Fault> {
+        let Some(variant) = self.shared.kernels.compiled_variant(dispatch) else { return Ok(false) };
+        let is_light = !variant.needs.spill
+            && variant.needs.kernarg_bytes <= LIGHT_KERNARG_BYTES
+            && !GroupShape::of(dispatch.packet).needs_several_launches;
+        if !is_light || variant.code.function().is_none() || self.shared.loader.is_loading() {
+            return Ok(false);
         }
-        self.shared.dispatches.fetch_add(1, Relaxed);
-        Ok(())
+        self.start(&variant, dispatch).map(|()| true)
     }
 
     fn drain(&mut self) -> Result<(), Fault> {
@@ -255,7 +269,6 @@ impl softgpu_engine::Stream for Queue {
     }
 
     fn flush(&mut self) -> Result<(), Fault> {
-        self.is_in_run = false;
         self.start_batch()
     }
 

@@ -26,7 +26,9 @@ impl Device {
     /// `None` if the engine has no streams.
     pub(super) fn create_ahead(&'static self) -> crate::Result<Option<Ahead>> {
         let stream = self.engine.create_copy_stream().transpose().map_err(crate::status_of)?;
-        Ok(stream.map(|stream| Ahead { stream, timeline: Timeline::new(self, Arc::default()) }))
+        let Some(stream) = stream else { return Ok(None) };
+        self.start_feeder()?;
+        Ok(Some(Ahead { stream, timeline: Timeline::new(self, Arc::default()) }))
     }
 
     /// Both sides, if a stream can copy between them.

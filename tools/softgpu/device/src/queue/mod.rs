@@ -1,4 +1,5 @@
-//! AQL queues. A thread serves each, except on the null device, where the doorbell does.
+//! AQL queues. A thread serves each. On a card one thread does most of that for all, and on the null device the
+//! doorbell does.
 
 mod firmware;
 mod instant;
@@ -34,6 +35,7 @@ pub struct Queues {
     past_dispatches: AtomicU64,
     stalled: instant::Stalled,
     poller: interrupts::Poller,
+    feeder: processor::Feeder,
 }
 
 pub struct Queue {
@@ -76,13 +78,20 @@ impl Queue {
 
     pub(crate) fn suspend(&self, suspended: bool) {
         self.suspended.store(suspended, SeqCst);
+        self.wake();
+    }
+
+    /// Wakes whichever thread takes its packets.
+    #[inline]
+    fn wake(&self) {
         self.bell.ring();
+        self.device.completions.bell.ring();
     }
 
     /// Abandons its packets.
     pub fn stop(&self) {
         self.stopped.store(true, SeqCst);
-        self.bell.ring();
+        self.wake();
         self.device.strict().inspect(|strict| strict.queue_stopped(self));
     }
 
@@ -241,7 +250,7 @@ impl Device {
         }
         self.strict().inspect(|strict| strict.doorbell_rung(queue, index));
         queue.rung.fetch_max(index.wrapping_add(1), SeqCst);
-        queue.bell.ring();
+        queue.wake();
     }
 }
 

@@ -1,15 +1,19 @@
 //! The packet processor: a thread that takes a queue's packets in order and hands kernels to the engine.
 
 mod ahead;
+mod feeder;
 
+use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use hsa_sys::*;
 use softgpu_engine::{Dispatch, DispatchPacket, Fault, FaultKind, Observer, QueueContext};
 
+pub use self::feeder::Feeder;
 use super::Queue;
 use super::firmware::Firmware;
 use super::packet::{Body, MAX_WAVE_SCRATCH, Packet, Rejection, check_dispatch};
@@ -25,6 +29,8 @@ struct Processor {
     engine: Box<dyn softgpu_engine::Queue>,
     /// Present if the processor runs [`ahead`] of the engine.
     timeline: Option<Timeline>,
+    /// Since when the feeder has found nothing to do for it, if it has work or a barrier.
+    still_since: Option<Instant>,
     /// The packet being processed.
     index: u64,
     /// The latest kernel, until the engine has been drained.
@@ -62,6 +68,7 @@ pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
         queue,
         engine,
         timeline,
+        still_since: None,
         index: 0,
         running: None,
         kernargs: Vec::new(),
@@ -69,12 +76,41 @@ pub fn start(queue: Arc<Queue>) -> Result<JoinHandle<()>> {
         work: None,
         shuffler: (device.profile.reorder && device.strict().is_none()).then(Random::default),
     };
+    if runs_ahead {
+        return feeder::start(processor);
+    }
     os::spawn("queue", move || {
-        let outcome = catch_unwind(AssertUnwindSafe(|| processor.run()));
-        processor.halt(
-            outcome.unwrap_or_else(|_| Halt::Fault(Fault::new(FaultKind::Engine, "the executor panicked"))),
-        );
+        let Err(halt) = guarded(|| processor.run());
+        processor.halt(halt);
     })
+}
+
+/// Turns a panic into a fault of the queue.
+fn guarded<T>(work: impl FnOnce() -> Result<T, Halt>) -> Result<T, Halt> {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    outcome.unwrap_or_else(|_| Err(Halt::Fault(Fault::new(FaultKind::Engine, "the executor panicked"))))
+}
+
+/// A dispatch that nothing watches.
+fn describe<'a>(
+    queue: &Queue,
+    index: u64,
+    packet: &'a DispatchPacket,
+    kernel: &'a KernelRef,
+    kernargs: &'a [u8],
+) -> Dispatch<'a> {
+    Dispatch {
+        packet,
+        packet_address: queue.ring.slot_address(index),
+        id: index,
+        image: kernel.image(),
+        kernel: kernel.function(),
+        descriptor: &kernel.descriptor,
+        kernargs,
+        cooperative: queue.is_cooperative(),
+        observer: None,
+        inspector: None,
+    }
 }
 
 impl Processor {
@@ -82,23 +118,15 @@ impl Processor {
         Some(Firmware { device: self.device, bare: self.device.bare.as_ref()?, queue: &self.queue })
     }
 
-    fn run(&mut self) -> Halt {
+    fn run(&mut self) -> Result<Infallible, Halt> {
         loop {
-            if let Err(halt) = self.next_packet().and_then(|packet| self.take(&packet)) {
-                // Earlier packets complete before a bad one stops the queue, unless one of them faults.
-                return match halt {
-                    Halt::Stopped => halt,
-                    _ => self.catch_up().err().unwrap_or(halt),
-                };
-            }
+            let packet = self.next_packet()?;
+            self.take(&packet)?;
             self.index += 1;
         }
     }
 
     fn next_packet(&mut self) -> Result<Packet, Halt> {
-        if self.timeline.is_some() {
-            return self.next_packet_ahead();
-        }
         let spin = self.device.spin;
         // Draining holds up later packets, so it is put off until none has come for a while.
         if let Some(packet) = self.await_packet(Patience { spin, poll: None, timeout: Some(spin) }) {
@@ -109,12 +137,7 @@ impl Processor {
     }
 
     fn await_packet(&self, patience: Patience) -> Option<Result<Packet, Halt>> {
-        self.queue.bell.wait(patience, || {
-            self.ready_packet().or_else(|| {
-                self.device.poll_completions();
-                None
-            })
-        })
+        self.queue.bell.wait(patience, || self.ready_packet())
     }
 
     fn ready_packet(&self) -> Option<Result<Packet, Halt>> {
@@ -156,7 +179,7 @@ impl Processor {
 
     fn process(&mut self, packet: &Packet) -> Result<(), Halt> {
         if self.timeline.is_some() {
-            return self.process_ahead(packet);
+            return self.process_ahead(packet, true).map(drop);
         }
         let strict = self.device.strict();
         self.work = strict
@@ -281,10 +304,23 @@ impl Processor {
         Ok(kernel)
     }
 
+    /// The CPU cannot have written such arguments, so earlier work may still be doing it.
+    fn has_kernargs_in_engine(&self, packet: &DispatchPacket) -> bool {
+        self.device.engine.memory().is_some_and(|memory| memory.holds(packet.kernarg_address))
+    }
+
+    fn note_running(&mut self, kernel: KernelRef) {
+        if self.running.replace(kernel).is_none() {
+            self.device.set_queue_busy(true);
+        }
+        if let Some(timeline) = &mut self.timeline {
+            timeline.note_work();
+        }
+    }
+
     fn read_kernargs(&mut self, packet: &DispatchPacket, kernel: &KernelRef) -> Result<(), Halt> {
         let (device, gpu) = (self.device, self.queue.gpu);
-        // The CPU cannot have written arguments that lie in the engine's memory, so earlier work may be doing it.
-        if device.engine.memory().is_some_and(|memory| memory.holds(packet.kernarg_address)) {
+        if self.has_kernargs_in_engine(packet) {
             self.catch_up()?;
         }
         let reach = |size| device.translate(gpu, packet.kernarg_address, size, false).map_or(0, |it| it.size);
@@ -305,10 +341,8 @@ impl Processor {
 
         self.grow_scratch(packet.private_segment_size, &kernel)?;
         self.note_start(raw);
-        if self.running.is_none() {
-            device.set_queue_busy(true);
-        }
-        let kernel = self.running.insert(kernel);
+        self.note_running(kernel.clone());
+        let kernel = &kernel;
         let inspector = device.inspect(self.work.as_ref(), gpu, packet, kernel.name());
         let watched = device.strict().zip(self.work.clone()).filter(|_| inspector.is_none());
         let observer =
@@ -316,16 +350,9 @@ impl Processor {
         let page_tables = device.page_tables_to_walk(gpu);
         let walker = page_tables.as_ref().map(|tables| tables as &dyn Observer);
         let dispatch = Dispatch {
-            packet,
-            packet_address: self.queue.ring.slot_address(self.index),
-            id: self.index,
-            image: kernel.image(),
-            kernel: kernel.function(),
-            descriptor: &kernel.descriptor,
-            kernargs: &self.kernargs,
-            cooperative: self.queue.is_cooperative(),
             observer: observer.as_ref().map(|observer| observer as _).or(walker),
             inspector: inspector.as_ref().map(|inspector| inspector as _),
+            ..describe(&self.queue, self.index, packet, kernel, &self.kernargs)
         };
         let outcome = self.engine.dispatch(&dispatch);
         if let Some(observer) = observer {
@@ -335,9 +362,6 @@ impl Processor {
             inspector.finish();
         }
         outcome.map_err(Halt::Fault)?;
-        if let Some(timeline) = &mut self.timeline {
-            timeline.note_work();
-        }
         if packet.private_segment_size > 0 {
             self.firmware().map_or(Ok(()), |firmware| firmware.return_scratch())?;
         }

@@ -238,8 +238,9 @@ impl Device {
     pub fn wait_signal(&self, signal: &Signal, condition: Condition, timeout_ticks: u64) -> i64 {
         let wait = |timeout| {
             let patience = Patience { spin: self.spin, poll: signal.poll(), timeout };
+            let mut looks = 0;
             signal.bell.wait(patience, || {
-                self.poll_completions();
+                self.help_with_completions(&mut looks);
                 signal.satisfying(condition)
             })
         };
@@ -275,8 +276,9 @@ impl Device {
 
     fn watch(&self, awaited: &[(&Signal, Condition)], patience: Patience) -> Option<(usize, i64)> {
         awaited.iter().for_each(|(signal, _)| _ = signal.watchers.fetch_add(1, SeqCst));
+        let mut looks = 0;
         let found = self.signals.bell.wait(patience, || {
-            self.poll_completions();
+            self.help_with_completions(&mut looks);
             let mut each = awaited.iter().enumerate();
             each.find_map(|(index, (signal, condition))| Some((index, signal.satisfying(*condition)?)))
         });

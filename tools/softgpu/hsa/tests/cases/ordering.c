@@ -4,7 +4,7 @@
 
 #define ALSO_ON_CARD "ALSO_ON_CARD=1 "
 
-enum { QUEUES = 3, STEPS = 400, LONGEST_RUN = 40 };
+enum { QUEUES = 3, STEPS = 400, LONGEST_RUN = 100 };
 
 // Sets a word to its source's value plus `added`, once `earlier` has written that.
 typedef struct Step {
@@ -22,7 +22,8 @@ static void submit_kernels(hsa_queue_t *queue, Step *step, hsa_signal_t gate) {
   if (gate.handle) barrier(queue, NONE, gate, NO_SIGNAL);
   submit(queue, KERNEL(increment, 1, AT(step->word), AT(step->earlier->word)));
   // Some runs are long enough to go to a card as a batch, and only the last kernel may have the signal.
-  int more = pick(8) ? pick(2) : pick(LONGEST_RUN);
+  // Behind a gate, a run must fit in the ring.
+  int more = pick(8) || gate.handle ? pick(2) : pick(LONGEST_RUN);
   int has_own_signal = more && pick(2);
   Dispatch again = KERNEL(increment, 1, AT(step->word), AT(step->word));
   for (int index = 1; index <= more; index++) {

@@ -1,22 +1,37 @@
 //! The packet processor over an engine with streams. It runs ahead of the engine, and waits only for a
-//! dependency that nobody has promised yet. See [`crate::completions`].
+//! dependency that nobody has promised yet. See [`crate::completions`], and [`super::feeder`] for who drives it.
 
 use std::time::{Duration, Instant};
 
-use softgpu_engine::{Fault, Stream};
+use hsa_sys::HSA_PACKET_TYPE_KERNEL_DISPATCH;
+use softgpu_engine::{DispatchPacket, Fault, Stream};
 
-use super::{Halt, Processor};
+use super::{Halt, Processor, guarded};
 use crate::completions::{Completion, Timeline, Timing};
 use crate::queue::packet::{Body, Packet};
-use crate::signal::Patience;
 use crate::{Condition, Signal, clock};
 
-/// How often a queue with work under way looks for a fault.
-const CHECK_PERIOD: Duration = Duration::from_millis(2);
+/// How long a queue stands still before it is [tended](Processor::tend), or its own thread takes over a barrier.
+const REST: Duration = Duration::from_millis(2);
+/// The most packets that one queue gets done while others wait for the feeder.
+const PACKETS_PER_TURN: usize = 16;
+/// A stream blocks its caller when it is full, which NVIDIA's are at about four times this many operations.
+const ROOM_ON_A_STREAM: u64 = 256;
+
+/// What came of a queue's turn with the feeder, or of one packet in it.
+#[derive(PartialEq)]
+pub enum Turn {
+    Moved,
+    /// Nothing will happen before the doorbell rings.
+    Idle,
+    /// It needs another look in a while.
+    Waiting,
+    MayBlock,
+}
 
 impl Processor {
     /// Calls `work` with the queue's stream, if the processor runs ahead.
-    pub(super) fn on_stream(
+    fn on_stream(
         &mut self,
         work: impl FnOnce(&mut Timeline, &mut dyn Stream) -> Result<(), Fault>,
     ) -> Result<(), Halt> {
@@ -26,24 +41,77 @@ impl Processor {
         }
     }
 
+    fn flush(&mut self) -> Result<(), Halt> {
+        self.on_stream(|_, stream| stream.flush())
+    }
+
     fn is_idle(&self) -> bool {
         self.timeline.as_ref().is_none_or(Timeline::is_idle)
     }
 
-    pub(super) fn next_packet_ahead(&mut self) -> Result<Packet, Halt> {
-        if let Some(packet) = self.ready_packet() {
-            return packet;
+    fn has_room(&self) -> bool {
+        self.timeline.as_ref().is_some_and(|timeline| timeline.under_way() < ROOM_ON_A_STREAM)
+    }
+
+    /// Does what can be done without blocking.
+    pub(super) fn take_turn(&mut self) -> Result<Turn, Halt> {
+        let first = self.index;
+        let mut turn = Turn::Moved;
+        for _ in 0..PACKETS_PER_TURN {
+            turn = match self.ready_packet().transpose()? {
+                Some(packet) => self.offer(&packet)?,
+                None => Turn::Idle,
+            };
+            if turn != Turn::Moved {
+                break;
+            }
+            self.index += 1;
+            self.device.poll_completions();
         }
-        self.on_stream(|_, stream| stream.flush())?;
-        let spin = self.device.spin;
-        let mut patience = Patience { spin, poll: None, timeout: Some(spin) };
-        loop {
-            if let Some(packet) = self.await_packet(patience) {
-                return packet;
+        match turn {
+            Turn::Moved | Turn::MayBlock => {}
+            Turn::Idle | Turn::Waiting => self.flush()?,
+        }
+        if turn == Turn::MayBlock {
+            return Ok(turn);
+        }
+        if self.index != first {
+            self.still_since = None;
+            return Ok(Turn::Moved);
+        }
+        if turn == Turn::Idle && self.is_idle() && self.running.is_none() {
+            self.still_since = None;
+            return Ok(Turn::Idle);
+        }
+        if self.still_since.get_or_insert_with(Instant::now).elapsed() > REST {
+            self.still_since = None;
+            if turn == Turn::Waiting || !self.has_room() {
+                return Ok(Turn::MayBlock);
             }
             self.tend()?;
-            let timeout = (!self.is_idle() || self.running.is_some()).then_some(CHECK_PERIOD);
-            patience = Patience { spin: Duration::ZERO, poll: None, timeout };
+        }
+        Ok(Turn::Waiting)
+    }
+
+    /// Takes a packet if that cannot block.
+    fn offer(&mut self, packet: &Packet) -> Result<Turn, Halt> {
+        if !self.has_room() || self.shuffler.is_some() || self.device.log.is_some() {
+            return Ok(Turn::MayBlock);
+        }
+        self.process_ahead(packet, false)
+    }
+
+    /// Takes the packet that the feeder could not, and the kernels that follow it.
+    pub(super) fn take_blocking_turn(&mut self) -> Result<(), Halt> {
+        self.still_since = None;
+        let Some(mut packet) = self.ready_packet().transpose()? else { return self.tend() };
+        loop {
+            self.take(&packet)?;
+            self.index += 1;
+            match self.ready_packet().transpose()? {
+                Some(next) if next.kind() == HSA_PACKET_TYPE_KERNEL_DISPATCH => packet = next,
+                _ => return self.flush(),
+            }
         }
     }
 
@@ -62,15 +130,21 @@ impl Processor {
     /// Waits until all earlier packets have completed.
     pub(super) fn catch_up(&mut self) -> Result<(), Halt> {
         while !self.is_idle() {
+            self.require_running()?;
             self.tend()?;
             let start = Instant::now();
-            self.device.await_completions(|| self.is_idle() || start.elapsed() > 10 * CHECK_PERIOD);
-            self.require_running()?;
+            self.device.await_completions(|| self.is_idle() || start.elapsed() > 10 * REST);
         }
         Ok(())
     }
 
-    pub(super) fn process_ahead(&mut self, packet: &Packet) -> Result<(), Halt> {
+    /// Lets earlier packets complete before a bad one stops the queue. If one of them faults, that comes first.
+    pub(super) fn catch_up_before(&mut self, halt: Halt) -> Halt {
+        guarded(|| self.catch_up()).err().unwrap_or(halt)
+    }
+
+    /// Unless it `may_block`, it may leave the packet for later.
+    pub(super) fn process_ahead(&mut self, packet: &Packet, may_block: bool) -> Result<Turn, Halt> {
         let body = packet.body().ok_or_else(|| Halt::Rejected(packet.bad_type()))?;
         let signal = match packet.completion_signal() {
             0 => None,
@@ -78,22 +152,28 @@ impl Processor {
         };
         let is_timed = signal.is_some() && self.queue.ring.is_profiling();
         let mut timing = if is_timed { Timing::Instant } else { Timing::None };
-        match &body {
-            Body::Dispatch(dispatch) => {
-                if is_timed {
-                    self.on_stream(Timeline::mark)?;
-                    timing = Timing::From(clock::gpu_ticks());
-                }
-                self.dispatch(packet, dispatch)?;
-            }
-            barrier => self.follow_barrier(packet, barrier)?,
+        if is_timed && matches!(body, Body::Dispatch(_)) {
+            self.on_stream(Timeline::mark)?;
+            timing = Timing::From(clock::gpu_ticks());
         }
-        self.require_running()?;
-        // The engine has its own copy of all that the packet says.
-        self.queue.ring.release(self.index);
-        let Some(signal) = signal else { return Ok(()) };
+        let turn = match &body {
+            Body::Dispatch(dispatch) if may_block => self.dispatch(packet, dispatch).map(|()| Turn::Moved),
+            Body::Dispatch(dispatch) => self.offer_dispatch(dispatch),
+            barrier if may_block => self.follow_barrier(packet, barrier).map(|()| Turn::Moved),
+            barrier => self.offer_barrier(barrier),
+        }?;
+        if turn == Turn::Moved {
+            self.require_running()?;
+            // The engine has its own copy of all that the packet says.
+            self.queue.ring.release(self.index);
+            signal.map_or(Ok(()), |signal| self.complete_ahead(signal, timing))?;
+        }
+        Ok(turn)
+    }
+
+    fn complete_ahead(&mut self, signal: &'static Signal, timing: Timing) -> Result<(), Halt> {
         if self.is_idle() {
-            if is_timed {
+            if !matches!(timing, Timing::None) {
                 let now = clock::gpu_ticks();
                 signal.stamp(now, now);
             }
@@ -108,6 +188,39 @@ impl Processor {
         })
     }
 
+    fn offer_dispatch(&mut self, packet: &DispatchPacket) -> Result<Turn, Halt> {
+        if self.has_kernargs_in_engine(packet) {
+            return Ok(Turn::MayBlock);
+        }
+        let kernel = self.kernel_of(packet)?;
+        self.read_kernargs(packet, &kernel)?;
+        self.grow_scratch(packet.private_segment_size, &kernel)?;
+        let dispatch = super::describe(&self.queue, self.index, packet, &kernel, &self.kernargs);
+        let is_started = self.engine.dispatch_without_blocking(&dispatch).map_err(Halt::Fault);
+        if matches!(is_started, Ok(false)) {
+            return Ok(Turn::MayBlock);
+        }
+        self.note_running(kernel);
+        is_started.map(|_| Turn::Moved)
+    }
+
+    fn offer_barrier(&mut self, barrier: &Body) -> Result<Turn, Halt> {
+        if barrier.waits_for_any() {
+            return Ok(Turn::MayBlock);
+        }
+        let mut dependencies = Vec::new();
+        for (handle, condition) in barrier.waits() {
+            match self.device.dependency(self.own_signal("dependency", handle)?, condition) {
+                Some(dependency) => dependencies.push(dependency),
+                None => return Ok(Turn::Waiting),
+            }
+        }
+        for dependency in dependencies {
+            self.on_stream(|timeline, stream| timeline.follow(stream, dependency))?;
+        }
+        Ok(Turn::Moved)
+    }
+
     fn follow_barrier(&mut self, packet: &Packet, barrier: &Body) -> Result<(), Halt> {
         // A stream cannot wait for the first of several things.
         if barrier.waits_for_any() {
@@ -117,6 +230,7 @@ impl Processor {
         if let Some(log) = &self.device.log {
             log.barrier(&self.queue, self.index, packet, barrier);
         }
+        self.flush()?;
         for (handle, condition) in barrier.waits() {
             let signal = self.own_signal("dependency", handle)?;
             self.follow_signal(signal, condition)?;
@@ -125,18 +239,14 @@ impl Processor {
     }
 
     fn follow_signal(&mut self, signal: &Signal, condition: Condition) -> Result<(), Halt> {
-        let mut found = self.device.dependency(signal, condition);
-        if found.is_none() {
-            self.on_stream(|_, stream| stream.flush())?;
-            found = self.device.await_promise(signal, condition, self.device.spin);
-        }
+        let mut spin = self.device.spin;
         loop {
-            if let Some(dependency) = found {
+            if let Some(dependency) = self.device.await_promise(signal, condition, spin) {
                 return self.on_stream(|timeline, stream| timeline.follow(stream, dependency));
             }
             self.require_running()?;
             self.tend()?;
-            found = self.device.await_promise(signal, condition, Duration::ZERO);
+            spin = Duration::ZERO;
         }
     }
 }
