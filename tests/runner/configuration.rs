@@ -48,6 +48,7 @@ const KFD_SAMPLE: &[&str] = &[
     "acceptance/texture_",
     "programs/launch/services",
     "programs/memory/sharing",
+    "programs/waiting/",
 ];
 
 /// Between them they use what differs most between chips: scratch and calls, cross-lane operations, atomics and

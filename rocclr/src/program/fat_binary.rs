@@ -93,7 +93,7 @@ impl FatBinary {
 
     pub fn unload(&self) {
         let modules = self.modules.lock().take();
-        modules.into_iter().flatten().for_each(|module| module.unload());
+        modules.into_iter().flatten().for_each(|module| module.unload_without_hanging());
     }
 }
 

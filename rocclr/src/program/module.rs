@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::log::{self, Level};
 use crate::memory::{AddressMap, Allocation, Backing, MemoryKind};
-use crate::queue::{self, Timeline};
+use crate::queue::{self, Serial, Timeline};
 use crate::sync::{Mutex, rank};
 
 /// A code object on one device. It stays there while any of its kernels or variables is held.
@@ -168,6 +168,21 @@ impl Module {
     pub fn unload(&self) {
         if let Err(error) = queue::synchronize(self.device()).and_then(|()| self.run_once(&self.finalisers)) {
             log::write(Level::Error, error.about("unloading a module"));
+        }
+        self.withdraw();
+    }
+
+    /// As [`unload`](Self::unload), for the exit of the process, which a kernel that spins or a host function that
+    /// blocks must not hold up. If work is stuck, the destructors do not run, and the code stays until that has ended.
+    pub fn unload_without_hanging(&self) {
+        let unfinished = queue::drain_unless_stuck(self.device()).unwrap_or_default();
+        if unfinished.is_empty() {
+            if let Err(error) = self.run_once(&self.finalisers) {
+                log::write(Level::Error, error.about("unloading a module"));
+            }
+        } else {
+            let code = self.code.clone();
+            Serial::default().push(self.device(), unfinished, || drop(code));
         }
         self.withdraw();
     }

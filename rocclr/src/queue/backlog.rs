@@ -52,6 +52,8 @@ pub struct Backlog {
     steps: VecDeque<Step>,
     /// Set while the timeline is held, to the length past which submitting waits.
     held: Option<usize>,
+    /// How often it has been resumed.
+    resumptions: u64,
     pub after_unlock: Option<AfterUnlock>,
 }
 
@@ -88,6 +90,7 @@ impl Backlog {
             published: 0,
             steps: VecDeque::new(),
             held: None,
+            resumptions: 0,
             after_unlock: None,
         }
     }
@@ -104,6 +107,11 @@ impl Backlog {
     pub fn close(&mut self) -> (Option<&'static RingPool>, Option<Box<Ring>>) {
         self.give_back_ring();
         (self.pool.take(), self.ring.take())
+    }
+
+    /// A number that stays the same while the timeline's work is stuck.
+    pub fn work_begun(&self) -> u64 {
+        self.resumptions + self.ring.as_ref().map_or(0, |ring| ring.packets_begun())
     }
 
     /// Whether a thread that has been made to wait may submit again.
@@ -155,6 +163,7 @@ impl Backlog {
             self.ring = ring;
         }
         self.held = None;
+        self.resumptions += 1;
         self.must_yield = false;
         while self.held.is_none()
             && let Some(step) = self.steps.pop_front()

@@ -88,6 +88,10 @@ impl Ring {
         self.queue.size()
     }
 
+    pub fn packets_begun(&self) -> u64 {
+        self.queue.read_index()
+    }
+
     #[inline]
     pub fn has_room(&mut self, packets: u64) -> bool {
         self.room >= packets || self.measure_room() >= packets
