@@ -309,9 +309,9 @@ impl Backlog {
             return false;
         }
         let has_reserve = self.ring.as_ref().is_some_and(|ring| ring.is_reserve);
+        // Even then it waits on the host: in line for another ring, it might be lent this one again and again.
         if has_reserve && self.has_drained() {
             self.give_back_ring();
-            return true;
         }
         !has_reserve
     }
