@@ -32,6 +32,8 @@ mod reset;
 pub mod settings;
 pub mod stream;
 pub mod sync;
+#[cfg(test)]
+mod testing;
 pub mod trace;
 pub mod transfer;
 

@@ -44,13 +44,17 @@ pub fn clr() -> Result<Command> {
 
 /// Loads a library of `dist/lib`, such as `libamdhip64.so.6`, into this process, over the software GPU.
 pub fn load(name: &str) -> Result<&'static Library> {
-    let directory = dist()?.join("lib");
-    let open = |path: PathBuf| {
-        // SAFETY: our libraries' initialisers ask nothing of the caller, and they are never unloaded.
-        let library = unsafe { Library::new(path) }?;
-        Ok(&*Box::leak(Box::new(library)))
-    };
-    // The loader answers a later request for this soname with the copy that it already has.
-    open(directory.join("softgpu/libhsa-runtime64.so.1"))?;
-    open(directory.join(name))
+    load_hsa()?;
+    open(name)
+}
+
+/// Makes the software GPU this process's HSA: the loader answers a later request for the soname with this copy.
+pub fn load_hsa() -> Result<()> {
+    open("softgpu/libhsa-runtime64.so.1").map(drop)
+}
+
+fn open(name: &str) -> Result<&'static Library> {
+    // SAFETY: our libraries' initialisers ask nothing of the caller, and they are never unloaded.
+    let library = unsafe { Library::new(dist()?.join("lib").join(name)) }?;
+    Ok(Box::leak(Box::new(library)))
 }

@@ -31,7 +31,9 @@ pub fn drain_unless_stuck(device: &Device) -> Result<Vec<Point>> {
         }
         let mut stuck = device.state(&STUCK).lock();
         let is_stuck = last_progress.elapsed() >= PATIENCE
-            || stuck.is_some_and(|(point, then)| first.covers(point) && !point.is_known_reached() && then == count)
+            || stuck.is_some_and(|(point, then)| {
+                first.covers(point) && !point.is_known_reached() && then == count
+            })
             || points.iter().all(|point| wake::is_in_host_function_of(point.slot));
         if is_stuck {
             *stuck = Some((first, count));

@@ -28,6 +28,8 @@ mod ring;
 mod ring_pool;
 mod serial;
 mod step;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod wake;
 mod watcher;

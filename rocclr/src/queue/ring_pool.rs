@@ -10,8 +10,7 @@
 
 use std::collections::VecDeque;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use platform_pal::hsa::Priority;
 use smallvec::SmallVec;
@@ -22,7 +21,8 @@ use super::wake::Wakes;
 use crate::device::Device;
 use crate::error::Result;
 use crate::settings::settings;
-use crate::sync::{LeafMutex, Mutex, rank};
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::{Instant, LeafMutex, Mutex, rank};
 
 /// One for the kernel that spins, should it have got a reserve ring itself, and one for everything else.
 const RESERVE_RINGS: usize = 2;

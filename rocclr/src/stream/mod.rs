@@ -7,6 +7,8 @@ mod command;
 mod null_stream;
 mod prefetch;
 mod shared_event;
+#[cfg(test)]
+mod tests;
 mod value;
 mod value_poller;
 

@@ -5,8 +5,9 @@ mod free_list;
 mod lock;
 pub mod rank;
 
-// `models` compiles some files against loom's versions of these.
+// `models` compiles some files against its own versions of these.
 pub use std::sync::{Arc, atomic};
+pub use std::time::Instant;
 
 pub use backoff::{Backoff, WaitMode};
 pub use free_list::FreeList;

@@ -4,23 +4,8 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
+use crate::error::Error;
 use crate::hsa::Hsa;
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-#[derive(Debug)]
-pub struct Error;
-
-pub enum ErrorKind {
-    DeviceFault,
-    OutOfMemory,
-}
-
-impl Error {
-    pub fn new(_: ErrorKind, _: &str) -> Self {
-        Self
-    }
-}
 
 pub struct Key<T>(PhantomData<fn() -> T>);
 

@@ -7,7 +7,8 @@ use loom::sync::atomic::AtomicI64;
 use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use loom::thread::yield_now;
 
-use crate::device::{Device, Result};
+use crate::device::Device;
+use crate::error::Result;
 
 pub struct Hsa;
 pub struct Block;

@@ -7,16 +7,20 @@ extern crate self as platform_pal;
 mod fence;
 #[path = "../../../src/handles.rs"]
 mod handles;
+#[path = "../../../src/queue/inbox.rs"]
+mod inbox;
 #[path = "../../../src/queue/progress.rs"]
 mod progress;
 
 mod device;
+mod error;
 mod hsa;
 mod sync;
 
-use device::{self as error, Device};
+use device::Device;
 use fence::Fence;
 use handles::Table;
+use inbox::Inbox;
 use loom::cell::UnsafeCell;
 use loom::thread::{spawn, yield_now};
 use progress::{Progress, Retired};
@@ -110,5 +114,22 @@ fn a_handle_names_its_own_object_or_none_and_is_removed_once() {
         assert_eq!(removed.xor(remover.join().unwrap()), Some("old"));
         assert!(table.lock(old).is_none());
         assert_eq!(*table.lock(new).unwrap(), "new");
+    });
+}
+
+#[test]
+fn the_watcher_hears_of_an_entry_even_if_another_thread_takes_it_from_the_inbox() {
+    model(|| {
+        let inbox = Arc::new(Inbox::new());
+        let submitter = inbox.clone();
+        let helper = inbox.clone();
+        let submitter = spawn(move || submitter.push((), || ()));
+        let helper = spawn(move || helper.take_items());
+        // loom fails the test if this sleeps for good.
+        while !inbox.take_news() {
+            inbox.sleep(None);
+        }
+        submitter.join().unwrap();
+        assert_eq!(helper.join().unwrap().len() + inbox.take_items().len(), 1);
     });
 }
