@@ -10,6 +10,7 @@ mod kpack;
 mod packets;
 mod rocm7;
 mod run;
+mod sysfs;
 mod trace;
 
 use std::ffi::OsStr;

@@ -3,7 +3,7 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 use platform_pal::private;
@@ -32,13 +32,8 @@ impl Layout {
             "clr-rs's libraries are not in {}; use the clr that `cargo xtask dist` builds",
             root.join("lib").display()
         );
-        let cache = dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?;
-        let root = cache.join(concat!("clr-rs/libraries-", env!("LIBRARIES_HASH")));
-        if !root.exists() {
-            unpack(&root).with_context(|| format!("cannot unpack the libraries into {}", root.display()))?;
-        }
-        private::open(&root)
-            .with_context(|| format!("others can write to {}, so it is not loaded", root.display()))?;
+        let name = concat!("libraries-", env!("LIBRARIES_HASH"));
+        let root = cached(name, |root| tar::Archive::new(EMBEDDED).unpack(root))?;
         Self::at(&root).with_context(|| format!("{} is incomplete: delete it", root.display()))
     }
 
@@ -57,6 +52,11 @@ impl Layout {
         self.root.join("lib/kfd")
     }
 
+    /// The directory of the library that shows the software GPU in `/sys`.
+    pub fn sysfs(&self) -> PathBuf {
+        self.root.join("lib/sysfs")
+    }
+
     pub fn auditor(&self) -> PathBuf {
         self.root.join("lib/libclr-audit.so")
     }
@@ -66,15 +66,28 @@ impl Layout {
     }
 }
 
-/// Unpacks aside and renames, as several `clr run` may start at once.
-fn unpack(root: &Path) -> Result<()> {
+/// A directory in the user's cache, which `fill` makes if it is not there.
+pub fn cached(name: &str, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<PathBuf> {
+    let cache = dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?;
+    let root = cache.join("clr-rs").join(name);
+    if !root.exists() {
+        create(&root, fill).with_context(|| format!("cannot make {}", root.display()))?;
+    }
+    private::open(&root)
+        .with_context(|| format!("others can write to {}, so it is not loaded", root.display()))?;
+    Ok(root)
+}
+
+/// Works aside and renames, as several processes may start at once.
+fn create(root: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     let parent = root.with_file_name("");
     DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
     let aside = tempfile::tempdir_in(parent)?;
-    DirBuilder::new().mode(0o700).create(aside.path().join("tree"))?;
-    tar::Archive::new(EMBEDDED).unpack(aside.path().join("tree"))?;
-    match fs::rename(aside.path().join("tree"), root) {
+    let tree = aside.path().join("tree");
+    DirBuilder::new().mode(0o700).create(&tree)?;
+    fill(&tree)?;
+    match fs::rename(tree, root) {
         Err(_) if root.exists() => Ok(()),
-        result => Ok(result?),
+        result => result,
     }
 }

@@ -9,6 +9,7 @@ mod install;
 mod layout;
 mod run;
 mod symbols;
+mod sysfs;
 mod target;
 mod trace;
 
@@ -70,6 +71,9 @@ Examples:
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(clr completions bash)")]
     Completions { shell: Shell },
+    /// Write the software GPU's part of /sys into a directory, and print its path
+    #[command(hide = true)]
+    Sysfs,
 }
 
 fn main() -> ExitCode {
@@ -91,6 +95,7 @@ fn perform(command: Clr) -> Result<ExitCode> {
         Clr::Inspect(inspect) => inspect.perform(out)?,
         Clr::Install(prefix) => prefix.install(out)?,
         Clr::Uninstall(prefix) => prefix.uninstall(out)?,
+        Clr::Sysfs => sysfs::perform(out)?,
         Clr::Completions { shell } => out.write_all(&completions(shell))?,
     }
     out.flush()?;

@@ -120,12 +120,12 @@ impl Platform {
         }
         if device == Device::Kfd {
             directories.push(layout.kernel_driver());
-            // A bare name, since this list cannot hold a path with a space.
-            prepend(program, "LD_PRELOAD", vec!["libsoftgpu-kfd.so".into()])?;
         } else if device != Device::Amd {
             directories.push(layout.software_gpu());
         }
         if device != Device::Amd {
+            directories.push(layout.sysfs());
+            preload(program, device)?;
             program.env("SOFTGPU_DEVICE", name_of(device));
             program.envs(self.software_gpu_settings().map(|(_, variable, value)| (variable, value)));
             program.env(TARGET_VARIABLE, chip.processor);
@@ -203,6 +203,17 @@ impl Platform {
         }
         Ok(self.device)
     }
+}
+
+/// Adds the libraries that stand in for the kernel's side of a GPU.
+fn preload(program: &mut Command, device: Device) -> Result<()> {
+    // Bare names, since this list cannot hold a path with a space.
+    let driver = (device == Device::Kfd).then_some("libsoftgpu-kfd.so");
+    let libraries = driver.into_iter().chain(["libsoftgpu-sysfs.so"]);
+    prepend(program, "LD_PRELOAD", libraries.map(PathBuf::from).collect())?;
+    program.env("SOFTGPU_SYSFS_WRITER", env::current_exe()?);
+    // AddressSanitizer otherwise insists on being the first library.
+    prepend(program, "ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])
 }
 
 fn inherited_target() -> Option<String> {

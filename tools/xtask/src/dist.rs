@@ -18,6 +18,7 @@ const ARTIFACTS: &[Artifact] = &[
     ("clr-audit", "libclr_audit.so", "lib/libclr-audit.so", &[]),
     ("softgpu-hsa", "libhsa_runtime64.so", "lib/softgpu/libhsa-runtime64.so.1", &["libhsa-runtime64.so"]),
     ("softgpu-kfd", "libsoftgpu_kfd.so", "lib/kfd/libsoftgpu-kfd.so", &[]),
+    ("softgpu-sysfs", "libsoftgpu_sysfs.so", "lib/sysfs/libsoftgpu-sysfs.so", &[]),
     ("amdhip64-5", "libamdhip64_5.so", "lib/libamdhip64.so.5", &[]),
     ("amdhip64-6", "libamdhip64_6.so", "lib/libamdhip64.so.6", &[]),
     ("amdhip64-7", "libamdhip64_7.so", "lib/libamdhip64.so.7", &["libamdhip64.so"]),

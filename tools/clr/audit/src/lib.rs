@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 const LIBRARIES: [&str; 5] =
-    ["libamdhip64.so", "libhiprtc.so", "libamdocl64.so", "libhsa-runtime64.so", "libsoftgpu-kfd.so"];
+    ["libamdhip64.so", "libhiprtc.so", "libamdocl64.so", "libhsa-runtime64.so", "libsoftgpu-"];
 
 /// Marks the name as the program gave it, before any search path is applied.
 const LA_SER_ORIG: c_uint = 1;

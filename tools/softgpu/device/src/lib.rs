@@ -22,6 +22,7 @@ mod profile;
 mod queue;
 mod signal;
 mod strict;
+pub mod topology;
 
 use std::fs::File;
 use std::io::Write;

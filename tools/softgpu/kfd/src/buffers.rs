@@ -8,13 +8,14 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use std::sync::Once;
 
 use libc::{EBADF, EBUSY, EFAULT, EINVAL, EMFILE, ENOMEM, EPERM};
+use softgpu_device::topology::gpu_id;
 use softgpu_device::{
     Agent, DOORBELL_BYTES, Frames, MAX_GPUS, PAGE, Pool, SharedHandle, file_label, is_mapped, lock,
     memory_file,
 };
 
 use crate::abi::{Allocate, DmabufInfo, ExportDmabuf, IpcExport, IpcImport, Map};
-use crate::driver::{Driver, gpu_id};
+use crate::driver::Driver;
 use crate::{Result, errno_of, require};
 
 /// The kinds of buffer, and then other flags.

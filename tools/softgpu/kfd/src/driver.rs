@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 
 use libc::{EBADF, EBUSY, EINVAL, ENODEV, ENOTTY, EPERM};
+use softgpu_device::topology::{FIRST_GPU_ID, gpu_id};
 use softgpu_device::{
     ADDRESS_LIMIT, Bare, Chip, Config, Device, GPU_HZ, gpu_ticks, lock, memory_file, report,
 };
@@ -17,9 +18,6 @@ use crate::events::Events;
 use crate::files::Identity;
 use crate::queues::Queues;
 use crate::{Result, require};
-
-/// The kernel's ids are hashes. These merely differ from the nodes' numbers.
-const FIRST_GPU_ID: u32 = 0x5001;
 
 pub struct Driver {
     pub device: &'static Device,
@@ -36,10 +34,6 @@ pub struct Driver {
 }
 
 static DRIVER: OnceLock<Option<Driver>> = OnceLock::new();
-
-pub fn gpu_id(gpu: usize) -> u32 {
-    FIRST_GPU_ID + gpu as u32
-}
 
 impl Driver {
     /// Starts the driver at the first call. A forked child has none of its threads, and so cannot use it.

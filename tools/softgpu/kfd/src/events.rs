@@ -7,10 +7,11 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use libc::{EINVAL, EIO, ENOSPC};
+use softgpu_device::topology::gpu_id;
 use softgpu_device::{PageFault, lock};
 
 use crate::abi::{CreateEvent, EventData, WaitEvents};
-use crate::driver::{Driver, gpu_id};
+use crate::driver::Driver;
 use crate::{Result, require};
 
 /// Signal events have a mailbox each, and their numbers start at 1. Other events have higher ones.

@@ -6,11 +6,11 @@ use std::os::fd::AsRawFd;
 
 use libc::{EIO, EISDIR, EMFILE, ENOENT, ENOTDIR};
 use softgpu_device::memory_file;
+use softgpu_device::topology::{FIRST_RENDER_MINOR, Topology};
 
 use crate::Result;
 use crate::driver::Driver;
 
-pub const FIRST_RENDER_MINOR: usize = 128;
 const TOPOLOGY: [&str; 2] = ["/sys/devices/virtual/kfd/kfd/topology", "/sys/class/kfd/kfd/topology"];
 
 pub enum Entry {
@@ -54,7 +54,7 @@ pub fn look_up(path: &str) -> Option<Result<Entry>> {
                 .and_then(|minor| Some(usize::from(minor).checked_sub(FIRST_RENDER_MINOR)? + 1)),
         )
     } else if let Some(rest) = TOPOLOGY.into_iter().find_map(below) {
-        Driver::get().and_then(|driver| driver.topology_entry(rest.trim_matches('/')).ok_or(ENOENT))
+        Driver::get().and_then(|driver| topology_entry(driver, rest.trim_matches('/')).ok_or(ENOENT))
     } else if let Some(rest) = below("/sys/module/amdgpu") {
         match rest {
             "" => Ok(Entry::Directory(vec!["initstate".into()])),
@@ -65,6 +65,19 @@ pub fn look_up(path: &str) -> Option<Result<Entry>> {
         // ROCr would also open a real NPU.
         below("/dev/accel").map(|_| Err(ENOENT))?
     })
+}
+
+/// `path` is relative to the topology's directory.
+fn topology_entry(driver: &Driver, path: &str) -> Option<Entry> {
+    let mut files = Topology::of_card(driver.device).files();
+    if let Some(text) = files.remove(path) {
+        return Some(Entry::Text(text));
+    }
+    let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+    let inside = files.keys().filter_map(|file| file.strip_prefix(&prefix)?.split('/').next());
+    let mut names: Vec<_> = inside.map(str::to_owned).collect();
+    names.dedup();
+    (!names.is_empty()).then_some(Entry::Directory(names))
 }
 
 impl Entry {

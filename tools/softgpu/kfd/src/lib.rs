@@ -12,7 +12,6 @@ mod files;
 mod interpose;
 mod queues;
 mod svm;
-mod topology;
 
 /// An `errno` value.
 type Errno = std::ffi::c_int;

@@ -2,10 +2,11 @@
 
 use hsa_sys::*;
 use libc::{EFAULT, EINVAL, EPERM};
+use softgpu_device::topology::gpu_id;
 use softgpu_device::{Agent, PAGE, SvmAttributes};
 
 use crate::abi::{Call, Svm, SvmAttribute};
-use crate::driver::{Driver, gpu_id};
+use crate::driver::Driver;
 use crate::{Result, require};
 
 const SET: u32 = 0;

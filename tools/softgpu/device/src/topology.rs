@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use softgpu_device::{Agent, Pool, WAVES_PER_COMPUTE_UNIT};
+use crate::{Agent, Device, Pool, WAVES_PER_COMPUTE_UNIT};
 
-use crate::driver::{Driver, gpu_id};
-use crate::files::{Entry, FIRST_RENDER_MINOR};
+pub const AMD_VENDOR_ID: u32 = 0x1002;
+pub const FIRST_RENDER_MINOR: usize = 128;
+pub const FIRST_GPU_ID: u32 = 0x5001;
 
 /// Bits of a GPU's capabilities.
 const FOUR_WATCH_POINTS: u64 = 1 << 7 | 2 << 8;
@@ -19,6 +20,15 @@ const QUEUE_EXCEPTIONS: u64 = 1 << 29;
 const LINK_ENABLED: u64 = 1;
 const LINK_WITHOUT_ATOMICS: u64 = 3 << 2;
 const PCIE: u64 = 2;
+
+/// The kernel driver's name for a GPU.
+pub fn gpu_id(gpu: usize) -> u32 {
+    FIRST_GPU_ID + gpu as u32
+}
+
+pub fn unique_id(gpu: usize) -> u64 {
+    0x50f7_6900_0000_0000 + u64::from(Agent::Gpu(gpu).node())
+}
 
 type Properties = Vec<(&'static str, u64)>;
 
@@ -43,21 +53,21 @@ fn text(properties: &Properties) -> String {
     })
 }
 
-impl Driver {
-    /// `path` is relative to the topology's directory.
-    pub fn topology_entry(&self, path: &str) -> Option<Entry> {
-        let mut files = self.topology();
-        if let Some(text) = files.remove(path) {
-            return Some(Entry::Text(text));
-        }
-        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-        let inside = files.keys().filter_map(|file| file.strip_prefix(&prefix)?.split('/').next());
-        let mut names: Vec<_> = inside.map(str::to_owned).collect();
-        names.dedup();
-        (!names.is_empty()).then_some(Entry::Directory(names))
+/// A view of the machine.
+pub struct Topology {
+    pub device: &'static Device,
+    /// Of each GPU.
+    pub compute_units: u32,
+}
+
+impl Topology {
+    /// With the compute units of the card that the device poses as, which the emulated kernel driver reports.
+    pub fn of_card(device: &'static Device) -> Self {
+        Self { device, compute_units: device.chip.compute_units.unwrap_or(device.properties.compute_units) }
     }
 
-    fn topology(&self) -> BTreeMap<String, String> {
+    /// The text of each file, by its path in the topology's directory.
+    pub fn files(&self) -> BTreeMap<String, String> {
         let system = text(&properties![platform_oem 0, platform_id 0, platform_rev 0]);
         let mut files =
             BTreeMap::from([("generation_id".into(), "1\n".into()), ("system_properties".into(), system)]);
@@ -76,6 +86,7 @@ impl Driver {
                     add(&format!("{list}/{index}/properties"), text(member));
                 }
             }
+            add("name", if agent == Agent::Cpu { "\n" } else { "ip discovery\n" }.into());
             add("gpu_id", format!("{}\n", node.id));
             add("properties", text(&properties));
         }
@@ -86,7 +97,7 @@ impl Driver {
         let lacks_atomics = self.device.profile.no_atomics;
         let hops = [from, to].iter().filter_map(|agent| agent.gpu()).count();
         let mut link = properties![
-            node_from from.node(), node_to to.node(), weight 20 * hops, max_bandwidth 32_000,
+            node_from from.node(), node_to to.node(), weight 20 * hops, min_bandwidth 0, max_bandwidth 32_000,
             flags LINK_ENABLED | if lacks_atomics { LINK_WITHOUT_ATOMICS } else { 0 },
         ];
         link.push(("type", PCIE));
@@ -115,8 +126,9 @@ impl Driver {
     }
 
     fn gpu_node(&self, gpu: usize) -> Node {
-        let (device, chip, agent) = (self.device, self.chip, Agent::Gpu(gpu));
-        let units = chip.compute_units.unwrap_or(device.properties.compute_units);
+        let Self { device, compute_units: units } = *self;
+        let chip = device.chip;
+        let agent = Agent::Gpu(gpu);
         let simds = chip.simds_per_compute_unit();
         let lanes = device.profile.wave_size();
         let first_simd = 0x8000_0000 + 0x1000 * gpu as u64;
@@ -139,8 +151,8 @@ impl Driver {
                 max_waves_per_simd WAVES_PER_COMPUTE_UNIT / simds, wave_front_size lanes, lds_size_in_kb chip.lds_bytes >> 10,
                 array_count chip.arrays[0], simd_arrays_per_engine chip.arrays[1],
                 cu_per_simd_array units.div_ceil(chip.arrays[0]), max_slots_scratch_cu 32, num_xcc chip.dies, num_gws 64,
-                gfx_target_version chip.version, vendor_id 0x1002, device_id chip.device_id, location_id agent.node() << 8,
-                drm_render_minor FIRST_RENDER_MINOR + gpu, unique_id 0x50f7_6900_0000_0000 + u64::from(agent.node()),
+                gfx_target_version chip.version, vendor_id AMD_VENDOR_ID, device_id chip.device_id, location_id agent.node() << 8,
+                drm_render_minor FIRST_RENDER_MINOR + gpu, unique_id unique_id(gpu), domain 0, hive_id 0,
                 num_sdma_engines chip.sdma_engines[0], num_sdma_xgmi_engines chip.sdma_engines[1],
                 num_sdma_queues_per_engine 8, num_cp_queues 24, max_engine_clk_fcompute device.properties.clock_mhz,
                 capability capability,
