@@ -30,6 +30,8 @@ pub struct Completions {
     /// How many entries were ever posted, and how many of them have passed.
     posted: AtomicU64,
     passed: AtomicU64,
+    /// How many threads wait for a promise. Those that wait for a signal to fire need not be woken for one.
+    pub awaiting_promises: AtomicU64,
     /// Rings for each new entry, and for each doorbell.
     pub bell: Bell,
 }
@@ -231,7 +233,9 @@ impl Device {
         completions.posted.fetch_add(1, SeqCst);
         completions.has_mail.store(true, SeqCst);
         drop(inbox);
-        if let Some(signal) = promised {
+        if let Some(signal) = promised
+            && completions.awaiting_promises.load(SeqCst) != 0
+        {
             self.wake(signal);
         }
         completions.bell.ring();

@@ -295,7 +295,10 @@ impl Device {
     ) -> Option<Dependency> {
         let period = signal.poll().unwrap_or(20 * POLL);
         let patience = Patience { spin, poll: None, timeout: Some(period.max(spin)) };
-        signal.bell.wait(patience, || self.dependency(signal, condition))
+        self.completions.awaiting_promises.fetch_add(1, SeqCst);
+        let found = signal.bell.wait(patience, || self.dependency(signal, condition));
+        self.completions.awaiting_promises.fetch_sub(1, SeqCst);
+        found
     }
 
     /// Holds up a queue or a copy engine until one of the conditions holds. False if it was cancelled first.

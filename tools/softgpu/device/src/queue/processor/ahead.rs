@@ -11,7 +11,7 @@ use crate::completions::{Completion, Timeline, Timing};
 use crate::queue::packet::{Body, Packet};
 use crate::{Condition, Signal, clock};
 
-/// How long a queue stands still before it is [tended](Processor::tend), or its own thread takes over a barrier.
+/// How long a queue stands still before it is [tended](Processor::tend).
 const REST: Duration = Duration::from_millis(2);
 /// The most packets that one queue gets done while others wait for the feeder.
 const PACKETS_PER_TURN: usize = 16;
@@ -53,8 +53,9 @@ impl Processor {
         self.timeline.as_ref().is_some_and(|timeline| timeline.under_way() < ROOM_ON_A_STREAM)
     }
 
-    /// Does what can be done without blocking.
-    pub(super) fn take_turn(&mut self) -> Result<Turn, Halt> {
+    /// Does what can be done without blocking. A feeder that `is_dozing` would be late for a barrier's signal, which
+    /// can wake the queue's own thread.
+    pub(super) fn take_turn(&mut self, is_dozing: bool) -> Result<Turn, Halt> {
         let first = self.index;
         let mut turn = Turn::Moved;
         for _ in 0..PACKETS_PER_TURN {
@@ -85,7 +86,7 @@ impl Processor {
         }
         if self.still_since.get_or_insert_with(Instant::now).elapsed() > REST {
             self.still_since = None;
-            if turn == Turn::Waiting || !self.has_room() {
+            if (turn == Turn::Waiting && is_dozing) || !self.has_room() {
                 return Ok(Turn::MayBlock);
             }
             self.tend()?;

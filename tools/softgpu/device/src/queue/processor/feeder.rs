@@ -103,12 +103,12 @@ impl Device {
         let mut rounds = Rounds { device: self, stations: Vec::new(), seen: [0; 2], must_poll: false };
         loop {
             let awake = Patience { spin: linger, poll: None, timeout: Some(linger) };
-            let mut has_moved = bell.wait(awake, || rounds.go_round().then_some(())).is_some();
+            let mut has_moved = bell.wait(awake, || rounds.go_round(false).then_some(())).is_some();
             while !has_moved {
                 let polled = rounds.must_poll;
                 let asleep = Patience { spin: Duration::ZERO, poll: polled.then_some(NAP), timeout: None };
                 bell.wait(asleep, || {
-                    has_moved = rounds.go_round();
+                    has_moved = rounds.go_round(true);
                     (has_moved || rounds.must_poll != polled).then_some(())
                 });
             }
@@ -118,7 +118,7 @@ impl Device {
 
 impl Rounds {
     /// Gives each queue a turn, and says whether anything has moved.
-    fn go_round(&mut self) -> bool {
+    fn go_round(&mut self, is_dozing: bool) -> bool {
         let feeder = &self.device.queues.feeder;
         if feeder.has_arrivals.load(SeqCst) && feeder.has_arrivals.swap(false, SeqCst) {
             self.stations.append(&mut lock(&feeder.arrivals));
@@ -128,7 +128,7 @@ impl Rounds {
         self.must_poll = false;
         let mut index = 0;
         while let Some(station) = self.stations.get_mut(index) {
-            match guarded(|| station.processor.take_turn()) {
+            match guarded(|| station.processor.take_turn(is_dozing)) {
                 Ok(Turn::Idle) => {}
                 Ok(Turn::Waiting) => self.must_poll = true,
                 Ok(Turn::Moved) => has_moved = true,
