@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use softgpu_engine::{DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, Fence, QueueContext, Result};
+use softgpu_engine::{
+    DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, Fence, FenceState, QueueContext, Result,
+};
 
 use crate::Shared;
 use crate::assumptions::lds_bytes;
@@ -34,6 +36,9 @@ pub struct Queue {
     cancelled: Arc<Allocation>,
     spill: Option<Spill>,
     batch: Batch,
+    /// The latest fence, unless work has followed it. It spares a queue that has fallen idle a call to the driver,
+    /// which may be shutting down with the process.
+    final_fence: Option<Arc<dyn Fence>>,
     listening: Option<Listening>,
     /// The spare context that runs the latest kernel, unless the primary one does.
     spare: Option<Stream>,
@@ -69,6 +74,7 @@ impl Queue {
             parameters,
             cancelled,
             spill: None,
+            final_fence: None,
             listening: None,
             spare: None,
         })
@@ -90,6 +96,7 @@ impl Queue {
     }
 
     fn start(&mut self, variant: &Arc<Variant>, dispatch: &Dispatch) -> Result<(), Fault> {
+        self.final_fence = None;
         if variant.needs.spill {
             self.spill(dispatch)?;
         }
@@ -118,6 +125,9 @@ impl Queue {
     }
 
     fn is_idle(&self) -> Result<bool, DriverError> {
+        if self.final_fence.as_ref().is_some_and(|fence| fence.state() == FenceState::Reached) {
+            return Ok(true);
+        }
         self.spare.as_ref().unwrap_or(&self.stream).is_idle()
     }
 
@@ -260,11 +270,14 @@ impl softgpu_engine::Queue for Queue {
 impl softgpu_engine::Stream for Queue {
     fn fence(&mut self) -> Result<Arc<dyn Fence>, Fault> {
         self.flush()?;
-        self.shared.fences.record(&self.stream).map_err(|error| self.explain(&error))
+        self.final_fence = None;
+        let fence = self.shared.fences.record(&self.stream).map_err(|error| self.explain(&error))?;
+        Ok(self.final_fence.insert(fence).clone())
     }
 
     fn wait(&mut self, fence: &dyn Fence) -> Result<(), Fault> {
         self.flush()?;
+        self.final_fence = None;
         self.shared.fences.wait(&self.stream, fence).map_err(|error| self.explain(&error))
     }
 

@@ -91,7 +91,11 @@ impl Device {
     /// Opens whole pages of host memory to the engine, and returns where it sees them.
     pub(super) fn pin(&self, pages: Range<u64>) -> Result<(u64, Option<Pin>)> {
         let Some(memory) = self.engine.memory() else { return Ok((pages.start, None)) };
-        let address = memory.pin(pages.start, pages.end - pages.start).map_err(status_of)?;
+        // Runtimes try to lock whatever they are to copy, read-only files too, so a refusal is not reported.
+        let address = memory.pin(pages.start, pages.end - pages.start).map_err(|error| match error {
+            softgpu_engine::Error::OutOfMemory => status_of(error),
+            softgpu_engine::Error::Failed(_) => HSA_STATUS_ERROR,
+        })?;
         Ok((address, Some(Pin { memory, pages })))
     }
 
