@@ -6,6 +6,7 @@ mod first_call;
 pub mod hsa;
 pub mod library;
 pub mod mapping;
+pub mod own_memory;
 pub mod pages;
 pub mod private;
 pub mod process;

@@ -138,7 +138,7 @@ fn linear_work(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemc
         ([to, from].map(Place::linear), Extent::linear(size), ends_on_device(kind));
     let copy = checked_copy(hip, places[0], places[1], extent, kind)?;
     // Unlike a stream, a node holds the program to the direction that it gave.
-    let pageable = [to, from].map(|address| hip.memory.find(address).is_none());
+    let pageable = [to, from].map(|address| hip.identify(address).is_none());
     ensure(
         pageable[0] == pageable[1] || kind == hipMemcpyDefault || on_device == pageable.map(|is| !is),
         hipErrorInvalidValue,

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use rocclr::graph::{Graph, GraphMemory, NodeIndex, Operation, Work};
+use rocclr::graph::{Graph, GraphLedger, GraphMemory, NodeIndex, Operation, Work};
 use rocclr::memory::{Access, MemoryPool, PoolUsage};
 use rocclr::{Device, Stream};
 
 use super::handles::{GraphHandle, NodeHandle};
 use super::node::{Site, wrong_type};
-use crate::memory::{access_flags, access_from};
+use crate::memory::{access_flags, access_from, check_enforceable};
 use crate::prelude::*;
 
 pub(super) struct AllocationNote {
@@ -38,7 +38,9 @@ impl Request {
         let (device, mut peers) = (hip.located(note.properties.location)?, Vec::new());
         for access in &note.accesses {
             let peer = hip.located(access.location)?;
-            if access_from(access.flags)? != Access::None && peer != device {
+            let access = access_from(access.flags)?;
+            if access != Access::None && peer != device {
+                check_enforceable(access)?;
                 ensure(peer.can_reach(device), hipErrorInvalidDevice)?;
                 peers.push(peer);
             }
@@ -47,12 +49,9 @@ impl Request {
     }
 
     /// Also gives the address.
-    fn into_work(self, hip: &Hip, graph: &Graph, after: &[NodeIndex]) -> rocclr::Result<(Work, Address)> {
-        let memory = GraphMemory::claim(graph, after, self.device, self.note.size)?;
+    fn into_work(self, graph: &Graph, after: &[NodeIndex]) -> rocclr::Result<(Work, Address)> {
+        let memory = GraphMemory::claim(graph, after, self.device, &self.peers, self.note.size)?;
         let address = memory.address;
-        if let Some(listed) = hip.memory.find(address) {
-            self.peers.iter().try_for_each(|peer| listed.share_with(peer).map(drop))?;
-        }
         Ok((Work { operation: Operation::Allocate(memory), note: Some(Arc::new(self.note)) }, address))
     }
 }
@@ -74,7 +73,7 @@ pub(super) fn add_allocation(hip: &Hip, site: Site, parameters: Out<AllocationPa
     let accesses = unsafe { given.accesses.list(given.access_count) }?.to_vec();
     let request =
         Request::new(hip, AllocationNote { properties: given.properties, accesses, size: given.size })?;
-    let (work, address) = request.into_work(hip, &site.graph, &site.after)?;
+    let (work, address) = request.into_work(&site.graph, &site.after)?;
     site.add(work)?;
     parameters.set(AllocationParameters { address, ..given })
 }
@@ -109,7 +108,7 @@ pub(crate) fn capture_allocation(
     let accesses = hip.devices.iter().map(|state| access(state.device)).collect();
     let (request, mut address) = (Request::new(hip, AllocationNote { properties, accesses, size })?, 0);
     rocclr::graph::capture::add_node(stream, |graph, after| {
-        request.into_work(hip, graph, after).map(|(work, at)| {
+        request.into_work(graph, after).map(|(work, at)| {
             address = at;
             work
         })
@@ -136,11 +135,7 @@ pub fn hipGraphMemAllocNodeGetParams(node: NodeHandle, out: Out<hipMemAllocNodeP
 
 /// The caller must go on to add the node.
 pub(super) fn free_work(hip: &Hip, address: Address) -> rocclr::Result<Work> {
-    let memory = hip.memory.find(address).and_then(|listed| listed.graph_memory());
-    let memory = memory.filter(|memory| memory.address == address).ok_or_else(|| {
-        rocclr::Error::invalid(format_args!("{address:#x} does not come from an allocation node"))
-    })?;
-    memory.expect_free_node().map(|()| Operation::Free(memory).into())
+    Ok(Operation::Free(GraphMemory::for_free_node(hip.runtime, address)?).into())
 }
 
 /// `hipFreeAsync` on a capturing stream.
@@ -175,10 +170,10 @@ pub fn hipDeviceGetGraphMemAttribute(
     attribute: hipGraphMemAttributeType,
     out: Out<usize>,
 ) -> Result<()> {
-    let device = hip.device(ordinal)?;
+    let ledger = GraphLedger::of(hip.device(ordinal)?);
     // AMD's runtime gives idle memory back at each synchronisation. We put that off until somebody could tell.
-    device.trim_graph_memory()?;
-    let PoolUsage { used, reserved } = device.graph_usage(|usage| *usage);
+    ledger.trim();
+    let PoolUsage { used, reserved } = ledger.usage(|usage| *usage);
     out.set(match attribute {
         hipGraphMemAttrUsedMemCurrent => used.current,
         hipGraphMemAttrUsedMemHigh => used.high,
@@ -199,7 +194,7 @@ pub fn hipDeviceSetGraphMemAttribute(
     let device = hip.device(ordinal)?;
     let is_mark = matches!(attribute, hipGraphMemAttrUsedMemHigh | hipGraphMemAttrReservedMemHigh);
     ensure(is_mark && *value.get()? == 0, hipErrorInvalidValue)?;
-    device.graph_usage(|PoolUsage { used, reserved }| {
+    GraphLedger::of(device).usage(|PoolUsage { used, reserved }| {
         if attribute == hipGraphMemAttrUsedMemHigh { used } else { reserved }.high = 0;
     });
     Ok(())
@@ -207,5 +202,6 @@ pub fn hipDeviceSetGraphMemAttribute(
 
 #[entry]
 pub fn hipDeviceGraphMemTrim(hip: &Hip, ordinal: c_int) -> Result<()> {
-    Ok(hip.device(ordinal)?.trim_graph_memory()?)
+    GraphLedger::of(hip.device(ordinal)?).trim();
+    Ok(())
 }

@@ -118,7 +118,7 @@ impl Reference {
         size: usize,
     ) -> Result<()> {
         // The C++ wrappers' default, which stands for the rest of the allocation.
-        let size = match hip.memory.find(address) {
+        let size = match hip.identify(address) {
             Some(memory) if size == c_uint::MAX as usize => size.min(memory.size - memory.offset_of(address)),
             _ => size,
         };

@@ -41,8 +41,9 @@ pub fn hipExtMallocWithFlags(hip: &Hip, out: Out<Address>, size: usize, flags: c
 
 fn allocate_pinned(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
     let grain = match flags & (hipHostMallocCoherent | hipHostMallocNonCoherent) {
+        0 | hipHostMallocCoherent if flags & hipHostMallocUncached != 0 => Grain::Uncached,
         0 | hipHostMallocCoherent => Grain::Fine,
-        hipHostMallocNonCoherent => Grain::Coarse,
+        hipHostMallocNonCoherent if flags & hipHostMallocUncached == 0 => Grain::Coarse,
         _ => return Err(hipErrorInvalidValue.into()),
     };
     allocate(out, size, || Ok(hip.current_device().allocate_pinned(size, grain, flags)?.address))
@@ -56,7 +57,12 @@ pub fn hipHostMalloc(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -
 #[entry]
 pub fn hipHostAlloc(hip: &Hip, out: Out<Address>, size: usize, flags: c_uint) -> Result<()> {
     ensure(
-        flags & !(hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined) == 0,
+        flags
+            & !(hipHostAllocPortable
+                | hipHostAllocMapped
+                | hipHostAllocWriteCombined
+                | hipHostMallocUncached)
+            == 0,
         hipErrorInvalidValue,
     )?;
     allocate_pinned(hip, out, size, flags)
@@ -109,12 +115,16 @@ pub extern "C" fn hipFreeHost(address: Address) -> Status {
 
 #[entry]
 pub fn hipHostRegister(hip: &Hip, address: Address, size: usize, flags: c_uint) -> Result<()> {
-    const KNOWN: c_uint =
-        hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory | hipHostRegisterReadOnly;
+    const KNOWN: c_uint = hipHostRegisterPortable
+        | hipHostRegisterMapped
+        | hipHostRegisterIoMemory
+        | hipHostRegisterReadOnly
+        | hipExtHostRegisterUncached;
     CaptureMode::check_unsafe_call()?;
     ensure(address != 0 && size != 0 && flags & !KNOWN == 0, hipErrorInvalidValue)?;
+    let grain = if flags & hipExtHostRegisterUncached != 0 { Grain::Uncached } else { Grain::Fine };
     // SAFETY: HIP's contract is that registered memory stays mapped.
-    unsafe { hip.current_device().register(address, size, Grain::Fine, flags) }?;
+    unsafe { hip.current_device().register(address, size, grain, flags) }?;
     Ok(())
 }
 

@@ -79,7 +79,7 @@ fn check_size_fits(memory: Option<&Allocation>) -> Result<()> {
 }
 
 fn write(hip: &Hip, out: &Out<Address>, attribute: hipPointer_attribute, address: Address) -> Result<()> {
-    let (answer, real) = answer(hip, attribute, address, hip.memory.find(address).as_deref())?;
+    let (answer, real) = answer(hip, attribute, address, hip.identify(address).as_deref())?;
     // SAFETY: the attribute decides the type.
     unsafe {
         match answer {

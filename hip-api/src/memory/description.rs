@@ -54,7 +54,7 @@ impl Linear {
         ensure(address != 0 && extent.width <= row_pitch && extent.height <= rows, hipErrorInvalidValue)?;
         let place = Place { address, row_pitch, slice_pitch: row_pitch.saturating_mul(rows) }.at(origin);
         // An origin past the end of an allocation must not be taken for a neighbour, or for pageable memory.
-        let sound = match hip.memory.find(address) {
+        let sound = match hip.identify(address) {
             Some(allocation) => allocation.may_reach(address, place.address - address),
             None => !said_on_device || hip.runtime.hsa.has_pageable_access(),
         };

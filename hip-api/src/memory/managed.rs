@@ -34,7 +34,7 @@ fn location(hip: &Hip, agent: Option<Agent>) -> c_int {
 /// A range within one allocation or outside all, and the kind of that allocation.
 pub(super) fn range(hip: &Hip, address: Address, size: usize) -> Result<(SvmRange, Option<MemoryKind>)> {
     ensure(address != 0 && size != 0 && address.checked_add(size).is_some(), hipErrorInvalidValue)?;
-    let allocation = hip.memory.find(address);
+    let allocation = hip.identify(address);
     ensure(allocation.as_ref().is_none_or(|found| found.may_reach(address, size - 1)), hipErrorInvalidValue)?;
     Ok((SvmRange { hsa: hip.runtime.hsa, address, size }, allocation.map(|found| found.kind)))
 }
@@ -113,7 +113,7 @@ fn advice_about(advice: hipMemoryAdvise, agent: Agent) -> Result<Advice> {
 }
 
 fn coherency(hip: &Hip, range: SvmRange) -> rocclr::Result<hipMemRangeCoherencyMode> {
-    let grain = match hip.memory.find(range.address) {
+    let grain = match hip.identify(range.address) {
         Some(found) if found.kind != MemoryKind::Managed || !range.hsa.has_svm() => {
             Some(found.actual_grain()?)
         }
@@ -211,7 +211,7 @@ pub fn hipStreamAttachMemAsync(
     ensure(address != 0, hipErrorInvalidValue)?;
     hip.stream(stream)?;
     let single = flags == hipMemAttachSingle && stream != StreamHandle::NULL;
-    let whole = match hip.memory.find(address) {
+    let whole = match hip.identify(address) {
         Some(allocation) => size == 0 || size == allocation.size || !allocation.is_on_host(),
         None => size != 0 && hip.runtime.hsa.has_pageable_access(),
     };

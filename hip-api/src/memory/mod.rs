@@ -54,6 +54,12 @@ impl Completion {
 impl Hip {
     /// The allocation that holds `address`.
     pub(crate) fn allocation(&self, address: Address) -> Result<std::sync::Arc<rocclr::memory::Allocation>> {
-        Ok(self.memory.find(address).ok_or(hipErrorInvalidValue)?)
+        Ok(self.identify(address).ok_or(hipErrorInvalidValue)?)
+    }
+
+    /// `None` is pageable memory. Another library's memory is an allocation too.
+    #[inline]
+    pub(crate) fn identify(&self, address: Address) -> Option<std::sync::Arc<rocclr::memory::Allocation>> {
+        rocclr::memory::identify(self.runtime, address)
     }
 }

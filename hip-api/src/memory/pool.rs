@@ -38,26 +38,23 @@ impl DevicePools {
         let is_kept = |pool: &Pool| kept.as_ref().is_some_and(|kept| Arc::ptr_eq(kept, &pool.memory));
         let mut doomed = Pool::table().remove_where(|pool| pool.memory.device() == device && !is_kept(pool));
         if let Some(default) = self.default.get() {
-            doomed.push(std::mem::replace(&mut *default.lock()?, Pool::standard(device)));
+            doomed.push(std::mem::replace(&mut *default.lock()?, Pool::standard(device)?));
         }
         Ok(doomed.iter().try_for_each(|pool| pool.memory.close())?)
     }
 }
 
 impl Pool {
-    fn standard(device: &'static Device) -> Self {
-        Self {
-            memory: MemoryPool::new(device, usize::MAX),
-            handle_types: hipMemHandleTypeNone,
-            imported: false,
-        }
+    fn standard(device: &'static Device) -> Result<Self> {
+        let memory = MemoryPool::new(device, usize::MAX, false)?;
+        Ok(Self { memory, handle_types: hipMemHandleTypeNone, imported: false })
     }
 }
 
 impl Hip {
     pub(super) fn default_pool(&self, ordinal: c_int) -> Result<PoolHandle> {
         let state = self.state(ordinal)?;
-        state.pools.default.get_or_make(|| Handle::new(Pool::standard(state.device))).copied()
+        state.pools.default.get_or_make(|| Handle::new(Pool::standard(state.device)?)).copied()
     }
 
     #[inline]
@@ -90,6 +87,15 @@ const ACCESSES: [(hipMemAccessFlags, Access); 3] = [
 
 pub(crate) fn access_from(flags: hipMemAccessFlags) -> Result<Access> {
     Ok(ACCESSES.iter().find(|(known, _)| *known == flags).ok_or(hipErrorInvalidValue)?.1)
+}
+
+/// For a peer's access to a pool or to an allocation node. libdrm maps all memory as writable, whatever ROCr asks for.
+pub(crate) fn check_enforceable(access: Access) -> Result<()> {
+    if access == Access::Read {
+        let cause = "the driver cannot keep a GPU from writing; grant hipMemAccessFlagsProtReadWrite";
+        return Err(rocclr::Error::new(rocclr::ErrorKind::NotSupported, cause).into());
+    }
+    Ok(())
 }
 
 pub(crate) fn access_flags(access: Access) -> hipMemAccessFlags {
@@ -126,7 +132,8 @@ pub fn hipMemPoolCreate(hip: &Hip, out: Out<PoolHandle>, properties: In<hipMemPo
     let &hipMemPoolProps { allocType, handleTypes: handle_types, location, maxSize, .. } =
         properties.get()?;
     ensure(!out.is_null() && allocType == hipMemAllocationTypePinned, hipErrorInvalidValue)?;
-    let memory = MemoryPool::new(hip.located(location)?, if maxSize == 0 { usize::MAX } else { maxSize });
+    let limit = if maxSize == 0 { usize::MAX } else { maxSize };
+    let memory = MemoryPool::new(hip.located(location)?, limit, handle_types != hipMemHandleTypeNone)?;
     out.set(Handle::new(Pool { memory, handle_types, imported: false })?)
 }
 
@@ -180,7 +187,10 @@ pub fn hipFreeAsync(hip: &Hip, address: Address, stream: StreamHandle) -> Result
     if stream.is_capturing() {
         return capture_free(hip, stream, address);
     }
-    Ok(freeable(hip, address)?.free_in_order(stream.timeline()?)?)
+    match hip.memory.pool_at(address) {
+        Some(pool) => Ok(pool.free_in_order(address, stream.timeline()?)?),
+        None => Ok(freeable(hip, address)?.free_in_order(stream.timeline()?)?),
+    }
 }
 
 #[entry]
@@ -253,11 +263,15 @@ pub fn hipMemPoolSetAccess(
         ensure(location.type_ == hipMemLocationTypeDevice, hipErrorInvalidValue)?;
         let (device, access) = (hip.device(location.id)?, access_from(flags)?);
         let reaches = device == pool.device() || device.can_reach(pool.device());
-        ensure(reaches && access != Access::None, hipErrorInvalidDevice).map(|()| (device, access))
+        ensure(reaches && access != Access::None, hipErrorInvalidDevice)?;
+        if device != pool.device() {
+            check_enforceable(access)?;
+        }
+        Ok(device)
     };
     // SAFETY: `count` is the list's length.
     let grants = unsafe { grants.list(count) }?.iter().map(checked).collect::<Result<Vec<_>>>()?;
-    Ok(grants.into_iter().try_for_each(|(device, access)| pool.grant(device, access))?)
+    Ok(grants.into_iter().try_for_each(|device| pool.grant(device))?)
 }
 
 #[entry]

@@ -37,12 +37,9 @@ fn described_pool(hip: &Hip, description: &str) -> Result<Arc<MemoryPool>> {
     let devices = || hip.devices.iter().map(|state| state.device);
     let owner = devices().find(|device| description.starts_with(&heading(device)));
     let owner = owner.ok_or_else(|| Error::invalid("the descriptor names no pool on a visible GPU"))?;
-    let pool = MemoryPool::new(owner, 0);
-    for (device, access) in devices().flat_map(|device| [(device, Access::Read), (device, Access::ReadWrite)])
-    {
-        if description.contains(&pool_line(device, access)) {
-            pool.grant(device, access)?;
-        }
+    let pool = MemoryPool::new(owner, 0, true)?;
+    for device in devices().filter(|device| description.contains(&pool_line(device, Access::ReadWrite))) {
+        pool.grant(device)?;
     }
     Ok(pool)
 }

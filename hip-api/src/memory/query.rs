@@ -1,5 +1,6 @@
 //! What a pointer is, and how much memory is left.
 
+use rocclr::graph::GraphLedger;
 use rocclr::memory::{Allocation, MemoryKind};
 
 use crate::prelude::*;
@@ -13,7 +14,7 @@ pub(super) fn memory_type(allocation: &Allocation) -> hipMemoryType {
 
 #[entry]
 pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<()> {
-    hip.current_device().trim_graph_memory()?;
+    GraphLedger::of(hip.current_device()).trim();
     let hidden = rocclr::settings::number("HIP_HIDDEN_FREE_MEM").unwrap_or(0).saturating_mul(1 << 20);
     free.set_if_wanted(hip.current_device().free_memory()?.saturating_sub(hidden));
     total.set_if_wanted(hip.current_device().info.memory_bytes);
@@ -39,7 +40,9 @@ pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, addre
         device: NO_DEVICE,
         ..Default::default()
     };
-    out.set(hip.memory.inspect(address, describe).unwrap_or_else(unknown))
+    let known =
+        hip.memory.inspect(address, describe).or_else(|| hip.identify(address).as_deref().map(describe));
+    out.set(known.unwrap_or_else(unknown))
 }
 
 #[entry]

@@ -12,6 +12,7 @@ use crate::prelude::*;
 /// Its handle stays valid while the program holds it or has it mapped.
 pub struct Physical {
     memory: PhysicalMemory,
+    kind: hipMemAllocationType,
     handle_type: hipMemAllocationHandleType,
     hints: hipMemAllocationProp__bindgen_ty_2,
     holds: usize,
@@ -24,10 +25,11 @@ pub type PhysicalHandle = Handle<Physical>;
 impl PhysicalHandle {
     fn create(
         memory: PhysicalMemory,
+        kind: hipMemAllocationType,
         handle_type: hipMemAllocationHandleType,
         hints: hipMemAllocationProp__bindgen_ty_2,
     ) -> Result<Self> {
-        Self::new(Physical { memory, handle_type, hints, holds: 1, mappings: 0 })
+        Self::new(Physical { memory, kind, handle_type, hints, holds: 1, mappings: 0 })
     }
 
     /// Takes one off the count that `count` picks.
@@ -42,7 +44,10 @@ impl PhysicalHandle {
 }
 
 fn owner(hip: &Hip, properties: &hipMemAllocationProp) -> Result<&'static Device> {
-    ensure(properties.type_ == hipMemAllocationTypePinned, hipErrorInvalidValue)?;
+    ensure(
+        matches!(properties.type_, hipMemAllocationTypePinned | hipMemAllocationTypeUncached),
+        hipErrorInvalidValue,
+    )?;
     hip.located(properties.location)
 }
 
@@ -67,6 +72,7 @@ pub fn hipMemAddressReserve(
     flags: u64,
 ) -> Result<()> {
     ensure(!out.is_null() && flags == 0, hipErrorInvalidValue)?;
+    hip.current_device().check_can_map()?;
     let whole = size != 0 && size.is_multiple_of(hip.current_device().mapping_granule()?);
     ensure(whole && alignment.count_ones() <= 1, hipErrorOutOfMemory)?;
     out.set(0)?;
@@ -96,7 +102,8 @@ pub fn hipMemCreate(
         hipErrorNotSupported,
     )?;
     ensure(size <= device.info.memory_bytes, hipErrorOutOfMemory)?;
-    out.set(PhysicalHandle::create(PhysicalMemory::new(device, size)?, handle_type, properties.allocFlags)?)
+    let memory = PhysicalMemory::new(device, size, properties.type_ == hipMemAllocationTypeUncached)?;
+    out.set(PhysicalHandle::create(memory, properties.type_, handle_type, properties.allocFlags)?)
 }
 
 #[entry]
@@ -121,7 +128,7 @@ pub fn hipMemGetAllocationPropertiesFromHandle(
 ) -> Result<()> {
     let physical = handle.lock()?;
     out.set(hipMemAllocationProp {
-        type_: hipMemAllocationTypePinned,
+        type_: physical.kind,
         __bindgen_anon_1: hipMemAllocationProp__bindgen_ty_1 { requestedHandleType: physical.handle_type },
         location: hipMemLocation {
             type_: hipMemLocationTypeDevice,
@@ -209,7 +216,7 @@ pub fn hipMemImportFromShareableHandle(
         _ => descriptor.read()? as Address,
     };
     let memory = PhysicalMemory::import(hip.current_device(), &open_descriptor(descriptor)?)?;
-    out.set(PhysicalHandle::create(memory, handle_type, Default::default())?)
+    out.set(PhysicalHandle::create(memory, hipMemAllocationTypePinned, handle_type, Default::default())?)
 }
 
 /// Where an executable that is not position-independent starts. Descriptors stay below it.

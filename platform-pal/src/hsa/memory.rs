@@ -8,6 +8,9 @@ use hsa_sys::*;
 use super::agent::handles;
 use super::{Agent, Hsa, Result, call, read};
 
+/// `HSA_AMD_MEMORY_POOL_UNCACHED_FLAG`, which came with ROCm 7.
+pub(super) const UNCACHED_FLAG: u32 = 8;
+
 /// How a pool's memory is cached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grain {
@@ -110,6 +113,16 @@ impl Pool {
     /// The memory is dirty, and no GPU but the pool's owner can reach it yet.
     pub fn allocate(self, size: usize) -> Result<Block> {
         self.allocate_with(size, HSA_AMD_MEMORY_POOL_STANDARD_FLAG)
+    }
+
+    /// As [`allocate`](Self::allocate), and fine-grained even if the pool is not.
+    pub fn allocate_fine(self, size: usize) -> Result<Block> {
+        self.allocate_with(size, HSA_AMD_MEMORY_POOL_PCIE_FLAG)
+    }
+
+    /// As [`allocate`](Self::allocate), and uncached if the runtime knows the flag.
+    pub fn allocate_uncached(self, size: usize) -> Result<Block> {
+        self.allocate_with(size, UNCACHED_FLAG)
     }
 
     /// As [`allocate`](Self::allocate), in one run of physical pages.

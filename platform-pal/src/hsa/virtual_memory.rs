@@ -5,6 +5,7 @@ use std::ptr;
 
 use hsa_sys::*;
 
+use super::memory::UNCACHED_FLAG;
 use super::{Agent, Hsa, Pool, Result, call};
 use crate::pages::PAGE;
 
@@ -63,9 +64,21 @@ pub struct Physical {
 
 impl Physical {
     pub fn new(pool: Pool, size: usize) -> Result<Self> {
-        let (hsa, mut raw) = (pool.owner.hsa, Default::default());
+        Self::with_flags(pool, size, 0)
+    }
+
+    /// Uncached even if the pool is not, if the runtime knows the flag.
+    pub fn uncached(pool: Pool, size: usize) -> Result<Self> {
+        Self::with_flags(pool, size, UNCACHED_FLAG.into())
+    }
+
+    fn with_flags(pool: Pool, size: usize, flags: u64) -> Result<Self> {
+        let hsa = pool.owner.hsa;
+        let mut raw = Default::default();
         // SAFETY: `raw` is writable.
-        unsafe { call!(hsa, hsa_amd_vmem_handle_create(pool.raw, size, MEMORY_TYPE_PINNED, 0, &mut raw)) }?;
+        unsafe {
+            call!(hsa, hsa_amd_vmem_handle_create(pool.raw, size, MEMORY_TYPE_PINNED, flags, &mut raw))
+        }?;
         Ok(Self { hsa, raw })
     }
 

@@ -122,6 +122,10 @@ impl Device {
         Ok(owner.pools.coarse.link_from(self.agent)?)
     }
 
+    pub(crate) fn bits<'a>(devices: impl IntoIterator<Item = &'a Self>) -> u64 {
+        devices.into_iter().fold(0, |bits, device| bits | device.bit())
+    }
+
     /// Pinned memory near this device, for the runtime's own use on every device.
     pub(crate) fn host_block(&self, size: usize, grain: Grain) -> Result<Block> {
         let pool = self.pools.host(grain);

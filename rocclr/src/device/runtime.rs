@@ -110,8 +110,19 @@ impl Runtime {
         self.devices.get().map_or(&[], Vec::as_slice)
     }
 
+    /// The GPUs that host memory is mapped to. Each costs page tables, so hidden ones are left out.
     pub(crate) fn agents(&self) -> Vec<Agent> {
-        self.devices().iter().map(|device| device.agent()).collect()
+        self.agents_among(self.shown_devices())
+    }
+
+    /// `devices` has one bit for each.
+    pub(crate) fn agents_among(&self, devices: u64) -> Vec<Agent> {
+        let among = self.devices().iter().filter(|device| devices & device.bit() != 0);
+        among.map(|device| device.agent()).collect()
+    }
+
+    pub(crate) fn devices_of(&self, agents: &[Agent]) -> u64 {
+        Device::bits(self.devices().iter().copied().filter(|device| agents.contains(&device.agent())))
     }
 
     /// What a higher layer keeps once for all devices.

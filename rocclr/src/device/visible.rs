@@ -1,6 +1,10 @@
 use std::env;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Device, Runtime};
+use super::{Device, Key, Runtime};
+
+/// One bit for each device that an API has left out of its list.
+static HIDDEN: Key<AtomicU64> = Key::new();
 
 impl Runtime {
     /// The devices that the first of these variables that is set lists. An empty list hides them all.
@@ -8,7 +12,15 @@ impl Runtime {
         let devices = self.devices();
         let Some(list) = variables.iter().find_map(env::var_os) else { return devices.to_vec() };
         let uuids: Vec<_> = devices.iter().map(|device| device.info.uuid.as_str()).collect();
-        pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| devices[index]).collect()
+        let visible: Vec<_> =
+            pick(&list.to_string_lossy(), &uuids).into_iter().map(|index| devices[index]).collect();
+        self.state(&HIDDEN).store(!Device::bits(visible.iter().copied()), Ordering::Relaxed);
+        visible
+    }
+
+    /// One bit for each device that the program can use.
+    pub(crate) fn shown_devices(&self) -> u64 {
+        Device::bits(self.devices().iter().copied()) & !self.state(&HIDDEN).load(Ordering::Relaxed)
     }
 }
 

@@ -176,7 +176,7 @@ impl Capture {
         }
         let nodes = self.graph.lock();
         let joined = nodes.ancestry(excused);
-        Ok(orphans.into_iter().all(|index| joined[index as usize] || !nodes.contains(index)))
+        Ok(orphans.into_iter().all(|index| joined(index) || !nodes.contains(index)))
     }
 }
 

@@ -64,9 +64,9 @@ impl Flat {
         self.items.reserve(order.len());
         for index in order {
             let (node, origin) = (nodes.get(index)?, Origin { graph: graph.serial, index });
-            let after = node.dependencies().iter().map(|&from| positions[from as usize]);
+            let after = node.dependencies().iter().map(|&from| positions[nodes.slot(from)]);
             let after = after.chain(entry.filter(|_| node.dependencies().is_empty()));
-            positions[index as usize] = match &node.work.operation {
+            positions[nodes.slot(index)] = match &node.work.operation {
                 Operation::Child(child) => self.append_child(child, origin, after.collect::<Vec<_>>())?,
                 _ => self.push(node.work.clone(), origin, after),
             };
@@ -99,26 +99,26 @@ impl Flat {
 
 /// The nodes, breadth first from the roots.
 fn sorted(nodes: &Nodes) -> Result<Vec<NodeIndex>> {
-    // The dependents of node `n` will be `targets[ends[n - 1]..ends[n]]`.
+    // The dependents of the node in slot `n` will be `targets[ends[n - 1]..ends[n]]`.
     let mut ends = vec![0; nodes.bound()];
-    nodes.edges().for_each(|(from, _)| ends[from as usize] += 1);
+    nodes.edges().for_each(|(from, _)| ends[nodes.slot(from)] += 1);
     let edges = ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
     let mut targets = vec![0; edges];
     let (mut awaited, mut order, mut count) = (vec![0; nodes.bound()], Vec::with_capacity(nodes.bound()), 0);
     for (index, node) in nodes.iter() {
         for &from in node.dependencies() {
-            targets[ends[from as usize]] = index;
-            ends[from as usize] += 1;
+            targets[ends[nodes.slot(from)]] = index;
+            ends[nodes.slot(from)] += 1;
         }
-        awaited[index as usize] = node.dependencies().len();
+        awaited[nodes.slot(index)] = node.dependencies().len();
         order.extend(node.dependencies().is_empty().then_some(index));
         count += 1;
     }
     for next in 0..count {
-        let from = *order.get(next).ok_or_else(|| Error::invalid("the graph has a cycle"))? as usize;
+        let from = nodes.slot(*order.get(next).ok_or_else(|| Error::invalid("the graph has a cycle"))?);
         for &to in &targets[from.checked_sub(1).map_or(0, |before| ends[before])..ends[from]] {
-            awaited[to as usize] -= 1;
-            order.extend((awaited[to as usize] == 0).then_some(to));
+            awaited[nodes.slot(to)] -= 1;
+            order.extend((awaited[nodes.slot(to)] == 0).then_some(to));
         }
     }
     Ok(order)

@@ -198,8 +198,7 @@ impl Instance {
 
     /// Does whatever the next launch on `stream` would have to before it could start.
     pub fn upload(&mut self, stream: Stream) -> Result<()> {
-        let memory = self.memory_operations().filter_map(Operation::memory);
-        memory.filter(|(_, allocates)| *allocates).try_for_each(|(memory, _)| memory.provide_pages())?;
+        Turnover::upload(self.memory_operations(), stream.bare_timeline())?;
         let program = self.take_program()?;
         let streams = streams_for(&program, stream);
         self.program = Some(program);
@@ -248,7 +247,7 @@ impl Instance {
         match join(program, timeline, &streams) {
             Ok(end) => {
                 self.last = Some((timeline, end));
-                turnover.end = self.last;
+                turnover.end = Some(end);
                 replayed
             }
             Err(error) => {

@@ -17,6 +17,6 @@ mod work;
 pub use capture::{CaptureInfo, CaptureMode, CapturedPoint};
 pub use flat::Origin;
 pub use instance::{Instance, Mismatch};
-pub use memory::GraphMemory;
+pub use memory::{GraphLedger, GraphMemory};
 pub use model::{Edges, Graph, Node, NodeIndex, Nodes};
 pub use work::{KernelLaunch, Operation, Retained, Work};

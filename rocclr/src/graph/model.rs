@@ -1,12 +1,13 @@
 //! A graph as its owner edits it. An edit that fails changes nothing. Cycles are allowed until instantiation.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
+use super::memory::Placement;
 use super::{Operation, Origin, Retained, Work};
 use crate::sync::{Mutex, MutexGuard, rank};
 use crate::{Error, ErrorKind, Result};
@@ -21,8 +22,8 @@ const MAX_NESTING: usize = 256;
 pub struct Graph {
     /// Unique in the life of the process.
     pub serial: u64,
-    /// The serial of the graph that this one was copied from, and its bound then. Their nodes have the same indices.
-    copied_from: Option<(u64, usize)>,
+    /// The serial of the graph that this one was copied from, and its next index then. Their nodes have the same indices.
+    copied_from: Option<(u64, NodeIndex)>,
     /// The number of graphs around it.
     pub depth: usize,
     nodes: Mutex<Nodes, { rank::GRAPH }>,
@@ -30,17 +31,19 @@ pub struct Graph {
 
 #[derive(Default)]
 pub struct Nodes {
+    /// In the order of adding. Empty slots are swept out once they are half of all.
     slots: Vec<Option<Node>>,
-    /// The edges by their source. Capture and instantiation never need them, so they are listed on first use.
+    empty_slots: usize,
+    /// The indices of the first slots, which the last sweep left. Those of the later slots count up to `next_index`.
+    swept: Vec<NodeIndex>,
+    next_index: NodeIndex,
+    /// The edges by the slot of their source. Capture and instantiation never need them, so they are listed on first use.
     dependents: Option<Vec<Edges>>,
     /// The API's handle for the graph, or 0.
     pub name: usize,
     /// Objects that live as long as the graph, its copies, and their instances and launches; each with a count.
     pub retained: Vec<(Retained, u64)>,
-    /// The latest free node of each address.
-    pub(super) last_frees: BTreeMap<usize, NodeIndex>,
-    /// Two allocation nodes have the same address, which is sound only while the edges between them stay.
-    pub(super) reuses_memory: bool,
+    pub(super) placement: Placement,
 }
 
 pub struct Node {
@@ -61,7 +64,7 @@ impl Graph {
         Self::with(Nodes::default(), None, 0)
     }
 
-    fn with(nodes: Nodes, copied_from: Option<(u64, usize)>, depth: usize) -> Arc<Self> {
+    fn with(nodes: Nodes, copied_from: Option<(u64, NodeIndex)>, depth: usize) -> Arc<Self> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self { serial, copied_from, depth, nodes: Mutex::new(nodes) })
@@ -74,8 +77,7 @@ impl Graph {
 
     /// Whether the node of `original`'s index was copied from it.
     pub fn has_copy_of(&self, original: Origin) -> bool {
-        self.copied_from
-            .is_some_and(|(serial, bound)| serial == original.graph && (original.index as usize) < bound)
+        self.copied_from.is_some_and(|(serial, bound)| serial == original.graph && original.index < bound)
     }
 
     pub fn copy(&self) -> Result<Arc<Self>> {
@@ -102,30 +104,46 @@ impl Graph {
         let slots = nodes.slots.iter().map(|slot| slot.as_ref().map(copy_node).transpose());
         let copy = Nodes {
             slots: slots.collect::<Result<_>>()?,
+            empty_slots: nodes.empty_slots,
+            swept: nodes.swept.clone(),
+            next_index: nodes.next_index,
             retained: nodes.retained.clone(),
             ..Nodes::default()
         };
-        Ok(Self::with(copy, Some((self.serial, nodes.bound())), depth))
+        Ok(Self::with(copy, Some((self.serial, nodes.next_index)), depth))
     }
 }
 
 impl Nodes {
+    /// A number below [`Self::bound`] that is a live node's own until the next removal.
+    #[inline]
+    pub(super) fn slot(&self, index: NodeIndex) -> usize {
+        let from_end = self.next_index.wrapping_sub(index) as usize;
+        if (1..=self.slots.len() - self.swept.len()).contains(&from_end) {
+            return self.slots.len() - from_end;
+        }
+        self.swept.binary_search(&index).unwrap_or(usize::MAX)
+    }
+
     #[inline]
     pub fn contains(&self, index: NodeIndex) -> bool {
-        self.slots.get(index as usize).is_some_and(Option::is_some)
+        self.slots.get(self.slot(index)).is_some_and(Option::is_some)
     }
 
     pub fn get(&self, index: NodeIndex) -> Result<&Node> {
-        self.slots.get(index as usize).and_then(Option::as_ref).ok_or_else(no_such_node)
+        self.slots.get(self.slot(index)).and_then(Option::as_ref).ok_or_else(no_such_node)
     }
 
     pub fn get_mut(&mut self, index: NodeIndex) -> Result<&mut Node> {
-        self.slots.get_mut(index as usize).and_then(Option::as_mut).ok_or_else(no_such_node)
+        let slot = self.slot(index);
+        self.slots.get_mut(slot).and_then(Option::as_mut).ok_or_else(no_such_node)
     }
 
     /// In the order that they were added.
     pub fn iter(&self) -> impl Iterator<Item = (NodeIndex, &Node)> {
-        (0..).zip(&self.slots).filter_map(|(index, slot)| Some((index, slot.as_ref()?)))
+        let first_unswept = self.next_index - (self.slots.len() - self.swept.len()) as NodeIndex;
+        let indices = self.swept.iter().copied().chain(first_unswept..self.next_index);
+        indices.zip(&self.slots).filter_map(|(index, slot)| Some((index, slot.as_ref()?)))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Node> {
@@ -137,12 +155,18 @@ impl Nodes {
         self.iter().flat_map(|(to, node)| node.after.iter().map(move |&from| (from, to)))
     }
 
-    /// Every index is below this.
+    /// There are no more nodes than this.
     pub fn bound(&self) -> usize {
         self.slots.len()
     }
 
     pub fn add(&mut self, work: Work, after: &[NodeIndex]) -> Result<NodeIndex> {
+        if self.next_index == NodeIndex::MAX {
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                "the graph has had all the nodes that it can number",
+            ));
+        }
         self.check_dependencies(after).map(|()| self.push(work, Edges::from_slice(after)))
     }
 
@@ -159,39 +183,63 @@ impl Nodes {
     /// `after` holds live nodes, each once.
     #[inline]
     pub(super) fn push(&mut self, work: Work, after: Edges) -> NodeIndex {
-        let index = self.slots.len() as NodeIndex;
+        let index = self.next_index;
         if let Some(dependents) = &mut self.dependents {
-            after.iter().for_each(|&from| dependents[from as usize].push(index));
             dependents.push(Edges::new());
+            after.iter().for_each(|&from| self.dependents_of(from).push(index));
         }
         if let Operation::Free(memory) = &work.operation {
-            self.last_frees.insert(memory.address, index);
+            self.with_placement(|placement, nodes| placement.note_free_node(nodes, memory, index, &after));
         }
         self.slots.push(Some(Node { work, name: 0, after }));
+        self.next_index += 1;
         index
+    }
+
+    /// Lets `action` change the placement while it reads the nodes.
+    pub(super) fn with_placement<T>(&mut self, action: impl FnOnce(&mut Placement, &Self) -> T) -> T {
+        let mut placement = mem::take(&mut self.placement);
+        let result = action(&mut placement, self);
+        self.placement = placement;
+        result
     }
 
     /// Removes a node and its edges.
     pub fn remove(&mut self, index: NodeIndex) -> Result<Node> {
         self.get(index)?;
-        self.check_may_lose_edges()?;
-        for to in mem::take(&mut self.all_dependents()[index as usize]) {
+        self.prepare_to_lose_edges()?;
+        for to in mem::take(self.dependents_of(index)) {
             self.get_mut(to)?.after.retain(|from| *from != index);
         }
-        let node = self.slots[index as usize].take().ok_or_else(no_such_node)?;
-        node.after.iter().for_each(|&from| self.all_dependents()[from as usize].retain(|to| *to != index));
+        let slot = self.slot(index);
+        let node = self.slots[slot].take().ok_or_else(no_such_node)?;
+        node.after.iter().for_each(|&from| self.dependents_of(from).retain(|to| *to != index));
+        self.empty_slots += 1;
+        if self.empty_slots > self.slots.len() / 2 {
+            self.sweep();
+        }
         Ok(node)
+    }
+
+    fn sweep(&mut self) {
+        self.swept = self.iter().map(|(index, _)| index).collect();
+        if let Some(dependents) = &mut self.dependents {
+            let mut slots = self.slots.iter();
+            dependents.retain(|_| slots.next().is_some_and(Option::is_some));
+        }
+        self.slots.retain(Option::is_some);
+        self.empty_slots = 0;
     }
 
     pub fn dependents(&mut self, index: NodeIndex) -> Result<&[NodeIndex]> {
         self.get(index)?;
-        Ok(&self.all_dependents()[index as usize])
+        Ok(self.dependents_of(index))
     }
 
     pub fn link(&mut self, edges: &[(NodeIndex, NodeIndex)]) -> Result<()> {
         self.check_edges(edges, false)?;
         for &(from, to) in edges {
-            self.all_dependents()[from as usize].push(to);
+            self.dependents_of(from).push(to);
             self.get_mut(to)?.after.push(from);
         }
         Ok(())
@@ -199,34 +247,37 @@ impl Nodes {
 
     pub fn unlink(&mut self, edges: &[(NodeIndex, NodeIndex)]) -> Result<()> {
         self.check_edges(edges, true)?;
-        self.check_may_lose_edges()?;
+        self.prepare_to_lose_edges()?;
         for &(from, to) in edges {
-            self.all_dependents()[from as usize].retain(|other| *other != to);
+            self.dependents_of(from).retain(|other| *other != to);
             self.get_mut(to)?.after.retain(|other| *other != from);
         }
         Ok(())
     }
 
-    /// For each index, whether it is one of `nodes` or comes before one.
-    pub fn ancestry(&self, nodes: impl IntoIterator<Item = NodeIndex>) -> Vec<bool> {
-        let (mut reached, mut pending) = (vec![false; self.bound()], Vec::from_iter(nodes));
+    /// Tells whether a node is one of `nodes` or comes before one.
+    pub fn ancestry(&self, nodes: impl IntoIterator<Item = NodeIndex>) -> impl Fn(NodeIndex) -> bool {
+        let mut reached = vec![false; self.bound()];
+        let mut pending = Vec::from_iter(nodes);
         while let Some(index) = pending.pop() {
-            if let Some(Some(node)) = self.slots.get(index as usize)
-                && !mem::replace(&mut reached[index as usize], true)
+            if let Some(Some(node)) = self.slots.get(self.slot(index))
+                && !mem::replace(&mut reached[self.slot(index)], true)
             {
                 pending.extend(&node.after);
             }
         }
-        reached
+        move |index| reached.get(self.slot(index)) == Some(&true)
     }
 
-    fn check_may_lose_edges(&self) -> Result<()> {
-        match self.reuses_memory {
-            true => {
-                Err(Error::new(ErrorKind::NotSupported, "the graph's allocation nodes rely on its edges"))
-            }
-            false => Ok(()),
+    fn prepare_to_lose_edges(&mut self) -> Result<()> {
+        if self.placement.reuses_memory {
+            return Err(Error::new(
+                ErrorKind::NotSupported,
+                "the graph's allocation nodes rely on its edges",
+            ));
         }
+        self.placement.order.forget_edges();
+        Ok(())
     }
 
     fn check_edges(&mut self, edges: &[(NodeIndex, NodeIndex)], present: bool) -> Result<()> {
@@ -256,13 +307,15 @@ impl Nodes {
         }
     }
 
-    fn all_dependents(&mut self) -> &mut Vec<Edges> {
+    /// For a live node.
+    fn dependents_of(&mut self, index: NodeIndex) -> &mut Edges {
         let listed = self.dependents.take().unwrap_or_else(|| {
             let mut dependents = vec![Edges::new(); self.bound()];
-            self.edges().for_each(|(from, to)| dependents[from as usize].push(to));
+            self.edges().for_each(|(from, to)| dependents[self.slot(from)].push(to));
             dependents
         });
-        self.dependents.insert(listed)
+        let slot = self.slot(index);
+        &mut self.dependents.insert(listed)[slot]
     }
 }
 

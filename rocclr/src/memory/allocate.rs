@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use platform_pal::hsa::{Agent, Block, Lock, Pool};
+use platform_pal::hsa::{Agent, Block, Lock};
 
-use super::pool::Pooled;
+use super::reclaim::is_out_of_memory;
 use super::sharing::Imported;
 use super::{AddressMap, Allocation, Backing, Grain, MemoryKind};
 use crate::device::allocate_from;
+use crate::queue::Timeline;
 use crate::{Device, Error, Result, Runtime, queue};
 
 impl Backing for Block {
@@ -26,12 +27,14 @@ impl Backing for Lock {}
 impl Device {
     /// Allocates device memory. `size` is not 0.
     pub fn allocate(&'static self, size: usize, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
-        self.own(self.device_block(size, grain)?, grain, flags)
+        self.own(self.reclaiming(size, || self.block_if_room(size, grain))?, grain, flags)
     }
 
-    /// Allocates uncached device memory in one run of physical pages. `size` is not 0.
+    /// Allocates device memory in one run of physical pages, from the pool of uncached memory if there is one. `size` is not 0.
     pub fn allocate_contiguous(&'static self, size: usize, flags: u32) -> Result<Arc<Allocation>> {
-        self.own(self.block_from(size, Grain::Uncached, Pool::allocate_contiguous)?, Grain::Uncached, flags)
+        let pool = self.pools.device(Grain::Uncached);
+        let block = self.reclaiming(size, || allocate_from(size, || pool.allocate_contiguous(size)))?;
+        self.own(self.open_to_owner(block)?, pool.grain()?.unwrap_or(Grain::Coarse), flags)
     }
 
     fn own(&'static self, block: Block, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
@@ -39,49 +42,46 @@ impl Device {
         Allocation { grain, flags, ..allocation }.publish()
     }
 
+    /// Device memory for the runtime's own use. It waits for no pending free, since that may itself be waiting for us.
     pub(crate) fn device_block(&self, size: usize, grain: Grain) -> Result<Block> {
-        self.block_from(size, grain, Pool::allocate)
-    }
-
-    /// If `attempt` fails, gives back what the stream-ordered pools and the graphs keep idle, and tries again.
-    pub(super) fn reclaiming<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
-        attempt().or_else(|_| {
-            self.trim_pools(|pool| pool.trim(0))?;
-            self.trim_graph_memory().and_then(|()| attempt())
-        })
-    }
-
-    fn block_from(&self, size: usize, grain: Grain, method: Method) -> Result<Block> {
-        let block = self.reclaiming(|| allocate_from(size, || method(self.pools.device(grain), size)))?;
-        if self.pools.coarse.owner() != self.agent() {
-            // An APU with no memory of its own.
-            block.allow(&[self.agent()])?;
+        let outcome = self.block_if_room(size, grain);
+        if !is_out_of_memory(&outcome) {
+            return outcome;
         }
-        Ok(block)
+        self.release_idle_memory()?;
+        self.block_if_room(size, grain)
     }
 
     /// Frees the device memory that the program has allocated or imported. The device is idle.
     pub(crate) fn free_all_memory(&self) -> Result<()> {
-        let memory = AddressMap::of(Runtime::get()?);
+        let memory = AddressMap::of(self.runtime());
         for allocation in memory.owned_by(self) {
-            let is_plain = matches!(allocation.kind, MemoryKind::Device | MemoryKind::Imported);
-            if !is_plain || allocation.graph_memory().is_some() {
-                continue;
-            }
-            // A peer may still be using it.
-            allocation.wait_for_users()?;
-            match allocation.backing::<Pooled>() {
-                // An idle block is already free.
-                Some(pooled) => _ = pooled.free(&allocation),
-                None => _ = memory.remove(&allocation),
+            if matches!(allocation.kind, MemoryKind::Device | MemoryKind::Imported) && !allocation.is_carved {
+                // A peer may still be using it.
+                allocation.wait_for_users()?;
+                memory.remove(&allocation);
             }
         }
-        self.trim_pools(|pool| pool.trim(0))
+        self.free_pooled_memory()
+    }
+
+    /// Waits for the devices that may be using some memory of this one. `users` has one bit for each.
+    pub(super) fn wait_for_devices(&self, users: u64) -> Result<()> {
+        for device in self.runtime().devices().iter().filter(|device| users & device.bit() != 0) {
+            match queue::synchronize(device) {
+                // A lost device touches nothing more, and is no reason to keep another's memory.
+                Err(_) if *device != self => {}
+                result => result?,
+            }
+        }
+        Ok(())
     }
 
     /// Allocates pinned memory near this device, for every device. `size` is not 0.
     pub fn allocate_pinned(&'static self, size: usize, grain: Grain, flags: u32) -> Result<Arc<Allocation>> {
-        let block = self.host_block(size, grain)?;
+        let pool = self.host_pool(grain)?;
+        let block = allocate_from(size, || pool.allocate(size))?;
+        block.allow(&self.runtime().agents())?;
         let allocation = Allocation::new(MemoryKind::Pinned, self, block.address(), size, block);
         Allocation { grain, flags, ..allocation }.publish()
     }
@@ -99,11 +99,11 @@ impl Device {
     ) -> Result<Arc<Allocation>> {
         let runtime = Runtime::get()?;
         AddressMap::of(runtime).check_vacant(address, size)?;
+        let pool = self.host_pool(grain)?;
         // SAFETY: the caller vouches for the range.
-        let lock =
-            unsafe { self.pools.host(grain).lock(address, size, &runtime.agents()) }.map_err(|error| {
-                Error::invalid(error).about(format_args!("cannot lock the {size} bytes at {address:#x}"))
-            })?;
+        let lock = unsafe { pool.lock(address, size, &runtime.agents()) }.map_err(|error| {
+            Error::invalid(error).about(format_args!("cannot lock the {size} bytes at {address:#x}"))
+        })?;
         let device_address = lock.device_address();
         let allocation = Allocation::new(MemoryKind::Registered, self, address, size, lock);
         Allocation { grain, flags, device_address, ..allocation }.publish()
@@ -125,11 +125,8 @@ impl Allocation {
     /// Waits for all work that may use the memory, since HSA would not, and then releases it.
     pub fn free(self: Arc<Self>) -> Result<()> {
         self.wait_for_users()?;
-        if let Some(memory) = self.graph_memory() {
-            return memory.free(None);
-        }
-        if let Some(pooled) = self.backing::<Pooled>() {
-            return pooled.free(&self);
+        if let Some(outcome) = self.backing.free_part(self.address, None) {
+            return outcome;
         }
         if self.backing::<Imported>().is_some_and(Imported::close) {
             return Ok(());
@@ -140,18 +137,15 @@ impl Allocation {
         }
     }
 
-    pub(super) fn wait_for_users(&self) -> Result<()> {
-        let runtime = Runtime::get()?;
-        let users = self.users();
-        for device in runtime.devices().iter().filter(|device| users & device.bit() != 0) {
-            match queue::synchronize(device) {
-                // A lost device touches nothing more, and is no reason to keep another's memory.
-                Err(_) if *device != self.device => {}
-                result => result?,
-            }
+    /// Frees the memory once `stream` gets here. Only that of a pool or a graph spares the host the wait.
+    pub fn free_in_order(self: Arc<Self>, stream: Timeline) -> Result<()> {
+        match self.backing.free_part(self.address, Some(stream)) {
+            Some(outcome) => outcome,
+            None => stream.synchronize().and_then(|()| self.free()),
         }
-        Ok(())
+    }
+
+    pub(super) fn wait_for_users(&self) -> Result<()> {
+        self.device.wait_for_devices(self.users())
     }
 }
-
-type Method = fn(Pool, usize) -> platform_pal::hsa::Result<Block>;

@@ -4,8 +4,8 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::Allocation;
 use super::watch::Withdrawn;
+use super::{Allocation, MemoryPool};
 use crate::device::{Key, Runtime};
 use crate::sync::{RwLock, rank};
 use crate::{Device, Error, ErrorKind, Result};
@@ -90,6 +90,12 @@ impl AddressMap {
     /// The allocation that holds `address`.
     #[inline]
     pub fn find(&self, address: usize) -> Option<Arc<Allocation>> {
+        self.find_listed(address)?.narrowed_to(address)
+    }
+
+    /// As [`find`](Self::find), but for a block of a pool or a graph it gives the whole range.
+    #[inline]
+    pub(super) fn find_listed(&self, address: usize) -> Option<Arc<Allocation>> {
         let contents = self.0.read();
         // SAFETY: the tree holds an `Arc` of it while we hold the lock.
         contents.find(address).map(|found| unsafe {
@@ -98,12 +104,24 @@ impl AddressMap {
         })
     }
 
-    /// As [`find`](Self::find), without taking a reference. `read` runs under the map's lock.
+    /// A shortcut to [`find`](Self::find) that takes no reference. `read` runs under the map's lock. It gives `None` for
+    /// a block of a pool or a graph too.
     #[inline]
     pub fn inspect<T>(&self, address: usize, read: impl FnOnce(&Allocation) -> T) -> Option<T> {
+        self.inspect_listed(address, |found| (!found.is_carved).then(|| read(found)))
+    }
+
+    /// The pool whose addresses hold this one.
+    #[inline]
+    pub fn pool_at(&self, address: usize) -> Option<Arc<MemoryPool>> {
+        self.inspect_listed(address, |found| found.pool().cloned())
+    }
+
+    #[inline]
+    fn inspect_listed<T>(&self, address: usize, read: impl FnOnce(&Allocation) -> Option<T>) -> Option<T> {
         let contents = self.0.read();
         // SAFETY: the tree holds it while we hold the lock.
-        contents.find(address).map(|found| read(unsafe { &*found }))
+        contents.find(address).and_then(|found| read(unsafe { &*found }))
     }
 
     pub fn owned_by(&self, device: &Device) -> Vec<Arc<Allocation>> {

@@ -1,20 +1,27 @@
 //! Memory objects: ranges that the GPUs can reach, and the map that finds one from any address inside it.
 
 mod allocate;
+pub(crate) mod carved;
+mod foreign;
+mod grain;
 mod managed;
 mod map;
 pub mod peers;
 mod pool;
+pub(crate) mod reclaim;
 mod region;
 mod resolve;
 mod sharing;
+pub(crate) mod suballocator;
 mod virtual_memory;
 pub(crate) mod watch;
 
 use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+pub use foreign::identify;
 pub use map::AddressMap;
 use platform_pal::hsa::Block;
 pub use platform_pal::hsa::{Access, Advice, Agent, Grain, SvmRange};
@@ -27,8 +34,9 @@ pub use sharing::MemoryTicket;
 pub use virtual_memory::PhysicalMemory;
 pub use watch::WATCHER_VARIABLE;
 
+use crate::queue::Timeline;
 use crate::sync::{Mutex, rank};
-use crate::{Device, Result, Runtime};
+use crate::{Device, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemoryKind {
@@ -58,6 +66,26 @@ pub trait Backing: Any + Send + Sync {
     fn block(&self) -> Option<&Block> {
         None
     }
+
+    /// One bit for each device that was given the memory through another allocation.
+    fn users(&self) -> u64 {
+        0
+    }
+
+    /// For a [carved](carved) range, the block that holds `address`.
+    fn part_at(&self, _address: usize) -> Option<Arc<Allocation>> {
+        None
+    }
+
+    /// For a carved range in which blocks overlap, one allocation that covers all those at `address`.
+    fn all_around(&self, _address: usize) -> Option<Arc<Allocation>> {
+        None
+    }
+
+    /// For a carved range, frees the block at `address`: once `stream` gets here or, with none, at once.
+    fn free_part(&self, _address: usize, _stream: Option<Timeline>) -> Option<Result<()>> {
+        None
+    }
 }
 
 pub struct Allocation {
@@ -72,12 +100,14 @@ pub struct Allocation {
     pub size: usize,
     /// The API's own flags, kept for its queries.
     pub flags: u32,
-    /// A global variable of some code, and so not the program's to free.
+    /// A global variable of some code, or another library's memory, and so not the program's to free.
     pub is_global: bool,
     /// Unique in the life of the process.
     pub serial: u64,
     /// The program wants blocking copies of it to return only when they are done.
     pub synchronous: AtomicBool,
+    /// It only stands for the blocks that its backing carves from it.
+    is_carved: bool,
     backing: Box<dyn Backing>,
     /// One bit for each device that device memory is mapped to.
     mapped_to: Mutex<u64, { rank::PEER_MAPPING }>,
@@ -105,6 +135,7 @@ impl Allocation {
             is_global: kind == MemoryKind::Variable,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             synchronous: AtomicBool::new(false),
+            is_carved: false,
             backing: Box::new(backing),
             mapped_to: Mutex::new(device.bit()),
             copied_by: AtomicU64::new(0),
@@ -133,8 +164,18 @@ impl Allocation {
     pub fn may_reach(&self, address: usize, distance: usize) -> bool {
         match self.kind {
             MemoryKind::Mapped => self.run_reaches(address, distance),
-            _ => distance < self.size - self.offset_of(address),
+            _ if distance < self.size - self.offset_of(address) => true,
+            _ => self
+                .backing
+                .all_around(address)
+                .is_some_and(|all| distance < all.size - all.offset_of(address)),
         }
+    }
+
+    /// The block at `address` if this is a carved range, and otherwise this.
+    #[inline]
+    fn narrowed_to(self: Arc<Self>, address: usize) -> Option<Arc<Self>> {
+        if self.is_carved { self.backing.part_at(address) } else { Some(self) }
     }
 
     #[inline]
@@ -142,10 +183,13 @@ impl Allocation {
         self.synchronous.load(Ordering::Relaxed)
     }
 
-    /// The grain that the memory got, which is another than was asked for where the machine lacks that kind.
+    /// The grain that the memory got. A machine with no coarse-grained pool of its kind gives it finer.
     pub fn actual_grain(&self) -> Result<Grain> {
+        if self.grain != Grain::Coarse {
+            return Ok(self.grain);
+        }
         let pools = &self.device.pools;
-        let pool = if self.is_on_host() { pools.host(self.grain) } else { pools.device(self.grain) };
+        let pool = if self.is_on_host() { pools.host_coarse } else { pools.coarse };
         Ok(pool.grain()?.unwrap_or(self.grain))
     }
 
@@ -172,7 +216,8 @@ impl Allocation {
         if self.is_on_host() || self.kind == MemoryKind::Mapped {
             u64::MAX
         } else {
-            *self.mapped_to.lock() | self.copied_by.load(Ordering::Relaxed)
+            let mapped_to = *self.mapped_to.lock();
+            mapped_to | self.copied_by.load(Ordering::Relaxed) | self.backing.users()
         }
     }
 
@@ -182,8 +227,7 @@ impl Allocation {
             return Ok(true);
         }
         let wanted = *mapped_to | peer.bit();
-        let devices = Runtime::get()?.devices().iter().filter(|device| wanted & device.bit() != 0);
-        let agents: Vec<_> = devices.map(|device| device.agent()).collect();
+        let agents = self.device.runtime().agents_among(wanted);
         let shared = peer.can_reach(self.device) && self.backing.share(&agents)?;
         if shared {
             *mapped_to = wanted;

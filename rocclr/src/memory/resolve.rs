@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::foreign::foreign_memory;
 use super::{Access, AddressMap, Allocation, Extent, MemoryKind, Place};
 use crate::device::Runtime;
 use crate::error::{Error, Result};
@@ -14,7 +15,12 @@ pub fn resolve(place: Place, extent: Extent, access: Access) -> Result<(Place, O
     let address = place.address;
     let span = place.span(extent).filter(|_| address != 0);
     let span = span.ok_or_else(|| Error::invalid(format_args!("{extent:?} does not fit {place:x?}")))?;
-    let Some(allocation) = AddressMap::of(runtime).find(address) else { return Ok((place, None)) };
+    let found = match AddressMap::of(runtime).find_listed(address) {
+        Some(listed) if listed.is_carved => Some(block_for(&listed, address, span)?),
+        Some(listed) => Some(listed),
+        None => foreign_memory(runtime, address),
+    };
+    let Some(allocation) = found else { return Ok((place, None)) };
     if allocation.kind == MemoryKind::Mapped {
         return Ok((place, Some(runtime.view(address, span, access)?)));
     }
@@ -25,4 +31,15 @@ pub fn resolve(place: Place, extent: Extent, access: Access) -> Result<(Place, O
         )));
     }
     Ok((Place { address: allocation.device_address + offset, ..place }, Some(allocation)))
+}
+
+/// The block of a carved range that a copy means. The range's other addresses are not pageable memory.
+fn block_for(range: &Allocation, address: usize, span: usize) -> Result<Arc<Allocation>> {
+    let block = range.backing.part_at(address);
+    let block = block
+        .ok_or_else(|| Error::invalid(format_args!("{address:#x} is free memory of a pool or graph")))?;
+    if span > block.size - block.offset_of(address) {
+        return Ok(range.backing.all_around(address).unwrap_or(block));
+    }
+    Ok(block)
 }

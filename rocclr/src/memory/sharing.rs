@@ -4,8 +4,9 @@ use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
-use platform_pal::hsa::{Agent, BlockToken, Import};
+use platform_pal::hsa::{Agent, Block, BlockToken, Import};
 
+use super::carved::Slab;
 use super::{AddressMap, Allocation, Backing, MemoryKind};
 use crate::sync::{LeafMutex, Mutex, rank};
 use crate::{Device, Error, ErrorKind, Result, Runtime};
@@ -19,12 +20,26 @@ pub struct MemoryTicket {
     /// Where AMD's runtime notes the address that was asked about, and then ignores it.
     offset: usize,
     process: u32,
-    unused: u32,
+    /// [`PART`] if the ticket is for the block at `offset`. AMD's runtime may leave anything here.
+    kind: u32,
     /// Tells the allocation from a later one that HSA gives the same token.
     serial: u64,
 }
 
+const PART: u32 = u32::from_le_bytes(*b"part");
+
 impl MemoryTicket {
+    fn of(block: &Block, serial: u64) -> Result<Self> {
+        let token = block.export().map_err(Error::invalid)?;
+        Ok(Self { token, size: block.size(), offset: 0, process: std::process::id(), kind: 0, serial })
+    }
+
+    /// For the block at `address`. All blocks of a slab share its mapping in the importer.
+    pub(super) fn of_part(slab: &Slab, address: usize) -> Result<Self> {
+        let whole = Self::of(&slab.block, slab.serial())?;
+        Ok(Self { offset: address - slab.block.address(), kind: PART, ..whole })
+    }
+
     pub fn is_blank(&self) -> bool {
         self.size == 0
     }
@@ -62,17 +77,13 @@ impl Imported {
 
 impl Allocation {
     pub fn export(&self) -> Result<MemoryTicket> {
+        if let Some(pool) = self.pool() {
+            return pool.export(self);
+        }
         let block = self.backing.block().filter(|_| self.kind != MemoryKind::Managed);
         let block = block
             .ok_or_else(|| Error::invalid(format_args!("{self:?} are of a kind that cannot be shared")))?;
-        Ok(MemoryTicket {
-            token: block.export().map_err(Error::invalid)?,
-            size: self.size,
-            offset: 0,
-            process: std::process::id(),
-            unused: 0,
-            serial: self.serial,
-        })
+        MemoryTicket::of(block, self.serial)
     }
 
     /// Makes imported memory outlast one more [`free`](Self::free). False if it is too late.
@@ -103,6 +114,10 @@ impl Runtime {
 impl Device {
     /// The start of the allocation that a ticket names. Tickets of one allocation share one mapping, which each must free.
     pub fn attach(&'static self, ticket: &MemoryTicket) -> Result<usize> {
+        let offset = if ticket.kind == PART { ticket.offset } else { 0 };
+        if offset >= ticket.size {
+            return Err(Error::invalid("the handle names no memory"));
+        }
         let (base, mut attached) = (MemoryTicket { offset: 0, ..*ticket }, ATTACHED.lock());
         attached.retain(|(_, allocation)| allocation.strong_count() != 0);
         let mut known =
@@ -111,12 +126,12 @@ impl Device {
         let memory = AddressMap::of(Runtime::get()?);
         let is_listed = |allocation: &Arc<Allocation>| memory.find(allocation.address).is_some();
         if let Some(allocation) = known.find(|allocation| is_listed(allocation) && allocation.reopen()) {
-            return Ok(allocation.address);
+            return Ok(allocation.address + offset);
         }
         let memory = Import::attach(self.agent().hsa(), ticket.token, ticket.size, &self.with_peers()?);
         let allocation = self.adopt(memory.map_err(Error::invalid)?)?;
         attached.push((base, Arc::downgrade(&allocation)));
-        Ok(allocation.address)
+        Ok(allocation.address + offset)
     }
 
     /// Maps a dma-buf of at least `size` bytes, such as one that Vulkan has exported.
@@ -137,8 +152,9 @@ impl Device {
     }
 
     fn with_peers(&self) -> Result<Vec<Agent>> {
+        let runtime = self.runtime();
         let devices =
-            Runtime::get()?.devices().iter().filter(|device| **device == self || device.can_reach(self));
-        Ok(devices.map(|device| device.agent()).collect())
+            runtime.devices().iter().copied().filter(|device| *device == self || device.can_reach(self));
+        Ok(runtime.agents_among(Device::bits(devices) & runtime.shown_devices()))
     }
 }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use platform_pal::hsa::{Access, Physical, Reservation, VirtualMapping};
 
 use super::{AddressMap, Allocation, Backing, MemoryKind};
-use crate::device::no_memory;
 use crate::sync::{LeafMutex, Mutex, rank};
 use crate::{Device, Error, ErrorKind, Result, Runtime};
 
@@ -45,11 +44,16 @@ struct View;
 impl Backing for View {}
 
 impl PhysicalMemory {
-    pub fn new(device: &'static Device, size: usize) -> Result<Self> {
+    pub fn new(device: &'static Device, size: usize, is_uncached: bool) -> Result<Self> {
+        device.check_can_map()?;
         if size == 0 || !size.is_multiple_of(device.mapping_granule()?) {
             return Err(Error::invalid(format_args!("{size} bytes are not a multiple of the granularity")));
         }
-        Ok(Self { device, size, memory: device.physical_memory(size)? })
+        let memory = device.reclaiming(size, || match is_uncached {
+            true => device.uncached_physical_memory_if_room(size),
+            false => device.physical_memory_if_room(size),
+        })?;
+        Ok(Self { device, size, memory })
     }
 
     pub fn import(device: &'static Device, mut file: &File) -> Result<Self> {
@@ -89,8 +93,11 @@ impl PhysicalMemory {
 }
 
 impl Device {
-    pub(crate) fn physical_memory(&self, size: usize) -> Result<Physical> {
-        self.reclaiming(|| Physical::new(self.pools.coarse, size).map_err(|error| no_memory(size, &error)))
+    pub fn check_can_map(&self) -> Result<()> {
+        match self.runtime().hsa.has_virtual_memory() {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::NotSupported, "the driver has no virtual memory calls")),
+        }
     }
 
     /// The unit of reservations, physical memory and mappings.

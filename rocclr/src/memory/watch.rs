@@ -84,7 +84,7 @@ impl Drop for Withdrawn {
         // The program's own memory may have been registered again meanwhile.
         if let Some(watcher) = *WATCHER
             && Runtime::running()
-                .is_some_and(|runtime| AddressMap::of(runtime).find(allocation.address).is_none())
+                .is_some_and(|runtime| AddressMap::of(runtime).find_listed(allocation.address).is_none())
         {
             call(watcher, Event::Freed as u32 | REACHED, allocation.device_address, allocation.size, stack);
         }
@@ -96,6 +96,8 @@ impl Allocation {
         let event = match self.kind {
             // Code objects and the device heap lay these out themselves.
             MemoryKind::Variable => return,
+            // Its owner tells of each block.
+            _ if self.is_carved => return,
             _ if !is_live => Event::Freed,
             MemoryKind::Device => Event::DeviceMemory,
             MemoryKind::Pinned | MemoryKind::Managed if !self.is_global => Event::HostMemory,

@@ -24,7 +24,19 @@ impl Awaited {
     }
 }
 
+impl PartialEq for Position {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.number == other.0.number && std::ptr::eq(self.0.slot, other.0.slot)
+    }
+}
+
 impl Position {
+    /// As [`is_passed`](Self::is_passed), without asking the hardware.
+    pub fn is_known_passed(self) -> bool {
+        self.0.is_known_reached()
+    }
+
     /// Work that no mark follows yet counts as unfinished.
     pub fn is_passed(self) -> Result<bool> {
         let Point { slot, number } = self.0;

@@ -22,15 +22,13 @@ pub const OWN_KERNELS: Rank = 35;
 pub const OWN_STREAMS: Rank = 40;
 /// The kernels and variables that have been looked up in a module.
 pub const MODULE: Rank = 45;
-/// A device's list of stream-ordered pools.
-pub const POOL_LIST: Rank = 50;
-/// One stream-ordered pool.
-pub const POOL: Rank = 55;
 /// The reserved address ranges, and the imports.
 pub const RESERVATIONS: Rank = 60;
 /// The devices that an allocation is mapped to.
 pub const PEER_MAPPING: Rank = 65;
-/// One range of graph memory.
+/// One stream-ordered pool.
+pub const POOL: Rank = 68;
+/// A device's graph memory.
 pub const GRAPH_MEMORY: Rank = 70;
 
 /// The watcher takes the locks from here on, so a thread that waited under one could stall every stream.

@@ -31,6 +31,22 @@ inline hipMemPool_t new_pool(hipMemAllocationHandleType handles = hipMemHandleTy
   return pool;
 }
 
+inline uint64_t gauge(hipMemPool_t pool, hipMemPoolAttr attribute) {
+  uint64_t bytes = 1;
+  HIP(hipMemPoolGetAttribute(pool, attribute, &bytes));
+  return bytes;
+}
+
+inline void set(hipMemPool_t pool, hipMemPoolAttr attribute, uint64_t value) {
+  HIP(hipMemPoolSetAttribute(pool, attribute, &value));
+}
+
+inline char* take(hipMemPool_t pool, size_t size, hipStream_t stream) {
+  char* memory;
+  HIP(hipMallocFromPoolAsync((void**)&memory, size, pool, stream));
+  return memory;
+}
+
 const hipMemAllocationProp kPhysical = {hipMemAllocationTypePinned, hipMemHandleTypePosixFileDescriptor,
                                         {hipMemLocationTypeDevice, 0}};
 

@@ -4,22 +4,6 @@
 
 #include "fixtures.h"
 
-static uint64_t gauge(hipMemPool_t pool, hipMemPoolAttr attribute) {
-  uint64_t bytes = 1;
-  HIP(hipMemPoolGetAttribute(pool, attribute, &bytes));
-  return bytes;
-}
-
-static void set(hipMemPool_t pool, hipMemPoolAttr attribute, uint64_t value) {
-  HIP(hipMemPoolSetAttribute(pool, attribute, &value));
-}
-
-static char* take(hipMemPool_t pool, size_t size, hipStream_t stream) {
-  char* memory;
-  HIP(hipMallocFromPoolAsync((void**)&memory, size, pool, stream));
-  return memory;
-}
-
 // test-gpus: 2
 CASE(the_current_pool_serves_its_device_until_it_is_destroyed) {
   hipMemPool_t standard, current, pool = new_pool();

@@ -132,7 +132,9 @@ CASE(a_block_of_an_exported_pool_reaches_another_process) {
   HIP_FAILS(hipMemPoolExportToShareableHandle(&descriptor, new_pool(), kind, 0), hipErrorInvalidValue);
   HIP(hipMemPoolSetAccess(pool, &grant, 1));
   HIP(hipMemPoolExportToShareableHandle(&descriptor, pool, kind, 0));
-  HIP(hipMallocFromPoolAsync(&memory, 64, pool, nullptr));
+  // The block is not the first of its slab.
+  take(pool, 64, nullptr);
+  memory = take(pool, 64, nullptr);
   put(memory, pattern(64));
   HIP(hipMemPoolExportPointer(&data, memory));
   child.send_descriptor(descriptor);

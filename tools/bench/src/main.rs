@@ -6,6 +6,7 @@ mod graphs;
 mod host;
 mod kernels;
 mod plot;
+mod pools;
 mod process;
 mod rtc;
 mod table;
@@ -57,6 +58,8 @@ enum Benchmark {
     Shapes,
     /// Graphs' memory over 200,000 rounds, and their host cost at 10,000 and 100,000 nodes
     Graphs,
+    /// The memory that pools reserve on typical traces, and the host's cost of their calls, against AMD's CLR
+    Pools,
     /// hipRTC's compile time, first and repeated, against AMD's hipRTC
     Rtc,
     /// Measure nothing: redraw docs/performance.svg from the tables of docs/performance.md
@@ -86,6 +89,7 @@ fn main() -> Result<()> {
         Some(Benchmark::Scaling) => host::measure(host::SCALING_SOURCE, Vec::new(), cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
         Some(Benchmark::Graphs) => graphs::measure(),
+        Some(Benchmark::Pools) => pools::measure(cli.rounds),
         Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
         Some(Benchmark::Plot) => plot::draw(),
         None => host::measure(host::SOURCE, Vec::new(), cli.rounds).and(kernels::measure(

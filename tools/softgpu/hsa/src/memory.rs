@@ -13,6 +13,9 @@ use crate::injection::{Resource, acquiring, releasing};
 use crate::pools::global_flags;
 use crate::runtime::{Runtime, entry, opened};
 
+/// ROCm 7's. ROCr describes such memory as it does that of the kernarg pool.
+const UNCACHED_FLAG: u32 = 8;
+
 type OnFree = extern "C" fn(Address, Address);
 
 pub struct FreeCallback {
@@ -25,12 +28,19 @@ pub struct FreeCallback {
 pub extern "C" fn hsa_amd_memory_pool_allocate(
     pool: hsa_amd_memory_pool_t,
     size: u64,
-    _flags: u32,
+    flags: u32,
     pointer: Out<Address>,
 ) -> Status {
     acquiring(Resource::Allocation, |runtime| {
         require(size > 0 && !pointer.is_null(), BAD_ARGUMENT)?;
-        pointer.write(runtime.allocate(runtime.pool(pool)?, size)?)
+        let pool = runtime.pool(pool)?;
+        let grain = match pool.grain {
+            Grain::Group => Grain::Group,
+            _ if flags & UNCACHED_FLAG != 0 => Grain::Kernarg,
+            Grain::Coarse if flags & HSA_AMD_MEMORY_POOL_PCIE_FLAG != 0 => Grain::Fine,
+            grain => grain,
+        };
+        pointer.write(runtime.allocate(Pool { grain, ..pool }, size)?)
     })
 }
 

@@ -98,6 +98,10 @@ impl Driver {
     pub fn serve(&'static self, call: &Call) -> Result<()> {
         require(self.is_ours(), EBADF)?;
         match call.request().ok_or(ENOTTY)? {
+            // ROCr has its virtual memory calls from 1.15 on.
+            request::GET_VERSION if self.device.profile.no_vmm => {
+                call.answer(|version| *version = [1u32, 14])
+            }
             request::GET_VERSION => call.answer(|version| *version = VERSION),
             request::GET_CLOCK_COUNTERS => call.serve(|it| self.read_clocks(it)),
             request::GET_PROCESS_APERTURES => call.serve(|it| self.list_apertures(it)),
