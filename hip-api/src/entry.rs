@@ -1,6 +1,5 @@
 //! What every entry point does: start the runtime, catch panics, log, and record the last error.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 use hip_sys::*;
@@ -107,9 +106,7 @@ pub fn without_runtime(name: &'static str, body: impl FnOnce() -> Result<()>) ->
 /// Runs `body` and logs its failure, for the entry points that do not return a status.
 #[inline]
 pub fn attempt<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> std::result::Result<T, Status> {
-    // The panic hook has printed the cause.
-    let outcome = catch_unwind(AssertUnwindSafe(|| body().map_err(|error| report(name, error))));
-    outcome.unwrap_or(Err(hipErrorUnknown))
+    platform_pal::ffi::guard(|| body().map_err(|error| report(name, error))).unwrap_or(Err(hipErrorUnknown))
 }
 
 #[cold]

@@ -56,6 +56,6 @@ mod prelude {
     pub(crate) use crate::Status;
     pub(crate) use crate::entry::Hip;
     pub(crate) use crate::error::{HipError, OrCode, Result, ensure};
-    pub(crate) use crate::pointer::{Address, In, Out, Text};
+    pub(crate) use crate::pointer::{Address, In, InOut, Out, Text};
     pub(crate) use crate::stream::StreamHandle;
 }

@@ -23,24 +23,25 @@ pub fn hipLinkCreate(
 ) -> Result<()> {
     out.required()?;
     // SAFETY: HIP's contract for the two lists.
-    out.set(LINKERS.insert(unsafe { Linker::new(count, options.as_ptr(), values.as_ptr()) }?))
+    let linker = unsafe { Linker::new(options.list(count as usize)?, values.list(count as usize)?) }?;
+    out.set(LINKERS.insert(linker))
 }
 
 #[entry]
 pub fn hipLinkAddData(
     state: Handle,
     input_type: c_uint,
-    image: In<c_void>,
+    image: In<u8>,
     size: usize,
-    name: In<c_char>,
+    name: Text,
     _option_count: c_uint,
     _options: Address,
     _values: Address,
 ) -> Result<()> {
-    ensure(!image.as_ptr().is_null() && size != 0, hipErrorInvalidImage)?;
-    // SAFETY: HIP's contract for the image and its name.
-    let add =
-        |linker: &mut Linker| unsafe { linker.add_data(input_type, image.as_ptr(), size, name.as_ptr()) };
+    ensure(!image.is_null() && size != 0, hipErrorInvalidImage)?;
+    // SAFETY: HIP's contract makes the size that of the image.
+    let image = unsafe { image.list(size) }?;
+    let add = |linker: &mut Linker| linker.add_data(input_type, image, name.optional());
     Ok(LINKERS.with(state, add).ok_or(hipErrorInvalidHandle)??)
 }
 
@@ -48,14 +49,13 @@ pub fn hipLinkAddData(
 pub fn hipLinkAddFile(
     state: Handle,
     input_type: c_uint,
-    path: In<c_char>,
+    path: Text,
     _option_count: c_uint,
     _options: Address,
     _values: Address,
 ) -> Result<()> {
     ensure(!state.is_null(), hipErrorInvalidHandle)?;
-    // SAFETY: HIP's contract for the path.
-    let add = |linker: &mut Linker| unsafe { linker.add_file(input_type, path.as_ptr()) };
+    let add = |linker: &mut Linker| linker.add_file(input_type, path.optional());
     Ok(LINKERS.with(state, add).ok_or(hipErrorInvalidValue)??)
 }
 

@@ -2,12 +2,9 @@
 //!
 //! The entry points are plain `extern "C"` functions, which libhiprtc and libamdhip64 both export. They check
 //! their arguments, give AMD's return codes, and leave the work to `rocclr::compiler`.
-//!
-//! # Safety
-//! Every entry point takes pointers that are null or valid as `hiprtc.h` describes. Handles are never
-//! dereferenced, so a stale one is only an error.
+//! Handles are never dereferenced, so a stale one is only an error.
 
-#![allow(non_snake_case, clippy::missing_safety_doc)]
+#![allow(non_snake_case)]
 
 mod builtins;
 mod device;

@@ -1,9 +1,9 @@
-use std::ffi::{c_char, c_uint, c_void};
+use std::ffi::{c_uint, c_void};
 
 use crate::device;
 use crate::handles::Handle;
 use crate::linker::{LINKERS, LinkError, Linker, input};
-use crate::pointers::{require, write};
+use crate::pointers::{In, Out, Text};
 use crate::status::{Result, Status, entry};
 
 impl From<LinkError> for Status {
@@ -25,47 +25,45 @@ fn not_spirv(input_type: c_uint) -> Result<c_uint> {
     if input_type == input::SPIRV { Err(Status::InvalidInput) } else { Ok(input_type) }
 }
 
-pub unsafe extern "C" fn hiprtcLinkCreate(
-    option_count: c_uint,
-    options: *const c_uint,
-    values: *const *mut c_void,
-    state: *mut Handle,
+pub extern "C" fn hiprtcLinkCreate(
+    count: c_uint,
+    options: In<c_uint>,
+    values: In<*mut c_void>,
+    state: Out<Handle>,
 ) -> Status {
     entry(|| {
-        require(state)?;
-        // SAFETY: the caller's arrays are null or as documented, and its output is writable.
-        unsafe { write(state, LINKERS.insert(Linker::new(option_count, options, values)?)) }
+        state.required()?;
+        // SAFETY: hipRTC's contract for the two lists.
+        let linker = unsafe { Linker::new(options.list(count as usize)?, values.list(count as usize)?) }?;
+        state.set(LINKERS.insert(linker))
     })
 }
 
 /// The three trailing arguments, options for this one input, have no meaning and are not read.
-pub unsafe extern "C" fn hiprtcLinkAddFile(state: Handle, input_type: c_uint, path: *const c_char) -> Status {
-    // SAFETY: the caller's string is null or readable.
-    with_linker(state, |linker| Ok(unsafe { linker.add_file(not_spirv(input_type)?, path) }?))
+pub extern "C" fn hiprtcLinkAddFile(state: Handle, input_type: c_uint, path: Text) -> Status {
+    with_linker(state, |linker| Ok(linker.add_file(not_spirv(input_type)?, path.optional())?))
 }
 
 /// The three trailing arguments, options for this one input, have no meaning and are not read.
-pub unsafe extern "C" fn hiprtcLinkAddData(
+pub extern "C" fn hiprtcLinkAddData(
     state: Handle,
     input_type: c_uint,
-    image: *const c_void,
+    image: In<u8>,
     size: usize,
-    name: *const c_char,
-) -> Status {
-    // SAFETY: the caller's image and string are null or readable.
-    with_linker(state, |linker| Ok(unsafe { linker.add_data(not_spirv(input_type)?, image, size, name) }?))
-}
-
-pub unsafe extern "C" fn hiprtcLinkComplete(
-    state: Handle,
-    code: *mut *const c_void,
-    size: *mut usize,
+    name: Text,
 ) -> Status {
     with_linker(state, |linker| {
-        require(code).and(require(size))?;
+        // SAFETY: hipRTC's contract makes the size that of the image.
+        let image = unsafe { image.list(size) }?;
+        Ok(linker.add_data(not_spirv(input_type)?, image, name.optional())?)
+    })
+}
+
+pub extern "C" fn hiprtcLinkComplete(state: Handle, code: Out<*const u8>, size: Out<usize>) -> Status {
+    with_linker(state, |linker| {
+        code.required().and(size.required())?;
         let linked = linker.complete(device::current_target()).or(Err(Status::Linking))?;
-        // SAFETY: the caller's outputs are writable.
-        unsafe { write(code, linked.as_ptr().cast()).and(write(size, linked.len())) }
+        code.set(linked.as_ptr()).and(size.set(linked.len()))
     })
 }
 

@@ -1,6 +1,6 @@
 //! Link states, which `hiprtcLink*` and HIP's own `hipLink*` share. Each maps a [`LinkError`] to its own codes.
 
-use std::ffi::{OsString, c_char, c_uint, c_void};
+use std::ffi::{CStr, OsString, c_uint, c_void};
 use std::path::Path;
 
 use code_object::Target;
@@ -9,7 +9,7 @@ use rocclr::log::{self, Level};
 
 use crate::handles::Handles;
 use crate::options::from_environment;
-use crate::pointers::{array, text, texts};
+use crate::pointers::{In, owned, texts};
 
 pub static LINKERS: Handles<Linker> = Handles::new();
 
@@ -71,11 +71,8 @@ pub struct Linker {
 
 impl Linker {
     /// # Safety
-    /// The arrays are null or have `count` elements, and each value is what its option documents.
-    pub unsafe fn new(count: c_uint, options: *const c_uint, values: *const *mut c_void) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        let (options, values) = unsafe { array(options, count).ok().zip(array(values, count).ok()) }
-            .ok_or(LinkError::BadArgument)?;
+    /// Each value must be what its option documents.
+    pub unsafe fn new(options: &[c_uint], values: &[*mut c_void]) -> Result<Self> {
         if values.iter().any(|value| value.is_null()) {
             return Err(LinkError::BadOption);
         }
@@ -85,8 +82,9 @@ impl Linker {
 
         let level = number(option::OPTIMIZATION_LEVEL).unwrap_or(3).min(3);
         let back_end = pointer(option::BACK_END_OPTIONS).unwrap_or_default();
+        let back_end_count = number(option::BACK_END_OPTION_COUNT).unwrap_or(0);
         // SAFETY: the caller's promise.
-        let back_end = unsafe { texts(back_end.cast(), number(option::BACK_END_OPTION_COUNT).unwrap_or(0)) };
+        let back_end = unsafe { texts(In::from_raw(back_end.cast()), back_end_count) };
         Ok(Self {
             options: [format!("-O{level}").into()]
                 .into_iter()
@@ -100,29 +98,19 @@ impl Linker {
         })
     }
 
-    /// # Safety
-    /// `image` is null or has `size` bytes, and `name` is null or a C string.
-    pub unsafe fn add_data(
-        &mut self,
-        input_type: c_uint,
-        image: *const c_void,
-        size: usize,
-        name: *const c_char,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let (bytes, name) = unsafe { (array(image.cast::<u8>(), size), text(name).unwrap_or_default()) };
-        let bytes = bytes.ok().filter(|bytes| !bytes.is_empty()).ok_or(LinkError::BadArgument)?;
+    pub fn add_data(&mut self, input_type: c_uint, bytes: &[u8], name: Option<&CStr>) -> Result<()> {
+        if bytes.is_empty() {
+            return Err(LinkError::BadArgument);
+        }
         let kind = input_kind(input_type)?;
-        self.inputs.push(LinkInput { name: name.display().to_string(), kind, bytes: bytes.to_vec() });
+        let name = name.unwrap_or_default().to_string_lossy().into_owned();
+        self.inputs.push(LinkInput { name, kind, bytes: bytes.to_vec() });
         Ok(())
     }
 
-    /// # Safety
-    /// `path` is null or a C string.
-    pub unsafe fn add_file(&mut self, input_type: c_uint, path: *const c_char) -> Result<()> {
+    pub fn add_file(&mut self, input_type: c_uint, path: Option<&CStr>) -> Result<()> {
         let kind = input_kind(input_type)?;
-        // SAFETY: the caller's promise.
-        let path = unsafe { text(path) }.or(Err(LinkError::BadArgument))?;
+        let path = owned(path.ok_or(LinkError::BadArgument)?);
         let name = Path::new(&path).display().to_string();
         let bytes = std::fs::read(&path)
             .map_err(|cause| self.fail(format!("error: cannot read {name}: {cause}\n")))?;

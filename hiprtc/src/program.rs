@@ -7,7 +7,7 @@ use rocclr::compiler::{Built, Compilation, Language, Product, SourceFile};
 
 use crate::handles::{Handle, Handles};
 use crate::options::Options;
-use crate::pointers::{require, text, texts, write, write_bytes};
+use crate::pointers::{In, Out, Text, owned, texts};
 use crate::status::{Result, Status, entry};
 
 static PROGRAMS: Handles<Program> = Handles::new();
@@ -82,53 +82,49 @@ fn without_ampersand(expression: &OsStr) -> OsString {
     OsStr::from_bytes(expression.strip_prefix(b"&").unwrap_or(expression)).to_owned()
 }
 
-pub unsafe extern "C" fn hiprtcCreateProgram(
-    program: *mut Handle,
-    source: *const c_char,
-    name: *const c_char,
+pub extern "C" fn hiprtcCreateProgram(
+    program: Out<Handle>,
+    source: Text,
+    name: Text,
     header_count: c_int,
-    headers: *const *const c_char,
-    header_names: *const *const c_char,
+    headers: In<Text>,
+    header_names: In<Text>,
 ) -> Status {
     entry(|| {
-        require(program).or(Err(Status::InvalidProgram))?;
-        // SAFETY: the caller's strings and arrays are null or readable.
-        let (source, name, headers, header_names) = unsafe {
-            (text(source)?, text(name), texts(headers, header_count)?, texts(header_names, header_count)?)
-        };
+        program.required().or(Err(Status::InvalidProgram))?;
+        let source = owned(source.get()?);
+        // SAFETY: hipRTC's contract makes the count that of both lists.
+        let (headers, header_names) =
+            unsafe { (texts(headers, header_count)?, texts(header_names, header_count)?) };
         if headers.iter().chain(&header_names).chain([&source]).any(|text| text.is_empty()) {
             return Err(Status::InvalidInput);
         }
-        let name = name.ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "CompileSource".into());
+        let name = owned(name.optional().filter(|name| !name.is_empty()).unwrap_or(c"CompileSource"));
         let headers = header_names.into_iter().zip(headers).collect();
-        // SAFETY: the caller's output is writable.
-        unsafe { write(program, PROGRAMS.insert(Program { name, source, headers, ..Program::default() })) }
+        program.set(PROGRAMS.insert(Program { name, source, headers, ..Program::default() }))
     })
 }
 
-pub unsafe extern "C" fn hiprtcDestroyProgram(program: *mut Handle) -> Status {
-    // SAFETY: the caller's pointer is null or readable.
-    entry(|| match unsafe { program.as_ref() } {
-        None => Err(Status::InvalidInput),
-        Some(program) if program.is_null() => Ok(()),
-        Some(&program) => PROGRAMS.remove(program).ok_or(Status::InvalidProgram),
+pub extern "C" fn hiprtcDestroyProgram(program: In<Handle>) -> Status {
+    entry(|| match program.read()? {
+        program if program.is_null() => Ok(()),
+        program => PROGRAMS.remove(program).ok_or(Status::InvalidProgram),
     })
 }
 
 /// `GENERATION` is the major version in the soname that the caller linked to.
-pub unsafe extern "C" fn hiprtcCompileProgram<const GENERATION: u32>(
+pub extern "C" fn hiprtcCompileProgram<const GENERATION: u32>(
     program: Handle,
     option_count: c_int,
-    options: *const *const c_char,
+    options: In<Text>,
 ) -> Status {
-    // SAFETY: the caller's array and strings are null or readable.
+    // SAFETY: hipRTC's contract makes the count that of the list.
     with_program(program, |program| program.compile(GENERATION, &unsafe { texts(options, option_count) }?))
 }
 
-pub unsafe extern "C" fn hiprtcAddNameExpression(program: Handle, expression: *const c_char) -> Status {
+pub extern "C" fn hiprtcAddNameExpression(program: Handle, expression: Text) -> Status {
     with_program(program, |program| {
-        // SAFETY: the caller's string is null or readable.
-        let expression = without_ampersand(&unsafe { text(expression) }?);
+        let expression = without_ampersand(&owned(expression.get()?));
         if expression.is_empty() {
             return Err(Status::InvalidInput);
         }
@@ -139,34 +135,31 @@ pub unsafe extern "C" fn hiprtcAddNameExpression(program: Handle, expression: *c
     })
 }
 
-pub unsafe extern "C" fn hiprtcGetLoweredName(
+pub extern "C" fn hiprtcGetLoweredName(
     program: Handle,
-    expression: *const c_char,
-    name: *mut *const c_char,
+    expression: Text,
+    name: Out<*const c_char>,
 ) -> Status {
     with_program(program, |program| {
-        require(name)?;
-        // SAFETY: the caller's string is null or readable.
-        let expression = without_ampersand(&unsafe { text(expression) }?);
+        name.required()?;
+        let expression = without_ampersand(&owned(expression.get()?));
         let found =
             program.lowered_names.iter().rfind(|(known, symbol)| *known == expression && !symbol.is_empty());
         let (_, symbol) = found.ok_or(Status::NameExpressionNotValid)?;
-        // SAFETY: the caller's output is writable.
-        unsafe { write(name, symbol.as_ptr()) }
+        name.set(symbol.as_ptr())
     })
 }
 
 /// Declares the pair of calls that give the size of one of a program's results, and its bytes.
 macro_rules! result_getters {
     ($($get_size:ident $get:ident |$program:ident| $bytes:expr;)*) => {$(
-        pub unsafe extern "C" fn $get_size(program: Handle, size: *mut usize) -> Status {
-            // SAFETY: the caller's output is null or writable.
-            with_program(program, |$program| require(size).and_then(|()| unsafe { write(size, $bytes.len()) }))
+        pub extern "C" fn $get_size(program: Handle, size: Out<usize>) -> Status {
+            with_program(program, |$program| size.required().and_then(|()| size.set($bytes.len())))
         }
 
-        pub unsafe extern "C" fn $get(program: Handle, buffer: *mut c_char) -> Status {
-            // SAFETY: the caller's buffer is null or has the size that the other call gave.
-            with_program(program, |$program| require(buffer).and_then(|()| unsafe { write_bytes(buffer, $bytes) }))
+        pub extern "C" fn $get(program: Handle, buffer: Out<u8>) -> Status {
+            // SAFETY: hipRTC's contract gives the buffer the size that the other call gave.
+            with_program(program, |$program| buffer.required().and_then(|()| unsafe { buffer.set_all($bytes) }))
         }
     )*};
 }

@@ -1,7 +1,8 @@
 use std::ffi::{c_char, c_int};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::pointers::write;
+use platform_pal::ffi::guard;
+
+use crate::pointers::Out;
 
 /// `hiprtcResult`.
 #[repr(C)]
@@ -22,7 +23,7 @@ pub(crate) type Result<T> = std::result::Result<T, Status>;
 
 /// Runs an entry point's body, and lets no panic reach the C caller.
 pub(crate) fn entry(body: impl FnOnce() -> Result<()>) -> Status {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Status::Internal)).err().unwrap_or(Status::Success)
+    guard(body).unwrap_or(Err(Status::Internal)).err().unwrap_or(Status::Success)
 }
 
 pub extern "C" fn hiprtcGetErrorString(status: c_int) -> *const c_char {
@@ -47,7 +48,6 @@ pub extern "C" fn hiprtcGetErrorString(status: c_int) -> *const c_char {
 }
 
 /// AMD's library says 9.0 in every release.
-pub unsafe extern "C" fn hiprtcVersion(major: *mut c_int, minor: *mut c_int) -> Status {
-    // SAFETY: the caller's pointers are null or writable.
-    entry(|| unsafe { write(major, 9).and(write(minor, 0)) })
+pub extern "C" fn hiprtcVersion(major: Out<c_int>, minor: Out<c_int>) -> Status {
+    entry(|| major.set(9).and(minor.set(0)))
 }

@@ -41,7 +41,7 @@ impl Kind for Context {
         &POOL
     }
 
-    fn end(self, handle: Handle<Self>) {
+    fn end(self, handle: Outgoing<Self>) {
         self.shared_memory.lock().drain().for_each(|(_, allocation)| self.free(allocation));
         self.destructors.run(handle);
     }
@@ -49,21 +49,22 @@ impl Kind for Context {
 
 impl Context {
     fn create(
-        properties: In<u64>,
+        properties: Properties,
         notify: Option<Notify>,
         data: UserData,
         devices: impl FnOnce() -> Result<Vec<Shared<Device>>>,
-    ) -> Result<Handle<Self>> {
-        let properties = properties.properties(CL_INVALID_PROPERTY)?;
+    ) -> Result<Outgoing<Self>> {
+        let properties = properties.read(CL_INVALID_PROPERTY)?;
         for &[name, value] in properties.as_chunks().0 {
             match name as cl_context_properties {
-                CL_CONTEXT_PLATFORM => _ = Handle::<Platform>::at(value as usize).get()?,
+                // SAFETY: the program has passed the value as a platform.
+                CL_CONTEXT_PLATFORM => _ = unsafe { Handle::<Platform>::at(value as usize) }.get()?,
                 CL_CONTEXT_INTEROP_USER_SYNC => ensure(value <= CL_TRUE.into(), CL_INVALID_PROPERTY)?,
                 _ => return Err(CL_INVALID_PROPERTY.into()),
             }
         }
         data.check(&notify)?;
-        Handle::new(Self {
+        Outgoing::new(Self {
             devices: devices()?,
             properties,
             notify: notify.map(|notify| (notify, data)),
@@ -76,8 +77,11 @@ impl Context {
     }
 
     /// The place of one of the context's devices.
-    pub fn position(&self, device: Handle<Device>) -> Result<usize> {
-        let device = device.get()?;
+    pub fn position(&self, device: &Handle<Device>) -> Result<usize> {
+        self.position_of(device.get()?)
+    }
+
+    pub fn position_of(&self, device: &Object<Device>) -> Result<usize> {
         Ok(self.devices.iter().position(|member| **member == *device).ok_or(CL_INVALID_DEVICE)?)
     }
 
@@ -130,7 +134,7 @@ impl Context {
     }
 }
 
-pub type Destructor<T> = extern "C" fn(Handle<T>, UserData);
+pub type Destructor<T> = extern "C" fn(Outgoing<T>, UserData);
 
 /// The callbacks to run when an object ends.
 pub struct Destructors<T>(Mutex<Vec<(Destructor<T>, UserData)>>);
@@ -145,7 +149,7 @@ impl<T> Destructors<T> {
         self.0.lock().is_empty()
     }
 
-    pub fn run(self, handle: Handle<T>) {
+    pub fn run(self, handle: Outgoing<T>) {
         self.0.lock().iter().rev().for_each(|&(callback, data)| callback(handle, data));
     }
 }
@@ -157,15 +161,16 @@ impl<T> Default for Destructors<T> {
 }
 
 pub fn clCreateContext(
-    properties: In<u64>,
+    properties: Properties,
     count: cl_uint,
     devices: In<Handle<Device>>,
     notify: Option<Notify>,
     data: UserData,
-) -> Result<Handle<Context>> {
+) -> Result<Outgoing<Context>> {
     Context::create(properties, notify, data, || {
         let mut distinct = Vec::new();
-        for device in devices.items(count)? {
+        // SAFETY: OpenCL's contract makes the count that of the list.
+        for device in unsafe { abi::items(&devices, count) }? {
             let device = device.get()?.share();
             if !distinct.contains(&device) {
                 distinct.push(device);
@@ -176,11 +181,11 @@ pub fn clCreateContext(
 }
 
 pub fn clCreateContextFromType(
-    properties: In<u64>,
+    properties: Properties,
     wanted: cl_device_type,
     notify: Option<Notify>,
     data: UserData,
-) -> Result<Handle<Context>> {
+) -> Result<Outgoing<Context>> {
     Context::create(properties, notify, data, || Ok(Device::of_type(wanted)?.to_vec()))
 }
 

@@ -51,7 +51,7 @@ pub enum Waiter {
     Callback(Callback),
 }
 
-type Notify = extern "C" fn(Handle<Event>, cl_int, UserData);
+type Notify = extern "C" fn(Outgoing<Event>, cl_int, UserData);
 
 pub struct Callback {
     event: Shared<Event>,
@@ -177,8 +177,8 @@ impl Callback {
     }
 }
 
-pub fn clCreateUserEvent(context: Handle<Context>) -> Result<Handle<Event>> {
-    Handle::new(Event::new(Origin::User(context.get()?.share()), None))
+pub fn clCreateUserEvent(context: Handle<Context>) -> Result<Outgoing<Event>> {
+    Outgoing::new(Event::new(Origin::User(context.get()?.share()), None))
 }
 
 pub fn clSetUserEventStatus(event: Handle<Event>, status: cl_int) -> Result<()> {
@@ -191,8 +191,10 @@ pub fn clSetUserEventStatus(event: Handle<Event>, status: cl_int) -> Result<()> 
 }
 
 pub fn clWaitForEvents(count: cl_uint, events: In<Handle<Event>>) -> Result<()> {
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let events = unsafe { abi::items(&events, count) }?;
     // Callbacks may release them during the wait.
-    let events = events.items(count)?.iter().map(|event| Ok(event.get()?.share()));
+    let events = events.iter().map(|event| Ok(event.get()?.share()));
     let events = events.collect::<Result<Vec<_>>>()?;
     ensure(events.iter().all(|event| event.context() == events[0].context()), CL_INVALID_CONTEXT)?;
     let failure = events.iter().filter_map(|event| event.wait().err()).reduce(|first, _| first);
@@ -220,7 +222,7 @@ pub fn clSetEventCallback(
 pub fn clGetEventInfo(event: Handle<Event>, name: cl_event_info) -> Result<Info> {
     let event = event.get()?;
     Ok(match name {
-        CL_EVENT_COMMAND_QUEUE => event.queue().map_or(Handle::NULL, |queue| queue.handle()).into(),
+        CL_EVENT_COMMAND_QUEUE => event.queue().map_or(Outgoing::NULL, |queue| queue.handle()).into(),
         CL_EVENT_CONTEXT => event.context().handle().into(),
         CL_EVENT_COMMAND_TYPE => match event.origin {
             Origin::User(_) => CL_COMMAND_USER.into(),

@@ -23,7 +23,10 @@ pub use program::Binary;
 mod prelude {
     pub use opencl_sys::*;
 
-    pub use crate::abi::{Handle, In, Info, Kind, Object, Out, Pool, Shared, UserData};
+    pub(crate) use crate::abi;
+    pub use crate::abi::{
+        Handle, In, Info, Kind, Object, Out, Outgoing, Pool, Properties, Shared, Text, UserData,
+    };
     pub use crate::error::{ClError, Result, ensure};
 }
 

@@ -1,6 +1,5 @@
 //! The one platform. Naming it starts nothing, so listing platforms is harmless on any machine.
 
-use std::ffi::c_char;
 use std::sync::LazyLock;
 
 use crate::abi::{extension_function, version};
@@ -25,8 +24,8 @@ impl Kind for Platform {
 }
 
 impl Platform {
-    pub fn only() -> Result<Handle<Self>> {
-        static ONLY: LazyLock<Result<Handle<Platform>>> = LazyLock::new(|| Handle::new(Platform));
+    pub fn only() -> Result<Outgoing<Self>> {
+        static ONLY: LazyLock<Result<Outgoing<Platform>>> = LazyLock::new(|| Outgoing::new(Platform));
         ONLY.clone()
     }
 
@@ -41,10 +40,10 @@ pub fn check_listing<T: Copy>(room: cl_uint, list: Out<T>, count: Out<cl_uint>) 
     ensure(if list.is_null() { !count.is_null() } else { room != 0 }, CL_INVALID_VALUE)
 }
 
-pub fn clGetPlatformIDs(room: cl_uint, list: Out<Handle<Platform>>, count: Out<cl_uint>) -> Result<()> {
+pub fn clGetPlatformIDs(room: cl_uint, list: Out<Outgoing<Platform>>, count: Out<cl_uint>) -> Result<()> {
     check_listing(room, list, count)?;
-    list.set(Platform::only()?);
-    count.set(1);
+    list.set_if_wanted(Platform::only()?);
+    count.set_if_wanted(1);
     Ok(())
 }
 
@@ -64,14 +63,11 @@ pub fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_platform_info) -> 
     })
 }
 
-pub fn clGetExtensionFunctionAddress(name: In<c_char>) -> Result<usize> {
+pub fn clGetExtensionFunctionAddress(name: Text) -> Result<usize> {
     Ok(extension_function(name))
 }
 
-pub fn clGetExtensionFunctionAddressForPlatform(
-    platform: Handle<Platform>,
-    name: In<c_char>,
-) -> Result<usize> {
+pub fn clGetExtensionFunctionAddressForPlatform(platform: Handle<Platform>, name: Text) -> Result<usize> {
     platform.get().map(|_| extension_function(name))
 }
 

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod comgr;
+pub mod ffi;
 mod first_call;
 pub mod hsa;
 pub mod library;

@@ -19,7 +19,7 @@ fn new_memory_type(old: c_uint) -> hipMemoryType {
 }
 
 /// Renumbers the memory type that a query has written. HIP 5 has none for an unregistered pointer.
-fn renumber(memory_type: &Out<hipMemoryType>) -> Status {
+fn renumber(memory_type: &InOut<hipMemoryType>) -> Status {
     let new = memory_type.given().ok();
     match MEMORY_TYPES.iter().position(|&known| Some(known) == new) {
         Some(old) => {
@@ -31,10 +31,9 @@ fn renumber(memory_type: &Out<hipMemoryType>) -> Status {
 }
 
 pub extern "C" fn hipPointerGetAttributes(out: Out<hipPointerAttribute_t>, address: Address) -> Status {
-    // SAFETY: the memory type is the first field.
-    let memory_type = unsafe { out.cast() };
     match hip6::hipPointerGetAttributes(out, address) {
-        hipSuccess => renumber(&memory_type),
+        // SAFETY: the memory type is the first field, and has been written.
+        hipSuccess => renumber(&unsafe { out.cast().readable().writable() }),
         failure => failure,
     }
 }
@@ -44,10 +43,11 @@ pub extern "C" fn hipPointerGetAttribute(
     attribute: hipPointer_attribute,
     address: Address,
 ) -> Status {
-    // SAFETY: it is used only if that is the attribute.
-    let memory_type = unsafe { out.cast() };
     match hip7!(hipPointerGetAttribute(out, attribute, address)) {
-        hipSuccess if attribute == HIP_POINTER_ATTRIBUTE_MEMORY_TYPE => renumber(&memory_type),
+        hipSuccess if attribute == HIP_POINTER_ATTRIBUTE_MEMORY_TYPE => {
+            // SAFETY: that attribute has been written.
+            renumber(&unsafe { out.cast().readable().writable() })
+        }
         status => status,
     }
 }
@@ -67,7 +67,11 @@ pub extern "C" fn hipDrvPointerGetAttributes(
         wanted.map(|(_, out)| out.cast()).collect()
     };
     match hip7!(hipDrvPointerGetAttributes(count, attributes, outs, address)) {
-        hipSuccess => memory_types.iter().map(renumber).fold(hipSuccess, Status::max),
+        hipSuccess => {
+            // SAFETY: they have all been written.
+            let written = memory_types.iter().map(|out| unsafe { out.readable().writable() });
+            written.map(|memory_type| renumber(&memory_type)).fold(hipSuccess, Status::max)
+        }
         failure => failure,
     }
 }

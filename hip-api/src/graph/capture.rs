@@ -17,7 +17,7 @@ fn capture_mode(mode: hipStreamCaptureMode) -> Result<CaptureMode> {
 }
 
 #[entry]
-pub fn hipThreadExchangeStreamCaptureMode(mode: Out<hipStreamCaptureMode>) -> Result<()> {
+pub fn hipThreadExchangeStreamCaptureMode(mode: InOut<hipStreamCaptureMode>) -> Result<()> {
     mode.set(capture_mode(mode.given()?)?.exchange() as hipStreamCaptureMode)
 }
 

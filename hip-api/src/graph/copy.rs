@@ -29,24 +29,37 @@ fn noted(copy: Option<MemoryCopy>, note: CopyNote) -> Work {
     Work { operation: copy.map_or(Operation::Empty, Operation::from), note: Some(Arc::new(note)) }
 }
 
-fn described(hip: &Hip, description: CopyDescription, note: CopyNote) -> Result<Work> {
-    Ok(noted(description.check(hip)?, note))
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn described(hip: &Hip, description: CopyDescription, note: CopyNote) -> Result<Work> {
+    // SAFETY: the caller's contract.
+    Ok(noted(unsafe { description.check(hip) }?, note))
 }
 
-pub(super) fn runtime_work(hip: &Hip, parameters: In<hipMemcpy3DParms>) -> Result<Work> {
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+pub(super) unsafe fn runtime_work(hip: &Hip, parameters: In<hipMemcpy3DParms>) -> Result<Work> {
     let parameters = parameters.get()?;
-    described(hip, CopyDescription::from_runtime(parameters)?, CopyNote::Runtime(*parameters))
+    // SAFETY: the caller's contract.
+    unsafe { described(hip, CopyDescription::from_runtime(parameters)?, CopyNote::Runtime(*parameters)) }
 }
 
-fn driver_work(hip: &Hip, parameters: In<HIP_MEMCPY3D>) -> Result<Work> {
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn driver_work(hip: &Hip, parameters: In<HIP_MEMCPY3D>) -> Result<Work> {
     let parameters = parameters.get()?;
-    described(hip, CopyDescription::from_driver(parameters)?, CopyNote::Driver(*parameters))
+    // SAFETY: the caller's contract.
+    unsafe { described(hip, CopyDescription::from_driver(parameters)?, CopyNote::Driver(*parameters)) }
 }
 
 impl CopyDescription {
     /// Keeps the arrays and the box, which the checked copy does not remember.
-    pub(crate) fn capture(&self, hip: &Hip, stream: Stream) -> Result<()> {
-        let work = described(hip, *self, CopyNote::Driver(self.to_driver()))?;
+    ///
+    /// # Safety
+    /// As for [`checked_copy`](crate::memory::checked_copy).
+    pub(crate) unsafe fn capture(&self, hip: &Hip, stream: Stream) -> Result<()> {
+        // SAFETY: the caller's contract.
+        let work = unsafe { described(hip, *self, CopyNote::Driver(self.to_driver())) }?;
         Ok(if self.extent.is_empty() {
             Ok(())
         } else {
@@ -132,11 +145,20 @@ impl CopyDescription {
     }
 }
 
-fn linear_work(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemcpyKind) -> Result<Work> {
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn linear_work(
+    hip: &Hip,
+    to: Address,
+    from: Address,
+    size: usize,
+    kind: hipMemcpyKind,
+) -> Result<Work> {
     ensure(size != 0, hipErrorInvalidValue)?;
     let (places, extent, on_device) =
         ([to, from].map(Place::linear), Extent::linear(size), ends_on_device(kind));
-    let copy = checked_copy(hip, places[0], places[1], extent, kind)?;
+    // SAFETY: the caller's contract.
+    let copy = unsafe { checked_copy(hip, places[0], places[1], extent, kind) }?;
     // Unlike a stream, a node holds the program to the direction that it gave.
     let pageable = [to, from].map(|address| hip.identify(address).is_none());
     ensure(
@@ -146,7 +168,9 @@ fn linear_work(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemc
     Ok(noted(copy, CopyNote::Runtime(CopyDescription::between(places, extent, on_device).to_runtime(kind)?)))
 }
 
-fn to_symbol_work(
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn to_symbol_work(
     hip: &Hip,
     symbol: Address,
     from: Address,
@@ -154,10 +178,14 @@ fn to_symbol_work(
     offset: usize,
     kind: hipMemcpyKind,
 ) -> Result<Work> {
-    linear_work(hip, symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?, from, size, kind)
+    let to = symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?;
+    // SAFETY: the caller's contract.
+    unsafe { linear_work(hip, to, from, size, kind) }
 }
 
-fn from_symbol_work(
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn from_symbol_work(
     hip: &Hip,
     to: Address,
     symbol: Address,
@@ -165,7 +193,9 @@ fn from_symbol_work(
     offset: usize,
     kind: hipMemcpyKind,
 ) -> Result<Work> {
-    linear_work(hip, to, symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?, size, kind)
+    let from = symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?;
+    // SAFETY: the caller's contract.
+    unsafe { linear_work(hip, to, from, size, kind) }
 }
 
 node_calls! {

@@ -72,7 +72,7 @@ pub fn hipGraphInstantiateWithParams(
     hip: &Hip,
     out: Out<ExecHandle>,
     graph: GraphHandle,
-    parameters: Out<hipGraphInstantiateParams>,
+    parameters: InOut<hipGraphInstantiateParams>,
 ) -> Result<()> {
     const KNOWN: u64 =
         PLAIN_FLAGS | (hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagDeviceLaunch) as u64;

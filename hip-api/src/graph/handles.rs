@@ -137,7 +137,7 @@ impl Leftover {
 /// no room at all, it becomes the number that there are.
 pub(super) fn write_list(
     list: &Out<NodeHandle>,
-    count: &Out<usize>,
+    count: &InOut<usize>,
     graph: &Arc<Graph>,
     indices: &[NodeIndex],
 ) -> Result<()> {

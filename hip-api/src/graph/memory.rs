@@ -57,6 +57,7 @@ impl Request {
 }
 
 /// `hipMemAllocNodeParams`.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct AllocationParameters {
     properties: hipMemPoolProps,
@@ -66,7 +67,7 @@ pub struct AllocationParameters {
     address: Address,
 }
 
-pub(super) fn add_allocation(hip: &Hip, site: Site, parameters: Out<AllocationParameters>) -> Result<()> {
+pub(super) fn add_allocation(hip: &Hip, site: Site, parameters: InOut<AllocationParameters>) -> Result<()> {
     let given = parameters.given()?;
     ensure(given.access_count <= hip.devices.len(), hipErrorInvalidValue)?;
     // SAFETY: that is the list's length.
@@ -85,7 +86,7 @@ pub fn hipGraphAddMemAllocNode(
     graph: GraphHandle,
     after: In<NodeHandle>,
     count: usize,
-    parameters: Out<AllocationParameters>,
+    parameters: InOut<AllocationParameters>,
 ) -> Result<()> {
     add_allocation(hip, Site::new(out, graph, after, count)?, parameters)
 }

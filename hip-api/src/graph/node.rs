@@ -108,20 +108,30 @@ macro_rules! node_calls {
             hip: &Hip, out: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
             $($name: $type,)* $($context: Address)?
         ) -> Result<()> {
-            super::node::Site::new(out, graph, after, count)?.add($make(hip, $($name),*)?)
+            let site = super::node::Site::new(out, graph, after, count)?;
+            #[allow(unused_unsafe, reason = "only copies follow the program's addresses")]
+            // SAFETY: HIP's contract for the program's pointers.
+            let work = unsafe { $make(hip, $($name),*) };
+            site.add(work?)
         }
 
         #[entry]
         pub fn $set(hip: &Hip, node: NodeHandle, $($name: $type),*) -> Result<()> {
-            node.set($make(hip, $($name),*)?)
+            #[allow(unused_unsafe, reason = "only copies follow the program's addresses")]
+            // SAFETY: HIP's contract for the program's pointers.
+            let work = unsafe { $make(hip, $($name),*) };
+            node.set(work?)
         }
 
         #[entry]
         pub fn $set_in_instance(
             hip: &Hip, instance: super::ExecHandle, node: NodeHandle, $($name: $type,)* $($context: Address)?
         ) -> Result<()> {
+            #[allow(unused_unsafe, reason = "only copies follow the program's addresses")]
+            // SAFETY: HIP's contract for the program's pointers.
+            let work = unsafe { $make(hip, $($name),*) };
             // A bad direction is not the node's own.
-            instance.set(node, $make(hip, $($name),*).recode(hipErrorInvalidMemcpyDirection, hipErrorInvalidValue)?)
+            instance.set(node, work.recode(hipErrorInvalidMemcpyDirection, hipErrorInvalidValue)?)
         }
     };
 }

@@ -86,14 +86,14 @@ pub fn hipGraphRemoveDependencies(
 }
 
 #[entry]
-pub fn hipGraphGetNodes(graph: GraphHandle, list: Out<NodeHandle>, count: Out<usize>) -> Result<()> {
+pub fn hipGraphGetNodes(graph: GraphHandle, list: Out<NodeHandle>, count: InOut<usize>) -> Result<()> {
     let graph = graph.graph()?;
     let all: Vec<_> = graph.lock().iter().map(|(index, _)| index).collect();
     write_list(&list, &count, &graph, &all)
 }
 
 #[entry]
-pub fn hipGraphGetRootNodes(graph: GraphHandle, list: Out<NodeHandle>, count: Out<usize>) -> Result<()> {
+pub fn hipGraphGetRootNodes(graph: GraphHandle, list: Out<NodeHandle>, count: InOut<usize>) -> Result<()> {
     let graph = graph.graph()?;
     let roots: Vec<_> = graph
         .lock()
@@ -108,7 +108,7 @@ pub fn hipGraphGetEdges(
     graph: GraphHandle,
     from: Out<NodeHandle>,
     to: Out<NodeHandle>,
-    count: Out<usize>,
+    count: InOut<usize>,
 ) -> Result<()> {
     ensure(from.is_null() == to.is_null(), hipErrorInvalidValue)?;
     let graph = graph.graph()?;
@@ -122,7 +122,11 @@ pub fn hipGraphGetEdges(
 }
 
 #[entry]
-pub fn hipGraphNodeGetDependencies(node: NodeHandle, list: Out<NodeHandle>, count: Out<usize>) -> Result<()> {
+pub fn hipGraphNodeGetDependencies(
+    node: NodeHandle,
+    list: Out<NodeHandle>,
+    count: InOut<usize>,
+) -> Result<()> {
     let (graph, index) = node.locate()?;
     let dependencies = graph.lock().get(index)?.dependencies().to_vec();
     write_list(&list, &count, &graph, &dependencies)
@@ -132,7 +136,7 @@ pub fn hipGraphNodeGetDependencies(node: NodeHandle, list: Out<NodeHandle>, coun
 pub fn hipGraphNodeGetDependentNodes(
     node: NodeHandle,
     list: Out<NodeHandle>,
-    count: Out<usize>,
+    count: InOut<usize>,
 ) -> Result<()> {
     let (graph, index) = node.locate()?;
     let dependents = graph.lock().dependents(index)?.to_vec();

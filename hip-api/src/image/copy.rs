@@ -69,7 +69,8 @@ pub fn hipMemcpy2DToArrayAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     let copy = to_array((to, [x, y]), (from, pitch), [width, height], kind)?;
-    copy.submit(hip, stream, Queued).recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy.submit(hip, stream, Queued) }.recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
 }
 
 #[entry]
@@ -86,7 +87,8 @@ pub fn hipMemcpy2DFromArrayAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     let copy = from_array((to, pitch), (from, [x, y]), [width, height], kind)?;
-    copy.submit(hip, stream, Queued).recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy.submit(hip, stream, Queued) }.recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
 }
 
 per_thread_twins! {
@@ -110,12 +112,18 @@ pub fn hipMemcpy2DArrayToArray(
     check_kind(kind)?;
     let size = [width, height];
     let from = array_end(from, [from_x, from_y], size)?;
-    describe(array_end(to, [to_x, to_y], size)?, from, size).submit(hip, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe {
+        describe(array_end(to, [to_x, to_y], size)?, from, size).submit(hip, StreamHandle::NULL, Awaited)
+    }
 }
 
 /// Copies `count` bytes that run on from row to row of an array: the rest of a row, whole rows, and the start of one.
 /// `order` is given a part's end in the array and its end in memory, and returns the destination and the source.
-fn copy_run(
+///
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn copy_run(
     hip: &Hip,
     (array, [x, y]): (ArrayHandle, [usize; 2]),
     (address, on_device): (Address, bool),
@@ -137,7 +145,8 @@ fn copy_run(
     let checked = parts.into_iter().map(|([x, y], offset, size)| {
         let memory = CopyEnd { origin: [offset, 0, 0], ..CopyEnd::rows(address, row, on_device) };
         let (to, from) = order(in_array(array, x, y), memory);
-        describe(to, from, size).check(hip)
+        // SAFETY: the caller's contract.
+        unsafe { describe(to, from, size).check(hip) }
     });
     checked
         .collect::<Result<Vec<_>>>()?
@@ -158,7 +167,8 @@ pub fn hipMemcpyToArray(
 ) -> Result<()> {
     check_kind(kind)?;
     let from = (from, ends_on_device(kind)[1]);
-    copy_run(hip, (to, [x, y]), from, count, StreamHandle::NULL, |array, memory| (array, memory))
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_run(hip, (to, [x, y]), from, count, StreamHandle::NULL, |array, memory| (array, memory)) }
 }
 
 macro_rules! awaited_copies {
@@ -168,7 +178,8 @@ macro_rules! awaited_copies {
             hip: &Hip, to: ArrayHandle, x: usize, y: usize, from: Address, pitch: usize, width: usize, height: usize,
             kind: hipMemcpyKind,
         ) -> Result<()> {
-            to_array((to, [x, y]), (from, pitch), [width, height], kind)?.submit(hip, $stream, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { to_array((to, [x, y]), (from, pitch), [width, height], kind)?.submit(hip, $stream, Awaited) }
         }
 
         #[entry]
@@ -176,7 +187,8 @@ macro_rules! awaited_copies {
             hip: &Hip, to: Address, pitch: usize, from: ArrayHandle, x: usize, y: usize, width: usize, height: usize,
             kind: hipMemcpyKind,
         ) -> Result<()> {
-            from_array((to, pitch), (from, [x, y]), [width, height], kind)?.submit(hip, $stream, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { from_array((to, pitch), (from, [x, y]), [width, height], kind)?.submit(hip, $stream, Awaited) }
         }
 
         #[entry]
@@ -185,7 +197,8 @@ macro_rules! awaited_copies {
         ) -> Result<()> {
             check_kind(kind)?;
             let to = (to, ends_on_device(kind)[0]);
-            copy_run(hip, (from, [x, y]), to, count, $stream, |array, memory| (memory, array))
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { copy_run(hip, (from, [x, y]), to, count, $stream, |array, memory| (memory, array)) }
         }
     )*};
 }
@@ -195,14 +208,17 @@ awaited_copies! {
     hipMemcpy2DToArray_spt, hipMemcpy2DFromArray_spt, hipMemcpyFromArray_spt: StreamHandle::PER_THREAD;
 }
 
-fn copy_row(
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn copy_row(
     hip: &Hip,
     [to, from]: [CopyEnd; 2],
     size: usize,
     stream: StreamHandle,
     completion: Completion,
 ) -> Result<()> {
-    describe(to, from, [size, 1]).submit(hip, stream, completion)
+    // SAFETY: the caller's contract.
+    unsafe { describe(to, from, [size, 1]).submit(hip, stream, completion) }
 }
 
 fn on_host(address: Address) -> CopyEnd {
@@ -215,7 +231,8 @@ fn on_device(address: Address) -> CopyEnd {
 
 #[entry]
 pub fn hipMemcpyHtoA(hip: &Hip, to: ArrayHandle, offset: usize, from: Address, size: usize) -> Result<()> {
-    copy_row(hip, [in_array(to, offset, 0), on_host(from)], size, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, [in_array(to, offset, 0), on_host(from)], size, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
@@ -227,12 +244,14 @@ pub fn hipMemcpyHtoAAsync(
     size: usize,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy_row(hip, [in_array(to, offset, 0), on_host(from)], size, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, [in_array(to, offset, 0), on_host(from)], size, stream, Queued) }
 }
 
 #[entry]
 pub fn hipMemcpyAtoH(hip: &Hip, to: Address, from: ArrayHandle, offset: usize, size: usize) -> Result<()> {
-    copy_row(hip, [on_host(to), in_array(from, offset, 0)], size, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, [on_host(to), in_array(from, offset, 0)], size, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
@@ -244,17 +263,20 @@ pub fn hipMemcpyAtoHAsync(
     size: usize,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy_row(hip, [on_host(to), in_array(from, offset, 0)], size, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, [on_host(to), in_array(from, offset, 0)], size, stream, Queued) }
 }
 
 #[entry]
 pub fn hipMemcpyDtoA(hip: &Hip, to: ArrayHandle, offset: usize, from: Address, size: usize) -> Result<()> {
-    copy_row(hip, [in_array(to, offset, 0), on_device(from)], size, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, [in_array(to, offset, 0), on_device(from)], size, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
 pub fn hipMemcpyAtoD(hip: &Hip, to: Address, from: ArrayHandle, offset: usize, size: usize) -> Result<()> {
-    copy_row(hip, [on_device(to), in_array(from, offset, 0)], size, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, [on_device(to), in_array(from, offset, 0)], size, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
@@ -267,5 +289,6 @@ pub fn hipMemcpyAtoA(
     size: usize,
 ) -> Result<()> {
     let ends = [in_array(to, to_offset, 0), in_array(from, from_offset, 0)];
-    copy_row(hip, ends, size, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_row(hip, ends, size, StreamHandle::NULL, Awaited) }
 }

@@ -165,12 +165,9 @@ impl Texture {
         };
         ensure(filterMode <= hipFilterModeLinear, hipErrorInvalidValue)?;
         let linear = filterMode == hipFilterModeLinear;
-        // Its samplers cannot filter, and the device library blends only in one and two dimensions.
-        if linear
-            && image.device().info.target.processor == "gfx90a"
-            && !matches!(shape, Shape::D1 | Shape::D2)
-        {
-            return Err(not_supported("gfx90a cannot filter 3D or layered arrays"));
+        // Where samplers cannot filter, the device library blends only in one and two dimensions.
+        if linear && !image.device().info.chip.filters_volumes && !matches!(shape, Shape::D1 | Shape::D2) {
+            return Err(not_supported("this GPU cannot filter 3D or layered arrays"));
         }
         // Programs leave the modes of unused axes uninitialised.
         let [x, y, z] = [0, 1, 2].map(|axis| match addressMode[axis.min(axes - 1)] {

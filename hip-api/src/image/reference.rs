@@ -88,8 +88,9 @@ impl Reference {
         old.map_or(Ok(()), |(object, _)| destroy_texture(object))?;
 
         let (to, from) = (Place::linear(twin.address), Place::linear(self.0 as Address));
-        let copy =
-            checked_copy(hip, to, from, Extent::linear(size_of_val(&settings)), hipMemcpyHostToDevice)?;
+        let extent = Extent::linear(size_of_val(&settings));
+        // SAFETY: the source is the program's texture reference, and the copy is awaited.
+        let copy = unsafe { checked_copy(hip, to, from, extent, hipMemcpyHostToDevice) }?;
         let stream = rocclr::Stream::default_of(twin.device)?;
         copy.map_or(Ok(()), |copy| submit_copy(stream, &copy, Completion::Awaited))
     }

@@ -67,7 +67,10 @@ pub fn hipMemcpyBatchAsync(
     let stream = hip.stream(stream)?;
     let copies = check_each(count, &failed, |index| {
         let extent = Extent::linear(sizes[index]);
-        checked_copy(hip, Place::linear(to[index]), Place::linear(from[index]), extent, hipMemcpyDefault)
+        // SAFETY: HIP's contract for the program's pointers.
+        unsafe {
+            checked_copy(hip, Place::linear(to[index]), Place::linear(from[index]), extent, hipMemcpyDefault)
+        }
     })?;
     for copy in copies.iter().flatten() {
         submit_copy(stream, copy, Queued)?;
@@ -157,7 +160,8 @@ pub fn hipMemcpy3DBatchAsync(
         check_each(count, &failed, |index| is_ephemeral(copies[index].srcAccessOrder, copies[index].flags))?;
     let copies = check_each(count, &failed, |index| described(&copies[index]))?;
     for (index, copy) in copies.iter().enumerate() {
-        copy.submit(hip, stream, Queued).inspect_err(|_| failed.set_if_wanted(index))?;
+        // SAFETY: HIP's contract for the program's pointers.
+        unsafe { copy.submit(hip, stream, Queued) }.inspect_err(|_| failed.set_if_wanted(index))?;
     }
     if ephemeral.contains(&true) {
         hip.stream(stream)?.synchronize()?;

@@ -13,8 +13,11 @@ pub(crate) fn check_kind(kind: hipMemcpyKind) -> Result<()> {
 }
 
 /// Checks a copy; `None` if there is nothing to do. The pointers decide the direction, whatever `kind` says.
+///
+/// # Safety
+/// An end outside HIP's allocations must be valid host memory whenever the copy runs, as HIP asks of programs.
 #[inline(always)]
-pub(crate) fn checked_copy(
+pub(crate) unsafe fn checked_copy(
     hip: &Hip,
     to: Place,
     from: Place,
@@ -26,7 +29,7 @@ pub(crate) fn checked_copy(
     }
     ensure(to.address != 0 && from.address != 0, hipErrorInvalidValue)?;
     check_kind(kind)?;
-    // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
+    // SAFETY: the caller's contract.
     let mut copy = unsafe { MemoryCopy::new(to, from, extent) }?;
     // Two unknown pointers, one of them said to be the device's, most likely mean freed memory.
     let all_pageable = copy.to().allocation.is_none() && copy.from().allocation.is_none();
@@ -64,7 +67,9 @@ pub(crate) fn submit_copy(stream: Stream, copy: &MemoryCopy, completion: Complet
     Ok(())
 }
 
-fn copy(
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn copy(
     hip: &Hip,
     to: Address,
     from: Address,
@@ -74,18 +79,22 @@ fn copy(
     completion: Completion,
 ) -> Result<()> {
     let stream = hip.stream(stream)?;
-    let copy = checked_copy(hip, Place::linear(to), Place::linear(from), Extent::linear(size), kind)?;
+    // SAFETY: the caller's contract.
+    let copy =
+        unsafe { checked_copy(hip, Place::linear(to), Place::linear(from), Extent::linear(size), kind) }?;
     copy.as_ref().map_or(Ok(()), |copy| submit_copy(stream, copy, completion))
 }
 
 #[entry]
 pub fn hipMemcpy(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemcpyKind) -> Result<()> {
-    copy(hip, to, from, size, kind, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, kind, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
 pub fn hipMemcpy_spt(hip: &Hip, to: Address, from: Address, size: usize, kind: hipMemcpyKind) -> Result<()> {
-    copy(hip, to, from, size, kind, StreamHandle::PER_THREAD, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, kind, StreamHandle::PER_THREAD, Awaited) }
 }
 
 #[entry]
@@ -99,7 +108,8 @@ pub fn hipMemcpyWithStream(
 ) -> Result<()> {
     // AMD's runtime captures it.
     let completion = if hip.stream(stream)?.is_capturing() { Queued } else { Awaited };
-    copy(hip, to, from, size, kind, stream, completion)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, kind, stream, completion) }
 }
 
 #[entry]
@@ -111,7 +121,8 @@ pub fn hipMemcpyAsync(
     kind: hipMemcpyKind,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy(hip, to, from, size, kind, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, kind, stream, Queued) }
 }
 
 /// Is ordered against the default streams of all three devices, and so need not hold up the host.
@@ -129,7 +140,9 @@ pub fn hipMemcpyPeer(
         rocclr::Stream::default_of(hip.device(from_device)?)?,
     ];
     let (to, from) = (Place::linear(to), Place::linear(from));
-    let Some(copy) = checked_copy(hip, to, from, Extent::linear(size), hipMemcpyDeviceToDevice)? else {
+    // SAFETY: HIP's contract for the program's pointers.
+    let Some(copy) = unsafe { checked_copy(hip, to, from, Extent::linear(size), hipMemcpyDeviceToDevice) }?
+    else {
         return Ok(());
     };
     let stream = hip.stream(StreamHandle::NULL)?;
@@ -154,19 +167,22 @@ pub fn hipMemcpyPeerAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     hip.device(to_device).and(hip.device(from_device))?;
-    copy(hip, to, from, size, hipMemcpyDeviceToDevice, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, hipMemcpyDeviceToDevice, stream, Queued) }
 }
 
 macro_rules! directed_copies {
     ($($awaited:ident, $queued:ident: $kind:ident;)*) => {$(
         #[entry]
         pub fn $awaited(hip: &Hip, to: Address, from: Address, size: usize) -> Result<()> {
-            copy(hip, to, from, size, $kind, StreamHandle::NULL, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { copy(hip, to, from, size, $kind, StreamHandle::NULL, Awaited) }
         }
 
         #[entry]
         pub fn $queued(hip: &Hip, to: Address, from: Address, size: usize, stream: StreamHandle) -> Result<()> {
-            copy(hip, to, from, size, $kind, stream, Queued)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { copy(hip, to, from, size, $kind, stream, Queued) }
         }
     )*};
 }
@@ -204,7 +220,8 @@ pub fn hipMemcpyToSymbolAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     let to = symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?;
-    copy(hip, to, from, size, kind, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, kind, stream, Queued) }
 }
 
 #[entry]
@@ -218,7 +235,8 @@ pub fn hipMemcpyFromSymbolAsync(
     stream: StreamHandle,
 ) -> Result<()> {
     let from = symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?;
-    copy(hip, to, from, size, kind, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy(hip, to, from, size, kind, stream, Queued) }
 }
 
 macro_rules! awaited_symbol_copies {
@@ -226,13 +244,15 @@ macro_rules! awaited_symbol_copies {
         #[entry]
         pub fn $to_symbol(hip: &Hip, symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind) -> Result<()> {
             let to = symbol_range(hip, symbol, size, offset, kind, hipMemcpyHostToDevice)?;
-            copy(hip, to, from, size, kind, $stream, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { copy(hip, to, from, size, kind, $stream, Awaited) }
         }
 
         #[entry]
         pub fn $from_symbol(hip: &Hip, to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind) -> Result<()> {
             let from = symbol_range(hip, symbol, size, offset, kind, hipMemcpyDeviceToHost)?;
-            copy(hip, to, from, size, kind, $stream, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { copy(hip, to, from, size, kind, $stream, Awaited) }
         }
     )*};
 }

@@ -189,24 +189,31 @@ impl CopyDescription {
     }
 
     /// `None` if there is nothing to do.
-    pub fn check(&self, hip: &Hip) -> Result<Option<MemoryCopy>> {
+    ///
+    /// # Safety
+    /// As for [`checked_copy`](crate::memory::checked_copy).
+    pub unsafe fn check(&self, hip: &Hip) -> Result<Option<MemoryCopy>> {
         let Self { to, from, extent, prefer_engine } = *self;
         if extent.is_empty() {
             return Ok(None);
         }
         let (mut target, mut source) = (None, None);
         let (to, from) = (to.side(hip, extent, &mut target)?, from.side(hip, extent, &mut source)?);
-        // SAFETY: HIP's contract is that a pointer outside its allocations is valid host memory.
+        // SAFETY: the caller's contract.
         let mut copy = unsafe { MemoryCopy::between(to, from, extent) }?;
         copy.prefer_engine = prefer_engine;
         Ok(Some(copy))
     }
 
-    pub fn submit(&self, hip: &Hip, stream: StreamHandle, completion: Completion) -> Result<()> {
+    /// # Safety
+    /// As for [`checked_copy`](crate::memory::checked_copy).
+    pub unsafe fn submit(&self, hip: &Hip, stream: StreamHandle, completion: Completion) -> Result<()> {
         let stream = hip.stream(stream)?;
         if completion == Completion::Queued && stream.is_capturing() {
-            return self.capture(hip, stream);
+            // SAFETY: the caller's contract.
+            return unsafe { self.capture(hip, stream) };
         }
-        self.check(hip)?.map_or(Ok(()), |copy| submit_copy(stream, &copy, completion))
+        // SAFETY: the caller's contract.
+        unsafe { self.check(hip) }?.map_or(Ok(()), |copy| submit_copy(stream, &copy, completion))
     }
 }

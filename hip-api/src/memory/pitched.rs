@@ -59,7 +59,9 @@ pub fn hipMalloc3D(hip: &Hip, out: Out<hipPitchedPtr>, extent: hipExtent) -> Res
     out.set(hipPitchedPtr { ptr: address as *mut c_void, pitch, xsize: extent.width, ysize: extent.height })
 }
 
-fn copy_rows(
+/// # Safety
+/// As for [`checked_copy`](crate::memory::checked_copy).
+unsafe fn copy_rows(
     hip: &Hip,
     to: (Address, usize),
     from: (Address, usize),
@@ -68,7 +70,8 @@ fn copy_rows(
     stream: StreamHandle,
     completion: Completion,
 ) -> Result<()> {
-    CopyDescription::from_rows(to, from, size, kind)?.submit(hip, stream, completion)
+    // SAFETY: the caller's contract.
+    unsafe { CopyDescription::from_rows(to, from, size, kind)?.submit(hip, stream, completion) }
 }
 
 #[entry]
@@ -83,38 +86,45 @@ pub fn hipMemcpy2DAsync(
     kind: hipMemcpyKind,
     stream: StreamHandle,
 ) -> Result<()> {
-    copy_rows(hip, (to, to_pitch), (from, from_pitch), [width, height], kind, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { copy_rows(hip, (to, to_pitch), (from, from_pitch), [width, height], kind, stream, Queued) }
         .recode(hipErrorContextIsDestroyed, hipErrorInvalidValue)
 }
 
 #[entry]
 pub fn hipMemcpy3DAsync(hip: &Hip, copy: In<hipMemcpy3DParms>, stream: StreamHandle) -> Result<()> {
-    CopyDescription::from_runtime(copy.get()?)?.submit(hip, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { CopyDescription::from_runtime(copy.get()?)?.submit(hip, stream, Queued) }
 }
 
 #[entry]
 pub fn hipMemcpyParam2D(hip: &Hip, copy: In<hip_Memcpy2D>) -> Result<()> {
-    CopyDescription::from_driver_2d(copy.get()?)?.submit(hip, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { CopyDescription::from_driver_2d(copy.get()?)?.submit(hip, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
 pub fn hipDrvMemcpy2DUnaligned(hip: &Hip, copy: In<hip_Memcpy2D>) -> Result<()> {
-    CopyDescription::from_driver_2d(copy.get()?)?.submit(hip, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { CopyDescription::from_driver_2d(copy.get()?)?.submit(hip, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
 pub fn hipMemcpyParam2DAsync(hip: &Hip, copy: In<hip_Memcpy2D>, stream: StreamHandle) -> Result<()> {
-    CopyDescription::from_driver_2d(copy.get()?)?.submit(hip, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { CopyDescription::from_driver_2d(copy.get()?)?.submit(hip, stream, Queued) }
 }
 
 #[entry]
 pub fn hipDrvMemcpy3D(hip: &Hip, copy: In<HIP_MEMCPY3D>) -> Result<()> {
-    CopyDescription::from_driver(copy.get()?)?.submit(hip, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { CopyDescription::from_driver(copy.get()?)?.submit(hip, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
 pub fn hipDrvMemcpy3DAsync(hip: &Hip, copy: In<HIP_MEMCPY3D>, stream: StreamHandle) -> Result<()> {
-    CopyDescription::from_driver(copy.get()?)?.submit(hip, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { CopyDescription::from_driver(copy.get()?)?.submit(hip, stream, Queued) }
 }
 
 fn fill_box(
@@ -176,12 +186,14 @@ macro_rules! awaited_calls {
             hip: &Hip, to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
             kind: hipMemcpyKind,
         ) -> Result<()> {
-            copy_rows(hip, (to, to_pitch), (from, from_pitch), [width, height], kind, $stream, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { copy_rows(hip, (to, to_pitch), (from, from_pitch), [width, height], kind, $stream, Awaited) }
         }
 
         #[entry]
         pub fn $copy_3d(hip: &Hip, copy: In<hipMemcpy3DParms>) -> Result<()> {
-            CopyDescription::from_runtime(copy.get()?)?.submit(hip, $stream, Awaited)
+            // SAFETY: HIP's contract for the program's pointers.
+            unsafe { CopyDescription::from_runtime(copy.get()?)?.submit(hip, $stream, Awaited) }
         }
 
         #[entry]
@@ -238,10 +250,12 @@ fn between_peers(hip: &Hip, copy: In<hipMemcpy3DPeerParms>) -> Result<CopyDescri
 
 #[entry]
 pub fn hipMemcpy3DPeer(hip: &Hip, copy: In<hipMemcpy3DPeerParms>) -> Result<()> {
-    between_peers(hip, copy)?.submit(hip, StreamHandle::NULL, Awaited)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { between_peers(hip, copy)?.submit(hip, StreamHandle::NULL, Awaited) }
 }
 
 #[entry]
 pub fn hipMemcpy3DPeerAsync(hip: &Hip, copy: In<hipMemcpy3DPeerParms>, stream: StreamHandle) -> Result<()> {
-    between_peers(hip, copy)?.submit(hip, stream, Queued)
+    // SAFETY: HIP's contract for the program's pointers.
+    unsafe { between_peers(hip, copy)?.submit(hip, stream, Queued) }
 }

@@ -121,7 +121,7 @@ pub fn hipStreamGetDevResource(
 pub fn hipDevSmResourceSplitByCount(
     hip: &Hip,
     out: Out<hipDevResource>,
-    count: Out<c_uint>,
+    count: InOut<c_uint>,
     input: In<hipDevResource>,
     remainder: Out<hipDevResource>,
     flags: c_uint,

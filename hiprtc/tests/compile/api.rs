@@ -14,7 +14,14 @@ macro_rules! api {
             $(pub $field: unsafe extern "C" fn($($type),*) -> Status,)*
         }
 
-        pub static OURS: Api = Api { $($field: $name $(::<$generation>)?,)* };
+        // SAFETY: the types are the header's prototypes, which ours have too.
+        pub static OURS: Api = unsafe {
+            Api {
+                $($field: std::mem::transmute::<*const (), unsafe extern "C" fn($($type),*) -> Status>(
+                    $name $(::<$generation>)? as *const (),
+                ),)*
+            }
+        };
 
         pub static AMDS: LazyLock<Api> = LazyLock::new(|| {
             // SAFETY: the types are the header's prototypes, and the library stays loaded.

@@ -230,12 +230,10 @@ pub fn bitcode_links_into_a_code_object() {
     let link = |inputs: &[(u32, &[u8])]| {
         let mut log = [0u8; 2000];
         let values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
-        // SAFETY: the log outlives the linker, and each input has the size that is passed.
-        let mut linker = unsafe { Linker::new(2, [5, 6].as_ptr(), values.as_ptr()) }.unwrap();
+        // SAFETY: the log outlives the linker.
+        let mut linker = unsafe { Linker::new(&[5, 6], &values) }.unwrap();
         for &(kind, bytes) in inputs {
-            // SAFETY: as above.
-            unsafe { linker.add_data(kind, bytes.as_ptr().cast(), bytes.len(), c"same name".as_ptr()) }
-                .unwrap();
+            linker.add_data(kind, bytes, Some(c"same name")).unwrap();
         }
         linker.complete(Ok(gfx1100())).map(<[u8]>::to_vec).map_err(|error| {
             let log = CStr::from_bytes_until_nul(&log).unwrap().to_str().unwrap().to_owned();

@@ -1,6 +1,5 @@
 //! The table through which the loader reaches every call. No slot is empty.
 
-use std::ffi::c_char;
 use std::mem::transmute;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -109,8 +108,8 @@ pub static DISPATCH: Dispatch = Dispatch(table! {
 });
 
 /// The address of an extension's function, or 0.
-pub fn extension_function(name: In<c_char>) -> usize {
-    let address = match name.text().unwrap_or_default() {
+pub fn extension_function(name: Text) -> usize {
+    let address = match name.optional().unwrap_or_default().to_bytes() {
         b"clIcdGetPlatformIDsKHR" => shim!(Status: clGetPlatformIDs),
         b"clGetPlatformInfo" => shim!(Query: clGetPlatformInfo),
         b"clGetKernelSubGroupInfoKHR" => shim!(Status: clGetKernelSubGroupInfo),
@@ -134,7 +133,7 @@ fn absent_for_program(program: Handle<Program>) -> Result<()> {
 /// Calls that make an object differ in how many parameters come before the place for the status.
 macro_rules! absent_makers {
     ($($name:ident($($ignored:pat),*))*) => {$(
-        fn $name($($ignored: usize),*) -> Result<Handle<Memory>> {
+        fn $name($($ignored: usize),*) -> Result<Outgoing<Memory>> {
             Err(CL_INVALID_OPERATION.into())
         }
     )*};

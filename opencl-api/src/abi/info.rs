@@ -2,7 +2,7 @@
 
 use opencl_sys::*;
 
-use super::{Handle, Kind, Out};
+use super::{Kind, Out, Outgoing};
 use crate::error::{Result, ensure};
 
 #[derive(Default)]
@@ -39,10 +39,13 @@ impl Info {
         }))
     }
 
-    pub fn deliver(self, room: usize, value: Out<u8>, size: Out<usize>) -> Result<()> {
+    /// # Safety
+    /// The call's contract must give `value` room for `room` bytes.
+    pub unsafe fn deliver(self, room: usize, value: Out<u8>, size: Out<usize>) -> Result<()> {
         ensure(value.is_null() || room >= self.needed, CL_INVALID_VALUE)?;
-        value.fill(room, &self.bytes);
-        size.set(self.bytes.len());
+        // SAFETY: the caller's contract.
+        unsafe { value.set_first(&self.bytes, room) };
+        size.set_if_wanted(self.bytes.len());
         Ok(())
     }
 }
@@ -68,8 +71,8 @@ impl From<bool> for Info {
     }
 }
 
-impl<T: Kind> From<Handle<T>> for Info {
-    fn from(handle: Handle<T>) -> Self {
+impl<T: Kind> From<Outgoing<T>> for Info {
+    fn from(handle: Outgoing<T>) -> Self {
         handle.address().into()
     }
 }

@@ -9,5 +9,5 @@ mod shim;
 
 pub use dispatch::extension_function;
 pub use info::{Info, version};
-pub use object::{Handle, Kind, Object, Pool, Shared, Weak};
-pub use pointer::{In, Out, UserData};
+pub use object::{Handle, Kind, Object, Outgoing, Pool, Shared, Weak};
+pub use pointer::{In, Out, Properties, Text, UserData, items, list};

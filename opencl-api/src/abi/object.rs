@@ -27,7 +27,7 @@ pub trait Kind: Sized + Send + Sync + 'static {
     fn pool() -> &'static Pool<Self>;
 
     /// Disposes of an object after its last reference, given the handle that it had.
-    fn end(self, _handle: Handle<Self>) {}
+    fn end(self, _handle: Outgoing<Self>) {}
 }
 
 /// The program's references are counted in the high half, and the library's own in the low.
@@ -93,12 +93,12 @@ impl<T: Kind> Pool<T> {
 }
 
 impl<T: Kind> Object<T> {
-    pub fn handle(&self) -> Handle<T> {
-        Handle(ptr::from_ref(self) as usize, PhantomData)
+    pub fn handle(&self) -> Outgoing<T> {
+        Outgoing(ptr::from_ref(self) as usize, PhantomData)
     }
 
     /// Gives the program a reference.
-    pub fn export(&self) -> Handle<T> {
+    pub fn export(&self) -> Outgoing<T> {
         self.references.fetch_add(PROGRAMS, Ordering::Relaxed);
         self.handle()
     }
@@ -207,9 +207,12 @@ pub struct Weak<T: Kind> {
 }
 
 impl<T: Kind> Weak<T> {
-    /// `None` if the object has ended. If not, it is the program that must keep it during the call.
+    /// `None` if the object has ended.
+    ///
+    /// # Safety
+    /// If it has not, somebody must keep it for as long as the result is used.
     #[inline]
-    pub fn get(&self) -> Option<&Object<T>> {
+    pub unsafe fn get(&self) -> Option<&Object<T>> {
         (self.slot.generation.load(Ordering::Relaxed) == self.generation).then_some(self.slot)
     }
 }
@@ -220,11 +223,11 @@ impl<T: Kind> Clone for Weak<T> {
     }
 }
 
-/// A `cl_mem`, `cl_event` or the like, not yet checked.
+/// A `cl_mem`, `cl_event` or the like on its way to the program. It cannot be looked up.
 #[repr(transparent)]
-pub struct Handle<T>(usize, PhantomData<fn() -> T>);
+pub struct Outgoing<T>(usize, PhantomData<fn() -> T>);
 
-impl<T: Kind> Handle<T> {
+impl<T: Kind> Outgoing<T> {
     pub const NULL: Self = Self(0, PhantomData);
 
     /// Makes an object, and gives the program its only reference.
@@ -233,16 +236,35 @@ impl<T: Kind> Handle<T> {
         Ok(place(value, PROGRAMS)?.handle())
     }
 
-    pub fn at(address: usize) -> Self {
-        Self(address, PhantomData)
-    }
-
     pub fn address(self) -> usize {
         self.0
     }
+}
+
+impl<T> Clone for Outgoing<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Outgoing<T> {}
+
+/// One that the program has passed to the present call, not yet checked. It cannot be copied or sent to another
+/// thread, so what it lends outlives neither the call nor a release through it.
+#[repr(transparent)]
+pub struct Handle<T>(usize, PhantomData<*const T>);
+
+impl<T: Kind> Handle<T> {
+    pub const NULL: Self = Self(0, PhantomData);
+
+    /// # Safety
+    /// The program must have passed the address to the present call, as a handle.
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address, PhantomData)
+    }
 
     #[inline]
-    pub fn is_null(self) -> bool {
+    pub fn is_null(&self) -> bool {
         self.0 == 0
     }
 
@@ -271,11 +293,3 @@ impl<T: Kind> Handle<T> {
         Ok(())
     }
 }
-
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Handle<T> {}

@@ -4,8 +4,8 @@
 
 use std::marker::PhantomData;
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use platform_pal::ffi::guard;
 use rocclr::log::{self, Level};
 use rocclr::{Runtime, trace};
 
@@ -58,14 +58,14 @@ pub trait Made {
     fn with_status(self) -> (usize, cl_int);
 }
 
-impl<T: Kind> Made for Handle<T> {
+impl<T: Kind> Made for Outgoing<T> {
     fn with_status(self) -> (usize, cl_int) {
         (self.address(), CL_SUCCESS)
     }
 }
 
 /// A failed link returns a program too, for its log.
-impl<T: Kind> Made for (Handle<T>, cl_int) {
+impl<T: Kind> Made for (Outgoing<T>, cl_int) {
     fn with_status(self) -> (usize, cl_int) {
         (self.0.address(), self.1)
     }
@@ -83,9 +83,7 @@ fn attempt<F, T>(name: &'static str, call: impl FnOnce(F) -> Result<T>) -> std::
         let _traced = trace::Call::begin(name);
         call(function)
     };
-    // The panic hook has printed the cause.
-    catch_unwind(AssertUnwindSafe(|| body().map_err(|error| report(name, error))))
-        .unwrap_or(Err(CL_OUT_OF_RESOURCES))
+    guard(|| body().map_err(|error| report(name, error))).unwrap_or(Err(CL_OUT_OF_RESOURCES))
 }
 
 #[cold]
@@ -110,7 +108,7 @@ fn made<F>(
     call: impl FnOnce(F) -> Result<(usize, cl_int)>,
 ) -> usize {
     let (address, code) = attempt(name, call).unwrap_or_else(|code| (0, code));
-    status.set(code);
+    status.set_if_wanted(code);
     address
 }
 
@@ -150,7 +148,11 @@ macro_rules! shims {
                 extern "C" fn call<N: Name, F: Fn($($p),*) -> Result<Info>, $($p),*>(
                     $($p: $p,)* room: usize, value: Out<u8>, size: Out<usize>,
                 ) -> cl_int {
-                    status(N::NAME, |function: F| function($($p),*)?.deliver(room, value, size))
+                    status(N::NAME, |function: F| {
+                        let info = function($($p),*)?;
+                        // SAFETY: OpenCL's contract gives the value that much room.
+                        unsafe { info.deliver(room, value, size) }
+                    })
                 }
                 call::<N, F, $($p),*> as _
             };
@@ -159,9 +161,11 @@ macro_rules! shims {
         impl<N: Name, F: Fn($($p,)* Order) -> Result<()>, $($p),*> Shim<Enqueue, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
                 extern "C" fn call<N: Name, F: Fn($($p,)* Order) -> Result<()>, $($p),*>(
-                    $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Handle<Event>>,
+                    $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Outgoing<Event>>,
                 ) -> cl_int {
-                    status(N::NAME, |function: F| function($($p,)* Order { count, waits, event }))
+                    // SAFETY: OpenCL's contract makes the count that of the list.
+                    let order = unsafe { Order::new(count, waits, event) };
+                    status(N::NAME, |function: F| function($($p,)* order))
                 }
                 call::<N, F, $($p),*> as _
             };
@@ -170,10 +174,11 @@ macro_rules! shims {
         impl<N: Name, F: Fn($($p,)* Order) -> Result<usize>, $($p),*> Shim<Map, N, ($($p,)*)> for F {
             const ADDRESS: *const () = {
                 extern "C" fn call<N: Name, F: Fn($($p,)* Order) -> Result<usize>, $($p),*>(
-                    $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Handle<Event>>,
+                    $($p: $p,)* count: cl_uint, waits: In<Handle<Event>>, event: Out<Outgoing<Event>>,
                     status: Out<cl_int>,
                 ) -> usize {
-                    let order = Order { count, waits, event };
+                    // SAFETY: OpenCL's contract makes the count that of the list.
+                    let order = unsafe { Order::new(count, waits, event) };
                     made(N::NAME, status, |function: F| Ok((function($($p,)* order)?, CL_SUCCESS)))
                 }
                 call::<N, F, $($p),*> as _

@@ -61,7 +61,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
             true.into()
         }
         CL_DEVICE_REFERENCE_COUNT => 1u32.into(),
-        CL_DEVICE_PARENT_DEVICE => Handle::<Device>::NULL.into(),
+        CL_DEVICE_PARENT_DEVICE => Outgoing::<Device>::NULL.into(),
         CL_DEVICE_PARTITION_MAX_SUB_DEVICES => 0u32.into(),
         CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => {
             0u64.into()

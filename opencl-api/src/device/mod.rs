@@ -110,15 +110,16 @@ pub fn clGetDeviceIDs(
     platform: Handle<Platform>,
     wanted: cl_device_type,
     room: cl_uint,
-    list: Out<Handle<Device>>,
+    list: Out<Outgoing<Device>>,
     count: Out<cl_uint>,
 ) -> Result<()> {
     Platform::check(platform)?;
     check_listing(room, list, count)?;
-    count.set(0);
+    count.set_if_wanted(0);
     let found: Vec<_> = Device::of_type(wanted)?.iter().map(|device| device.handle()).collect();
-    list.fill(room as usize, &found);
-    count.set(found.len() as cl_uint);
+    // SAFETY: OpenCL's contract gives the list that much room.
+    unsafe { list.set_first(&found, room as usize) };
+    count.set_if_wanted(found.len() as cl_uint);
     Ok(())
 }
 
@@ -135,8 +136,8 @@ pub fn clRetainDevice(device: Handle<Device>) -> Result<()> {
 pub fn clGetDeviceAndHostTimer(device: Handle<Device>, on_device: Out<u64>, on_host: Out<u64>) -> Result<()> {
     let now = device.get()?.now()?;
     ensure(!on_device.is_null() && !on_host.is_null(), CL_INVALID_VALUE)?;
-    on_device.set(now);
-    on_host.set(now);
+    on_device.set_if_wanted(now);
+    on_host.set_if_wanted(now);
     Ok(())
 }
 

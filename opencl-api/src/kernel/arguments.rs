@@ -172,8 +172,8 @@ impl Arguments {
         let (mut memories, mut samplers) = (Vec::new(), Vec::new());
         for argument in &self.each {
             match argument {
-                Argument::Memory(memory) => memories.push(memory.get().ok_or_else(released)?.share()),
-                Argument::Sampler(sampler) => samplers.push(sampler.get().ok_or_else(released)?.share()),
+                Argument::Memory(memory) => memories.push(live(memory)?.share()),
+                Argument::Sampler(sampler) => samplers.push(live(sampler)?.share()),
                 _ => {}
             }
         }
@@ -195,12 +195,10 @@ impl Arguments {
         for (parameter, argument) in parameters.iter().zip(&self.each) {
             let address = match (argument, parameter.takes) {
                 (Argument::Memory(image), Takes::Image { access, .. }) => {
-                    image.get().ok_or_else(released)?.texels(stream, access != Access::ReadOnly)?.handle()
+                    live(image)?.texels(stream, access != Access::ReadOnly)?.handle()
                 }
-                (Argument::Memory(buffer), _) => {
-                    buffer.get().ok_or_else(released)?.device_address(stream.device())?
-                }
-                (Argument::Sampler(sampler), _) => sampler.get().ok_or_else(released)?.argument(position)?,
+                (Argument::Memory(buffer), _) => live(buffer)?.device_address(stream.device())?,
+                (Argument::Sampler(sampler), _) => live(sampler)?.argument(position)?,
                 (Argument::Local(size), _) => place_local(&mut local_end, parameter, *size),
                 _ => continue,
             };
@@ -208,6 +206,13 @@ impl Arguments {
         }
         Ok(())
     }
+}
+
+/// The object of an argument, while its kernel is being enqueued.
+#[inline]
+fn live<T: Kind>(argument: &Weak<T>) -> Result<&Object<T>> {
+    // SAFETY: OpenCL forbids releasing it during that call, and a launch that is held keeps its objects itself.
+    unsafe { argument.get() }.ok_or_else(released)
 }
 
 impl Kernel {
@@ -242,17 +247,27 @@ impl Kernel {
     }
 }
 
+/// `None` for a null pointer.
+///
+/// # Safety
+/// The call's contract must make `value` a pointer to a handle, if `size` is that of one.
+#[inline]
+unsafe fn handle_at<T: Kind>(value: In<u8>, size: usize) -> Result<Option<Handle<T>>> {
+    ensure(size == size_of::<Handle<T>>(), CL_INVALID_ARG_SIZE)?;
+    // SAFETY: the caller's contract.
+    Ok(unsafe { value.cast::<usize>().read().ok().map(|address| Handle::at(address)) })
+}
+
 #[inline]
 pub fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
     let kernel = kernel.get()?;
     let parameter = kernel.parameter(index)?;
-    let handle =
-        || ensure(size == size_of::<usize>(), CL_INVALID_ARG_SIZE).map(|()| value.cast::<usize>().get());
     let argument = match parameter.takes {
         Takes::Value => {
-            let bytes = value.slice(size).ok_or(CL_INVALID_ARG_VALUE)?;
+            ensure(!value.is_null(), CL_INVALID_ARG_VALUE)?;
             ensure(size == parameter.bytes.len(), CL_INVALID_ARG_SIZE)?;
-            kernel.arguments.set(index, parameter, Argument::Value, bytes);
+            // SAFETY: OpenCL's contract makes the size that of the value.
+            kernel.arguments.set(index, parameter, Argument::Value, unsafe { value.list(size) }?);
             return Ok(());
         }
         Takes::Local { .. } => {
@@ -260,15 +275,19 @@ pub fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value
             ensure(size != 0, CL_INVALID_ARG_SIZE)?;
             Argument::Local(size)
         }
-        Takes::Buffer => match handle()?.unwrap_or(0) {
-            0 => return kernel.set_pointer(index, 0),
-            buffer => kernel.memory_argument(Takes::Buffer, Handle::at(buffer))?,
+        // SAFETY: OpenCL's contract makes the value of such a parameter a handle.
+        Takes::Buffer => match unsafe { handle_at(value, size) }?.filter(|buffer| !buffer.is_null()) {
+            None => return kernel.set_pointer(index, 0),
+            Some(buffer) => kernel.memory_argument(Takes::Buffer, buffer)?,
         },
         Takes::Pipe | Takes::Image { .. } => {
-            kernel.memory_argument(parameter.takes, Handle::at(handle()?.ok_or(CL_INVALID_ARG_VALUE)?))?
+            // SAFETY: as for a buffer.
+            let memory = unsafe { handle_at(value, size) }?.ok_or(CL_INVALID_ARG_VALUE)?;
+            kernel.memory_argument(parameter.takes, memory)?
         }
         Takes::Sampler => {
-            let sampler = Handle::<Sampler>::at(handle()?.unwrap_or(0));
+            // SAFETY: as for a buffer.
+            let sampler = unsafe { handle_at::<Sampler>(value, size) }?.ok_or(CL_INVALID_SAMPLER)?;
             ensure(sampler.get()?.context == kernel.program.context, CL_INVALID_SAMPLER)?;
             Argument::Sampler(sampler.get()?.downgrade())
         }
@@ -298,7 +317,7 @@ pub fn clSetKernelExecInfo(
             CL_INVALID_VALUE,
         ),
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
-            ensure(value.required()? == CL_FALSE, CL_INVALID_OPERATION)
+            ensure(value.read()? == CL_FALSE, CL_INVALID_OPERATION)
         }
         _ => Err(CL_INVALID_VALUE.into()),
     }

@@ -10,11 +10,12 @@ use crate::prelude::*;
 impl Kernel {
     /// Null will do for the device if the program has only one.
     fn code_for(&self, device: Handle<Device>) -> Result<&rocclr::Kernel> {
-        let device = match self.program.devices.as_slice() {
-            [only] if device.is_null() => only.handle(),
-            _ => device,
+        let context = &self.program.context;
+        let position = match self.program.devices.as_slice() {
+            [only] if device.is_null() => context.position_of(only)?,
+            _ => context.position(&device)?,
         };
-        Ok(self.code[self.program.context.position(device)?].as_ref().ok_or(CL_INVALID_DEVICE)?)
+        Ok(self.code[position].as_ref().ok_or(CL_INVALID_DEVICE)?)
     }
 }
 
@@ -113,7 +114,8 @@ pub fn clGetKernelSubGroupInfo(
     let axes = |bytes: usize| Some(bytes / size_of::<usize>()).filter(|_| matches!(bytes, 8 | 16 | 24));
     // The group's size, or the number of sub-groups.
     let given = || {
-        let sizes = axes(input_size).and_then(|count| input.slice(count)).ok_or(CL_INVALID_VALUE)?;
+        // SAFETY: OpenCL's contract makes the size that of the input.
+        let sizes = unsafe { input.list(axes(input_size).ok_or(CL_INVALID_VALUE)?) }?;
         Result::Ok(sizes.iter().copied().fold(1, usize::saturating_mul))
     };
     let info: Info = match name {
@@ -132,5 +134,6 @@ pub fn clGetKernelSubGroupInfo(
         CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),
         _ => return Err(CL_INVALID_VALUE.into()),
     };
-    info.deliver(room, value, size)
+    // SAFETY: OpenCL's contract gives the value that much room.
+    unsafe { info.deliver(room, value, size) }
 }

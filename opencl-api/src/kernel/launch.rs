@@ -7,7 +7,7 @@ use super::{Arguments, Kernel};
 use crate::device::DEFAULT_GROUP_LIMIT;
 use crate::event::Outcome;
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue, Wanted};
+use crate::queue::{Order, Queue, Submitter, Wanted};
 
 /// The size that the kernel was compiled for, if only one will do.
 #[inline]
@@ -31,24 +31,27 @@ fn axes(sizes: &[usize], unused: usize) -> [usize; 3] {
     [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(unused))
 }
 
-#[inline]
-fn geometry(
-    code: &rocclr::Kernel,
+/// The sizes of a launch, as the program gave them.
+struct Range<'a> {
     dimensions: usize,
-    offset: In<usize>,
-    global: In<usize>,
-    local: In<usize>,
-) -> Result<Geometry> {
+    offset: Option<&'a [usize]>,
+    global: Option<&'a [usize]>,
+    local: Option<&'a [usize]>,
+}
+
+#[inline]
+fn geometry(code: &rocclr::Kernel, range: Range) -> Result<Geometry> {
+    let dimensions = range.dimensions;
     ensure((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
-    let global = global.slice(dimensions).map_or([0; 3], |sizes| axes(sizes, 1));
-    let offset = axes(offset.slice(dimensions).unwrap_or_default(), 0);
+    let global = range.global.map_or([0; 3], |sizes| axes(sizes, 1));
+    let offset = axes(range.offset.unwrap_or_default(), 0);
     // A dispatch packet counts work-items in 32 bits.
     ensure(global.iter().all(|&size| size <= u32::MAX as usize), CL_INVALID_GLOBAL_WORK_SIZE)?;
     ensure((0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()), CL_INVALID_GLOBAL_OFFSET)?;
 
     let (kernel, grid) = (&code.metadata, global.map(|size| size as u32));
     let (required, limit) = (required_group(kernel), kernel.max_flat_workgroup_size);
-    let group = match local.slice(dimensions) {
+    let group = match range.local {
         Some(sizes) => {
             let longest = code.device().info.max_group_size as usize;
             ensure(sizes.iter().all(|&size| size <= longest), CL_INVALID_WORK_ITEM_SIZE)?;
@@ -115,14 +118,13 @@ fn enqueue(
     kind: cl_command_type,
     queue: Handle<Queue>,
     kernel: Handle<Kernel>,
-    dimensions: cl_uint,
-    [offset, global, local]: [In<usize>; 3],
+    range: Range,
     order: Order,
 ) -> Result<()> {
     let (queue, kernel) = (queue.get()?, kernel.get()?);
     ensure(kernel.program.context == queue.context, CL_INVALID_CONTEXT)?;
     let code = kernel.code_at(queue.position)?;
-    let mut geometry = geometry(code, dimensions as usize, offset, global, local)?;
+    let mut geometry = geometry(code, range)?;
     let ticket = queue.admit(kind, &order)?;
 
     let arguments = kernel.arguments.get();
@@ -137,15 +139,15 @@ fn enqueue(
     }
     geometry.dynamic_lds = needed as u32 - fixed;
     if geometry.grid.contains(&0) {
-        return ticket.submit(Pace::Prompt, |_| Ok(()));
+        return ticket.submit(Submitter::GoesOn, |_| Ok(()));
     }
-    let unordered = queue.is_out_of_order() && order.count == 0;
+    let unordered = queue.is_out_of_order() && !order.has_waits();
     let dispatch = Dispatch { geometry, position: queue.position, unordered };
     if ticket.is_ready() {
         return ticket.submit_now(|stream, wanted| kernel.launch(stream, wanted, &dispatch, arguments));
     }
     let (kernel, objects, copy) = (kernel.share(), arguments.keep_objects()?, arguments.clone());
-    ticket.submit_work(Pace::Prompt, move |stream, wanted| {
+    ticket.submit_work(Submitter::GoesOn, move |stream, wanted| {
         kernel.launch(stream, wanted, &dispatch, &copy).inspect(|_| drop(objects))
     })
 }
@@ -159,11 +161,18 @@ pub fn clEnqueueNDRangeKernel(
     local: In<usize>,
     order: Order,
 ) -> Result<()> {
-    enqueue(CL_COMMAND_NDRANGE_KERNEL, queue, kernel, dimensions, [offset, global, local], order)
+    let dimensions = dimensions as usize;
+    // More are refused later.
+    let count = if dimensions <= 3 { dimensions } else { 0 };
+    // SAFETY: OpenCL's contract gives each list a size for each dimension.
+    let [offset, global, local] =
+        [&offset, &global, &local].map(|sizes| unsafe { sizes.optional_list(count) });
+    enqueue(CL_COMMAND_NDRANGE_KERNEL, queue, kernel, Range { dimensions, offset, global, local }, order)
 }
 
 pub fn clEnqueueTask(queue: Handle<Queue>, kernel: Handle<Kernel>, order: Order) -> Result<()> {
-    enqueue(CL_COMMAND_TASK, queue, kernel, 1, [In::NULL, In::of(&1), In::of(&1)], order)
+    let range = Range { dimensions: 1, offset: None, global: Some(&[1]), local: Some(&[1]) };
+    enqueue(CL_COMMAND_TASK, queue, kernel, range, order)
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ mod arguments;
 mod info;
 mod launch;
 
-use std::ffi::c_char;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -59,15 +58,15 @@ impl Drop for Kernel {
     }
 }
 
-pub fn clCreateKernel(program: Handle<Program>, name: In<c_char>) -> Result<Handle<Kernel>> {
-    let (program, name) = (program.get()?, name.text().ok_or(CL_INVALID_VALUE)?);
-    Handle::new(Kernel::new(program, &String::from_utf8_lossy(name))?)
+pub fn clCreateKernel(program: Handle<Program>, name: Text) -> Result<Outgoing<Kernel>> {
+    let (program, name) = (program.get()?, name.get()?.to_bytes());
+    Outgoing::new(Kernel::new(program, &String::from_utf8_lossy(name))?)
 }
 
 pub fn clCreateKernelsInProgram(
     program: Handle<Program>,
     room: cl_uint,
-    list: Out<Handle<Kernel>>,
+    list: Out<Outgoing<Kernel>>,
     count: Out<cl_uint>,
 ) -> Result<()> {
     let program = program.get()?;
@@ -75,16 +74,18 @@ pub fn clCreateKernelsInProgram(
     let kernels: Vec<_> =
         program.kernel_names()?.iter().flat_map(|name| Kernel::new(program, name)).collect();
     ensure(list.is_null() || room as usize >= kernels.len(), CL_INVALID_VALUE)?;
-    count.set(kernels.len() as cl_uint);
+    count.set_if_wanted(kernels.len() as cl_uint);
     if !list.is_null() {
-        list.fill(room as usize, &kernels.into_iter().map(Handle::new).collect::<Result<Vec<_>>>()?);
+        let handles = kernels.into_iter().map(Outgoing::new).collect::<Result<Vec<_>>>()?;
+        // SAFETY: OpenCL's contract gives the list that much room.
+        unsafe { list.set_first(&handles, room as usize) };
     }
     Ok(())
 }
 
-pub fn clCloneKernel(kernel: Handle<Kernel>) -> Result<Handle<Kernel>> {
+pub fn clCloneKernel(kernel: Handle<Kernel>) -> Result<Outgoing<Kernel>> {
     let kernel = kernel.get()?;
     let mut clone = Kernel::new(&kernel.program, &kernel.model.metadata.name)?;
     clone.arguments = kernel.arguments.get().clone().into();
-    Handle::new(clone)
+    Outgoing::new(clone)
 }

@@ -131,26 +131,28 @@ pub fn clCreateBuffer(
     flags: cl_mem_flags,
     size: usize,
     host: In<u8>,
-) -> Result<Handle<Memory>> {
-    clCreateBufferWithProperties(context, In::NULL, flags, size, host)
+) -> Result<Outgoing<Memory>> {
+    clCreateBufferWithProperties(context, Properties::NULL, flags, size, host)
 }
 
 pub fn clCreateBufferWithProperties(
     context: Handle<Context>,
-    properties: In<u64>,
+    properties: Properties,
     flags: cl_mem_flags,
     size: usize,
     host: In<u8>,
-) -> Result<Handle<Memory>> {
+) -> Result<Outgoing<Memory>> {
     let (context, properties, flags) = (context.get()?, no_properties(properties)?, flags::check(flags)?);
     ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
-    flags::check_host_pointer(flags, host.address())?;
-    let host_pointer = if flags & CL_MEM_USE_HOST_PTR == 0 { 0 } else { host.address() };
+    flags::check_host_pointer(flags, host.as_ptr() as usize)?;
+    let host_pointer = if flags & CL_MEM_USE_HOST_PTR == 0 { 0 } else { host.as_ptr() as usize };
     if host_pointer != 0 && context.is_shared_memory(host_pointer) {
         context.check_shared_range(host_pointer, size).or(Err(CL_INVALID_BUFFER_SIZE))?;
     }
 
-    let (gpu, initial) = (context.devices[0].gpu, host.slice(size).unwrap_or_default());
+    let gpu = context.devices[0].gpu;
+    // SAFETY: OpenCL's contract gives the host memory the size of the buffer.
+    let initial = unsafe { host.optional_list(size) }.unwrap_or_default();
     let storage = if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
         let storage = Storage::on_host(context, size)?;
         upload(gpu, storage.placed(gpu)?, initial)?;
@@ -162,7 +164,7 @@ pub fn clCreateBufferWithProperties(
     } else {
         Storage::on_device(context, size, initial)?
     };
-    Handle::new(Memory {
+    Outgoing::new(Memory {
         properties,
         host_pointer,
         ..Memory::new(context, flags, size, Contents::Buffer(storage))
@@ -174,16 +176,16 @@ pub fn clCreateSubBuffer(
     flags: cl_mem_flags,
     kind: cl_buffer_create_type,
     region: In<cl_buffer_region>,
-) -> Result<Handle<Memory>> {
+) -> Result<Outgoing<Memory>> {
     let parent = buffer.get()?;
     ensure(matches!(parent.contents, Contents::Buffer(_)), CL_INVALID_MEM_OBJECT)?;
     let flags = flags::inherit(flags, parent.flags)?;
     ensure(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
-    let cl_buffer_region { origin, size } = region.required()?;
+    let cl_buffer_region { origin, size } = region.read()?;
     ensure(size != 0, CL_INVALID_BUFFER_SIZE)?;
     parent.check_range(origin, size)?;
     ensure(origin.is_multiple_of(ALIGNMENT), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
-    Handle::new(Memory::new(&parent.context, flags, size, Contents::SubBuffer).within(parent, origin))
+    Outgoing::new(Memory::new(&parent.context, flags, size, Contents::SubBuffer).within(parent, origin))
 }
 
 pub fn clCreatePipe(
@@ -191,8 +193,8 @@ pub fn clCreatePipe(
     flags: cl_mem_flags,
     packet_bytes: cl_uint,
     packets: cl_uint,
-    properties: In<u64>,
-) -> Result<Handle<Memory>> {
+    properties: Properties,
+) -> Result<Outgoing<Memory>> {
     const FLAGS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS;
     let context = context.get()?;
     ensure(flags & !FLAGS == 0 && properties.is_null(), CL_INVALID_VALUE)?;
@@ -201,7 +203,7 @@ pub fn clCreatePipe(
     let header = [0, 0, u64::from(packets)].map(u64::to_ne_bytes);
     let storage = Storage::on_device(context, size, header.as_flattened())?;
     let flags = if flags == 0 { FLAGS } else { flags };
-    Handle::new(Memory::new(context, flags, size, Contents::Pipe { storage, packet_bytes, packets }))
+    Outgoing::new(Memory::new(context, flags, size, Contents::Pipe { storage, packet_bytes, packets }))
 }
 
 pub fn clGetPipeInfo(pipe: Handle<Memory>, name: cl_pipe_info) -> Result<Info> {

@@ -5,7 +5,7 @@ use rocclr::{Command, Extent, Fill, Place, Stream};
 use super::transfer::{Site, Transfer};
 use super::{Memory, flags};
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue};
+use crate::queue::{Order, Queue, Submitter};
 
 /// A box as the rectangle calls give it.
 struct Rectangle {
@@ -19,7 +19,7 @@ impl Rectangle {
         let slice = row_pitch.checked_mul(extent.height).ok_or(CL_INVALID_VALUE)?;
         let slice_pitch = if slice_pitch == 0 { slice } else { slice_pitch };
         ensure(!extent.is_empty() && row_pitch >= extent.width && slice_pitch >= slice, CL_INVALID_VALUE)?;
-        let place = Place { address: 0, row_pitch, slice_pitch }.at(origin.required()?);
+        let place = Place { address: 0, row_pitch, slice_pitch }.at(origin.read()?);
         Ok(Self { place, span: place.span(extent).ok_or(CL_INVALID_VALUE)? })
     }
 
@@ -39,7 +39,7 @@ impl Rectangle {
 }
 
 fn extent(region: In<[usize; 3]>) -> Result<Extent> {
-    region.required().map(|[width, height, depth]| Extent { width, height, depth })
+    region.read().map(|[width, height, depth]| Extent { width, height, depth })
 }
 
 /// Whether two boxes of one size share a byte. Both lists of rows ascend, so one pass decides.
@@ -195,10 +195,14 @@ pub(super) struct Pattern(Vec<u8>);
 
 impl Pattern {
     /// For a range from `start` on.
-    pub fn new(bytes: In<u8>, period: usize, start: usize, size: usize) -> Result<Self> {
+    ///
+    /// # Safety
+    /// The call's contract must make `period` the length of `bytes`.
+    pub unsafe fn new(bytes: In<u8>, period: usize, start: usize, size: usize) -> Result<Self> {
         let fits = start.is_multiple_of(period) && size.is_multiple_of(period);
         ensure(period.is_power_of_two() && period <= 128 && fits, CL_INVALID_VALUE)?;
-        Ok(Self(bytes.slice(period).ok_or(CL_INVALID_VALUE)?.to_vec()))
+        // SAFETY: the caller's contract.
+        Ok(Self(unsafe { bytes.list(period) }?.to_vec()))
     }
 
     pub fn fill(&self, stream: Stream, address: usize, size: usize) -> Result<()> {
@@ -222,9 +226,11 @@ pub fn clEnqueueFillBuffer(
     order: Order,
 ) -> Result<()> {
     let queue = queue.get()?;
-    let (buffer, pattern) = (queue.buffer(&buffer)?.share(), Pattern::new(pattern, period, offset, size)?);
+    let buffer = queue.buffer(&buffer)?.share();
+    // SAFETY: OpenCL's contract makes the period the size of the pattern.
+    let pattern = unsafe { Pattern::new(pattern, period, offset, size) }?;
     ensure(offset <= buffer.size && size <= buffer.size - offset, CL_INVALID_VALUE)?;
-    queue.admit(CL_COMMAND_FILL_BUFFER, &order)?.submit(Pace::Prompt, move |stream| {
+    queue.admit(CL_COMMAND_FILL_BUFFER, &order)?.submit(Submitter::GoesOn, move |stream| {
         pattern.fill(stream, buffer.device_address(stream.device())? + offset, size)
     })
 }
@@ -238,10 +244,12 @@ pub fn clEnqueueMigrateMemObjects(
     order: Order,
 ) -> Result<()> {
     let queue = queue.get()?;
-    let objects = objects.items(count)?.iter().map(|object| Ok(queue.memory(object)?.share()));
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let objects = unsafe { abi::items(&objects, count) }?;
+    let objects = objects.iter().map(|object| Ok(queue.memory(object)?.share()));
     let objects = objects.collect::<Result<Vec<_>>>()?;
     flags::check_migration(flags)?;
-    queue.admit(CL_COMMAND_MIGRATE_MEM_OBJECTS, &order)?.submit(Pace::Prompt, move |stream| {
+    queue.admit(CL_COMMAND_MIGRATE_MEM_OBJECTS, &order)?.submit(Submitter::GoesOn, move |stream| {
         objects.iter().filter(|_| flags & CL_MIGRATE_MEM_OBJECT_HOST == 0).try_for_each(|object| match object
             .storage()
         {

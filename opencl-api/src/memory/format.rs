@@ -102,7 +102,8 @@ pub fn clGetSupportedImageFormats(
             }
         }
     }
-    formats.fill(room as usize, &found);
-    count.set(found.len() as cl_uint);
+    // SAFETY: OpenCL's contract gives the list that much room.
+    unsafe { formats.set_first(&found, room as usize) };
+    count.set_if_wanted(found.len() as cl_uint);
     Ok(())
 }

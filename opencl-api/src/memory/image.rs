@@ -19,7 +19,6 @@ pub struct Image {
 }
 
 /// `cl_image_desc`.
-#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Descriptor {
     kind: cl_mem_object_type,
@@ -46,7 +45,7 @@ impl Image {
         origin: In<[usize; 3]>,
         region: In<[usize; 3]>,
     ) -> Result<([usize; 3], Extent)> {
-        let (origin, region) = (origin.required()?, region.required()?);
+        let (origin, region) = (origin.read()?, region.read()?);
         let fits = |axis: usize| {
             region[axis] != 0 && origin[axis].saturating_add(region[axis]) <= self.description.size[axis]
         };
@@ -118,15 +117,15 @@ fn layout_within(parent: &Memory, description: Description, layout: Place) -> Re
 
 fn create(
     context: Handle<Context>,
-    properties: In<u64>,
+    properties: Properties,
     flags: cl_mem_flags,
     format: In<cl_image_format>,
-    descriptor: Option<Descriptor>,
+    descriptor: Option<&Descriptor>,
     host: usize,
-) -> Result<Handle<Memory>> {
+) -> Result<Outgoing<Memory>> {
     let (context, properties, own_flags) = (context.get()?, no_properties(properties)?, flags::check(flags)?);
     let home = context.devices.iter().find(|device| device.has_images()).ok_or(CL_INVALID_OPERATION)?.gpu;
-    let format = format.get().ok_or(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
+    let format = format.read().or(Err(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR))?;
     let texel_format = format::translate(format)?;
     let descriptor = descriptor.ok_or(CL_INVALID_IMAGE_DESCRIPTOR)?;
     let shape = format::shape(descriptor.kind).ok_or(CL_INVALID_IMAGE_DESCRIPTOR)?;
@@ -140,7 +139,7 @@ fn create(
     let description = Description { shape, format: texel_format, size: descriptor.texels(shape) };
     description.check(home).map_err(|cause| ClError::because(CL_INVALID_IMAGE_SIZE, cause))?;
     let extent = description.extent_of(description.size);
-    let Descriptor { kind, row_pitch, slice_pitch, .. } = descriptor;
+    let Descriptor { kind, row_pitch, slice_pitch, .. } = *descriptor;
     ensure(host != 0 || parent.is_some() || row_pitch | slice_pitch == 0, CL_INVALID_IMAGE_DESCRIPTOR)?;
     let layout = pitched(shape, extent, row_pitch, slice_pitch)
         .filter(|layout| layout.row_pitch.is_multiple_of(texel_format.texel_bytes()))
@@ -166,13 +165,13 @@ fn create(
 
 pub fn clCreateImageWithProperties(
     context: Handle<Context>,
-    properties: In<u64>,
+    properties: Properties,
     flags: cl_mem_flags,
     format: In<cl_image_format>,
     descriptor: In<Descriptor>,
     host: usize,
-) -> Result<Handle<Memory>> {
-    create(context, properties, flags, format, descriptor.get(), host)
+) -> Result<Outgoing<Memory>> {
+    create(context, properties, flags, format, descriptor.optional(), host)
 }
 
 pub fn clCreateImage(
@@ -181,8 +180,8 @@ pub fn clCreateImage(
     format: In<cl_image_format>,
     descriptor: In<Descriptor>,
     host: usize,
-) -> Result<Handle<Memory>> {
-    create(context, In::NULL, flags, format, descriptor.get(), host)
+) -> Result<Outgoing<Memory>> {
+    create(context, Properties::NULL, flags, format, descriptor.optional(), host)
 }
 
 /// OpenCL 1.1 has no descriptor, and blames the size for whatever is wrong with one.
@@ -194,7 +193,7 @@ fn create_as_in_1_1(
     size: [usize; 3],
     [row_pitch, slice_pitch]: [usize; 2],
     host: usize,
-) -> Result<Handle<Memory>> {
+) -> Result<Outgoing<Memory>> {
     let descriptor = Descriptor {
         kind,
         size,
@@ -205,9 +204,11 @@ fn create_as_in_1_1(
         samples: 0,
         parent: Handle::NULL,
     };
-    create(context, In::NULL, flags, format, Some(descriptor), host).map_err(|error| match error.code {
-        CL_INVALID_IMAGE_DESCRIPTOR => CL_INVALID_IMAGE_SIZE.into(),
-        _ => error,
+    create(context, Properties::NULL, flags, format, Some(&descriptor), host).map_err(|error| {
+        match error.code {
+            CL_INVALID_IMAGE_DESCRIPTOR => CL_INVALID_IMAGE_SIZE.into(),
+            _ => error,
+        }
     })
 }
 
@@ -219,7 +220,7 @@ pub fn clCreateImage2D(
     height: usize,
     row_pitch: usize,
     host: usize,
-) -> Result<Handle<Memory>> {
+) -> Result<Outgoing<Memory>> {
     create_as_in_1_1(context, flags, format, CL_MEM_OBJECT_IMAGE2D, [width, height, 1], [row_pitch, 0], host)
 }
 
@@ -233,7 +234,7 @@ pub fn clCreateImage3D(
     row_pitch: usize,
     slice_pitch: usize,
     host: usize,
-) -> Result<Handle<Memory>> {
+) -> Result<Outgoing<Memory>> {
     // This call's images have at least two slices.
     let size = [width, height, if depth == 1 { 0 } else { depth }];
     create_as_in_1_1(context, flags, format, CL_MEM_OBJECT_IMAGE3D, size, [row_pitch, slice_pitch], host)
@@ -263,7 +264,7 @@ pub fn clGetImageInfo(memory: Handle<Memory>, name: cl_image_info) -> Result<Inf
         CL_IMAGE_ARRAY_SIZE => layers.into(),
         CL_IMAGE_BUFFER => {
             let buffer = memory.parent.as_ref().filter(|(parent, _)| parent.image().is_err());
-            buffer.map_or(Handle::NULL, |(buffer, _)| buffer.handle()).into()
+            buffer.map_or(Outgoing::NULL, |(buffer, _)| buffer.handle()).into()
         }
         CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => 0u32.into(),
         _ => return Err(CL_INVALID_VALUE.into()),

@@ -7,7 +7,7 @@ use super::image::pitched;
 use super::transfer::{Site, Transfer};
 use super::{Memory, flags};
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue};
+use crate::queue::{Order, Queue, Submitter};
 
 /// `clEnqueueReadImage` or `clEnqueueWriteImage`.
 pub fn clEnqueueImageRows<const KIND: cl_command_type>(
@@ -49,7 +49,7 @@ pub fn clEnqueueCopyImage(
     ensure(from.image()?.description.format == to.image()?.description.format, CL_IMAGE_FORMAT_MISMATCH)?;
     let (from_origin, extent) = from.image()?.check_box(from_origin, region)?;
     let (to_origin, _) = to.image()?.check_box(to_origin, region)?;
-    let region = region.required()?;
+    let region = region.read()?;
     let are_apart = (0..3).any(|axis| from_origin[axis].abs_diff(to_origin[axis]) >= region[axis]);
     ensure(from != to || are_apart, CL_MEM_COPY_OVERLAP)?;
     let (to, from) = (Site::Image(to.share(), to_origin), Site::Image(from.share(), from_origin));
@@ -113,12 +113,12 @@ pub fn clEnqueueFillImage(
     let memory = queue.image(&image)?.share();
     let format = memory.image()?.description.format;
     let colour = match format.order {
-        // The program gives just one float.
-        ChannelOrder::Depth => [colour.cast::<u32>().required()?; 4],
-        _ => colour.required()?,
+        // SAFETY: for such an image, the program gives just one float.
+        ChannelOrder::Depth => [unsafe { colour.cast::<u32>() }.read()?; 4],
+        _ => colour.read()?,
     };
-    let ((origin, _), region) = (memory.image()?.check_box(origin, region)?, region.required()?);
-    queue.admit(CL_COMMAND_FILL_IMAGE, &order)?.submit(Pace::Prompt, move |stream| {
+    let ((origin, _), region) = (memory.image()?.check_box(origin, region)?, region.read()?);
+    queue.admit(CL_COMMAND_FILL_IMAGE, &order)?.submit(Submitter::GoesOn, move |stream| {
         let fill = Fill::of_image(&memory.texels(stream, true)?, origin, region, format.pack(colour))?;
         Ok(stream.submit(Command::Fill(&fill))?)
     })

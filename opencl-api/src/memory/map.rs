@@ -9,7 +9,7 @@ use rocclr::{Extent, Place, Stream};
 use super::transfer::{Site, Transfer};
 use super::{Memory, Storage, flags};
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue};
+use crate::queue::{Order, Queue, Submitter};
 
 /// A buffer up to this size keeps the pinned copy that it is mapped to, which is slow to allocate.
 const KEPT_BYTES: usize = 64 << 20;
@@ -92,8 +92,8 @@ impl Mapping {
         transfer: Option<Transfer>,
         order: Order,
     ) -> Result<()> {
-        let pace = transfer.as_ref().map_or(Pace::Prompt, Transfer::pace);
-        queue.admit(kind, &order)?.blocking(blocking).submit(pace, move |stream| {
+        let submitter = transfer.as_ref().map_or(Submitter::GoesOn, Transfer::submitter);
+        queue.admit(kind, &order)?.blocking(blocking).submit(submitter, move |stream| {
             let _mapping = &self;
             transfer.map_or_else(|| exchange_with_host(stream), |transfer| transfer.submit(stream))
         })
@@ -159,8 +159,8 @@ pub fn clEnqueueMapImage(
     let mapping = Mapping::new(queue, memory, flags, origin, layout, extent)?;
     let on_host = mapping.open(queue, memory, CL_COMMAND_MAP_IMAGE, blocking, order)?;
     let [rows, slices] = image.pitches(on_host);
-    row_pitch.set(rows);
-    slice_pitch.set(slices);
+    row_pitch.set_if_wanted(rows);
+    slice_pitch.set_if_wanted(slices);
     Ok(on_host.address)
 }
 

@@ -55,7 +55,7 @@ impl Kind for Memory {
         &POOL
     }
 
-    fn end(self, handle: Handle<Self>) {
+    fn end(self, handle: Outgoing<Self>) {
         let Self { context, contents, maps, parent, destructors, .. } = self;
         drop(maps);
         match contents {
@@ -152,9 +152,10 @@ impl Queue {
 }
 
 /// No property of memory objects is known, so a list must be empty.
-fn no_properties(properties: In<u64>) -> Result<Vec<u64>> {
-    ensure(properties.get().is_none_or(|first| first == 0), CL_INVALID_PROPERTY)?;
-    Ok(properties.get().into_iter().collect())
+fn no_properties(properties: Properties) -> Result<Vec<u64>> {
+    let list = properties.read(CL_INVALID_PROPERTY)?;
+    ensure(list.len() <= 1, CL_INVALID_PROPERTY)?;
+    Ok(list)
 }
 
 pub fn clGetMemObjectInfo(memory: Handle<Memory>, name: cl_mem_info) -> Result<Info> {
@@ -168,7 +169,7 @@ pub fn clGetMemObjectInfo(memory: Handle<Memory>, name: cl_mem_info) -> Result<I
         CL_MEM_REFERENCE_COUNT => memory.reference_count().into(),
         CL_MEM_CONTEXT => memory.context.handle().into(),
         CL_MEM_ASSOCIATED_MEMOBJECT => {
-            memory.parent.as_ref().map_or(Handle::NULL, |(parent, _)| parent.handle()).into()
+            memory.parent.as_ref().map_or(Outgoing::NULL, |(parent, _)| parent.handle()).into()
         }
         CL_MEM_OFFSET => memory.parent.as_ref().map_or(0, |&(_, offset)| offset).into(),
         CL_MEM_USES_SVM_POINTER => memory.context.is_shared_memory(memory.host_pointer).into(),

@@ -21,13 +21,17 @@ impl Kind for Sampler {
         &POOL
     }
 
-    fn end(self, _: Handle<Self>) {
+    fn end(self, _: Outgoing<Self>) {
         self.context.retire(self.descriptors);
     }
 }
 
 impl Sampler {
-    fn create(context: &Object<Context>, modes: [cl_uint; 3], properties: Vec<u64>) -> Result<Handle<Self>> {
+    fn create(
+        context: &Object<Context>,
+        modes: [cl_uint; 3],
+        properties: Vec<u64>,
+    ) -> Result<Outgoing<Self>> {
         ensure(context.devices.iter().any(|device| device.has_images()), CL_INVALID_OPERATION)?;
         let [normalized, addressing, filter] = modes;
         let outside = match (addressing, normalized) {
@@ -51,7 +55,7 @@ impl Sampler {
             device.has_images().then(|| rocclr::image::Sampler::new(device.gpu, sampling)).transpose()
         });
         let descriptors = descriptors.collect::<rocclr::Result<_>>()?;
-        Handle::new(Self {
+        Outgoing::new(Self {
             context: context.share(),
             normalized,
             addressing,
@@ -72,17 +76,17 @@ pub fn clCreateSampler(
     normalized: cl_bool,
     addressing: cl_addressing_mode,
     filter: cl_filter_mode,
-) -> Result<Handle<Sampler>> {
+) -> Result<Outgoing<Sampler>> {
     Sampler::create(context.get()?, [normalized, addressing, filter], Vec::new())
 }
 
 pub fn clCreateSamplerWithProperties(
     context: Handle<Context>,
-    properties: In<u64>,
-) -> Result<Handle<Sampler>> {
+    properties: Properties,
+) -> Result<Outgoing<Sampler>> {
     const NAMES: [cl_sampler_info; 3] =
         [CL_SAMPLER_NORMALIZED_COORDS, CL_SAMPLER_ADDRESSING_MODE, CL_SAMPLER_FILTER_MODE];
-    let (context, properties) = (context.get()?, properties.properties(CL_INVALID_VALUE)?);
+    let (context, properties) = (context.get()?, properties.read(CL_INVALID_VALUE)?);
     let mut modes = [CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST];
     for &[name, value] in properties.as_chunks().0 {
         let position = NAMES.iter().position(|&known| name == known.into()).ok_or(CL_INVALID_VALUE)?;

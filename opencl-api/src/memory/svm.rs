@@ -9,7 +9,7 @@ use super::transfer::{Site, Transfer};
 use super::{exchange_with_host, flags};
 use crate::context::Context;
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue};
+use crate::queue::{Order, Queue, Submitter};
 
 /// All that HSA promises of an allocation.
 const MAX_ALIGNMENT: cl_uint = 4096;
@@ -62,13 +62,15 @@ pub fn clEnqueueSVMFree(
     queue: Handle<Queue>,
     count: cl_uint,
     pointers: In<usize>,
-    free: Option<extern "C" fn(Handle<Queue>, cl_uint, *mut usize, UserData)>,
+    free: Option<extern "C" fn(Outgoing<Queue>, cl_uint, *mut usize, UserData)>,
     data: UserData,
     order: Order,
 ) -> Result<()> {
     let queue = queue.get()?;
-    let (mut pointers, owner) = (pointers.list(count, CL_INVALID_VALUE)?.to_vec(), queue.share());
-    queue.admit(CL_COMMAND_SVM_FREE, &order)?.submit(Pace::Prompt, move |stream| {
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let mut pointers = unsafe { abi::list(&pointers, count, CL_INVALID_VALUE) }?.to_vec();
+    let owner = queue.share();
+    queue.admit(CL_COMMAND_SVM_FREE, &order)?.submit(Submitter::GoesOn, move |stream| {
         let job = move |_| {
             match free {
                 Some(free) => free(owner.handle(), count, pointers.as_mut_ptr(), data),
@@ -105,10 +107,11 @@ pub fn clEnqueueSVMMemFill(
     order: Order,
 ) -> Result<()> {
     let queue = queue.get()?;
-    let pattern = Pattern::new(pattern, period, pointer, size)?;
+    // SAFETY: OpenCL's contract makes the period the size of the pattern.
+    let pattern = unsafe { Pattern::new(pattern, period, pointer, size) }?;
     queue.context.check_shared_range(pointer, size)?;
     let fill = move |stream| pattern.fill(stream, pointer, size);
-    queue.admit(CL_COMMAND_SVM_MEMFILL, &order)?.submit(Pace::Prompt, fill)
+    queue.admit(CL_COMMAND_SVM_MEMFILL, &order)?.submit(Submitter::GoesOn, fill)
 }
 
 pub fn clEnqueueSVMMap(
@@ -123,13 +126,13 @@ pub fn clEnqueueSVMMap(
     flags::check_map(flags)?;
     ensure(size != 0, CL_INVALID_VALUE)?;
     queue.context.check_shared_range(pointer, size)?;
-    queue.admit(CL_COMMAND_SVM_MAP, &order)?.blocking(blocking).submit(Pace::Prompt, exchange_with_host)
+    queue.admit(CL_COMMAND_SVM_MAP, &order)?.blocking(blocking).submit(Submitter::GoesOn, exchange_with_host)
 }
 
 pub fn clEnqueueSVMUnmap(queue: Handle<Queue>, pointer: usize, order: Order) -> Result<()> {
     let queue = queue.get()?;
     queue.context.check_shared_range(pointer, 0)?;
-    queue.admit(CL_COMMAND_SVM_UNMAP, &order)?.submit(Pace::Prompt, exchange_with_host)
+    queue.admit(CL_COMMAND_SVM_UNMAP, &order)?.submit(Submitter::GoesOn, exchange_with_host)
 }
 
 /// The memory is equally near every device, so this only takes its turn.
@@ -143,10 +146,10 @@ pub fn clEnqueueSVMMigrateMem(
 ) -> Result<()> {
     let queue = queue.get()?;
     flags::check_migration(flags)?;
-    for (index, &pointer) in pointers.items(count)?.iter().enumerate() {
-        queue
-            .context
-            .check_shared_range(pointer, sizes.slice(count as usize).map_or(0, |sizes| sizes[index]))?;
+    // SAFETY: OpenCL's contract makes the count that of each list.
+    let (pointers, sizes) = unsafe { (abi::items(&pointers, count)?, sizes.optional_list(count as usize)) };
+    for (index, &pointer) in pointers.iter().enumerate() {
+        queue.context.check_shared_range(pointer, sizes.map_or(0, |sizes| sizes[index]))?;
     }
-    queue.admit(CL_COMMAND_SVM_MIGRATE_MEM, &order)?.submit(Pace::Prompt, |_| Ok(()))
+    queue.admit(CL_COMMAND_SVM_MIGRATE_MEM, &order)?.submit(Submitter::GoesOn, |_| Ok(()))
 }

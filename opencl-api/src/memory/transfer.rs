@@ -10,7 +10,7 @@ use rocclr::{Command, Extent, MemoryCopy, Place, Runtime, Stream};
 
 use super::Memory;
 use crate::prelude::*;
-use crate::queue::{Order, Pace, Queue};
+use crate::queue::{Order, Queue, Submitter};
 
 /// Up to this size, the core stages pageable memory without waiting for the stream.
 const PROMPT_UPLOAD_BYTES: usize = 4 << 20;
@@ -83,10 +83,10 @@ impl Transfer {
         Self { to: self.from, from: self.to, ..self }
     }
 
-    pub fn pace(&self) -> Pace {
+    pub fn submitter(&self) -> Submitter {
         let is_long = self.extent.bytes() > PROMPT_UPLOAD_BYTES;
         let waits = self.to.is_pageable(self.extent) || is_long && self.from.is_pageable(self.extent);
-        if waits { Pace::Waits } else { Pace::Prompt }
+        if waits { Submitter::Waits } else { Submitter::GoesOn }
     }
 
     pub fn submit(&self, stream: Stream) -> Result<()> {
@@ -119,7 +119,10 @@ impl Transfer {
         blocking: cl_bool,
         order: Order,
     ) -> Result<()> {
-        queue.admit(kind, &order)?.blocking(blocking).submit(self.pace(), move |stream| self.submit(stream))
+        queue
+            .admit(kind, &order)?
+            .blocking(blocking)
+            .submit(self.submitter(), move |stream| self.submit(stream))
     }
 
     /// Gives a new object its first contents.

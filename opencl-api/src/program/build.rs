@@ -1,6 +1,6 @@
 //! Building, compiling and linking. Each call does its work before it returns, and then runs its callback.
 
-use std::ffi::{OsStr, c_char};
+use std::ffi::OsStr;
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::prelude::*;
 
-type Notify = extern "C" fn(Handle<Program>, UserData);
+type Notify = extern "C" fn(Outgoing<Program>, UserData);
 
 /// Declares AMD's media operations, which clang has only in a header that is slow to parse.
 const MEDIA_HEADER: (&str, &[u8]) = ("clr-rs-media.h", include_bytes!("media.h"));
@@ -116,8 +116,8 @@ fn link(
 
 impl Program {
     /// The places of the devices that a call names: all, if it names none.
-    fn chosen(&self, count: cl_uint, devices: In<Handle<Device>>) -> Result<Vec<usize>> {
-        match devices.list(count, CL_INVALID_VALUE)? {
+    fn chosen(&self, devices: &[Handle<Device>]) -> Result<Vec<usize>> {
+        match devices {
             [] => Ok((0..self.devices.len()).collect()),
             devices => devices.iter().map(|device| self.position(device.get()?)).collect(),
         }
@@ -172,15 +172,16 @@ pub fn clBuildProgram(
     handle: Handle<Program>,
     count: cl_uint,
     devices: In<Handle<Device>>,
-    options: In<c_char>,
+    options: Text,
     notify: Option<Notify>,
     data: UserData,
 ) -> Result<()> {
     const KIND: cl_program_binary_type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
     const FAILURE: cl_int = CL_BUILD_PROGRAM_FAILURE;
-    let (program, options) = (handle.get()?, options.text().unwrap_or_default());
+    let (program, options) = (handle.get()?, options.optional().unwrap_or_default().to_bytes());
     data.check(&notify)?;
-    let chosen = program.chosen(count, devices)?;
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let chosen = program.chosen(unsafe { abi::list(&devices, count, CL_INVALID_VALUE) }?)?;
     ensure(!matches!(program.origin, Origin::Link), CL_INVALID_OPERATION)?;
     let result = program.rebuild(&chosen, options, FAILURE, |device, given| {
         let options = CompileOptions::parse(options).map_err(|log| (CL_INVALID_BUILD_OPTIONS, log))?;
@@ -190,7 +191,7 @@ pub fn clBuildProgram(
             (_, given) => attempt(link(device, given.as_slice(), KIND), KIND, FAILURE),
         }
     })?;
-    notify.inspect(|notify| notify(handle, data));
+    notify.inspect(|notify| notify(program.handle(), data));
     result
 }
 
@@ -198,22 +199,26 @@ pub fn clCompileProgram(
     handle: Handle<Program>,
     count: cl_uint,
     devices: In<Handle<Device>>,
-    options: In<c_char>,
+    options: Text,
     header_count: cl_uint,
     header_programs: In<Handle<Program>>,
-    header_names: In<In<c_char>>,
+    header_names: In<Text>,
     notify: Option<Notify>,
     data: UserData,
 ) -> Result<()> {
     const KIND: cl_program_binary_type = CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
     const FAILURE: cl_int = CL_COMPILE_PROGRAM_FAILURE;
-    let (program, options) = (handle.get()?, options.text().unwrap_or_default());
+    let (program, options) = (handle.get()?, options.optional().unwrap_or_default().to_bytes());
     data.check(&notify)?;
-    let chosen = program.chosen(count, devices)?;
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let chosen = program.chosen(unsafe { abi::list(&devices, count, CL_INVALID_VALUE) }?)?;
     let mut headers = Vec::<SourceFile>::new();
-    let names = header_names.list(header_count, CL_INVALID_VALUE)?;
-    for (header, name) in header_programs.list(header_count, CL_INVALID_VALUE)?.iter().zip(names) {
-        let name = OsStr::from_bytes(name.text().ok_or(CL_INVALID_VALUE)?);
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let names = unsafe { abi::list(&header_names, header_count, CL_INVALID_VALUE) }?;
+    // SAFETY: and that of this one.
+    let header_programs = unsafe { abi::list(&header_programs, header_count, CL_INVALID_VALUE) }?;
+    for (header, name) in header_programs.iter().zip(names) {
+        let name = OsStr::from_bytes(name.get()?.to_bytes());
         let Origin::Source(text) = &header.get()?.origin else { return Err(CL_INVALID_OPERATION.into()) };
         // Of two with one name, the first counts.
         if headers.iter().all(|earlier| earlier.name != name) {
@@ -225,7 +230,7 @@ pub fn clCompileProgram(
         let options = CompileOptions::parse(options).map_err(|log| (CL_INVALID_COMPILER_OPTIONS, log))?;
         attempt(compile(device, text, &headers, &options, KIND), KIND, FAILURE)
     })?;
-    notify.inspect(|notify| notify(handle, data));
+    notify.inspect(|notify| notify(program.handle(), data));
     result
 }
 
@@ -233,20 +238,23 @@ pub fn clLinkProgram(
     context: Handle<Context>,
     count: cl_uint,
     devices: In<Handle<Device>>,
-    options: In<c_char>,
+    options: Text,
     input_count: cl_uint,
     inputs: In<Handle<Program>>,
     notify: Option<Notify>,
     data: UserData,
-) -> Result<(Handle<Program>, cl_int)> {
+) -> Result<(Outgoing<Program>, cl_int)> {
     const FAILURE: cl_int = CL_LINK_PROGRAM_FAILURE;
-    let (context, options) = (context.get()?, options.text().unwrap_or_default());
+    let (context, options) = (context.get()?, options.optional().unwrap_or_default().to_bytes());
     data.check(&notify)?;
-    let devices = match devices.list(count, CL_INVALID_VALUE)? {
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let devices = match unsafe { abi::list(&devices, count, CL_INVALID_VALUE) }? {
         [] => context.devices.clone(),
         devices => members(context, devices)?,
     };
-    let inputs = inputs.items(input_count)?.iter().map(Handle::get).collect::<Result<Vec<_>>>()?;
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let inputs = unsafe { abi::items(&inputs, input_count) }?;
+    let inputs = inputs.iter().map(Handle::get).collect::<Result<Vec<_>>>()?;
     let is_library =
         links_library(options).map_err(|log| ClError::because(CL_INVALID_LINKER_OPTIONS, log.trim_end()))?;
     let kind = if is_library { CL_PROGRAM_BINARY_TYPE_LIBRARY } else { CL_PROGRAM_BINARY_TYPE_EXECUTABLE };

@@ -4,7 +4,6 @@ mod binary;
 mod build;
 mod options;
 
-use std::ffi::c_char;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -55,7 +54,7 @@ impl Kind for Program {
         &POOL
     }
 
-    fn end(self, _: Handle<Self>) {
+    fn end(self, _: Outgoing<Self>) {
         self.context.retire(self.builds);
     }
 }
@@ -100,28 +99,35 @@ impl Program {
 }
 
 fn members(context: &Context, devices: &[Handle<Device>]) -> Result<Vec<Shared<Device>>> {
-    devices.iter().map(|&device| Ok(context.devices[context.position(device)?].clone())).collect()
+    devices.iter().map(|device| Ok(context.devices[context.position(device)?].clone())).collect()
 }
 
 pub fn clCreateProgramWithSource(
     context: Handle<Context>,
     count: cl_uint,
-    strings: In<In<c_char>>,
+    strings: In<In<u8>>,
     lengths: In<usize>,
-) -> Result<Handle<Program>> {
-    let (context, mut source) = (context.get()?, Vec::new());
-    for (index, string) in strings.items(count)?.iter().enumerate() {
-        let bytes = string.cast::<u8>();
-        let text = match lengths.slice(count as usize).map_or(0, |lengths| lengths[index]) {
-            0 => string.text(),
-            length => bytes.slice(length),
+) -> Result<Outgoing<Program>> {
+    let context = context.get()?;
+    // SAFETY: OpenCL's contract makes the count that of each list.
+    let (strings, lengths) = unsafe { (abi::items(&strings, count)?, lengths.optional_list(count as usize)) };
+    let mut source = Vec::new();
+    for (index, string) in strings.iter().enumerate() {
+        let terminated;
+        let text = match lengths.map_or(0, |lengths| lengths[index]) {
+            0 => {
+                // SAFETY: OpenCL's contract ends a string that has no length with a NUL.
+                terminated = unsafe { string.as_text() };
+                terminated.get()?.to_bytes()
+            }
+            // SAFETY: OpenCL's contract makes the length that of the string.
+            length => unsafe { string.list(length) }?,
         };
-        let text = text.ok_or(CL_INVALID_VALUE)?;
         // Strings are often whole files, and a length often counts the terminator.
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         source.extend(text.strip_suffix(&[0]).unwrap_or(text));
     }
-    Handle::new(Program::new(context, context.devices.clone(), Origin::Source(source)))
+    Outgoing::new(Program::new(context, context.devices.clone(), Origin::Source(source)))
 }
 
 pub fn clCreateProgramWithBinary(
@@ -131,22 +137,24 @@ pub fn clCreateProgramWithBinary(
     lengths: In<usize>,
     binaries: In<In<u8>>,
     statuses: Out<cl_int>,
-) -> Result<Handle<Program>> {
+) -> Result<Outgoing<Program>> {
     let context = context.get()?;
-    let devices = members(context, devices.items(count)?)?;
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    let devices = members(context, unsafe { abi::items(&devices, count) }?)?;
+    // SAFETY: and that of these.
+    let (lengths, binaries) = unsafe { (abi::items(&lengths, count)?, abi::items(&binaries, count)?) };
     let load = |(device, (&length, bytes)): (&Shared<Device>, (&usize, &In<u8>))| {
-        Binary::load(
-            bytes.slice(length).filter(|_| length != 0).ok_or(CL_INVALID_VALUE)?,
-            &device.gpu.info.target,
-        )
+        ensure(length != 0, CL_INVALID_VALUE)?;
+        // SAFETY: OpenCL's contract makes the length that of the binary.
+        Binary::load(unsafe { bytes.list(length) }?, &device.gpu.info.target)
     };
-    let loaded: Vec<_> =
-        devices.iter().zip(lengths.items(count)?.iter().zip(binaries.items(count)?)).map(load).collect();
+    let loaded: Vec<_> = devices.iter().zip(lengths.iter().zip(binaries)).map(load).collect();
     let codes: Vec<_> =
         loaded.iter().map(|result| result.as_ref().err().map_or(CL_SUCCESS, |error| error.code)).collect();
-    statuses.fill(codes.len(), &codes);
+    // SAFETY: OpenCL's contract gives the list room for each device.
+    unsafe { statuses.set_first(&codes, codes.len()) };
     let builds = loaded.into_iter().map(|binary| Ok(Build::of(Some(binary?)))).collect::<Result<_>>()?;
-    Handle::new(Program { builds: Mutex::new(builds), ..Program::new(context, devices, Origin::Binaries) })
+    Outgoing::new(Program { builds: Mutex::new(builds), ..Program::new(context, devices, Origin::Binaries) })
 }
 
 /// No name is that of a built-in kernel.
@@ -154,9 +162,10 @@ pub fn clCreateProgramWithBuiltInKernels(
     context: Handle<Context>,
     count: cl_uint,
     devices: In<Handle<Device>>,
-    _names: In<c_char>,
-) -> Result<Handle<Program>> {
-    members(context.get()?, devices.items(count)?).and(Err(CL_INVALID_VALUE.into()))
+    _names: Text,
+) -> Result<Outgoing<Program>> {
+    // SAFETY: OpenCL's contract makes the count that of the list.
+    members(context.get()?, unsafe { abi::items(&devices, count) }?).and(Err(CL_INVALID_VALUE.into()))
 }
 
 /// No device takes an intermediate language.
@@ -164,7 +173,7 @@ pub fn clCreateProgramWithIL(
     context: Handle<Context>,
     _code: In<u8>,
     _length: usize,
-) -> Result<Handle<Program>> {
+) -> Result<Outgoing<Program>> {
     context.get().and(Err(CL_INVALID_OPERATION.into()))
 }
 
@@ -187,15 +196,17 @@ pub fn clGetProgramInfo(
         CL_PROGRAM_IL => Info::default(),
         CL_PROGRAM_BINARY_SIZES => Info::list(program.saved_binaries().iter().map(Vec::len)),
         CL_PROGRAM_BINARIES => {
-            // The value is the program's own list of places to copy them to.
-            let (places, needed) = (value.as_input::<Out<u8>>(), program.devices.len() * size_of::<usize>());
-            ensure(places.is_null() || room >= needed, CL_INVALID_VALUE)?;
-            for (place, bytes) in
-                places.slice(program.devices.len()).into_iter().flatten().zip(program.saved_binaries())
-            {
-                place.fill(bytes.len(), &bytes);
+            let needed = program.devices.len() * size_of::<usize>();
+            ensure(value.is_null() || room >= needed, CL_INVALID_VALUE)?;
+            // SAFETY: the value is the program's own list of places, each null or of the size that it was told.
+            unsafe {
+                let places = value.cast::<Out<u8>>().readable();
+                let places = places.optional_list(program.devices.len()).unwrap_or_default();
+                for (place, bytes) in places.iter().zip(program.saved_binaries()) {
+                    place.set_first(&bytes, bytes.len());
+                }
             }
-            size.set(needed);
+            size.set_if_wanted(needed);
             return Ok(());
         }
         CL_PROGRAM_NUM_KERNELS => program.kernel_names()?.len().into(),
@@ -203,7 +214,8 @@ pub fn clGetProgramInfo(
         CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => false.into(),
         _ => return Err(CL_INVALID_VALUE.into()),
     };
-    info.deliver(room, value, size)
+    // SAFETY: OpenCL's contract gives the value that much room.
+    unsafe { info.deliver(room, value, size) }
 }
 
 pub fn clGetProgramBuildInfo(

@@ -9,15 +9,40 @@ use crate::prelude::*;
 /// The last three parameters of a `clEnqueue*`.
 #[derive(Clone, Copy)]
 pub struct Order {
-    pub count: cl_uint,
-    pub waits: In<Handle<Event>>,
-    pub event: Out<Handle<Event>>,
+    count: cl_uint,
+    waits: In<Handle<Event>>,
+    pub event: Out<Outgoing<Event>>,
 }
 
-/// How a command's work treats the thread that submits it.
+impl Order {
+    /// # Safety
+    /// The call's contract must make `count` the length of `waits`.
+    #[inline]
+    pub unsafe fn new(count: cl_uint, waits: In<Handle<Event>>, event: Out<Outgoing<Event>>) -> Self {
+        Self { count, waits, event }
+    }
+
+    pub fn without_waits(event: Out<Outgoing<Event>>) -> Self {
+        Self { count: 0, waits: In::NULL, event }
+    }
+
+    #[inline]
+    pub fn has_waits(&self) -> bool {
+        self.count != 0
+    }
+
+    /// `code` is for a count and a pointer that disagree.
+    #[inline]
+    pub fn waits(&self, code: cl_int) -> Result<&[Handle<Event>]> {
+        // SAFETY: the contract of `new`.
+        unsafe { abi::list(&self.waits, self.count, code) }
+    }
+}
+
+/// What the thread that submits a command's work does meanwhile.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pace {
-    Prompt,
+pub enum Submitter {
+    GoesOn,
     /// It waits for the stream, as a copy to pageable memory does.
     Waits,
 }
@@ -69,7 +94,7 @@ pub struct Ticket<'a> {
     pub(super) queue: &'a Object<Queue>,
     pub(super) kind: cl_command_type,
     pub(super) waits: &'a [Handle<Event>],
-    pub(super) event: Out<Handle<Event>>,
+    pub(super) event: Out<Outgoing<Event>>,
     pub(super) queued: Option<u64>,
     pub(super) blocking: bool,
     is_ready: bool,
@@ -78,7 +103,7 @@ pub struct Ticket<'a> {
 impl Object<Queue> {
     #[inline(always)]
     pub fn admit<'a>(&'a self, kind: cl_command_type, order: &'a Order) -> Result<Ticket<'a>> {
-        let waits = order.waits.list(order.count, CL_INVALID_EVENT_WAIT_LIST)?;
+        let waits = order.waits(CL_INVALID_EVENT_WAIT_LIST)?;
         let mut is_ready = self.held.is_empty();
         for event in waits {
             let event = event.get_or(CL_INVALID_EVENT_WAIT_LIST)?;
@@ -103,15 +128,19 @@ impl Ticket<'_> {
     }
 
     /// Submits `work` now or later. It must own a reference to whatever it uses.
-    pub fn submit(self, pace: Pace, work: impl FnOnce(Stream) -> Result<()> + Send + 'static) -> Result<()> {
-        self.submit_work(pace, |stream, wanted| wanted.enclose(stream, work))
+    pub fn submit(
+        self,
+        submitter: Submitter,
+        work: impl FnOnce(Stream) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.submit_work(submitter, |stream, wanted| wanted.enclose(stream, work))
     }
 
-    pub fn submit_work(self, pace: Pace, work: impl Work + Send + 'static) -> Result<()> {
-        if self.is_ready && (pace == Pace::Prompt || self.blocking) {
+    pub fn submit_work(self, submitter: Submitter, work: impl Work + Send + 'static) -> Result<()> {
+        if self.is_ready && (submitter == Submitter::GoesOn || self.blocking) {
             self.submit_now(work)
         } else {
-            self.hold(pace, Box::new(work))
+            self.hold(submitter, Box::new(work))
         }
     }
 
@@ -136,7 +165,7 @@ impl Ticket<'_> {
             queue.stream.synchronize()?;
         }
         if outcome.is_some() {
-            self.event.set(Handle::new(Event::new(self.origin(), outcome))?);
+            self.event.set_if_wanted(Outgoing::new(Event::new(self.origin(), outcome))?);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rocclr::sync::Mutex;
 
 use super::admit::Ticket;
-use super::{Pace, Queue};
+use super::{Queue, Submitter};
 use crate::event::{Event, Outcome, Waiter};
 use crate::prelude::*;
 
@@ -20,11 +20,11 @@ type Work = Box<dyn super::admit::Work + Send>;
 #[derive(Default)]
 pub(super) struct Held {
     any: AtomicBool,
-    roll: Mutex<Roll>,
+    commands: Mutex<HeldCommands>,
 }
 
 #[derive(Default)]
-struct Roll {
+struct HeldCommands {
     events: BTreeMap<u64, Shared<Event>>,
     issued: u64,
     /// The last command that no later one may pass.
@@ -38,28 +38,28 @@ impl Held {
     }
 
     pub fn events(&self) -> Vec<Shared<Event>> {
-        self.roll.lock().events.values().cloned().collect()
+        self.commands.lock().events.values().cloned().collect()
     }
 
     /// Returns the command's number, and the held commands that it comes after.
     fn enter(&self, event: Shared<Event>, after_all: bool, is_gate: bool) -> (u64, Vec<Shared<Event>>) {
-        let mut roll = self.roll.lock();
-        let earlier = if after_all { 0..=roll.issued } else { roll.gate..=roll.gate };
-        let earlier = roll.events.range(earlier).map(|(_, event)| event.clone()).collect();
-        roll.issued += 1;
-        let number = roll.issued;
-        roll.events.insert(number, event);
+        let mut commands = self.commands.lock();
+        let earlier = if after_all { 0..=commands.issued } else { commands.gate..=commands.gate };
+        let earlier = commands.events.range(earlier).map(|(_, event)| event.clone()).collect();
+        commands.issued += 1;
+        let number = commands.issued;
+        commands.events.insert(number, event);
         if is_gate {
-            roll.gate = number;
+            commands.gate = number;
         }
         self.any.store(true, Ordering::Release);
         (number, earlier)
     }
 
     fn leave(&self, number: u64) {
-        let mut roll = self.roll.lock();
-        roll.events.remove(&number);
-        self.any.store(!roll.events.is_empty(), Ordering::Release);
+        let mut commands = self.commands.lock();
+        commands.events.remove(&number);
+        self.any.store(!commands.events.is_empty(), Ordering::Release);
     }
 }
 
@@ -69,13 +69,13 @@ pub struct HeldCommand {
     event: Shared<Event>,
     waits: Vec<Shared<Event>>,
     profiled: bool,
-    pace: Pace,
+    submitter: Submitter,
     /// Locked only to be shared between the events that it waits for.
     work: Mutex<Option<Work>>,
 }
 
 impl Ticket<'_> {
-    pub(super) fn hold(self, pace: Pace, work: Work) -> Result<()> {
+    pub(super) fn hold(self, submitter: Submitter, work: Work) -> Result<()> {
         let waits = self.waits.iter().map(|event| Ok(event.get()?.share())).collect::<Result<Vec<_>>>()?;
         let event = Shared::new(Event::new(self.origin(), None))?;
         let in_order = !self.queue.is_out_of_order();
@@ -89,7 +89,7 @@ impl Ticket<'_> {
             event: event.clone(),
             waits,
             profiled: self.queued.is_some(),
-            pace,
+            submitter,
             work: Mutex::new(Some(work)),
         });
         for awaited in command.waits.iter().chain(&earlier) {
@@ -100,7 +100,7 @@ impl Ticket<'_> {
             event.wait()?;
         }
         if !self.event.is_null() {
-            self.event.set(event.export());
+            self.event.set_if_wanted(event.export());
         }
         Ok(())
     }
@@ -110,9 +110,9 @@ impl Ticket<'_> {
 pub fn submit_all(ready: impl IntoIterator<Item = HeldCommand>) {
     let mut ready = VecDeque::from_iter(ready);
     while let Some(command) = ready.pop_front() {
-        match command.pace {
-            Pace::Prompt => ready.extend(command.submit()),
-            Pace::Waits => {
+        match command.submitter {
+            Submitter::GoesOn => ready.extend(command.submit()),
+            Submitter::Waits => {
                 let queue = command.queue.clone();
                 // The copy then waits only for itself, and so holds a thread no longer than it must.
                 let mut after = Vec::from_iter(queue.stream.point());

@@ -6,7 +6,7 @@ mod markers;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use admit::{Order, Pace, Wanted};
+pub use admit::{Order, Submitter, Wanted};
 use held::Held;
 pub use held::{HeldCommand, submit_all};
 pub use markers::*;
@@ -44,7 +44,7 @@ impl Kind for Queue {
         &POOL
     }
 
-    fn end(self, _: Handle<Self>) {
+    fn end(self, _: Outgoing<Self>) {
         let Self { context, stream, transfers, .. } = self;
         let is_busy = stream.point().and_then(|point| point.is_reached()).is_ok_and(|reached| !reached);
         // These fail only on a lost device.
@@ -66,12 +66,11 @@ impl Queue {
         context: Handle<Context>,
         device: Handle<Device>,
         mut properties: cl_command_queue_properties,
-        property_list: In<u64>,
-    ) -> Result<Handle<Self>> {
+        property_list: Properties,
+    ) -> Result<Outgoing<Self>> {
         let context = context.get()?.share();
-        let position = context.position(device)?;
-        let (property_list, mut options) =
-            (property_list.properties(CL_INVALID_VALUE)?, StreamOptions::default());
+        let position = context.position(&device)?;
+        let (property_list, mut options) = (property_list.read(CL_INVALID_VALUE)?, StreamOptions::default());
         let mut is_sized = false;
         for &[name, value] in property_list.as_chunks().0 {
             match (name, value.try_into().unwrap_or(0)) {
@@ -91,7 +90,7 @@ impl Queue {
         let stream = Stream::new(device.gpu, options)?;
         context.streams.lock().push(stream);
         let (properties, (held, transfers, callbacks)) = (properties.into(), Default::default());
-        Handle::new(Self {
+        Outgoing::new(Self {
             context,
             device,
             position,
@@ -131,15 +130,15 @@ pub fn clCreateCommandQueue(
     context: Handle<Context>,
     device: Handle<Device>,
     properties: cl_command_queue_properties,
-) -> Result<Handle<Queue>> {
-    Queue::create(context, device, properties, In::NULL)
+) -> Result<Outgoing<Queue>> {
+    Queue::create(context, device, properties, Properties::NULL)
 }
 
 pub fn clCreateCommandQueueWithProperties(
     context: Handle<Context>,
     device: Handle<Device>,
-    properties: In<u64>,
-) -> Result<Handle<Queue>> {
+    properties: Properties,
+) -> Result<Outgoing<Queue>> {
     Queue::create(context, device, 0, properties)
 }
 
@@ -151,7 +150,7 @@ pub fn clGetCommandQueueInfo(queue: Handle<Queue>, name: cl_command_queue_info) 
         CL_QUEUE_REFERENCE_COUNT => queue.reference_count().into(),
         CL_QUEUE_PROPERTIES => queue.properties.load(Ordering::Relaxed).into(),
         CL_QUEUE_PROPERTIES_ARRAY => Info::list(queue.property_list.iter().copied()),
-        CL_QUEUE_DEVICE_DEFAULT => Handle::<Queue>::NULL.into(),
+        CL_QUEUE_DEVICE_DEFAULT => Outgoing::<Queue>::NULL.into(),
         CL_QUEUE_SIZE => return Err(CL_INVALID_COMMAND_QUEUE.into()),
         _ => return Err(CL_INVALID_VALUE.into()),
     })
@@ -168,7 +167,7 @@ pub fn clSetCommandQueueProperty(
     if properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
         queue.finish()?;
     }
-    before.set(match enable {
+    before.set_if_wanted(match enable {
         CL_FALSE => queue.properties.fetch_and(!properties, Ordering::Relaxed),
         _ => queue.properties.fetch_or(properties, Ordering::Relaxed),
     });
@@ -177,7 +176,7 @@ pub fn clSetCommandQueueProperty(
 
 /// There are no queues on the device.
 pub fn clSetDefaultDeviceCommandQueue(context: Handle<Context>, device: Handle<Device>) -> Result<()> {
-    context.get()?.position(device).and(Err(CL_INVALID_OPERATION.into()))
+    context.get()?.position(&device).and(Err(CL_INVALID_OPERATION.into()))
 }
 
 /// Every command is submitted as soon as it can be.

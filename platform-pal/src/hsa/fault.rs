@@ -1,7 +1,6 @@
 //! What HSA reports when a GPU stops.
 
 use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hsa_sys::*;
 
@@ -62,8 +61,6 @@ unsafe extern "C" fn handle(event: *const hsa_amd_event_t, listener: *mut c_void
             _ => return HSA_STATUS_ERROR,
         }
     };
-    match catch_unwind(AssertUnwindSafe(|| on_fault(Agent { hsa, raw: agent }, fault))) {
-        Ok(()) => HSA_STATUS_SUCCESS,
-        Err(_) => HSA_STATUS_ERROR,
-    }
+    let handled = crate::ffi::guard(|| on_fault(Agent { hsa, raw: agent }, fault));
+    handled.map_or(HSA_STATUS_ERROR, |()| HSA_STATUS_SUCCESS)
 }

@@ -1,5 +1,4 @@
 use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -150,9 +149,7 @@ impl Queue {
 unsafe extern "C" fn report(status: hsa_status_t, _queue: *mut hsa_queue_t, reporter: *mut c_void) {
     // SAFETY: this is the pointer given to `hsa_queue_create`, which lives as long as the queue.
     let Reporter { hsa, on_fault } = unsafe { &*reporter.cast::<Reporter>() };
-    let _ = catch_unwind(AssertUnwindSafe(|| {
-        on_fault(Fault::Queue { status, description: hsa.describe(status) })
-    }));
+    crate::ffi::guard(|| on_fault(Fault::Queue { status, description: hsa.describe(status) }));
 }
 
 impl Drop for Queue {

@@ -5,11 +5,11 @@
 //! [`Watcher::look`], so that the work does not also wait for the watcher to wake up.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use platform_pal::ffi::guard;
 use platform_pal::hsa::Signal;
 
 use super::fence::Fence;
@@ -115,8 +115,8 @@ impl Watcher {
         // Taken out, so that no lock is held while polls take theirs.
         let Some(mut list) = self.list.lock().take() else { return false };
         let mut wakes = Wakes::new();
-        // The panic hook has printed the cause, and the other entries must still be served.
-        _ = catch_unwind(AssertUnwindSafe(|| list.look(self.inbox.take_items(), &mut wakes)));
+        // The other entries must be served even after a panic.
+        guard(|| list.look(self.inbox.take_items(), &mut wakes));
         *self.list.lock() = Some(list);
         let has_wakes = !wakes.is_empty();
         wake::run(wakes);

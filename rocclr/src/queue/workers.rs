@@ -4,9 +4,10 @@
 //! been in its job for a while. If it cannot be started, the jobs stay queued and that is tried again.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use platform_pal::ffi::guard;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::{Condvar, LeafMutex};
@@ -90,8 +91,7 @@ impl Workers {
 
     fn work(&self) {
         while let Some(job) = self.next_job() {
-            // The panic hook has printed the cause.
-            _ = catch_unwind(AssertUnwindSafe(job));
+            guard(job);
             self.state.lock().idle += 1;
         }
     }
