@@ -43,9 +43,9 @@ fn both_of_the_c_librarys_mapping_calls_reach_the_driver() {
 }
 
 #[test]
-fn streams_leave_rocr_a_queue_for_uploads() {
+fn streams_leave_rocr_its_queues_for_uploads_and_cooperative_launches() {
     let program = compile("tests/command/fixtures/use_every_queue.hip", &[]);
-    assert_eq!(on_driver(&["--profile", "few-queues,no-sdma"]).arg(program).succeeds(), "7\n");
+    assert_eq!(on_driver(&["--profile", "few-queues,no-sdma"]).arg(program).succeeds(), "8\n");
 }
 
 /// What a runtime says on a card, and then the packets of the program's own kernels.
@@ -56,8 +56,9 @@ fn transcript(runtime: &str, target: &str, xnack: &str) -> Vec<String> {
     command.args(["env", "SOFTGPU_DEVICE=null"]);
     let said = command.arg(program).env("HSA_XNACK", xnack).env("SOFTGPU_PACKET_LOG", log.path()).succeeds();
     let log = fs::read_to_string(log.path()).unwrap();
-    let is_compared =
-        |field: &&str| !["queue=", "index=", "signal="].iter().any(|name| field.starts_with(name));
+    let is_compared = |field: &&str| {
+        !["queue=", "index=", "signal=", "pool_of_"].iter().any(|name| field.starts_with(name))
+    };
     let packets = log.lines().filter(|line| line.contains(" kernel=test_")).skip(7);
     let mut packets: Vec<_> =
         packets.map(|line| line.split(' ').filter(is_compared).collect::<Vec<_>>().join(" ")).collect();

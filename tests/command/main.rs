@@ -2,6 +2,7 @@
 
 mod check;
 mod exports;
+mod hardware_needs;
 mod info;
 mod inspect;
 mod install;

@@ -9,7 +9,8 @@ use clr_tests::Sandbox;
 use crate::compile;
 
 /// Each runtime places and orders packets in its own way, and arguments may hold addresses.
-const OWN_FIELDS: [&str; 7] = ["queue=", "index=", "barrier=", "acquire=", "release=", "signal=", "arg"];
+const OWN_FIELDS: &[&str] =
+    &["queue=", "index=", "barrier=", "acquire=", "release=", "signal=", "arg", "pool_of_"];
 const OWN_KERNELS: [&str; 6] =
     ["__amd_rocclr_", "copy_", "fill_", "move_texels", "prepare_grid_sync", "watch_words"];
 

@@ -105,11 +105,15 @@ fn aligned(address: usize, width: Width) -> Result<Place> {
 impl AwaitedValue {
     fn submit(self, stream: Stream) -> Result<()> {
         let timeline = stream.timeline()?;
-        if self.memory.is_on_host() {
-            return timeline.encode(|encoder| encoder.until(move || self.is_met_on_host()));
+        let memory = self.memory.clone();
+        if memory.is_on_host() {
+            timeline.encode(|encoder| encoder.until(move || self.is_met_on_host()))?;
+        } else {
+            let is_met = ValuePoller::of(memory.device)?.watch(self);
+            timeline.encode(|encoder| encoder.until(is_met))?;
         }
-        let is_met = ValuePoller::of(self.memory.device)?.watch(self);
-        timeline.encode(|encoder| encoder.until(is_met))
+        // The condition is dropped under the timeline's lock, where the last reference to memory must not be.
+        timeline.keep(memory)
     }
 
     fn is_met_on_host(&self) -> bool {

@@ -107,6 +107,28 @@ CASE(pageable_memory_of_many_stages_arrives_whole) {
   EXPECT(scratch == sent);
 }
 
+// The sizes lie around each limit at which a copy changes its route.
+// test-gpus: 2
+CASE(linear_copies_of_any_alignment_move_exactly_their_bytes) {
+  const size_t room = (1 << 20) + 4096;
+  std::mt19937 random(3);
+  hipStream_t stream = new_stream();
+  Bytes sent = pattern(room);
+  for (auto [to, from] : {std::pair{kDevice, kDevice}, {kDevice, kPageable}, {kPageable, kDevice}, {kPinned, kDevice},
+                          {kPinned, kPageable}, {kOtherDevice, kDevice}}) {
+    unsigned char *source = allocate(from, room), *target = allocate(to, room);
+    put(source, sent);
+    for (size_t limit : {16, 4 << 10, 16 << 10, 1 << 20}) {
+      size_t size = limit - 8 + random() % 24, source_offset = random() % 17, target_offset = random() % 17;
+      Bytes want(size + 48);
+      put(target, want);
+      HIP(hipMemcpyWithStream(target + target_offset, source + source_offset, size, hipMemcpyDefault, stream));
+      std::copy_n(sent.begin() + source_offset, size, want.begin() + target_offset);
+      if (contents(target, want.size()) != want) FAIL("%zu bytes, from kind %d to kind %d", size, from, to);
+    }
+  }
+}
+
 // Each call copies 5 rows of 12 bytes from a pitch of 16 to one of 32.
 CASE(every_form_of_a_copy_of_rows_agrees) {
   Bytes sent = pattern(80), want(160);

@@ -10,7 +10,7 @@ use softgpu_engine::DispatchPacket;
 
 use crate::loader::KernelRef;
 use crate::queue::packet::{Body, Packet};
-use crate::{Lane, Queue};
+use crate::{Agent, Device, Lane, Queue};
 
 pub struct PacketLog(File);
 
@@ -26,17 +26,22 @@ impl PacketLog {
         let _ = (&self.0).write_all((line + "\n").as_bytes());
     }
 
-    pub fn barrier(&self, queue: &Queue, index: u64, packet: &Packet, barrier: &Body) {
+    pub fn barrier(&self, device: &Device, queue: &Queue, index: u64, packet: &Packet, barrier: &Body) {
         let kind = match barrier {
             Body::BarrierValue { .. } => "barrier-value",
             _ if barrier.waits_for_any() => "barrier-or",
             _ => "barrier-and",
         };
-        self.line(format!("{} waits={}", header(kind, queue, index, packet), barrier.waits().count()));
+        let interrupts =
+            device.signal_memory(packet.completion_signal()).is_some_and(|signal| signal.interrupts());
+        let header = header(kind, queue, index, packet);
+        self.line(format!("{header} waits={} interrupts={}", barrier.waits().count(), u8::from(interrupts)));
     }
 
+    #[allow(clippy::too_many_arguments, reason = "each is a part of the line")]
     pub fn dispatch(
         &self,
+        device: &Device,
         queue: &Queue,
         index: u64,
         raw: &Packet,
@@ -71,7 +76,13 @@ impl PacketLog {
                 line += "0x";
                 bytes.iter().rev().for_each(|byte| _ = write!(line, "{byte:02x}"));
             }
+            if argument.value_kind == ValueKind::HiddenMultigridSyncArg
+                && let Ok(address @ 1..) = bytes.try_into().map(u64::from_le_bytes)
+            {
+                let _ = write!(line, " pool_of_sync_record={}", pool_of(device, address));
+            }
         }
+        let _ = write!(line, " pool_of_kernargs={}", pool_of(device, packet.kernarg_address));
         self.line(line);
     }
 
@@ -97,6 +108,13 @@ fn header(kind: &str, queue: &Queue, index: u64, packet: &Packet) -> String {
         scope(packet.release()),
         u8::from(packet.completion_signal() != 0),
     )
+}
+
+/// Such as `vram-coarse` or `host-kernarg`.
+fn pool_of(device: &Device, address: u64) -> String {
+    let Some(region) = device.region_at(address) else { return "unknown".into() };
+    let owner = if region.pool.owner == Agent::Cpu { "host" } else { "vram" };
+    format!("{owner}-{:?}", region.pool.grain).to_lowercase()
 }
 
 fn is_address(kind: ValueKind) -> bool {

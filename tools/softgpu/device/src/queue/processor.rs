@@ -273,7 +273,7 @@ impl Processor {
 
     fn await_barrier(&mut self, packet: &Packet, barrier: &Body) -> Result<(), Halt> {
         if let Some(log) = &self.device.log {
-            log.barrier(&self.queue, self.index, packet, barrier);
+            log.barrier(self.device, &self.queue, self.index, packet, barrier);
         }
         if let Some(firmware) = self.firmware() {
             return firmware.await_barrier(barrier);
@@ -336,7 +336,7 @@ impl Processor {
         let kernel = self.kernel_of(packet)?;
         self.read_kernargs(packet, &kernel)?;
         if let Some(log) = &device.log {
-            log.dispatch(&self.queue, self.index, raw, packet, &kernel, &self.kernargs);
+            log.dispatch(self.device, &self.queue, self.index, raw, packet, &kernel, &self.kernargs);
         }
 
         self.grow_scratch(packet.private_segment_size, &kernel)?;

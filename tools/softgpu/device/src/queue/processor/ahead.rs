@@ -229,7 +229,7 @@ impl Processor {
             return self.await_barrier(packet, barrier);
         }
         if let Some(log) = &self.device.log {
-            log.barrier(&self.queue, self.index, packet, barrier);
+            log.barrier(self.device, &self.queue, self.index, packet, barrier);
         }
         self.flush()?;
         for (handle, condition) in barrier.waits() {
