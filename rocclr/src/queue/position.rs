@@ -31,6 +31,14 @@ impl PartialEq for Position {
     }
 }
 
+/// Only positions on one timeline are ordered.
+impl PartialOrd for Position {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        std::ptr::eq(self.0.slot, other.0.slot).then(|| self.0.number.cmp(&other.0.number))
+    }
+}
+
 impl Position {
     /// As [`is_passed`](Self::is_passed), without asking the hardware.
     pub fn is_known_passed(self) -> bool {

@@ -58,6 +58,22 @@ CASE(growing_sizes_join_while_their_stream_is_held) {
   HIP(hipStreamSynchronize(stream));
 }
 
+// Each round replaces every block by a slightly longer one, as decoding does with its cache.
+// test-skip: amd, because AMD's CLR reserves twice as much
+CASE(a_growing_cache_stays_near_its_size) {
+  hipMemPool_t pool = keeping_pool();
+  hipStream_t stream = new_stream();
+  char* cache[48];
+  size_t size = 2 * MiB;
+  for (char*& block : cache) block = take(pool, size, stream);
+  for (int round = 0; round < 100; round++) {
+    size += 8192;
+    for (char*& block : cache) HIP(hipFreeAsync(std::exchange(block, take(pool, size, stream)), stream));
+    HIP(hipStreamSynchronize(stream));
+  }
+  EXPECT_LE(gauge(pool, hipMemPoolAttrReservedMemHigh), gauge(pool, hipMemPoolAttrUsedMemHigh) * 5 / 4);
+}
+
 static void expect_an_emptied_pool_to_serve_any_size() {
   hipMemPool_t pool = keeping_pool(128 * MiB);
   hipStream_t stream = new_stream();

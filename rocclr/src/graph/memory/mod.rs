@@ -299,7 +299,7 @@ impl Placement {
     ) {
         if self.arenas.contains(&memory.owner) {
             let position = self.order.add_free(nodes, index, after);
-            memory.owner.with_arena(|arena| arena.blocks.free(memory.address, Some(position)));
+            memory.owner.with_arena(|arena| arena.blocks.free(memory.address, Some(position), false));
         }
     }
 }

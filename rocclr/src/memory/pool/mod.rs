@@ -25,6 +25,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::queue::{Position, Timeline};
 use crate::sync::{Mutex, rank};
 
+/// After so many requests in a row, a stream's frees are packed for its own use, and no longer for other streams'.
+const SOLE_USER_STREAK: usize = 32;
+
 #[derive(Clone, Copy, Debug)]
 pub struct PoolSettings {
     /// A synchronisation releases idle memory while the pool has reserved more than this.
@@ -85,6 +88,8 @@ struct State {
     blocks: Blocks,
     supply: Supply,
     timelines: Timelines,
+    /// How many requests in a row have come from the stream that allocated last.
+    streak: usize,
     /// One bit for each other device that the program has given access.
     granted: u64,
     is_closed: bool,
@@ -131,6 +136,7 @@ impl MemoryPool {
             blocks: Blocks::new(),
             supply: Supply::new(),
             timelines: Timelines::default(),
+            streak: 0,
             granted: 0,
             is_closed: false,
         };
@@ -171,6 +177,7 @@ impl MemoryPool {
     #[inline]
     pub fn allocate(self: &Arc<Self>, size: usize, stream: Timeline) -> Result<usize> {
         self.device.check()?;
+        let is_same_stream = self.last_allocator.load(Ordering::Relaxed) == stream.id().index;
         self.last_allocator.store(stream.id().index, Ordering::Relaxed);
         if watch::is_on() {
             let address = self.allocate_slowly(size, stream)?;
@@ -178,6 +185,7 @@ impl MemoryPool {
         }
         let mut state = self.state.lock();
         self.check_room(&state, size)?;
+        state.streak = if is_same_stream { state.streak + 1 } else { 1 };
         let own = state.timelines.number_of(stream.id().index);
         if let Some(address) =
             state.blocks.take_quickly(size.next_multiple_of(ALIGNMENT), own, LiveBlock::new(size))
@@ -211,7 +219,8 @@ impl MemoryPool {
         let position = if is_wanted_elsewhere { stream.point()?.into() } else { stream.position()? };
         let mut state = self.state.lock();
         let timeline = state.timelines.number_of(stream.id().index);
-        self.take_back(&mut state, address, Some((timeline, position)))
+        let has_pool_to_itself = !is_wanted_elsewhere && state.streak >= SOLE_USER_STREAK;
+        self.take_back(&mut state, address, Some((timeline, position)), has_pool_to_itself)
     }
 
     /// For a block that no work is using.
@@ -219,7 +228,7 @@ impl MemoryPool {
         if watch::is_on() {
             watch::tell(Event::Freed, address, self.size_of_block(address)?);
         }
-        self.take_back(&mut self.state.lock(), address, None)
+        self.take_back(&mut self.state.lock(), address, None, false)
     }
 
     fn size_of_block(&self, address: usize) -> Result<usize> {
@@ -230,8 +239,14 @@ impl MemoryPool {
     }
 
     #[inline]
-    fn take_back(&self, state: &mut State, address: usize, after: Option<(usize, Position)>) -> Result<()> {
-        let block = state.blocks.free(address, after).ok_or_else(|| not_a_block(address))?;
+    fn take_back(
+        &self,
+        state: &mut State,
+        address: usize,
+        after: Option<(usize, Position)>,
+        absorbs: bool,
+    ) -> Result<()> {
+        let block = state.blocks.free(address, after, absorbs).ok_or_else(|| not_a_block(address))?;
         state.used.current -= block.size;
         self.note_surplus(state);
         Ok(())

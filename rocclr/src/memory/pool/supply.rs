@@ -48,7 +48,7 @@ impl Supply {
     /// What a pool that is growing to `total` bytes rounds up to. It rises with the pool, so that small blocks seldom need
     /// the driver and a small pool stays small.
     fn step(pool: &MemoryPool, total: usize) -> usize {
-        power_of_two_within(total / 16, pool.granule, Self::largest_chunk(pool))
+        power_of_two_within(total / 32, pool.granule, Self::largest_chunk(pool))
     }
 
     /// A live block keeps whole chunks, so they must be small beside the pool's limit.

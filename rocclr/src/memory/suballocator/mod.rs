@@ -49,7 +49,7 @@ pub struct Suballocator<P, T> {
     unsorted: Queue,
 }
 
-impl<P: Copy + PartialEq, T> Suballocator<P, T> {
+impl<P: Copy + PartialOrd, T> Suballocator<P, T> {
     pub fn new() -> Self {
         Self {
             pieces: Pieces::new(),
@@ -110,9 +110,12 @@ impl<P: Copy + PartialEq, T> Suballocator<P, T> {
     }
 
     /// Frees the block that starts at `address`: as of a position on a timeline or, with none, at once.
+    ///
+    /// With `absorbs`, smaller free neighbours wait for that position too and are joined with it. Leftovers then do not
+    /// keep a later request from the place that suits it best, but other timelines get them later.
     #[inline]
-    pub fn free(&mut self, address: usize, after: Option<(usize, P)>) -> Option<T> {
-        let (id, value) = self.live.remove(&address)?;
+    pub fn free(&mut self, address: usize, after: Option<(usize, P)>, absorbs: bool) -> Option<T> {
+        let (mut id, value) = self.live.remove(&address)?;
         if !self.unsorted.remove(&mut self.pieces, id) {
             self.sorted.remove(&address);
         }
@@ -121,12 +124,36 @@ impl<P: Copy + PartialEq, T> Suballocator<P, T> {
                 if timeline >= self.pending.len() {
                     self.pending.resize_with(timeline + 1, FreeList::new);
                 }
+                if absorbs {
+                    id = self.absorb_leftovers(id, timeline, position);
+                }
                 State::Pending { timeline, position }
             }
             None => State::Idle,
         };
         self.settle(id, state);
         Some(value)
+    }
+
+    #[inline]
+    fn absorb_leftovers(&mut self, id: PieceId, own: usize, freed_at: P) -> PieceId {
+        let is_leftover = |&other: &PieceId| {
+            self.pieces[other].size < self.pieces[id].size
+                && match self.pieces[other].state {
+                    State::Idle => true,
+                    State::Pending { timeline, position } => timeline == own && position <= freed_at,
+                    State::Unmapped | State::Live => false,
+                }
+        };
+        let previous = self.pieces[id].neighbours.previous.filter(is_leftover);
+        if let Some(next) = self.pieces[id].neighbours.next.filter(is_leftover) {
+            self.unlist(next);
+            self.pieces.join(id, next);
+        }
+        let Some(previous) = previous else { return id };
+        self.unlist(previous);
+        self.pieces.join(previous, id);
+        previous
     }
 
     /// The start and the value of the live block that holds `address`.

@@ -26,7 +26,7 @@ impl Plan {
     }
 }
 
-impl<P: Copy + PartialEq, T> Suballocator<P, T> {
+impl<P: Copy + PartialOrd, T> Suballocator<P, T> {
     /// The place that needs the least new memory, among those that a short search finds.
     pub fn plan(&self, size: usize, reach: &impl Reach<P>) -> Option<Plan> {
         let is_usable = |id| self.is_usable(id, reach);

@@ -22,6 +22,7 @@ enum Step {
     Free {
         timeline: Option<usize>,
         choice: usize,
+        absorbs: bool,
     },
     Mark {
         timeline: usize,
@@ -42,8 +43,8 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         5 => (0..TIMELINES, prop_oneof![1..4usize, 1..30usize], 0..4u64, 0..3usize)
             .prop_map(|(timeline, units, lag, units_ahead)| Step::Take { timeline, units, lag, units_ahead }),
-        5 => (proptest::option::weighted(0.9, 0..TIMELINES), 0..UNITS)
-            .prop_map(|(timeline, choice)| Step::Free { timeline, choice }),
+        5 => (proptest::option::weighted(0.9, 0..TIMELINES), 0..UNITS, any::<bool>())
+            .prop_map(|(timeline, choice, absorbs)| Step::Free { timeline, choice, absorbs }),
         3 => (0..TIMELINES).prop_map(|timeline| Step::Mark { timeline }),
         2 => (0..TIMELINES, 0..3u64).prop_map(|(timeline, lag)| Step::Retire { timeline, lag }),
         1 => (1..8usize).prop_map(|units| Step::Unmap { units }),
@@ -73,6 +74,15 @@ struct Model {
 
 fn units_of(bytes: &Range<usize>) -> Range<usize> {
     bytes.start / ALIGNMENT..bytes.end / ALIGNMENT
+}
+
+/// How many of the units beside a block of `size` are absorbed with it.
+fn leftover<'a>(mut units: impl Iterator<Item = &'a State<u64>>, own: usize, size: usize) -> usize {
+    let Some(nearest) = units.next() else { return 0 };
+    let length = 1 + units.take_while(|unit| *unit == nearest).count();
+    let is_free =
+        matches!(*nearest, State::Pending { timeline, .. } if timeline == own) || *nearest == State::Idle;
+    if is_free && length < size { length } else { 0 }
 }
 
 impl Model {
@@ -114,14 +124,20 @@ impl Model {
     fn apply(&mut self, step: Step) {
         match step {
             Step::Take { timeline, units, lag, units_ahead } => self.take(timeline, units, lag, units_ahead),
-            Step::Free { .. } if self.blocks.is_empty() => assert_eq!(self.tested.free(0, None), None),
-            Step::Free { timeline, choice } => {
+            Step::Free { .. } if self.blocks.is_empty() => assert_eq!(self.tested.free(0, None, false), None),
+            Step::Free { timeline, choice, absorbs } => {
                 let block = self.blocks.swap_remove(choice % self.blocks.len());
                 let after = timeline.map(|timeline| (timeline, self.ends[timeline]));
-                assert_eq!(self.tested.free(block.start, after), Some(units_of(&block).len()));
+                assert_eq!(self.tested.free(block.start, after, absorbs), Some(units_of(&block).len()));
                 let state =
                     after.map_or(State::Idle, |(timeline, position)| State::Pending { timeline, position });
-                self.units[units_of(&block)].fill(state);
+                let mut freed = units_of(&block);
+                if let Some(own) = timeline.filter(|_| absorbs) {
+                    let before = leftover(self.units[..freed.start].iter().rev(), own, freed.len());
+                    let after = leftover(self.units[freed.end..].iter(), own, freed.len());
+                    freed = freed.start - before..freed.end + after;
+                }
+                self.units[freed].fill(state);
             }
             Step::Mark { timeline } => self.ends[timeline] += 1,
             Step::Retire { timeline: retired, lag } => {
