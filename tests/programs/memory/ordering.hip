@@ -29,6 +29,7 @@ CASE(the_current_pool_serves_its_device_until_it_is_destroyed) {
 }
 
 // test-skip: amd, because AMD's hipFreeAsync of a reused block waits until its previous freeing has completed
+// test-skip: nvidia, because the card maps memory in larger granules than these sizes
 CASE(a_stream_reuses_its_block_at_once_and_synchronising_releases_it) {
   hipMemPool_t pool = new_pool();
   hipStream_t stream = new_stream();
@@ -51,6 +52,7 @@ CASE(a_stream_reuses_its_block_at_once_and_synchronising_releases_it) {
 }
 
 // test-skip: amd, because AMD's CLR ignores hipMemPoolReuseFollowEventDependencies
+// test-skip: nvidia, because the card maps memory in larger granules than these sizes
 CASE(another_stream_gets_a_busy_block_only_after_waiting_for_it) {
   hipMemPool_t pool = new_pool();
   hipStream_t freeing = new_stream(), other = new_stream();
@@ -70,6 +72,7 @@ CASE(another_stream_gets_a_busy_block_only_after_waiting_for_it) {
 }
 
 // test-skip: amd, because AMD's CLR ignores hipMemPoolReuseAllowInternalDependencies
+// test-skip: nvidia, because the card maps memory in larger granules than these sizes
 CASE(a_full_pool_makes_a_stream_wait_for_a_busy_block) {
   hipMemPool_t pool = new_pool(hipMemHandleTypeNone, 8192);
   hipStream_t freeing = new_stream(), other = new_stream();

@@ -38,6 +38,7 @@ int first_bus_with(const Variables& variables) {
   return in_child(variables, [] { return attribute(hipDeviceAttributePciBusId); });
 }
 
+// test-skip: nvidia, because CUDA_VISIBLE_DEVICES hides the card from its own driver too
 CASE(an_empty_list_hides_every_gpu) {
   EXPECT_EQ(devices_with({{"HIP_VISIBLE_DEVICES", "0"}}), 1);
   EXPECT_EQ(devices_with({{"HIP_VISIBLE_DEVICES", "-1"}}), 0);
