@@ -63,8 +63,8 @@ fn transcript(runtime: &str, target: &str, xnack: &str) -> Vec<String> {
     let mut packets: Vec<_> =
         packets.map(|line| line.split(' ').filter(is_compared).collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(packets.len(), 8, "{log}");
-    // The cooperative launch is the first on its queue, where clr-rs acquires at the wider scope.
-    packets[7] = packets[7].replace("acquire=system", "acquire=agent");
+    // The cooperative launch is alone on its queue, where clr-rs has the wider scope at both ends.
+    packets[7] = packets[7].replace("=system", "=agent");
     said.lines().map(str::to_owned).chain(packets).collect()
 }
 

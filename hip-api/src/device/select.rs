@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use platform_pal::hsa::attribute;
 use rocclr::sync::WaitMode;
 
 use super::DeviceState;
@@ -136,7 +137,11 @@ fn is_in_range(limit: hipLimit_t) -> bool {
 #[entry]
 pub fn hipDeviceGetLimit(hip: &Hip, out: Out<usize>, limit: hipLimit_t) -> Result<()> {
     ensure(!out.is_null() && is_in_range(limit), hipErrorInvalidValue)?;
+    let ask = |attribute| hip.current_device().agent().get(attribute).map_err(|_| hipErrorUnsupportedLimit);
     match limit {
+        hipExtLimitScratchMin => out.set(0),
+        hipExtLimitScratchMax => out.set(ask(attribute::SCRATCH_LIMIT_MAX)? as usize),
+        hipExtLimitScratchCurrent => out.set(ask(attribute::SCRATCH_LIMIT)? as usize),
         hipLimitStackSize => out.set(hip.current_device().stack_bytes() as usize),
         hipLimitMallocHeapSize => out.set(hip.current().heap_bytes.load(Ordering::Relaxed)),
         _ => Err(hipErrorUnsupportedLimit.into()),
@@ -147,6 +152,9 @@ pub fn hipDeviceGetLimit(hip: &Hip, out: Out<usize>, limit: hipLimit_t) -> Resul
 pub fn hipDeviceSetLimit(hip: &Hip, limit: hipLimit_t, value: usize) -> Result<()> {
     ensure(is_in_range(limit), hipErrorInvalidValue)?;
     match limit {
+        hipExtLimitScratchCurrent => {
+            ensure(hip.current_device().agent().set_scratch_limit(value).is_ok(), hipErrorInvalidValue)
+        }
         hipLimitStackSize => Ok(hip.current_device().set_stack_bytes(value)?),
         hipLimitMallocHeapSize => {
             ensure(value < hip.current_device().info.memory_bytes, hipErrorInvalidValue)

@@ -61,6 +61,8 @@ pub mod attribute {
         PCI_DOMAIN: u32 = HSA_AMD_AGENT_INFO_DOMAIN;
         PCI_LOCATION: u32 = HSA_AMD_AGENT_INFO_BDFID;
         PROFILE: u32 = HSA_AGENT_INFO_PROFILE;
+        SCRATCH_LIMIT: u64 = HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT;
+        SCRATCH_LIMIT_MAX: u64 = HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX;
         SIMDS_PER_UNIT: u32 = HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU;
         SVM_DIRECT_HOST_ACCESS: u8 = HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS;
         WALL_CLOCK_HZ: u64 = HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY;
@@ -78,6 +80,12 @@ impl Agent {
     pub fn get<T: Default>(self, attribute: Attribute<T>) -> Result<T> {
         // SAFETY: an `Attribute<T>` exists only for attributes no wider than `T`, and any bits are a valid `T`.
         read(|value| unsafe { call!(self.hsa, hsa_agent_get_info(self.raw, attribute.0, value)) })
+    }
+
+    /// Sets how much scratch a queue keeps between dispatches. Only a GPU that can take scratch back accepts this.
+    pub fn set_scratch_limit(self, bytes: usize) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        unsafe { call!(self.hsa, hsa_amd_agent_set_async_scratch_limit(self.raw, bytes)) }
     }
 
     pub fn is_gpu(self) -> Result<bool> {

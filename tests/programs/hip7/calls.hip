@@ -227,3 +227,12 @@ CASE(each_failure_goes_through_the_debuggers_hook) {
   HIP_FAILS(hipSetDevice(9), hipErrorInvalidDevice);
   EXPECT_TEXT(failures.c_str(), "hipErrorInvalidDevice");
 }
+
+CASE(scratch_has_limits_which_only_some_gpus_can_change) {
+  const int least = 4096, most = 4097, current = 4098;
+  size_t bytes[3];
+  for (int limit : {least, most, current}) HIP(V7(hipDeviceGetLimit, &bytes[limit - least], limit));
+  EXPECT(bytes[0] == 0 && bytes[1] > 0 && bytes[2] <= bytes[1]);
+  HIP_FAILS(V7(hipDeviceSetLimit, most, bytes[1]), hipErrorUnsupportedLimit);
+  HIP_FAILS(V7(hipDeviceSetLimit, current, bytes[1] + 1), hipErrorInvalidValue);
+}
