@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::hip::{backend_ops, llama, mpi, python, rocblas, rocfft, rocprim, rocrand};
+use crate::hip::{backend_ops, llama, mpi, python, rocblas, rocfft, rocm7, rocprim, rocrand};
 use crate::opencl;
 use crate::suite::Suite;
 
@@ -19,6 +19,7 @@ pub struct Client {
 const TINYGRAD: &str = "python3-pip python3-setuptools python3-pytest python3-numpy";
 const LLAMA: &str = "llama.cpp-tests llama.cpp-tools libggml0-backend-hip";
 
+/// These run in the default sysroot.
 #[rustfmt::skip]
 pub const CLIENTS: &[Client] = &[
     Client { name: "tinygrad", packages: TINYGRAD, prepare: python::tinygrad },
@@ -30,10 +31,23 @@ pub const CLIENTS: &[Client] = &[
     Client { name: "rocrand", packages: "g++", prepare: rocrand::suites },
     Client { name: "rocprim", packages: "librocprim-tests", prepare: rocprim::suites },
     Client { name: "rocfft", packages: "librocfft0-tests", prepare: rocfft::suites },
-    Client { name: "rocblas", packages: "librocblas4-tests", prepare: rocblas::suites },
+    Client { name: "rocblas", packages: "librocblas4-tests", prepare: rocblas::of_rocm_6 },
     Client { name: "mpi", packages: "openmpi-bin libopenmpi-dev", prepare: mpi::suites },
     Client { name: "piglit", packages: "piglit", prepare: opencl::piglit },
     Client { name: "pyopencl", packages: "python3-pyopencl python3-pip python3-pytest", prepare: opencl::pyopencl },
     Client { name: "clblast", packages: "clblast-tests", prepare: opencl::clblast },
     Client { name: "tinygrad-cl", packages: TINYGRAD, prepare: opencl::tinygrad },
+];
+
+const JAX: &str = "python3-pip python3-pytest librccl1 libmiopen1 libhipblaslt1 libhipblas3 libhipfft0 libhipsparse4 libhipsolver1";
+
+#[rustfmt::skip]
+pub const ROCM_7_CLIENTS: &[Client] = &[
+    Client { name: "rocrand-7", packages: "librocrand1-tests", prepare: rocm7::rocrand },
+    Client { name: "rocblas-7", packages: "librocblas5-tests", prepare: rocblas::of_rocm_7 },
+    Client { name: "hipblaslt", packages: "libhipblaslt1-tests libhipblaslt1-tests-data", prepare: rocm7::hipblaslt },
+    Client { name: "miopen", packages: "libmiopen1-tests libmiopen-dev", prepare: rocm7::miopen },
+    Client { name: "smi", packages: "rocm-smi amd-smi", prepare: rocm7::smi },
+    Client { name: "openmm", packages: "python3-pip python3-pytest python3-numpy", prepare: python::openmm },
+    Client { name: "jax", packages: JAX, prepare: python::jax },
 ];

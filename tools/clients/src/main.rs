@@ -15,14 +15,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clr_tests::Sandbox;
 
-use crate::catalog::{CLIENTS, Client};
+use crate::catalog::{CLIENTS, Client, ROCM_7_CLIENTS};
 use crate::suite::Suite;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask clients", about = "Runs real clients' own test suites on clr-rs")]
 struct Cli {
     /// All, unless some are named
-    #[arg(value_parser = clap::builder::PossibleValuesParser::new(CLIENTS.iter().map(|client| client.name)))]
+    #[arg(value_parser = clap::builder::PossibleValuesParser::new(CLIENTS.iter().chain(ROCM_7_CLIENTS).map(|client| client.name)))]
     names: Vec<String>,
     /// Run only the suites whose names contain this text
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -33,15 +33,21 @@ struct Cli {
     /// As for `clr run`
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// As for `clr run`
+    #[arg(long, value_name = "GFX")]
+    target: Option<String>,
     /// `amd` tells a fault of the runtime from a fault of the device
     #[arg(long, default_value = "clr", value_parser = ["clr", "amd"])]
     runtime: String,
     /// The time limit of each suite
     #[arg(long, default_value_t = 4 * 3600)]
     seconds: u32,
-    /// Run nothing: write the Debian packages that the clients need into this file
+    /// Run nothing: write the Debian packages that the clients need into this file, a line for each sysroot
     #[arg(long, hide = true)]
     packages: Option<PathBuf>,
+    /// This is ROCm 7's sysroot
+    #[arg(long, hide = true)]
+    in_rocm_7: bool,
 }
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(30);
@@ -50,10 +56,17 @@ fn main() -> Result<()> {
     let cli = Cli::parse();
     let is_chosen =
         |client: &&Client| cli.names.is_empty() || cli.names.iter().any(|name| name == client.name);
-    let clients = CLIENTS.iter().filter(is_chosen);
+    let mut chosen =
+        [CLIENTS, ROCM_7_CLIENTS].map(|clients| clients.iter().filter(is_chosen).collect::<Vec<_>>());
     if let Some(file) = &cli.packages {
-        return Ok(fs::write(file, clients.map(|client| client.packages).collect::<Vec<_>>().join(" "))?);
+        let lines =
+            chosen.map(|clients| clients.iter().map(|client| client.packages).collect::<Vec<_>>().join(" "));
+        return Ok(fs::write(file, lines.join("\n"))?);
     }
+    if cli.in_rocm_7 {
+        chosen.reverse();
+    }
+    let [clients, elsewhere] = chosen;
 
     let (mut count, mut passes, mut failed) = (0, 0, Vec::new());
     for client in clients {
@@ -65,7 +78,7 @@ fn main() -> Result<()> {
             let name = format!("{}/{}", client.name, suite.name);
             let log = directory.join(format!("{}.{}.log", suite.name, cli.runtime));
             let mark = log.with_extension("passed");
-            let expectation = format!("{} {} {:?}", cli.device, suite.passes, suite.command);
+            let expectation = format!("{} {} {:?}", cli.flags().join(" "), suite.passes, suite.command);
             count += 1;
             if cli.resume && fs::read_to_string(&mark).is_ok_and(|met| met == expectation) {
                 println!("{name}: {} passed before", suite.passes);
@@ -81,16 +94,22 @@ fn main() -> Result<()> {
             passes += suite.passes;
         }
     }
-    ensure!(count > 0, "no suite's name contains {}", cli.suite);
+    ensure!(count > 0 || !elsewhere.is_empty(), "no suite's name contains {}", cli.suite);
     println!("{} of {count} suites passed, with {passes} cases", count - failed.len());
     ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
     Ok(())
 }
 
 impl Cli {
+    /// For `clr run`.
+    fn flags(&self) -> Vec<&str> {
+        let mut flags = vec!["--device", &self.device, "--runtime", &self.runtime];
+        flags.extend(self.target.iter().flat_map(|target| ["--target", target]));
+        flags
+    }
+
     fn run(&self, name: &str, suite: &Suite, log: &Path) -> Result<()> {
-        let flags = ["--device", &self.device, "--runtime", &self.runtime];
-        let mut sandbox = Sandbox::new(&flags, &suite.command[0], self.seconds)?;
+        let mut sandbox = Sandbox::new(&self.flags(), &suite.command[0], self.seconds)?;
         sandbox.command.args(&suite.command[1..]).envs(suite.variables.iter().cloned());
         if self.runtime == "amd" {
             sandbox.command.env("OCL_ICD_VENDORS", clr_tests::amd_opencl()?);

@@ -24,6 +24,8 @@ pub enum Format {
     /// `piglit summary console`, which counts subtests.
     Piglit,
     ClBlast,
+    /// MIOpenDriver, which prints a line for each comparison.
+    MiOpen,
     /// One case, which passes if this text is printed.
     Text(String),
 }
@@ -68,6 +70,10 @@ impl Format {
                     failed: count(" test(s) failed"),
                     skipped: count(" test(s) skipped"),
                 }
+            }
+            Self::MiOpen => {
+                let count = |word| output.matches(word).count() as u32;
+                Tally { passed: count(" Verifies "), failed: count("FAILED"), skipped: 0 }
             }
             Self::Text(text) => {
                 let found = output.contains(text);

@@ -20,7 +20,17 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     if packages.is_empty() {
         return Ok(());
     }
-    // The clients are Debian's builds, so an installed ROCm will not do.
-    let sysroot = Rocm::sysroot(Toolchain::from_environment()?, &packages.split(' ').collect::<Vec<_>>())?;
-    sysroot.command(driver)?.env("CLR_DIST", dist::build()?).args(arguments).replace_process()
+    let dist = dist::build()?;
+    let mut outcome = Ok(());
+    for (toolchain, packages) in [Toolchain::Any, Toolchain::Rocm7].into_iter().zip(packages.lines()) {
+        if packages.is_empty() {
+            continue;
+        }
+        // The clients are Debian's builds, so an installed ROCm will not do.
+        let sysroot = Rocm::sysroot(toolchain, &packages.split(' ').collect::<Vec<_>>())?;
+        let mut command = sysroot.command(&driver)?;
+        command.env("CLR_DIST", &dist).args((toolchain == Toolchain::Rocm7).then_some("--in-rocm-7"));
+        outcome = outcome.and(command.args(arguments).run());
+    }
+    outcome
 }

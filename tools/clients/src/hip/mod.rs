@@ -6,5 +6,7 @@ pub mod mpi;
 pub mod python;
 pub mod rocblas;
 pub mod rocfft;
+pub mod rocm7;
 pub mod rocprim;
 pub mod rocrand;
+mod stand_in;

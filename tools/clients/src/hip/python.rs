@@ -1,4 +1,4 @@
-//! The clients from PyPI. Only tinygrad publishes its tests, so the others are compared with NumPy.
+//! The clients from PyPI. Only tinygrad publishes its tests, so the others are compared with NumPy or with their own CPU code.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::stand_in;
 use crate::setup::{self, once, run};
 use crate::suite::Suite;
 use crate::tally::Format;
@@ -16,12 +17,12 @@ fn pytest(name: &str, passes: u32, file: PathBuf, modules: PathBuf) -> Suite {
         .with_variable("PYTHONPATH", modules)
 }
 
-/// Installs `requirement`, and makes a suite of our program `name`.
-fn wheel(directory: &Path, requirement: &str, name: &str, passes: u32) -> Result<Suite> {
+/// Installs `requirements`, and makes a suite of our program `name`.
+fn wheel(directory: &Path, requirements: &str, name: &str, passes: u32) -> Result<Suite> {
     let modules = directory.join("modules");
-    once(directory, requirement, || {
-        let install = ["install", "--no-deps", "--no-compile", "--upgrade", requirement, "--target"];
-        run(Command::new("pip").args(install).arg(&modules)).map(drop)
+    once(directory, &requirements.replace(' ', "+"), || {
+        let install = ["install", "--no-deps", "--no-compile", "--upgrade", "--target"];
+        run(Command::new("pip").args(install).arg(&modules).args(requirements.split(' '))).map(drop)
     })?;
     // A copy, since Python leaves its byte code beside the source.
     let file = directory.join(name);
@@ -68,4 +69,30 @@ pub fn cupy(directory: &Path) -> Result<Vec<Suite>> {
         // Its cache on disk could stand in for hipRTC.
         .with_variable("CUPY_CACHE_IN_MEMORY", "1");
     Ok(vec![suite])
+}
+
+pub fn openmm(directory: &Path) -> Result<Vec<Suite>> {
+    let suite = wheel(directory, "openmm==8.6.1 openmm-hip-7==8.6.1", "test_openmm.py", 3)?;
+    // Its cache of kernels could stand in for hipRTC.
+    Ok(vec![Suite { name: "reference".into(), ..suite }.with_variable("OPENMM_CACHE_DIR", "/nonexistent")])
+}
+
+/// What JAX's plug-in links from AMD's own builds of ROCm, with the prefixes of what it imports from each.
+const JAX_STAND_INS: [(&str, &[&str]); 5] = [
+    ("librocprofiler-sdk.so.1", &["rocprofiler_"]),
+    ("libamd_smi.so.26", &["amdsmi_"]),
+    ("librocm_sysdeps_drm.so.2", &["drm"]),
+    ("librocm_sysdeps_drm_amdgpu.so.1", &["amdgpu_"]),
+    ("librocm_sysdeps_numa.so.1", &["numa_", "mbind"]),
+];
+
+pub fn jax(directory: &Path) -> Result<Vec<Suite>> {
+    let requirements = "jax==0.12.0 jaxlib==0.12.0 jax-rocm7-plugin==0.12.0 jax-rocm7-pjrt==0.12.0 \
+                        ml_dtypes==0.7.0 opt_einsum==3.4.0 numpy==2.6.0 scipy==1.18.1";
+    let suite = wheel(directory, requirements, "test_jax.py", 5)?;
+    let plugin = directory.join("modules/jax_plugins/xla_rocm7/xla_rocm_plugin.so");
+    for (soname, prefixes) in JAX_STAND_INS {
+        stand_in::build(directory, soname, &plugin, prefixes)?;
+    }
+    Ok(vec![Suite { name: "cpu".into(), ..suite }.with_variable("LD_LIBRARY_PATH", directory)])
 }

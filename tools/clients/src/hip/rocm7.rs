@@ -1,0 +1,63 @@
+//! AMD's libraries and tools from Debian's ROCm 7, other than rocBLAS.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::suite::Suite;
+use crate::tally::Format;
+
+const PROGRAMS: &str = "/usr/libexec/rocm";
+
+fn google_test(name: &str, program: &str, filter: &str, passes: u32) -> Suite {
+    let command = [&format!("{PROGRAMS}/{program}"), &format!("--gtest_filter={filter}")];
+    Suite::new(name, Format::GoogleTest, passes, &command.map(String::as_str))
+}
+
+pub fn rocrand(_: &Path) -> Result<Vec<Suite>> {
+    let suite =
+        |(name, passes)| google_test(name, &format!("librocrand1-tests/test_rocrand_{name}"), "*", passes);
+    Ok([("basic", 44), ("kernel_philox4x32_10", 18), ("kernel_xorwow", 18), ("hipgraphs", 57)]
+        .map(suite)
+        .into())
+}
+
+pub fn hipblaslt(_: &Path) -> Result<Vec<Suite>> {
+    Ok(vec![google_test("smoke", "libhipblaslt1-tests/hipblaslt-test", "*smoke*", 760)])
+}
+
+/// MIOpenDriver runs each direction of an operation, and compares with the CPU.
+pub fn miopen(_: &Path) -> Result<Vec<Suite>> {
+    let suite = |(operation, sizes, passes): (&str, &str, u32)| {
+        let line = format!("{PROGRAMS}/libmiopen1-tests/MIOpenDriver {operation} {sizes} -V 1 -i 1");
+        Suite::new(operation, Format::MiOpen, passes, &line.split(' ').collect::<Vec<_>>())
+            .with_variable("MIOPEN_DRIVER_USE_GPU_REFERENCE", "0")
+            // Debian leaves those kernels out.
+            .with_variable("MIOPEN_DEBUG_CONV_WINOGRAD", "0")
+            // Its cache of kernels could stand in for hipRTC.
+            .with_variable("MIOPEN_DISABLE_CACHE", "1")
+            .with_variable("MIOPEN_FIND_MODE", "FAST")
+    };
+    let operations = [
+        ("conv", "-n 2 -c 8 -H 16 -W 16 -k 8", 3),
+        ("activ", "-n 2 -c 4", 2),
+        ("softmax", "-n 2 -c 16 -H 8 -W 8", 2),
+        ("bnorm", "-n 2 -c 4 -H 8 -W 8", 1),
+        ("lrn", "-n 2 -c 8", 2),
+        ("pool", "--input 2x4x16x16", 2),
+        ("reduce", "-D 8,3,20,21", 1),
+    ];
+    Ok(operations.map(suite).into())
+}
+
+/// Each tool must find the second GPU.
+pub fn smi(_: &Path) -> Result<Vec<Suite>> {
+    let suite = |command: &[&str], text: &str| {
+        let suite = Suite::new(command[0], Format::Text(text.into()), 1, command);
+        Suite { runs_kernels: false, ..suite }.with_variable("SOFTGPU_GPUS", "2")
+    };
+    Ok(vec![
+        suite(&["rocm-smi", "--showbus"], "PCI Bus: 0000:02:00.0"),
+        suite(&["amd-smi", "list"], "BDF: 0000:02:00.0"),
+    ])
+}
