@@ -1,4 +1,6 @@
 // Graphs that are built by hand: their shape, each kind of node, and changing an instance.
+#include <cassert>
+
 #include "graphs.h"
 
 __device__ int symbol[4];

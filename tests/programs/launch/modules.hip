@@ -192,8 +192,9 @@ CASE(a_launch_can_be_set_up_an_argument_at_a_time) {
 
 CASE(a_launch_that_cannot_run_is_refused) {
   Add call;
-  HIP_FAILS(hipLaunchKernel((void*)add, 1, 2048, call.list, 0, nullptr), hipErrorInvalidValue);
-  HIP_FAILS(hipLaunchKernel((void*)add, 0, 1, call.list, 0, nullptr), hipErrorInvalidValue);
+  const hipError_t bad_shape = HIP_VERSION_MAJOR < 7 ? hipErrorInvalidValue : hipErrorInvalidConfiguration;
+  HIP_FAILS(hipLaunchKernel((void*)add, 1, 2048, call.list, 0, nullptr), bad_shape);
+  HIP_FAILS(hipLaunchKernel((void*)add, 0, 1, call.list, 0, nullptr), bad_shape);
   HIP_FAILS(hipLaunchKernel((void*)add, 1 << 30, 64, call.list, 0, nullptr), hipErrorInvalidConfiguration);
   HIP_FAILS(hipLaunchKernel((void*)add, 1, 1, call.list, 1 << 20, nullptr), hipErrorInvalidValue);
   HIP_FAILS(hipLaunchKernel((void*)add, 1, 1, nullptr, 0, nullptr), hipErrorInvalidValue);

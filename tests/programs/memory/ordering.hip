@@ -25,7 +25,7 @@ CASE(the_current_pool_serves_its_device_until_it_is_destroyed) {
   EXPECT(contents(memory, 4096) == pattern(4096));
   HIP(hipFree(memory));
   HIP_FAILS(hipMemPoolDestroy(pool), hipErrorInvalidValue);
-  HIP_FAILS(hipFreeAsync(nullptr, nullptr), hipErrorInvalidValue);
+  EXPECT_EQ(hipFreeAsync(nullptr, nullptr), HIP_VERSION_MAJOR < 7 ? hipErrorInvalidValue : hipSuccess);
 }
 
 // test-skip: amd, because AMD's hipFreeAsync of a reused block waits until its previous freeing has completed

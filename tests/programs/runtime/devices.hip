@@ -146,7 +146,7 @@ CASE(contexts_nest_and_stand_for_their_devices_settings) {
   HIP(hipCtxSetCacheConfig(hipFuncCachePreferL1));
   HIP(hipCtxSetSharedMemConfig(hipSharedMemBankSizeFourByte));
   EXPECT_EQ(ask<hipFuncCache_t>(hipCtxGetCacheConfig), hipFuncCachePreferNone);
-  int version = 0;
+  std::conditional_t<HIP_VERSION_MAJOR < 7, int, unsigned> version = 0;
   HIP(hipCtxGetApiVersion(second, &version));
   EXPECT_EQ(version, 4);
   HIP(hipLaunchHostFunc(new_stream(), [](void* version) { *(int*)version = 0; }, &version));
