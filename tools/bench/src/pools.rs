@@ -11,7 +11,7 @@ const SOURCE: &str = "tools/bench/pools.hip";
 
 pub fn measure(rounds: u32) -> Result<()> {
     let program = clr_tests::compile(SOURCE, &[])?;
-    let columns = ["Trace", "Live peak", "clr-rs", "AMD's CLR", "clr-rs / live"];
+    let columns = ["Trace", "Live peak", "clr-rs", "AMD's CLR", "Times live"];
     table::header("The most memory that a pool has reserved, in MiB", &columns);
     for trace in run(&program, "clr", "--traces")?.lines() {
         let ours = run(&program, "clr", trace)?;
