@@ -36,8 +36,8 @@ struct Position<'b> {
     descriptor: Descriptor<'b>,
     index: Val<'b>,
     offset: Val<'b>,
-    /// Added to the address, but not checked against the bounds.
-    unchecked: Val<'b>,
+    /// Added to the address. Only the offset's bounds count it, which Tensile's kernels rely on.
+    scalar_offset: Val<'b>,
     /// Which bounds apply: 0 the index's and the stride's, 1 the index's, 2 none, 3 the offset's.
     rule: Val<'b>,
 }
@@ -55,7 +55,7 @@ impl<'b> Position<'b> {
         let interleaved = (((index >> group) * stride + ((offset >> element) << element)) << group)
             + (below(index, group) << element)
             + below(offset, element);
-        base + self.unchecked.extend(false)
+        base + self.scalar_offset.extend(false)
             + self.is_swizzled().select(interleaved, index * stride + offset).extend(false)
     }
 
@@ -65,7 +65,8 @@ impl<'b> Position<'b> {
         let fits = |limit: Val<'b>| !limit.ult(bytes) & self.offset.ule(limit - bytes);
         let listed = self.index.ult(records);
         let rule = self.rule;
-        let raw = self.is_swizzled().select(listed & fits(stride), fits(records));
+        let rest = records.umax(self.scalar_offset) - self.scalar_offset;
+        let raw = self.is_swizzled().select(listed & fits(stride), fits(rest));
         rule.bit(1).select(rule.bit(0).select(raw, records.differs(0)), listed & (rule.bit(0) | fits(stride)))
     }
 
@@ -132,7 +133,7 @@ impl<'b> Lifter<'b> {
         Position {
             index: optional(fields.index) + adds_lane.select(self.lane(), 0),
             offset: optional(fields.vector_offset) + u64::from(fields.offset),
-            unchecked: self.operand(fields.scalar_offset, Kind::B32),
+            scalar_offset: self.operand(fields.scalar_offset, Kind::B32),
             rule,
             descriptor,
         }
@@ -166,7 +167,7 @@ impl<'b> Lifter<'b> {
         if is_scratch.known() != Some(0) {
             // The base and the scalar offset count the bytes of all lanes.
             let lanes = u64::from(self.wave_size.lanes().ilog2());
-            let start = (position.descriptor.base.low() + position.unchecked) >> lanes;
+            let start = (position.descriptor.base.low() + position.scalar_offset) >> lanes;
             let access = access(Space::Scratch, start + position.offset, self.exec() & is_scratch, false);
             places.push(Place { access, words: 0..bytes.div_ceil(4) as usize });
         }

@@ -57,7 +57,7 @@ fn memory_instructions_match_their_models() {
         in_lds!("v_mov_b32 v22, v4; ds_storexchg_2addr_rtn_b32 v[22:23], v20, v2, v22 offset0:1") => (l.c, l.b),
         "v_mov_b32 v20, 0; ds_store_b32 v20, v20 offset:8; s_mov_b32 m0, 0; ds_append v6 offset:8; ds_consume v7 offset:8" => (0, 32),
         "v_mov_b32 v3, 5; global_store_b64 v9, v[2:3], s[18:19]; v_mov_b32 v1, v2; global_atomic_cmpswap_b32 v7, v9, v[0:1], s[18:19] glc; global_load_b32 v6, v9, s[18:19]" => (l.a, l.b),
-        buffer!(0, 100, 0x31004000, "buffer_load_b64 v[6:7], v10, s[20:23], 8 offen") => (if l.id < 5 { l.b } else { 0 }, if l.id < 4 { word(l, 6 * l.id + 3) } else { 0 }),
+        buffer!(0, 108, 0x31004000, "buffer_load_b64 v[6:7], v10, s[20:23], 8 offen") => (if l.id < 5 { l.b } else { 0 }, if l.id < 4 { word(l, 6 * l.id + 3) } else { 0 }),
         buffer!(24, 7, 0x10000000, "buffer_load_u16 v6, v8, s[20:23], 0 idxen offset:18") => if l.id < 7 { l.c >> 16 } else { 0 },
         buffer!(0, 12, 0x31004000, "s_buffer_load_b64 s[24:25], s[20:23], 8; v_mov_b32 v6, s24; v_mov_b32 v7, s25") => l.at(0).b,
         buffer!(24, 32, 0x1002a026, "buffer_load_format_xy v[6:7], v8, s[20:23], 0 idxen") => { let unorm = |at: u32| ((l.a >> at & 255) as f32 / 255.0).to_bits(); (unorm(16), unorm(0)) },
