@@ -4,16 +4,18 @@
 #[path = "../tests/objdump/comparison.rs"]
 mod comparison;
 
+use std::collections::BTreeSet;
 use std::error::Error;
 
 use code_object::{CodeObject, Image, Target, fat_binary_section, images};
 use rustc_hash::FxHashSet;
-use softgpu_isa::{Family, decode};
+use softgpu_isa::{Family, Instruction, Operation, decode};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let target: Target = std::env::args().nth(1).ok_or("usage: corpus TARGET FILES")?.parse()?;
     let family = Family::of(&target.processor).ok_or("the decoder does not know this target")?;
     let (mut distinct, mut total, mut undecoded) = (FxHashSet::default(), 0u64, 0u64);
+    let mut refused = BTreeSet::new();
     for path in std::env::args().skip(2) {
         let file = std::fs::read(&path)?;
         let parts = match fat_binary_section(&file) {
@@ -26,6 +28,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             while code.len() >= 4 {
                 let decoded = decode(family, code);
                 let size = decoded.map_or(4, |instruction| instruction.size as usize);
+                if let Ok(Instruction { opcode, .. }) = decoded
+                    && matches!(opcode.operation, Operation::Refused(_))
+                {
+                    refused.insert(opcode.name);
+                }
                 let kept = if decoded.is_ok() { size } else { code.len().min(12) };
                 distinct.insert(comparison::padded(&code[..kept]));
                 (total, undecoded, code) =
@@ -35,7 +42,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let outcome = comparison::compare(family, &distinct.into_iter().collect::<Vec<_>>());
     outcome.disagreements.iter().for_each(|line| println!("{line}"));
-    println!("{total} instructions, {undecoded} not decoded");
+    println!("{total} instructions, {undecoded} not decoded; refused: {refused:?}");
     println!(
         "distinct: {} agree, {} differ, {} unknown to LLVM",
         outcome.agreed,

@@ -83,7 +83,7 @@ pub const VOP1: &[Opcode] = rows! {
     v_ffbh_i32: Integer(IntegerOp::Find(Bit::HighestUnlikeSign)), (I32) -> I32, [CDNA = 47, RDNA2 = 59];
     v_ffbl_b32: Integer(IntegerOp::Find(Bit::LowestOne)), (B32) -> B32, [CDNA = 46, RDNA2 = 58];
     v_ctz_i32_b32: Integer(IntegerOp::Find(Bit::LowestOne)), (B32) -> I32, [GFX11 | RDNA4 = 58];
-    v_mov_b16: Integer(IntegerOp::Move), (B16) -> B16, [RDNA3 = 28];
+    v_mov_b16: Integer(IntegerOp::Move), (B16) -> B16, [GFX11 | RDNA4 = 28];
     v_accvgpr_mov_b32: Integer(IntegerOp::Move), (B32) -> B32, [CDNA = 82], Form::BetweenAccumulators;
     v_mov_b32: Integer(IntegerOp::Move), (B32) -> B32, [ALL = 1];
     v_mov_b64: Integer(IntegerOp::Move), (B64) -> B64, [CDNA3 | CDNA4 = 56];
@@ -98,7 +98,7 @@ pub const VOP1: &[Opcode] = rows! {
     v_movrels_b32: Move(MoveOp::Indexed(Indexing::Source)), (B32) -> B32, [RDNA = 67];
     v_permlane64_b32: Move(MoveOp::OtherHalf), (B32) -> B32, [GFX11 | RDNA4 = 103];
     v_readfirstlane_b32: Move(MoveOp::ReadFirstLane), (B32) -> B32, [ALL = 2], Form::ScalarResult;
-    v_swap_b16: Move(MoveOp::Swap), (B16) -> B16, [RDNA3 = 102];
+    v_swap_b16: Move(MoveOp::Swap), (B16) -> B16, [GFX11 | RDNA4 = 102];
     v_swap_b32: Move(MoveOp::Swap), (B32) -> B32, [CDNA = 81, RDNA = 101];
     v_swaprel_b32: Move(MoveOp::SwapIndexed), (B32) -> B32, [RDNA = 104];
     v_permlane16_swap_b32: Move(MoveOp::SwapRows(16)), (B32) -> B32, [CDNA4 = 89];
