@@ -153,8 +153,12 @@ impl Rounds<'_> {
     fn back_edge<'b>(&mut self, lifter: &Lifter<'b>, header: BlockId, lifted: Option<&Loop<'b>>) {
         let plan = self.plans.get_mut(&header).expect("every header has a plan");
         let Some(lifted) = lifted else {
+            // What the loop wrote decides, and not the address that a register happened to hold before it.
+            let mut written = lifter.state.clone();
+            let exec = lifter.exec();
+            written.words[FIRST_VECTOR..].iter_mut().for_each(|word| *word = word.within(exec));
             for (index, shape) in plan.shapes.iter_mut().enumerate() {
-                *shape = join::shape_at(&lifter.state, index, lifter.wave_size).max(*shape);
+                *shape = join::shape_at(&written, index, lifter.wave_size).max(*shape);
             }
             return;
         };
