@@ -92,6 +92,30 @@ pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
     }
 }
 
+/// Each program has code for one chip, which `clr run` then poses as.
+pub fn measure_targets(device: Device, rounds: u32) -> Result<()> {
+    const TARGETS: [&str; 7] = ["gfx1100", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1151", "gfx1201"];
+    let (device, scale) = match device {
+        Device::Cpu => ("cpu", "1"),
+        Device::Nvidia => ("nvidia", "4"),
+    };
+    let scratch = tempfile::tempdir()?;
+    let compile = |target, source| clr_tests::compile_for(&[target], Path::new(source), &[]);
+    let programs: Vec<_> = TARGETS.iter().map(|target| compile(target, HIP_SOURCE)).collect::<Result<_>>()?;
+    let contender =
+        |name, program| Contender { name, program, arguments: vec![scale.as_ref()], device: Some(device) };
+    let contenders: Vec<_> =
+        TARGETS.into_iter().zip(&programs).map(|(name, program)| contender(name, program)).collect();
+    compare(&format!("kernels.h on {device}"), &contenders, rounds, scratch.path())?;
+    let product = compile("gfx950", "tools/bench/fp8_product.hip")?;
+    compare(
+        &format!("A 1024³ product of FP8 on {device}"),
+        &[contender("gfx950", &product)],
+        rounds,
+        scratch.path(),
+    )
+}
+
 /// The first contender is the peer.
 fn compare(title: &str, contenders: &[Contender], rounds: u32, cache: &Path) -> Result<()> {
     let mut times: Vec<_> = contenders.iter().map(|_| Samples::default()).collect();

@@ -54,6 +54,11 @@ enum Benchmark {
         /// All, unless some are named
         cases: Vec<String>,
     },
+    /// The same kernels compiled for each family of chips, against gfx1100, and a product of 8-bit floats on gfx950
+    Targets {
+        #[arg(long, value_enum, default_value = "cpu")]
+        device: kernels::Device,
+    },
     /// Kernels of other shapes on the CPU, against PoCL
     Shapes,
     /// Graphs' memory over 200,000 rounds, and their host cost at 10,000 and 100,000 nodes
@@ -88,6 +93,7 @@ fn main() -> Result<()> {
         Some(Benchmark::Device { cases }) => device::measure(&cases, cli.rounds),
         Some(Benchmark::Scaling) => host::measure(host::SCALING_SOURCE, Vec::new(), cli.rounds),
         Some(Benchmark::Shapes) => kernels::measure(kernels::SHAPES, kernels::Device::Cpu, cli.rounds),
+        Some(Benchmark::Targets { device }) => kernels::measure_targets(device, cli.rounds),
         Some(Benchmark::Graphs) => graphs::measure(),
         Some(Benchmark::Pools) => pools::measure(cli.rounds),
         Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
