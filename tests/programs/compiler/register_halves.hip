@@ -2,6 +2,7 @@
 // test-needs: comgr
 // test-skip: amd, because AMD's hipRTC leaves the compiler's fault in
 #include "cases.h"
+#include "chip.h"
 
 std::string source(const char* type) {
   return std::string("typedef ") + type + R"( T;
@@ -48,9 +49,9 @@ void expect_right_when_linked(std::vector<const char*> options) {
 }
 
 CASE(compiled) {
-  expect_differences<short>(compile(source("short").c_str()).data());
-  expect_differences<unsigned char>(compile(source("unsigned char").c_str()).data());
-  expect_differences<_Float16>(compile(source("_Float16").c_str()).data());
+  expect_differences<short>(compile(source("short").c_str(), {}, expected_processor()).data());
+  expect_differences<unsigned char>(compile(source("unsigned char").c_str(), {}, expected_processor()).data());
+  expect_differences<_Float16>(compile(source("_Float16").c_str(), {}, expected_processor()).data());
 }
 
 CASE(linked) { expect_right_when_linked({}); }

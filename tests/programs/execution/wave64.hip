@@ -2,10 +2,12 @@
 // test-flags: -mwavefrontsize64
 
 // HIP's headers refuse this size on RDNA, so the kernel uses none of their cross-lane functions.
+#ifndef __GFX9__
 #undef __AMDGCN_WAVEFRONT_SIZE
 #undef __AMDGCN_WAVEFRONT_SIZE__
 #define __AMDGCN_WAVEFRONT_SIZE 32
 #define __AMDGCN_WAVEFRONT_SIZE__ 32
+#endif
 #include "cases.h"
 #include "tangles.h"
 

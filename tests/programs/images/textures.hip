@@ -94,6 +94,7 @@ CASE(each_axis_has_its_own_address_mode) {
   EXPECT_VALUES(fetched<PLANE>(texture, {{5, 1.5, 0}, {0.5, 5, 0}}), {4, 0});
 }
 
+// test-skip: gfx90a, because that chip cannot filter a 3D array
 CASE(linear_filters_blend_neighbours) {
   auto sampling = addressed(hipAddressModeClamp);
   sampling.filterMode = hipFilterModeLinear;

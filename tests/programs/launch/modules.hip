@@ -2,6 +2,7 @@
 #include <hip/hip_ext.h>
 
 #include "cases.h"
+#include "chip.h"
 #include "own_code.h"
 
 extern "C" {
@@ -82,7 +83,10 @@ CASE(an_unloaded_modules_handles_are_refused_even_after_a_launch) {
 CASE(a_file_cut_short_or_overwritten_is_refused_by_name) {
   std::string code = own_code();
   size_t elf = code.find("\177ELF");
-  std::string overwritten = std::string(code).replace(elf + 32, 16, 16, '\xff');
+  // The program may hold code for several chips.
+  std::string overwritten = code;
+  for (size_t each = elf; each != std::string::npos; each = code.find("\177ELF", each + 1))
+    overwritten.replace(each + 32, 16, 16, '\xff');
   for (const std::string& damaged : {std::string(), code.substr(0, 30), code.substr(0, elf + 100), overwritten}) {
     hipModule_t module;
     std::string path = saved(damaged);
@@ -131,12 +135,12 @@ CASE(attributes_follow_the_kernel) {
   };
   EXPECT_EQ(attribute(HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK), 64);
   EXPECT_EQ(attribute(HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES), 8192);
-  EXPECT_EQ(attribute(HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES), 65536 - 8192);
-  EXPECT_EQ(attribute(HIP_FUNC_ATTRIBUTE_BINARY_VERSION), 110);
+  EXPECT_EQ(attribute(HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES), expected_lds_bytes() - 8192);
+  EXPECT_EQ(attribute(HIP_FUNC_ATTRIBUTE_BINARY_VERSION), 10 * expected_major() + expected_minor());
 
   hipFuncAttributes all;
   HIP(hipFuncSetAttribute((void*)bounded, hipFuncAttributeMaxDynamicSharedMemorySize, 1000));
-  HIP_FAILS(hipFuncSetAttribute((void*)bounded, hipFuncAttributeMaxDynamicSharedMemorySize, 60000), hipErrorInvalidValue);
+  HIP_FAILS(hipFuncSetAttribute((void*)bounded, hipFuncAttributeMaxDynamicSharedMemorySize, expected_lds_bytes() - 5000), hipErrorInvalidValue);
   HIP(hipFuncGetAttributes(&all, (void*)bounded));
   EXPECT_EQ(all.maxDynamicSharedSizeBytes, 1000);
   HIP(hipFuncSetCacheConfig((void*)bounded, hipFuncCachePreferL1));
@@ -152,7 +156,7 @@ CASE(occupancy_is_the_same_through_a_stub_and_a_function) {
   HIP(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks[1], (void*)add, 65, 20000, hipOccupancyDefault));
   HIP(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&blocks[2], function, 65, 20000));
   HIP(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks[3], function, 65, 20000, hipOccupancyDefault));
-  for (int count : blocks) EXPECT_EQ(count, 3);
+  for (int count : blocks) EXPECT_EQ(count, expected_lds_bytes() / 20000);
   HIP(hipOccupancyMaxPotentialBlockSize(&grids[0], &sizes[0], (void*)add, 0, 256));
   HIP(hipModuleOccupancyMaxPotentialBlockSize(&grids[1], &sizes[1], function, 0, 256));
   HIP(hipModuleOccupancyMaxPotentialBlockSizeWithFlags(&grids[2], &sizes[2], function, 0, 256, hipOccupancyDefault));

@@ -81,7 +81,7 @@ CASE(binaries_load_with_or_without_their_trailer_but_not_damaged) {
   size_t size;
   unsigned char* bytes = binary_of(built_program(s, common_source, "-cl-std=CL3.0"), &size);
   cl_mem buffer = counting_buffer(s, 1);
-  size_t sizes[] = {size, size - 36 - strlen("gfx1100"), size - 1, size / 2};
+  size_t sizes[] = {size, size - 36 - strlen(TEXT(clGetDeviceInfo, s.device, CL_DEVICE_NAME)), size - 1, size / 2};
   for (int i = 0; i < 2; i++) {
     cl_program program = reloaded(s, bytes, sizes[i]);
     CL(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));

@@ -1,5 +1,6 @@
 // Platforms, contexts, queues and events.
 #include "support.h"
+#include "chip.h"
 
 static atomic_int calls, seen_status;
 
@@ -9,9 +10,9 @@ static void CL_CALLBACK note_context(cl_context context, void* turn) { EXPECT_EQ
 CASE(names_are_amds_and_versions_are_ours) {
   OpenCL s = open_opencl();
   EXPECT(!strcmp(TEXT(clGetPlatformInfo, s.platform, CL_PLATFORM_NAME), "AMD Accelerated Parallel Processing"));
-  EXPECT(!strcmp(TEXT(clGetDeviceInfo, s.device, CL_DEVICE_NAME), "gfx1100"));
+  EXPECT(!strncmp(TEXT(clGetDeviceInfo, s.device, CL_DEVICE_NAME), expected_processor(), strlen(expected_processor())));
   EXPECT(strstr(TEXT(clGetDeviceInfo, s.device, CL_DEVICE_VERSION), "OpenCL 3.0 clr-rs"));
-  EXPECT_EQ(INFO(cl_uint, clGetDeviceInfo, s.device, CL_DEVICE_GFXIP_MAJOR_AMD), 11);
+  EXPECT_EQ(INFO(cl_uint, clGetDeviceInfo, s.device, CL_DEVICE_GFXIP_MAJOR_AMD), expected_major());
   EXPECT_GE(INFO(size_t, clGetDeviceInfo, s.device, CL_DEVICE_GLOBAL_FREE_MEMORY_AMD), 1);
   char small[2];
   FAILS(clGetDeviceInfo(s.device, CL_DEVICE_NAME, sizeof small, small, NULL), CL_INVALID_VALUE);

@@ -69,11 +69,11 @@ pub extern "C" fn hsa_amd_queue_cu_set_mask(queue: u64, bits: u32, mask: In<u32>
         let queue = runtime.queue(queue)?;
         require(bits.is_multiple_of(32), BAD_ARGUMENT)?;
         let mask = mask.slice(bits as usize / 32)?;
-        // The two compute units of a processor go on or off together.
+        // On a Radeon, the two compute units of a processor go on or off together.
         let splits = |(index, word): (usize, &u32)| {
             (word ^ word >> 1) & 0x5555_5555 & units_present(runtime, index as u32) != 0
         };
-        require(!mask.iter().enumerate().any(splits), BAD_ARGUMENT)?;
+        require(runtime.chip.is_instinct() || !mask.iter().enumerate().any(splits), BAD_ARGUMENT)?;
         *lock(&queue.compute_unit_mask) = (bits > 0).then(|| mask.to_vec());
         Ok(())
     })

@@ -89,6 +89,14 @@ fn nvidias_assembler_accepts_the_ptx() {
 }
 
 #[test]
+fn nvidias_assembler_accepts_the_ptx_of_other_chips() {
+    for chip in ["gfx942", "gfx950", "gfx1201"] {
+        let flags = ["--no-offload-arch=gfx1100", &format!("--offload-arch={chip}")];
+        assemble(&compile("tests/programs/targets/features.hip", &flags), "", WHOLE, 16);
+    }
+}
+
+#[test]
 fn arithmetic_in_16_bits_uses_the_cards_own() {
     let image = compile("tests/programs/execution/float16.hip", &[]);
     let (name, descriptor) = kernels(&image, "")[0];
