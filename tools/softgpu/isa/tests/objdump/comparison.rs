@@ -106,9 +106,7 @@ fn modifiers(family: &Family, instruction: &Instruction, theirs: &str) -> Vec<St
                 flag(
                     is_atomic
                         && caching.returns
-                        && !theirs.contains("_RETURN")
-                        && !theirs.contains("th:0x")
-                        && !theirs.contains("CASCADE"),
+                        && !["_RETURN", "th:0x", "ATOMIC_0x", "CASCADE"].iter().any(|th| theirs.contains(th)),
                     "RETURN",
                 ),
                 flag(caching.coherent && !caching.beyond_group, "scope:SCOPE_SE"),

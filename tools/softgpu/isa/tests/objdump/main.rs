@@ -4,7 +4,7 @@ mod comparison;
 
 use comparison::{Encoding, compare, padded};
 use rustc_hash::FxHashMap;
-use softgpu_isa::{DecodeError, FAMILIES, Family, Fields, Operand, Operation, decode};
+use softgpu_isa::{DecodeError, FAMILIES, Family, Fields, Generation, Operand, Operation, decode};
 
 /// The fixed bits of the first word of encodings that are rare among random words, and how many they are.
 const PREFIXES: [(u32, u32); 12] = [
@@ -90,7 +90,12 @@ fn random_encodings(family: &Family) -> Vec<Encoding> {
     let mut counts = FxHashMap::default();
     let mut encodings = Vec::new();
     for _ in 0..2_000_000 {
-        let bytes = random_words(&mut random).map(u32::to_le_bytes);
+        let words = random_words(&mut random);
+        // LLVM takes these image instructions of gfx12 for gfx9's `v_fma_mix*`.
+        if family.generation == Generation::Gfx12 && matches!(words[0] >> 16, 0xd3a0..=0xd3a2) {
+            continue;
+        }
+        let bytes = words.map(u32::to_le_bytes);
         let Some(instruction) = decode(family, bytes.as_flattened()).ok().filter(suits_llvm) else {
             continue;
         };
