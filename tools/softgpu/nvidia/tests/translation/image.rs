@@ -25,7 +25,8 @@ pub fn lay_out(elf: &[u8]) -> code_object::Result<CodeImage> {
             size: symbol.size,
             descriptor: address_of(format!("{}.kd", symbol.name)),
         });
-    Ok(CodeImage { address: 0, bytes, processor: "gfx1100".to_owned(), text, functions: functions.collect() })
+    let processor = object.target().processor.clone();
+    Ok(CodeImage { address: 0, bytes, processor, text, functions: functions.collect() })
 }
 
 /// The kernel's PTX, for a dispatch with no more LDS and scratch than its descriptor asks for, and
