@@ -51,7 +51,7 @@ crate::api::api! {
         hsa_queue_add_write_index_scacquire(queue: *const hsa_queue_t, value: u64) -> u64;
         hsa_queue_add_write_index_relaxed(queue: *const hsa_queue_t, value: u64) -> u64;
         hsa_queue_add_write_index_screlease(queue: *const hsa_queue_t, value: u64) -> u64;
-        hsa_amd_signal_wait_any(signal_count: u32, signals: *mut hsa_signal_t, conds: *mut hsa_signal_condition_t, values: *mut hsa_signal_value_t, timeout_hint: u64, wait_hint: hsa_wait_state_t, satisfying_value: *mut hsa_signal_value_t) -> u32;
+        hsa_amd_signal_async_handler(signal: hsa_signal_t, cond: hsa_signal_condition_t, value: hsa_signal_value_t, handler: hsa_amd_signal_handler, arg: *mut c_void) -> hsa_status_t;
     }
     optional {
         hsa_status_string(status: hsa_status_t, status_string: *mut *const c_char);
@@ -115,7 +115,6 @@ crate::api::api! {
         hsa_amd_profiling_convert_tick_to_system_domain(agent: hsa_agent_t, agent_tick: u64, system_tick: *mut u64);
         hsa_amd_signal_create(initial_value: hsa_signal_value_t, num_consumers: u32, consumers: *const hsa_agent_t, attributes: u64, signal: *mut hsa_signal_t);
         hsa_amd_signal_value_pointer(signal: hsa_signal_t, value_ptr: *mut *mut hsa_signal_value_t);
-        hsa_amd_signal_async_handler(signal: hsa_signal_t, cond: hsa_signal_condition_t, value: hsa_signal_value_t, handler: hsa_amd_signal_handler, arg: *mut c_void);
         hsa_amd_async_function(callback: Option<unsafe extern "C" fn(arg: *mut c_void)>, arg: *mut c_void);
         hsa_amd_image_create(agent: hsa_agent_t, image_descriptor: *const hsa_ext_image_descriptor_t, image_layout: *const hsa_amd_image_descriptor_t, image_data: *const c_void, access_permission: hsa_access_permission_t, image: *mut hsa_ext_image_t);
         hsa_amd_image_get_info_max_dim(agent: hsa_agent_t, attribute: hsa_agent_info_t, value: *mut c_void);

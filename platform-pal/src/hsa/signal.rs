@@ -1,3 +1,4 @@
+use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
@@ -65,24 +66,29 @@ impl Signal {
         self.wait(HSA_SIGNAL_CONDITION_NE, seen, timeout)
     }
 
-    /// Sleeps until one of `signals` is below `bound`. May return early.
-    pub fn wait_any_below(signals: &[&Self], bound: i64, timeout: Duration) {
-        let Some(Self { hsa, .. }) = signals.first() else { return };
-        let mut handles: Vec<_> = signals.iter().map(|signal| signal.raw).collect();
-        let mut conditions = vec![HSA_SIGNAL_CONDITION_LT; signals.len()];
-        let mut bounds = vec![bound; signals.len()];
-        let mut value = 0;
-        // SAFETY: the handles are live, and the three lists have the length that is passed.
+    /// Has HSA's own thread call `announce` once, when the value is below `bound`. It must not wait. The signal must
+    /// be an interrupting one.
+    ///
+    /// This is the only way to wait for several signals. `hsa_amd_signal_wait_any` writes past a heap block when any
+    /// but the first is met, from ROCr 6.4 until ROCm/rocm-systems#8564.
+    ///
+    /// # Safety
+    /// The signal must live, and must not be armed again, until `announce` is called.
+    pub unsafe fn announce_below<F: FnOnce() + Send + 'static>(&self, bound: i64, announce: F) -> Result<()> {
+        unsafe extern "C" fn handle<F: FnOnce()>(_value: i64, announce: *mut c_void) -> bool {
+            // SAFETY: this is the box that was registered, and HSA calls no handler again that has returned false.
+            crate::ffi::guard(unsafe { Box::from_raw(announce.cast::<F>()) });
+            false
+        }
+        let announce = Box::into_raw(Box::new(announce));
+        // SAFETY: the caller keeps the signal. The handler owns the box, unless HSA refuses it.
         unsafe {
-            (hsa.api.hsa_amd_signal_wait_any)(
-                signals.len() as u32,
-                handles.as_mut_ptr(),
-                conditions.as_mut_ptr(),
-                bounds.as_mut_ptr(),
-                hsa.ticks(timeout),
-                HSA_WAIT_STATE_BLOCKED,
-                &mut value,
-            );
+            let condition = HSA_SIGNAL_CONDITION_LT;
+            call!(
+                self.hsa,
+                hsa_amd_signal_async_handler(self.raw, condition, bound, Some(handle::<F>), announce.cast())
+            )
+            .inspect_err(|_| drop(Box::from_raw(announce)))
         }
     }
 

@@ -16,31 +16,24 @@ pub struct Inbox<T> {
 struct State<T> {
     items: Vec<T>,
     has_news: bool,
-    sleep: Option<Sleep>,
-}
-
-enum Sleep {
-    OnCondvar,
-    /// In a call that only the doorbell can end.
-    Elsewhere,
+    is_asleep: bool,
 }
 
 impl<T> Inbox<T> {
     pub fn new() -> Self {
-        let state = State { items: Vec::new(), has_news: false, sleep: None };
+        let state = State { items: Vec::new(), has_news: false, is_asleep: false };
         Self { state: LeafMutex::new(state), news: Condvar::default() }
     }
 
-    pub fn push(&self, item: T, ring_doorbell: impl FnOnce()) {
+    /// Wakes the watcher, with something new to watch or to look again at what it has.
+    pub fn push(&self, item: Option<T>) {
         let mut state = self.state.lock();
-        state.items.push(item);
+        state.items.extend(item);
         state.has_news = true;
-        let sleep = state.sleep.take();
+        let is_asleep = mem::take(&mut state.is_asleep);
         drop(state);
-        match sleep {
-            Some(Sleep::OnCondvar) => self.news.notify_one(),
-            Some(Sleep::Elsewhere) => ring_doorbell(),
-            None => {}
+        if is_asleep {
+            self.news.notify_one();
         }
     }
 
@@ -51,7 +44,7 @@ impl<T> Inbox<T> {
     /// Whether anything has been pushed since the watcher last asked. It asks before it looks at what is watched.
     pub fn take_news(&self) -> bool {
         let mut state = self.state.lock();
-        state.sleep = None;
+        state.is_asleep = false;
         mem::take(&mut state.has_news)
     }
 
@@ -59,18 +52,8 @@ impl<T> Inbox<T> {
     pub fn sleep(&self, timeout: Option<Duration>) {
         let mut state = self.state.lock();
         if !state.has_news {
-            state.sleep = Some(Sleep::OnCondvar);
+            state.is_asleep = true;
             self.news.wait(state, timeout);
-        }
-    }
-
-    /// Runs `sleep` unless there is news. It must return when the doorbell has rung, before or during the call.
-    pub fn sleep_elsewhere(&self, sleep: impl FnOnce()) {
-        let mut state = self.state.lock();
-        if !state.has_news {
-            state.sleep = Some(Sleep::Elsewhere);
-            drop(state);
-            sleep();
         }
     }
 }

@@ -10,7 +10,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use platform_pal::ffi::guard;
-use platform_pal::hsa::Signal;
 
 use super::fence::Fence;
 use super::inbox::Inbox;
@@ -35,8 +34,6 @@ pub struct Watcher {
     inbox: Inbox<Entry>,
     /// `None` while some thread is looking through it.
     list: LeafMutex<Option<List>>,
-    /// Goes to 0 to end a sleep in HSA.
-    doorbell: Signal,
     workers: Workers,
 }
 
@@ -48,14 +45,21 @@ enum Entry {
 #[derive(Default)]
 struct List {
     /// By the fence's address, since thousands of timelines may wait for one.
-    fences: HashMap<usize, (Arc<Fence>, Vec<Wake>)>,
+    fences: HashMap<usize, Awaited>,
     polls: Vec<Poll>,
+}
+
+struct Awaited {
+    fence: Arc<Fence>,
+    wakes: Vec<Wake>,
+    /// HSA will wake the watcher when it fires.
+    is_announced: bool,
 }
 
 /// How the watcher can wait for what is in the list.
 enum Rest {
     UntilNews,
-    OnInterrupts(Vec<Arc<Fence>>),
+    OnInterrupts,
     Nap,
 }
 
@@ -71,7 +75,6 @@ impl Watcher {
             runtime,
             inbox: Inbox::new(),
             list: LeafMutex::new(Some(List::default())),
-            doorbell: Signal::interrupting(runtime.hsa, 1)?,
             workers: Workers::default(),
         });
         let running = watcher.clone();
@@ -96,7 +99,7 @@ impl Watcher {
     }
 
     fn add(&self, entry: Entry) {
-        self.inbox.push(entry, || self.doorbell.store(0));
+        self.inbox.push(Some(entry));
     }
 
     pub(super) fn run_on_worker(&'static self, job: Job) {
@@ -123,7 +126,7 @@ impl Watcher {
         has_wakes
     }
 
-    fn watch(&self) {
+    fn watch(self: Arc<Self>) {
         let mut last_event = Instant::now();
         loop {
             let has_news = self.inbox.take_news();
@@ -137,13 +140,13 @@ impl Watcher {
                 None => thread::yield_now(),
                 Some(Rest::UntilNews) => self.inbox.sleep(None),
                 Some(Rest::Nap) => self.inbox.sleep(Some(NAP)),
-                Some(Rest::OnInterrupts(fences)) => self.sleep_on(&fences),
+                Some(Rest::OnInterrupts) => self.inbox.sleep(Some(FAULT_CHECK)),
             }
         }
     }
 
     /// `None` if the watcher should look again at once.
-    fn rest(&self, would_spin: bool) -> Option<Rest> {
+    fn rest(self: &Arc<Self>, would_spin: bool) -> Option<Rest> {
         let mut list = self.list.lock().take()?;
         // The last look may have been another thread's, from before these arrived.
         list.add(self.inbox.take_items());
@@ -151,8 +154,8 @@ impl Watcher {
             Some(Rest::UntilNews)
         } else if would_spin {
             None
-        } else if list.polls.is_empty() && list.fences.values().all(|(fence, _)| fence.interrupts()) {
-            Some(Rest::OnInterrupts(list.fences.values().map(|(fence, _)| fence.clone()).collect()))
+        } else if list.polls.is_empty() && list.fences.values_mut().all(|awaited| self.announce(awaited)) {
+            Some(Rest::OnInterrupts)
         } else {
             Some(Rest::Nap)
         };
@@ -160,10 +163,19 @@ impl Watcher {
         rest
     }
 
-    fn sleep_on(&self, fences: &[Arc<Fence>]) {
-        self.doorbell.store(1);
-        let signals: Vec<_> = fences.iter().map(|fence| fence.signal()).chain([&self.doorbell]).collect();
-        self.inbox.sleep_elsewhere(|| Signal::wait_any_below(&signals, 1, FAULT_CHECK));
+    /// Has HSA wake the watcher when the fence fires. False if it cannot.
+    fn announce(self: &Arc<Self>, awaited: &mut Awaited) -> bool {
+        if !awaited.is_announced && awaited.fence.interrupts() {
+            let watcher = self.clone();
+            let fence = awaited.fence.clone();
+            let wake_watcher = move || {
+                drop(fence);
+                watcher.inbox.push(None);
+            };
+            // SAFETY: the function holds the fence, and one that is shared is never armed again.
+            awaited.is_announced = unsafe { awaited.fence.signal().announce_below(1, wake_watcher) }.is_ok();
+        }
+        awaited.is_announced
     }
 }
 
@@ -173,7 +185,8 @@ impl List {
             match entry {
                 Entry::Fence(fence, wake) => {
                     let address = Arc::as_ptr(&fence) as usize;
-                    self.fences.entry(address).or_insert((fence, Vec::new())).1.push(wake);
+                    let new = Awaited { fence, wakes: Vec::new(), is_announced: false };
+                    self.fences.entry(address).or_insert(new).wakes.push(wake);
                 }
                 Entry::Poll(poll) => self.polls.push(poll),
             }
@@ -183,8 +196,8 @@ impl List {
     fn look(&mut self, new: Vec<Entry>, wakes: &mut Wakes) {
         self.add(new);
         let is_over = |fence: &Fence| fence.has_fired() || fence.device().is_lost();
-        for (_, (_, waiting)) in self.fences.extract_if(|_, (fence, _)| is_over(fence)) {
-            wakes.extend(waiting);
+        for (_, awaited) in self.fences.extract_if(|_, awaited| is_over(&awaited.fence)) {
+            wakes.extend(awaited.wakes);
         }
         self.polls.retain_mut(|poll| !poll(wakes));
     }

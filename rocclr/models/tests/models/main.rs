@@ -123,7 +123,7 @@ fn the_watcher_hears_of_an_entry_even_if_another_thread_takes_it_from_the_inbox(
         let inbox = Arc::new(Inbox::new());
         let submitter = inbox.clone();
         let helper = inbox.clone();
-        let submitter = spawn(move || submitter.push((), || ()));
+        let submitter = spawn(move || submitter.push(Some(())));
         let helper = spawn(move || helper.take_items());
         // loom fails the test if this sleeps for good.
         while !inbox.take_news() {
