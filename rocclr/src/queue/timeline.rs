@@ -4,7 +4,7 @@
 //! plain values, and the launch path counts no references.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr};
@@ -53,6 +53,8 @@ pub struct Slot {
     /// The number of the last fence that was seen to fire.
     pub(super) completed: AtomicU64,
     pub(super) followers: Followers<Wake>,
+    /// A hint that the timeline is held for something that the watcher polls.
+    is_polled: AtomicBool,
     /// Changes only under the lock of its active list.
     pub(super) place_in_list: AtomicUsize,
     /// Set at once; the state points back to its slot.
@@ -191,6 +193,10 @@ impl Timeline {
     #[inline]
     pub fn point(self) -> Result<Point> {
         self.device().check()?;
+        // The caller may have just written the awaited word, and the held work should start before we spend time here.
+        if self.slot.is_polled.load(Ordering::Relaxed) {
+            self.slot.watcher.look();
+        }
         self.locked(|state| state.encoder.point())
     }
 
@@ -314,6 +320,7 @@ impl Slot {
             generation: AtomicU32::new(0),
             completed: AtomicU64::new(0),
             followers: Followers::new(),
+            is_polled: AtomicBool::new(false),
             place_in_list: AtomicUsize::new(0),
             state: OnceLock::new(),
         }));
@@ -393,9 +400,11 @@ impl Slot {
 
     /// Has the watcher resume the held timeline when `is_met` returns true, or the device is lost.
     pub(super) fn resume_when(&'static self, mut is_met: impl FnMut() -> bool + Send + 'static) {
+        self.is_polled.store(true, Ordering::Relaxed);
         self.watcher.poll(Box::new(move |wakes| {
             let is_over = self.device.is_lost() || is_met();
             if is_over {
+                self.is_polled.store(false, Ordering::Relaxed);
                 wakes.push(Wake::Resume(self));
             }
             is_over
