@@ -12,6 +12,7 @@
 
 mod active;
 mod arena;
+mod attached;
 mod backlog;
 mod cooperative_ring;
 mod drain;

@@ -59,7 +59,7 @@ fn a_closed_timeline_is_refused_and_its_points_stay_valid() {
     closed.close().unwrap();
     let successor = open(device);
     assert_eq!(successor.id().index, closed.id().index);
-    assert_eq!(Timeline::from_id(closed.id()), None);
+    assert!(successor.is_open() && !closed.is_open());
     assert_eq!(closed.point().unwrap_err().kind(), ErrorKind::BadHandle);
     assert!(point.is_reached().unwrap());
 }

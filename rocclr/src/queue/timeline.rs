@@ -7,12 +7,13 @@ use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-use std::{fmt, ptr};
+use std::{fmt, mem, ptr};
 
 use platform_pal::hsa::Priority;
 
 use super::Queues;
 use super::active::{Membership, TimelineKind};
+use super::attached::Attached;
 use super::backlog::Backlog;
 use super::encoder::{Encoder, MarkKind};
 use super::followers::Followers;
@@ -25,7 +26,7 @@ use super::wake::{self, AfterUnlock, Wake, Wakes};
 use super::watcher::Watcher;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
-use crate::handles::{Id, Slots};
+use crate::handles::Id;
 use crate::sync::{Backoff, Mutex, MutexGuard, WaitMode, rank};
 
 #[derive(Clone, Debug, Default)]
@@ -66,11 +67,8 @@ struct State {
     membership: Membership,
     is_open: bool,
     /// What the layer above keeps under the same lock, so that a launch takes only one.
-    attached: Option<Box<dyn Any + Send>>,
+    attached: Attached,
 }
-
-/// By index. An id becomes a handle of the process, so the slots of all runtimes are in one table.
-static SLOTS: Slots<OnceLock<&'static Slot>> = Slots::new();
 
 impl Timeline {
     pub fn open(device: &'static Device, options: &TimelineOptions) -> Result<Self> {
@@ -148,11 +146,10 @@ impl Timeline {
         Id { index: self.slot.index, generation: self.generation }
     }
 
-    /// `None` unless the timeline is open.
+    /// The timeline that has this one's index, in another [generation](Id::generation). It may not be open.
     #[inline]
-    pub fn from_id(id: Id) -> Option<Self> {
-        let timeline = Self { slot: SLOTS.get(id.index)?.get()?, generation: id.generation };
-        timeline.is_open().then_some(timeline)
+    pub fn in_generation(self, generation: u32) -> Self {
+        Self { generation, ..self }
     }
 
     #[inline]
@@ -177,7 +174,7 @@ impl Timeline {
         self,
         command: impl FnOnce(&mut A, &mut Encoder) -> Result<T>,
     ) -> Result<T> {
-        self.submitting(|state| command(attached(&mut state.attached), &mut state.encoder))
+        self.submitting(|state| command(state.attached.get(), &mut state.encoder))
     }
 
     /// As [`encode_with`](Self::encode_with), for an action that encodes no work.
@@ -186,7 +183,7 @@ impl Timeline {
         self,
         action: impl FnOnce(&mut A, &mut Encoder) -> Result<T>,
     ) -> Result<T> {
-        self.locked(|state| action(attached(&mut state.attached), &mut state.encoder))
+        self.locked(|state| action(state.attached.get(), &mut state.encoder))
     }
 
     /// The point after the work so far.
@@ -290,12 +287,6 @@ impl Timeline {
     }
 }
 
-#[inline(always)]
-fn attached<A: Any + Default + Send>(attached: &mut Option<Box<dyn Any + Send>>) -> &mut A {
-    let attached = attached.get_or_insert_with(|| Box::<A>::default());
-    attached.downcast_mut().expect("one layer attaches state")
-}
-
 /// The pool of this priority or, if the driver has no queue left for it, any that has a ring.
 fn join_pool(device: &'static Device, priority: Priority) -> Result<&'static RingPool> {
     let pools = &Queues::of(device).ring_pools;
@@ -308,10 +299,10 @@ fn join_pool(device: &'static Device, priority: Priority) -> Result<&'static Rin
 
 impl Slot {
     fn new(device: &'static Device) -> Result<&'static Self> {
+        /// An id becomes a handle of the process, so indices are unique among all runtimes.
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let watcher = Watcher::of(device.runtime())?;
         let index = COUNT.fetch_add(1, Ordering::Relaxed);
-        let entry = SLOTS.get_or_grow(index)?;
         let slot: &'static Self = Box::leak(Box::new(Self {
             index,
             device,
@@ -328,11 +319,11 @@ impl Slot {
             encoder: Encoder::new(slot),
             membership: Membership::new(device, TimelineKind::default()),
             is_open: false,
-            attached: None,
+            attached: Attached::default(),
         };
         slot.state.get_or_init(|| Mutex::new(state));
         slot.queues.slots.lock().push(slot);
-        Ok(entry.get_or_init(|| slot))
+        Ok(slot)
     }
 
     fn next_generation(&self) -> u32 {
@@ -460,7 +451,7 @@ impl Slot {
     fn release(&'static self) {
         let mut state = self.lock();
         let (pool, own_ring) = state.encoder.backlog.close();
-        let attached = state.attached.take();
+        let attached = mem::take(&mut state.attached);
         drop(state);
         drop((own_ring, attached));
         if let Some(pool) = pool {

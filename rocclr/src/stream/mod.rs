@@ -41,14 +41,17 @@ pub struct StreamOptions {
     pub of_program: bool,
 }
 
+/// Two words, so that it travels in registers.
 #[derive(Clone, Copy)]
 pub struct Stream {
-    timeline: Timeline,
     state: &'static State,
+    generation: u32,
 }
 
 /// It serves each of the streams that have one timeline's index in turn.
 struct State {
+    /// The first of those timelines.
+    first: Timeline,
     order: ImplicitOrder,
     capture: CaptureHook,
     /// `None` while the timeline is not a stream's.
@@ -68,6 +71,7 @@ impl Stream {
         let timeline = Timeline::open(device, &TimelineOptions { kind, priority, unit_mask })?;
         let state = STATES.get_or_grow(timeline.id().index)?.get_or_init(|| {
             Box::new(State {
+                first: timeline,
                 order: ImplicitOrder::new(device),
                 capture: CaptureHook::default(),
                 options: LeafMutex::default(),
@@ -76,7 +80,7 @@ impl Stream {
         });
         state.order.reset(kind);
         *state.options.lock() = Some(options);
-        Ok(Self { timeline, state })
+        Ok(Self { state, generation: timeline.id().generation })
     }
 
     /// The device's null stream.
@@ -103,13 +107,13 @@ impl Stream {
     /// Makes the stream's id stale, and waits for its work.
     pub fn destroy(self) -> Result<()> {
         self.take_apart()?;
-        self.timeline.close()
+        self.bare_timeline().close()
     }
 
     /// As [`destroy`](Self::destroy), without waiting. The work goes on, and waiting for the device covers it.
     pub fn destroy_later(self) -> Result<()> {
         self.take_apart()?;
-        self.timeline.close_later()
+        self.bare_timeline().close_later()
     }
 
     fn take_apart(self) -> Result<()> {
@@ -124,23 +128,24 @@ impl Stream {
 
     #[inline]
     pub fn id(self) -> Id {
-        self.timeline.id()
+        self.bare_timeline().id()
     }
 
     /// `None` unless the stream is live.
     #[inline]
     pub fn from_id(id: Id) -> Option<Self> {
-        Some(Self { timeline: Timeline::from_id(id)?, state: STATES.get(id.index)?.get()? })
+        let stream = Self { state: STATES.get(id.index)?.get()?, generation: id.generation };
+        stream.is_live().then_some(stream)
     }
 
     #[inline]
     pub fn is_live(self) -> bool {
-        self.timeline.is_open()
+        self.bare_timeline().is_open()
     }
 
     #[inline]
     pub fn device(self) -> &'static Device {
-        self.timeline.device()
+        self.bare_timeline().device()
     }
 
     pub fn options(self) -> Result<StreamOptions> {
@@ -194,13 +199,13 @@ impl Stream {
     /// The stream's timeline, for looking at.
     #[inline]
     pub(crate) fn bare_timeline(self) -> Timeline {
-        self.timeline
+        self.state.first.in_generation(self.generation)
     }
 
     #[inline(always)]
     fn joined_timeline(self) -> Result<Timeline> {
-        self.state.order.join(self.timeline)?;
-        Ok(self.timeline)
+        self.state.order.join(self.bare_timeline())?;
+        Ok(self.bare_timeline())
     }
 
     /// Queues a command. It returns at once, unless the stream is far behind or pageable memory is being copied.
@@ -295,9 +300,9 @@ impl Stream {
     pub fn point(self) -> Result<Point> {
         self.check_not_capturing()?;
         if self.state.order.kind() == StreamKind::Default {
-            self.state.order.join(self.timeline)?;
+            self.state.order.join(self.bare_timeline())?;
         }
-        self.timeline.point()
+        self.bare_timeline().point()
     }
 
     pub fn synchronize(self) -> Result<()> {
@@ -306,7 +311,7 @@ impl Stream {
 
     /// Makes the stream's next kernel see what the host has written to memory that the GPU caches.
     pub fn note_host_writes(self) -> Result<()> {
-        self.timeline.acquire_next()
+        self.bare_timeline().acquire_next()
     }
 
     /// Keeps `object` until the work so far has completed.
@@ -317,7 +322,7 @@ impl Stream {
 
 impl PartialEq for Stream {
     fn eq(&self, other: &Self) -> bool {
-        self.timeline == other.timeline
+        self.bare_timeline() == other.bare_timeline()
     }
 }
 

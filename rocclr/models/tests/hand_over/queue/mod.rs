@@ -2,6 +2,8 @@
 
 #[path = "../../../../src/queue/active.rs"]
 mod active;
+#[path = "../../../../src/queue/attached.rs"]
+mod attached;
 #[path = "../../../../src/queue/backlog.rs"]
 mod backlog;
 #[path = "../../../../src/queue/cooperative_ring.rs"]
