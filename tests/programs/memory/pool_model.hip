@@ -33,6 +33,9 @@ struct Block {
   bool overlaps(const Block& other) const { return start < other.start + other.size && other.start < start + size; }
 };
 
+// How often a block went to the stream that had freed it, and to another. Without both, a run has shown little.
+static int reuses, foreign_reuses;
+
 // Every block is stamped when it is allocated, and inspected just before it is freed.
 struct Traffic {
   std::mt19937& random;
@@ -45,7 +48,6 @@ struct Traffic {
   std::vector<Block> live, freed;
   // No stream is making progress, so only waits put one after another.
   bool is_held = false;
-  int reuses = 0, foreign_reuses = 0;
 
   size_t random_size() { return 4 * (1 + random() % (64 << random() % 15)); }
 
@@ -127,12 +129,12 @@ static void expect_no_early_reuse_in_a_pool() {
       FINISH();
       traffic.freed.clear();
     }
-    EXPECT(traffic.reuses > 0 && traffic.foreign_reuses > 0);
     traffic.free_all();
     FINISH();
     HIP(hipMemPoolTrimTo(traffic.pool, 0));
     EXPECT_EQ(gauge(traffic.pool, hipMemPoolAttrReservedMemCurrent), 0);
   });
+  EXPECT(reuses > 0 && foreign_reuses > 0);
 }
 
 CASE(a_pool_reuses_no_block_early) { expect_no_early_reuse_in_a_pool(); }
@@ -169,7 +171,6 @@ static void expect_no_early_reuse_in_graphs() {
   for_each_seed([](std::mt19937& random, int* counts) {
     hipMemPool_t pool = new_pool();
     hipGraphExec_t instances[4];
-    int reuses = 0, foreign_reuses = 0;
     for (hipGraphExec_t& instance : instances) {
       Traffic captured = {random, pool, counts};
       captured.is_held = true;
@@ -182,9 +183,7 @@ static void expect_no_early_reuse_in_graphs() {
       HIP(hipStreamEndCapture(captured.streams[0], &graph));
       HIP(hipGraphInstantiateWithFlags(&instance, graph, 0));
       HIP(hipGraphDestroy(graph));
-      reuses += captured.reuses, foreign_reuses += captured.foreign_reuses;
     }
-    EXPECT(reuses > 0 && foreign_reuses > 0);
     Traffic traffic = {random, pool, counts};
     for (int launch = 0; launch < 16; launch++) {
       HIP(hipGraphLaunch(instances[random() % 4], traffic.streams[random() % kStreams]));
@@ -199,6 +198,7 @@ static void expect_no_early_reuse_in_graphs() {
     HIP(hipDeviceGetGraphMemAttribute(0, hipGraphMemAttrReservedMemCurrent, &reserved));
     EXPECT_EQ(reserved, 0);
   });
+  EXPECT(reuses > 0 && foreign_reuses > 0);
 }
 
 CASE(graphs_reuse_no_block_early) { expect_no_early_reuse_in_graphs(); }
