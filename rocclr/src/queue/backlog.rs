@@ -10,6 +10,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::{mem, ptr};
 
 use platform_pal::hsa::{Packet, Priority, Scope, Signal};
@@ -21,7 +22,7 @@ use super::health::lose_dependent;
 use super::progress::{Progress, Retired};
 use super::ring::Ring;
 use super::ring_pool::RingPool;
-use super::step::{Engine, Start, Step};
+use super::step::{Engine, HostFunction, Start, Step};
 use super::timeline::Slot;
 use super::wake::{AfterUnlock, Wake};
 use crate::error::Result;
@@ -111,7 +112,8 @@ impl Backlog {
 
     /// A number that stays the same while the timeline's work is stuck.
     pub fn work_begun(&self) -> u64 {
-        self.resumptions + self.ring.as_ref().map_or(0, |ring| ring.packets_begun())
+        let host_functions = self.slot.host_functions_run.load(Ordering::Relaxed);
+        self.resumptions + host_functions + self.ring.as_ref().map_or(0, |ring| ring.packets_begun())
     }
 
     /// Whether a thread that has been made to wait may submit again.
@@ -210,7 +212,7 @@ impl Backlog {
             Step::Wait(_, fence) => self.dependencies.push(fence),
             Step::External { number, engine, start } => self.start_external(number, engine, start)?,
             Step::Cooperative { number, launch } => return self.launch_cooperatively(number, launch),
-            Step::Host(function) => return Ok(self.hold_for(Wake::HostFunction(self.slot, function))),
+            Step::Host(function) => return Ok(self.hold_for_host_functions(function)),
             Step::Until(mut is_met) => {
                 if !is_met() {
                     self.hold_until(MOST_STEPS, is_met);
@@ -225,7 +227,7 @@ impl Backlog {
     #[cold]
     fn skip(&mut self, step: Step) -> Outcome {
         match step {
-            Step::Host(function) => return self.hold_for(Wake::HostFunction(self.slot, function)),
+            Step::Host(function) => return self.hold_for_host_functions(function),
             Step::Signalled { number }
             | Step::Mark { number, .. }
             | Step::External { number, .. }
@@ -433,8 +435,15 @@ impl Backlog {
         self.progress.fence(number).expect("a fence cannot fire before its step")
     }
 
-    fn hold_for(&mut self, wake: Wake) -> Outcome {
+    /// Those that come straight after the first go with it, so that a worker does not fight the submitting thread for
+    /// the lock after each.
+    fn hold_for_host_functions(&mut self, first: HostFunction) -> Outcome {
+        let mut functions = vec![first];
+        while let Some(Step::Host(next)) = self.steps.pop_front_if(|step| matches!(step, Step::Host(_))) {
+            functions.push(next);
+        }
         self.held = Some(MOST_STEPS);
+        let wake = Wake::HostFunctions(self.slot, functions);
         self.after_unlock().wakes.push(wake);
         Outcome::Held
     }

@@ -56,6 +56,7 @@ pub struct Slot {
     pub(super) followers: Followers<Wake>,
     /// A hint that the timeline is held for something that the watcher polls.
     is_polled: AtomicBool,
+    pub(super) host_functions_run: AtomicU64,
     /// Changes only under the lock of its active list.
     pub(super) place_in_list: AtomicUsize,
     /// Set at once; the state points back to its slot.
@@ -312,6 +313,7 @@ impl Slot {
             completed: AtomicU64::new(0),
             followers: Followers::new(),
             is_polled: AtomicBool::new(false),
+            host_functions_run: AtomicU64::new(0),
             place_in_list: AtomicUsize::new(0),
             state: OnceLock::new(),
         }));

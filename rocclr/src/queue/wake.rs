@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
@@ -22,8 +23,8 @@ pub enum Wake {
     HandOver(&'static RingPool),
     /// A timeline is held until there is room on its ring.
     AwaitRoom(&'static Slot),
-    /// A timeline has got to a host function, and is held until it returns.
-    HostFunction(&'static Slot, HostFunction),
+    /// A timeline has got to host functions, and is held until they have returned.
+    HostFunctions(&'static Slot, Vec<HostFunction>),
     /// This fence is now published, and the job is to run when it fires.
     AwaitFence(&'static Watcher, Arc<Fence>, Job),
     Job(&'static Watcher, Job),
@@ -60,8 +61,8 @@ pub fn run(mut wakes: Wakes) {
                 Wake::AwaitRoom(slot) => {
                     slot.resume_when(move || slot.with_backlog(Backlog::scarce_room).is_none());
                 }
-                Wake::HostFunction(slot, function) => {
-                    slot.watcher.run_on_worker(Box::new(move || run_host_functions(slot, function)));
+                Wake::HostFunctions(slot, functions) => {
+                    slot.watcher.run_on_worker(Box::new(move || run_host_functions(slot, functions)));
                 }
                 Wake::AwaitFence(watcher, fence, job) => watcher.await_fence(fence, Wake::Job(watcher, job)),
                 Wake::Job(watcher, job) => watcher.run_on_worker(job),
@@ -71,18 +72,20 @@ pub fn run(mut wakes: Wakes) {
     }
 }
 
-/// Runs a host function, and on the same thread those that come straight after it.
-fn run_host_functions(slot: &'static Slot, first: HostFunction) {
-    let mut next = Some(first);
-    while let Some(function) = next.take() {
+/// Runs host functions, and on the same thread those that have come straight after them meanwhile.
+fn run_host_functions(slot: &'static Slot, mut functions: Vec<HostFunction>) {
+    while !functions.is_empty() {
         HOST_FUNCTION_OF.set(Some(slot));
-        function(slot.device.check());
+        for function in functions.drain(..) {
+            function(slot.device.check());
+            slot.host_functions_run.fetch_add(1, Ordering::Relaxed);
+        }
         HOST_FUNCTION_OF.set(None);
         let mut wakes = Wakes::new();
         slot.resume(None, &mut wakes);
-        let own = wakes.iter().position(|wake| matches!(wake, Wake::HostFunction(..)));
-        if let Some(Wake::HostFunction(_, function)) = own.map(|position| wakes.remove(position)) {
-            next = Some(function);
+        let own = wakes.iter().position(|wake| matches!(wake, Wake::HostFunctions(..)));
+        if let Some(Wake::HostFunctions(_, next)) = own.map(|position| wakes.remove(position)) {
+            functions = next;
         }
         run(wakes);
     }

@@ -60,7 +60,7 @@ struct State {
     branches: Mutex<Vec<Stream>, { rank::OWN_STREAMS }>,
 }
 
-static STATES: Slots<OnceLock<Box<State>>> = Slots::new();
+static STATES: Slots<OnceLock<State>> = Slots::new();
 
 type OwnStream = Key<Lazy<Stream, { rank::OWN_STREAMS }>>;
 
@@ -69,14 +69,12 @@ impl Stream {
         let StreamOptions { kind, priority, .. } = options;
         let unit_mask = options.unit_mask.clone();
         let timeline = Timeline::open(device, &TimelineOptions { kind, priority, unit_mask })?;
-        let state = STATES.get_or_grow(timeline.id().index)?.get_or_init(|| {
-            Box::new(State {
-                first: timeline,
-                order: ImplicitOrder::new(device),
-                capture: CaptureHook::default(),
-                options: LeafMutex::default(),
-                branches: Mutex::default(),
-            })
+        let state = STATES.get_or_grow(timeline.id().index)?.get_or_init(|| State {
+            first: timeline,
+            order: ImplicitOrder::new(device),
+            capture: CaptureHook::default(),
+            options: LeafMutex::default(),
+            branches: Mutex::default(),
         });
         state.order.reset(kind);
         *state.options.lock() = Some(options);
