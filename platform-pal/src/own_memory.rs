@@ -57,7 +57,9 @@ mod tests {
     #[test]
     fn the_stack_and_the_heap_are_told_from_a_mapping() {
         let local = std::hint::black_box(0u8);
-        assert!(is_heap_or_stack(ptr::from_ref(&local) as usize));
+        // Not inlined, so that its frame is below ours, as the runtime's is below the program's.
+        let from_a_frame_below: fn(usize) -> bool = std::hint::black_box(is_heap_or_stack);
+        assert!(from_a_frame_below(ptr::from_ref(&local) as usize));
         assert!(is_heap_or_stack(heap_start().unwrap()));
         assert!(!is_heap_or_stack(Pages::new(1).unwrap().address()));
     }
