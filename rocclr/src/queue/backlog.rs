@@ -5,6 +5,10 @@
 //! work that is already published, unless other timelines need a ring. Everything else waits here: for a host
 //! function, for a word of memory, for a ring, or for room on it.
 //!
+//! There is one exception, so that a program's one value wait ends with a single store. If its pool can spare a ring,
+//! the work behind the wait is published behind a *gate*: a fence that the watcher fires. Other timelines do not hear
+//! of that work until then, so it takes up no further ring.
+//!
 //! A held timeline has left exactly one [`Wake`] with whatever it waits for, and whoever runs that wake publishes
 //! the next steps. Nothing here blocks, so any thread may do that under the timeline's lock.
 
@@ -50,6 +54,8 @@ pub struct Backlog {
     engine: Option<Engine>,
     /// The number of the last fence whose step has been performed.
     published: u64,
+    /// While a gate is shut, what `published` was before it, and the pool that has spared the ring.
+    gate: Option<(u64, &'static RingPool)>,
     steps: VecDeque<Step>,
     /// Set while the timeline is held, to the length past which submitting waits.
     held: Option<usize>,
@@ -89,6 +95,7 @@ impl Backlog {
             dependencies: SmallVec::new(),
             engine: None,
             published: 0,
+            gate: None,
             steps: VecDeque::new(),
             held: None,
             resumptions: 0,
@@ -155,7 +162,7 @@ impl Backlog {
             self.steps.push_back(step);
         }
         // The fence has only just been numbered, so nobody can be following it.
-        self.slot.followers.publish_unseen(self.published);
+        self.slot.followers.publish_unseen(self.published_to_others());
         Ok(())
     }
 
@@ -180,10 +187,23 @@ impl Backlog {
         if self.steps.is_empty() {
             self.steps.shrink_to(MOST_STEPS_AHEAD);
         }
-        let followers = self.slot.followers.publish(self.published);
+        let followers = self.slot.followers.publish(self.published_to_others());
         if !followers.is_empty() {
             self.after_unlock().wakes.extend(followers);
         }
+    }
+
+    /// Goes after the gate has fired. Returns those who may now go on.
+    pub fn forget_gate(&mut self) -> Vec<Wake> {
+        if let Some((_, pool)) = self.gate.take() {
+            pool.take_back_spare_ring();
+        }
+        self.slot.followers.publish(self.published)
+    }
+
+    #[inline]
+    fn published_to_others(&self) -> u64 {
+        self.gate.map_or(self.published, |(before, _)| before)
     }
 
     pub fn after_unlock(&mut self) -> &mut AfterUnlock {
@@ -215,12 +235,26 @@ impl Backlog {
             Step::Host(function) => return Ok(self.hold_for_host_functions(function)),
             Step::Until(mut is_met) => {
                 if !is_met() {
-                    self.hold_until(MOST_STEPS, is_met);
-                    return Ok(Outcome::Held);
+                    return Ok(self.await_condition(is_met));
                 }
             }
         }
         Ok(Outcome::Done)
+    }
+
+    fn await_condition(&mut self, is_met: impl FnMut() -> bool + Send + 'static) -> Outcome {
+        if self.gate.is_none()
+            && let Some(pool) = self.pool
+            && let Ok(gate) = Fence::new(self.slot.device, false).map(Arc::new)
+            && pool.spare_a_ring()
+        {
+            self.gate = Some((self.published, pool));
+            self.dependencies.push(gate.clone());
+            self.slot.wake_when(is_met, Wake::OpenGate(self.slot, gate));
+            return Outcome::Done;
+        }
+        self.hold_until(MOST_STEPS, is_met);
+        Outcome::Held
     }
 
     /// Nothing runs on a lost device, but host functions and followers must still hear of it.
@@ -285,7 +319,7 @@ impl Backlog {
                 self.ring = pool.borrow(self.slot);
             }
             if yields || self.ring.is_none() {
-                self.held = Some(MOST_STEPS_AHEAD);
+                self.held = Some(self.most_steps_ahead());
                 self.after_unlock().wakes.push(Wake::HandOver(pool));
                 return false;
             }
@@ -293,7 +327,7 @@ impl Backlog {
         if self.lent_ring().has_room(2) {
             return true;
         }
-        self.held = Some(MOST_STEPS_AHEAD);
+        self.held = Some(self.most_steps_ahead());
         let wake = Wake::AwaitRoom(self.slot);
         self.after_unlock().wakes.push(wake);
         false
@@ -304,6 +338,11 @@ impl Backlog {
     pub fn scarce_room(&mut self) -> Option<u64> {
         let ring = self.ring.as_mut().filter(|_| !self.slot.device.is_lost())?;
         Some(ring.measure_room()).filter(|&room| room < ring.size() / 4)
+    }
+
+    /// Behind a gate, the timeline does need the program's help.
+    fn most_steps_ahead(&self) -> usize {
+        if self.gate.is_some() { MOST_STEPS } else { MOST_STEPS_AHEAD }
     }
 
     fn may_wait_on_ring(&mut self) -> bool {
@@ -455,7 +494,7 @@ impl Backlog {
 
     fn hold_until(&mut self, limit: usize, is_met: impl FnMut() -> bool + Send + 'static) {
         self.held = Some(limit);
-        self.slot.resume_when(is_met);
+        self.slot.wake_when(is_met, Wake::Resume(self.slot));
     }
 
     pub fn has_ring(&self) -> bool {

@@ -413,7 +413,8 @@ impl Encoder {
     fn on_host(&mut self, step: Step) -> Result<()> {
         self.leave_ring()?;
         self.unmarked.anything = true;
-        self.unmarked.waits = 0;
+        // It may become a gate, which the next barrier waits for.
+        self.unmarked.waits = 1;
         // SAFETY: the step owns all that it names.
         unsafe { self.backlog.submit(step) }
     }

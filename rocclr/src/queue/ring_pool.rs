@@ -36,6 +36,8 @@ pub struct RingPool {
     lending: LeafMutex<Lending>,
     /// Whether `lending.line` has anyone in it.
     has_line: AtomicBool,
+    /// There is more than one regular ring, and none is waiting at a gate.
+    has_spare_ring: AtomicBool,
     hand_over: Mutex<HandOver, { rank::RING_HAND_OVER }>,
 }
 
@@ -67,6 +69,9 @@ impl RingPool {
                 Ok(ring) => {
                     state.regular_rings += 1;
                     self.lending.lock().free.push(ring);
+                    if state.regular_rings == 2 {
+                        self.has_spare_ring.store(true, Ordering::Relaxed);
+                    }
                 }
                 // Queues can run out before our own limit does.
                 Err(error) if state.regular_rings == 0 => return Err(error),
@@ -91,6 +96,16 @@ impl RingPool {
     #[inline]
     pub fn has_line(&self) -> bool {
         self.has_line.load(Ordering::Relaxed)
+    }
+
+    /// Whether the caller may keep a ring waiting for the program, until it calls
+    /// [`take_back_spare_ring`](Self::take_back_spare_ring).
+    pub fn spare_a_ring(&self) -> bool {
+        !self.has_line() && self.has_spare_ring.swap(false, Ordering::Relaxed)
+    }
+
+    pub fn take_back_spare_ring(&self) {
+        self.has_spare_ring.store(true, Ordering::Relaxed);
     }
 
     /// A free ring, or else a place in line, after which the caller must see to a [`hand_over`](Self::hand_over).

@@ -99,6 +99,31 @@ fn a_long_chain_of_held_timelines_resumes_in_order() {
 }
 
 #[test]
+fn one_timeline_waits_at_a_gate_and_the_others_take_no_ring() {
+    let device = device();
+    let [gated, held, follower] = [(); 3].map(|()| open(device));
+    let gate = Gate::default();
+    let mut ends = Vec::new();
+    for timeline in [gated, held] {
+        hold_on_host(timeline, &gate);
+        publish(timeline, Packet::barrier(&[]));
+        ends.push(timeline.point().unwrap());
+    }
+    follower.wait_for(ends[0]).unwrap();
+    publish(follower, Packet::barrier(&[]));
+    ends.push(follower.point().unwrap());
+    assert_eq!(Vec::from_iter(ends.iter().map(|end| end.slot.has_ring())), [true, false, false]);
+    // More than the ring and the usual backlog hold.
+    for _ in 0..2 * Ring::usual_size(device).unwrap() {
+        publish(gated, Packet::barrier(&[]));
+    }
+    assert!(ends.iter().all(|end| !end.is_reached().unwrap()));
+    gate.open();
+    synchronize(device).unwrap();
+    assert!(ends.iter().all(|end| end.is_reached().unwrap()));
+}
+
+#[test]
 fn a_timeline_goes_on_while_every_regular_ring_is_stuck() {
     let device = device();
     let stuck = open(device);

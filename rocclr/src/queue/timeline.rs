@@ -54,7 +54,7 @@ pub struct Slot {
     /// The number of the last fence that was seen to fire.
     pub(super) completed: AtomicU64,
     pub(super) followers: Followers<Wake>,
-    /// A hint that the timeline is held for something that the watcher polls.
+    /// A hint that the timeline waits for something that the watcher polls.
     is_polled: AtomicBool,
     pub(super) host_functions_run: AtomicU64,
     /// Changes only under the lock of its active list.
@@ -391,14 +391,15 @@ impl Slot {
         true
     }
 
-    /// Has the watcher resume the held timeline when `is_met` returns true, or the device is lost.
-    pub(super) fn resume_when(&'static self, mut is_met: impl FnMut() -> bool + Send + 'static) {
+    /// Has the watcher run `wake` when `is_met` returns true, or the device is lost.
+    pub(super) fn wake_when(&'static self, mut is_met: impl FnMut() -> bool + Send + 'static, wake: Wake) {
         self.is_polled.store(true, Ordering::Relaxed);
+        let mut wake = Some(wake);
         self.watcher.poll(Box::new(move |wakes| {
             let is_over = self.device.is_lost() || is_met();
             if is_over {
                 self.is_polled.store(false, Ordering::Relaxed);
-                wakes.push(Wake::Resume(self));
+                wakes.extend(wake.take());
             }
             is_over
         }));

@@ -19,6 +19,8 @@ use super::workers::Job;
 pub enum Wake {
     /// A held timeline may go on.
     Resume(&'static Slot),
+    /// What a timeline's gate stands for has happened.
+    OpenGate(&'static Slot, Arc<Fence>),
     /// A timeline has joined this pool's line.
     HandOver(&'static RingPool),
     /// A timeline is held until there is room on its ring.
@@ -57,9 +59,14 @@ pub fn run(mut wakes: Wakes) {
         for wake in wakes.drain(..) {
             match wake {
                 Wake::Resume(slot) => slot.resume(None, &mut next),
+                Wake::OpenGate(slot, gate) => {
+                    gate.signal().store(0);
+                    next.extend(slot.with_backlog(Backlog::forget_gate));
+                }
                 Wake::HandOver(pool) => pool.hand_over(&mut next),
                 Wake::AwaitRoom(slot) => {
-                    slot.resume_when(move || slot.with_backlog(Backlog::scarce_room).is_none());
+                    let has_room = move || slot.with_backlog(Backlog::scarce_room).is_none();
+                    slot.wake_when(has_room, Wake::Resume(slot));
                 }
                 Wake::HostFunctions(slot, functions) => {
                     slot.watcher.run_on_worker(Box::new(move || run_host_functions(slot, functions)));

@@ -1,7 +1,7 @@
 //! Waiting for a word of memory, and writing one, in stream order.
 //!
 //! The value that a stream waits for may be written by work that is submitted later, or never. So the stream is held
-//! on the host, where it takes no ring and no thread. The watcher polls a word of host memory itself, and has the
+//! where it takes no thread, and no ring that others need. The watcher polls a word of host memory itself, and has the
 //! [poller](super::value_poller) look at one of device memory.
 
 use std::sync::Arc;
