@@ -2,10 +2,9 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
-use std::{ptr, thread};
 
 use smallvec::SmallVec;
 
@@ -83,16 +82,12 @@ pub fn run(mut wakes: Wakes) {
 /// Runs host functions, and on the same thread those that have come straight after them meanwhile.
 fn run_host_functions(slot: &'static Slot, mut functions: Vec<HostFunction>) {
     while !functions.is_empty() {
-        let is_burst = functions.len() > 2;
         HOST_FUNCTION_OF.set(Some(slot));
         for function in functions.drain(..) {
             function(slot.device.check());
             slot.host_functions_run.fetch_add(1, Ordering::Relaxed);
         }
         HOST_FUNCTION_OF.set(None);
-        if is_burst {
-            let_more_arrive();
-        }
         let mut wakes = Wakes::new();
         slot.resume(None, &mut wakes);
         let own = wakes.iter().position(|wake| matches!(wake, Wake::HostFunctions(..)));
@@ -100,15 +95,5 @@ fn run_host_functions(slot: &'static Slot, mut functions: Vec<HostFunction>) {
             functions = next;
         }
         run(wakes);
-    }
-}
-
-/// A worker that keeps pace with a thread that submits function after function takes the timeline's lock from it
-/// after each, which makes both several times slower.
-fn let_more_arrive() {
-    const PAUSE: Duration = Duration::from_micros(3);
-    let start = Instant::now();
-    while start.elapsed() < PAUSE {
-        thread::yield_now();
     }
 }
