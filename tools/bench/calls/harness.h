@@ -9,6 +9,7 @@
 
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
+#include <hsa/hsa_ext_image.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -100,6 +101,27 @@ struct Driver {
     check(hsa_amd_memory_pool_allocate(pool, size, 0, &memory));
     if (pool.handle == host.handle) check(hsa_amd_agents_allow_access(1, &gpu, nullptr, memory));
     check(hsa_amd_memory_pool_free(memory));
+  }
+
+  // A small 2D image with memory of its own.
+  void create_and_destroy_image() const {
+    const hsa_ext_image_format_t format = {HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT, HSA_EXT_IMAGE_CHANNEL_ORDER_R};
+    const hsa_ext_image_descriptor_t shape = {HSA_EXT_IMAGE_GEOMETRY_2D, 16, 16, 0, 0, format};
+    hsa_ext_image_data_info_t layout;
+    hsa_ext_image_t image;
+    void* memory;
+    check(hsa_ext_image_data_get_info(gpu, &shape, HSA_ACCESS_PERMISSION_RW, &layout));
+    check(hsa_amd_memory_pool_allocate(vram, layout.size, 0, &memory));
+    check(hsa_ext_image_create(gpu, &shape, memory, HSA_ACCESS_PERMISSION_RW, &image));
+    check(hsa_ext_image_destroy(gpu, image));
+    check(hsa_amd_memory_pool_free(memory));
+  }
+
+  void create_and_destroy_sampler() const {
+    const hsa_ext_sampler_descriptor_t sampling = {};
+    hsa_ext_sampler_t sampler;
+    check(hsa_ext_sampler_create(gpu, &sampling, &sampler));
+    check(hsa_ext_sampler_destroy(gpu, sampler));
   }
 
   // The null device makes an engine's copy inside the call.

@@ -375,7 +375,7 @@ void images(int live) {
   hipSurfaceObject_t surface;
   hipChannelFormatDesc seen;
   TIME("array_malloc_free", HIP(hipFreeArray(new_array())));
-  TIME("array_malloc_free.driver", driver.allocate_and_free(driver.vram, 4096));
+  TIME("array_malloc_free.driver", driver.create_and_destroy_image());
   TIME("array_format", HIP(hipGetChannelDesc(&seen, resource.res.array.array)));
   TIME("texture_create_destroy", HIP(hipDestroyTextureObject(new_texture())));
   TIME("surface_create_destroy", HIP(hipCreateSurfaceObject(&surface, &resource)); HIP(hipDestroySurfaceObject(surface)));

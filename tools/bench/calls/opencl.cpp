@@ -124,8 +124,9 @@ void memory(int live) {
   const cl_image_format format = {CL_RGBA, CL_UNORM_INT8};
   const cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 16, 16};
   TIME("cl_image_create_release", CL(clReleaseMemObject(clCreateImage(context, CL_MEM_READ_WRITE, &format, &shape, nullptr, nullptr))));
-  TIME("cl_image_create_release.driver", driver.allocate_and_free(driver.vram, 4096));
+  TIME("cl_image_create_release.driver", driver.create_and_destroy_image());
   TIME("cl_sampler_create_release", CL(clReleaseSampler(clCreateSamplerWithProperties(context, nullptr, nullptr))));
+  TIME("cl_sampler_create_release.driver", driver.create_and_destroy_sampler());
 }
 
 void events(int live) {
