@@ -44,6 +44,18 @@ enum Latest {
     Shared(Recording, &'static Device),
 }
 
+impl Latest {
+    /// Makes `stream` wait for it.
+    #[inline]
+    fn hold(self, stream: Stream) -> Result<()> {
+        match self {
+            Self::Nothing => Ok(()),
+            Self::Local(point, _) => Ok(stream.submit(Command::Wait(point))?),
+            Self::Shared(recording, _) => Ok(recording.hold(stream)?),
+        }
+    }
+}
+
 object!(Event, Event, hipErrorInvalidHandle);
 pub type EventHandle = Handle<Event>;
 
@@ -53,13 +65,16 @@ impl EventHandle {
             self.lock()?.captured = Some(rocclr::graph::capture::point(stream)?);
             return Ok(());
         }
-        let (device, flags, shared) =
-            self.lock().map(|event| (event.device, event.flags, event.shared.clone()))?;
-        ensure(device == stream.device(), hipErrorInvalidHandle)?;
-        shared.iter().try_for_each(|shared| shared.record(stream))?;
-        // Unlocked, since marking may wait for room.
-        let mark = stream.mark(mark_kind(flags))?;
-        self.set_recorded(mark)
+        let event = self.lock()?;
+        ensure(event.device == stream.device(), hipErrorInvalidHandle)?;
+        let kind = mark_kind(event.flags);
+        let shared = event.shared.clone();
+        // Marking may wait for room.
+        drop(event);
+        if let Some(shared) = shared {
+            shared.record(stream)?;
+        }
+        self.set_recorded(stream.mark(kind)?)
     }
 
     /// Whether the event can take its time from a kernel's own packet on `stream`.
@@ -68,6 +83,7 @@ impl EventHandle {
         Ok(event.device == stream.device() && event.shared.is_none())
     }
 
+    #[inline(always)]
     pub(crate) fn set_recorded(self, mark: Mark) -> Result<()> {
         let Event { recorded, captured, .. } = &mut *self.lock()?;
         *captured = None;
@@ -90,11 +106,7 @@ impl EventHandle {
     /// Makes `stream` wait for the last recording outside a capture.
     pub(crate) fn hold(self, stream: Stream) -> Result<()> {
         let latest = self.lock()?.latest();
-        match latest {
-            Latest::Nothing => Ok(()),
-            Latest::Local(point, _) => Ok(stream.submit(Command::Wait(point))?),
-            Latest::Shared(recording, _) => Ok(recording.hold(stream)?),
-        }
+        latest.hold(stream)
     }
 
     /// For the host to look at.
@@ -206,12 +218,15 @@ pub fn hipStreamWaitEvent(hip: &Hip, stream: StreamHandle, event: EventHandle, f
     if flags == hipEventWaitExternal && stream.is_capturing() {
         return Ok(stream.submit(Command::Task(EventWait::new(event)?))?);
     }
-    if let Some(point) = &event.lock()?.captured
+    let event = event.lock()?;
+    if let Some(point) = &event.captured
         && rocclr::graph::capture::join(stream, point)?
     {
         return Ok(());
     }
-    event.hold(stream)
+    let latest = event.latest();
+    drop(event);
+    latest.hold(stream)
 }
 
 per_thread_twins! {

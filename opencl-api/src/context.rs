@@ -82,10 +82,12 @@ impl Context {
     }
 
     /// The place of one of the context's devices.
+    #[inline]
     pub fn position(&self, device: &Handle<Device>) -> Result<usize> {
         self.position_of(device.get()?)
     }
 
+    #[inline]
     pub fn position_of(&self, device: &Object<Device>) -> Result<usize> {
         Ok(self.devices.iter().position(|member| **member == *device).ok_or(CL_INVALID_DEVICE)?)
     }

@@ -77,6 +77,7 @@ impl Event {
         Self { origin, first: outcome, later: OnceLock::new(), waiters: Mutex::default() }
     }
 
+    #[inline]
     pub fn context(&self) -> &Shared<Context> {
         match &self.origin {
             Origin::User(context) => context,
@@ -84,6 +85,7 @@ impl Event {
         }
     }
 
+    #[inline]
     pub fn queue(&self) -> Option<&Shared<Queue>> {
         match &self.origin {
             Origin::User(_) => None,
@@ -115,7 +117,7 @@ impl Event {
         self.point().is_some_and(|point| point.is_known_reached() && point.is_reached().is_ok())
     }
 
-    #[inline]
+    #[inline(always)]
     fn status(&self) -> cl_int {
         match (self.outcome(), &self.origin) {
             (None, Origin::User(_)) => CL_SUBMITTED,
@@ -151,10 +153,15 @@ impl Event {
     }
 
     /// Gives the event its outcome, and returns the commands that waited for nothing else.
+    #[inline]
     pub fn settle(&self, outcome: Outcome) -> Result<Vec<HeldCommand>> {
         self.later.set(outcome).map_err(|_| CL_INVALID_OPERATION)?;
         let waiters = mem::take(&mut *self.waiters.lock());
-        Ok(waiters.into_iter().filter_map(Waiter::wake).collect())
+        let mut ready = Vec::new();
+        for waiter in waiters {
+            ready.extend(waiter.wake());
+        }
+        Ok(ready)
     }
 }
 
@@ -195,7 +202,10 @@ pub fn clSetUserEventStatus(event: Handle<Event>, status: cl_int) -> Result<()> 
     let event = event.get()?.share();
     ensure(event.queue().is_none(), CL_INVALID_EVENT)?;
     ensure(status <= CL_COMPLETE, CL_INVALID_VALUE)?;
-    submit_all(event.settle(Outcome::Ended(status))?);
+    let ready = event.settle(Outcome::Ended(status))?;
+    if !ready.is_empty() {
+        submit_all(ready);
+    }
     Ok(())
 }
 
@@ -236,6 +246,7 @@ pub fn clSetEventCallback(
     Ok(())
 }
 
+#[inline(always)]
 pub fn clGetEventInfo(event: Handle<Event>, name: cl_event_info) -> Result<Info> {
     let event = event.get()?;
     Ok(match name {

@@ -34,6 +34,7 @@ impl Platform {
     }
 
     /// Null stands for this platform.
+    #[inline(always)]
     pub fn check(handle: Handle<Self>) -> Result<()> {
         if handle.is_null() { Ok(()) } else { handle.get().map(drop) }
     }
@@ -51,6 +52,7 @@ pub fn clGetPlatformIDs(room: cl_uint, list: Out<Outgoing<Platform>>, count: Out
     Ok(())
 }
 
+#[inline(always)]
 pub fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_platform_info) -> Result<Info> {
     Platform::check(platform)?;
     Ok(match name {

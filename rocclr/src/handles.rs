@@ -22,32 +22,48 @@ impl Id {
     }
 }
 
-/// Slots that never move and are never freed. Segment `n` holds `2^n` of them.
-pub(crate) struct Slots<T>([OnceLock<Box<[T]>>; Id::INDEX_BITS as usize]);
+/// Slots that never move and are never freed. The first segment has 64, and each later one as many as all before it.
+pub(crate) struct Slots<T>([OnceLock<Box<[T]>>; SEGMENTS]);
+
+const FIRST_SEGMENT_BITS: u32 = 6;
+const SEGMENTS: usize = (Id::INDEX_BITS - FIRST_SEGMENT_BITS) as usize + 1;
 
 impl<T: Default> Slots<T> {
     pub const fn new() -> Self {
-        Self([const { OnceLock::new() }; Id::INDEX_BITS as usize])
+        Self([const { OnceLock::new() }; SEGMENTS])
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: u32) -> Option<&T> {
+        // Most programs have few objects of a kind, and these loads need not wait for the arithmetic below.
+        if index < 1 << FIRST_SEGMENT_BITS {
+            return self.0[0].get()?.get(index as usize);
+        }
+        let (segment, start) = Self::segment_of(index);
+        self.0.get(segment)?.get()?.get((index - start) as usize)
     }
 
     #[inline]
-    pub fn get(&self, index: u32) -> Option<&T> {
-        let (segment, offset) = Self::locate(index);
-        self.0.get(segment)?.get()?.get(offset)
+    pub fn get_or_grow(&self, index: u32) -> Result<&T> {
+        self.get(index).map_or_else(|| self.grow(index), Ok)
     }
 
-    pub fn get_or_grow(&self, index: u32) -> Result<&T> {
-        let (segment, offset) = Self::locate(index);
+    #[cold]
+    fn grow(&self, index: u32) -> Result<&T> {
+        let (segment, start) = Self::segment_of(index);
         let slots =
             self.0.get(segment).ok_or_else(|| Error::new(ErrorKind::OutOfMemory, "too many live handles"))?;
-        Ok(&slots.get_or_init(|| (0..1 << segment).map(|_| T::default()).collect())[offset])
+        let length = start.max(1 << FIRST_SEGMENT_BITS);
+        Ok(&slots.get_or_init(|| (0..length).map(|_| T::default()).collect())[(index - start) as usize])
     }
 
+    /// The segment that holds `index`, and the index of its first slot.
     #[inline]
-    fn locate(index: u32) -> (usize, usize) {
-        let number = index as usize + 1;
-        let segment = number.ilog2();
-        (segment as usize, number - (1 << segment))
+    fn segment_of(index: u32) -> (usize, u32) {
+        match index.checked_ilog2() {
+            Some(bits) if bits >= FIRST_SEGMENT_BITS => ((bits - FIRST_SEGMENT_BITS) as usize + 1, 1 << bits),
+            _ => (0, 0),
+        }
     }
 }
 
@@ -81,6 +97,7 @@ impl<T> Table<T> {
         Self { slots: Slots::new(), vacancies: Mutex::new(Vacancies { freed: Vec::new(), never_used: 0 }) }
     }
 
+    #[inline]
     pub fn insert(&self, object: T) -> Result<Id> {
         let index = {
             let mut vacancies = self.vacancies.lock();
@@ -101,6 +118,7 @@ impl<T> Table<T> {
         (slot.generation == id.generation && slot.object.is_some()).then_some(Guard(slot))
     }
 
+    #[inline]
     pub fn remove(&self, id: Id) -> Option<T> {
         let Guard(mut slot) = self.lock(id)?;
         slot.generation = Id::generation_after(slot.generation);

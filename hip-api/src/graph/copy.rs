@@ -25,6 +25,7 @@ unsafe impl Send for CopyNote {}
 // SAFETY: as above.
 unsafe impl Sync for CopyNote {}
 
+#[inline(always)]
 fn noted(copy: Option<MemoryCopy>, note: CopyNote) -> Work {
     Work { operation: copy.map_or(Operation::Empty, Operation::from), note: Some(Arc::new(note)) }
 }
@@ -107,6 +108,7 @@ impl CopyDescription {
         }
     }
 
+    #[inline(always)]
     fn to_runtime(self, kind: hipMemcpyKind) -> Result<hipMemcpy3DParms> {
         let Extent { width, height, depth } = self.extent;
         let parts = |CopyEnd { storage, origin: [x, y, z] }| -> Result<_> {
@@ -132,6 +134,7 @@ impl CopyDescription {
         Ok(hipMemcpy3DParms { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, extent, kind })
     }
 
+    #[inline(always)]
     fn between([to, from]: [Place; 2], extent: Extent, on_device: [bool; 2]) -> Self {
         let end = |Place { address, row_pitch, slice_pitch }, said_on_device| {
             let row_pitch = if extent.is_linear() { extent.width } else { row_pitch.max(extent.width) };
@@ -160,7 +163,11 @@ unsafe fn linear_work(
     // SAFETY: the caller's contract.
     let copy = unsafe { checked_copy(hip, places[0], places[1], extent, kind) }?;
     // Unlike a stream, a node holds the program to the direction that it gave.
-    let pageable = [to, from].map(|address| hip.identify(address).is_none());
+    let pageable = match &copy {
+        Some(copy) => [copy.to(), copy.from()].map(|end| end.allocation.is_none()),
+        // Both ends are the same.
+        None => [false; 2],
+    };
     ensure(
         pageable[0] == pageable[1] || kind == hipMemcpyDefault || on_device == pageable.map(|is| !is),
         hipErrorInvalidValue,

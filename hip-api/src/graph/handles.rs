@@ -51,7 +51,7 @@ impl GraphHandle {
         Ok(Self::from_bits(nodes.name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn graph(self) -> Result<Arc<Graph>> {
         Ok(self.lock()?.graph.clone())
     }
@@ -59,6 +59,7 @@ impl GraphHandle {
 
 impl NodeHandle {
     /// `nodes` are those of `graph`.
+    #[inline]
     pub(super) fn of(graph: &Arc<Graph>, nodes: &mut Nodes, index: NodeIndex) -> Result<Self> {
         let node = nodes.get_mut(index)?;
         if node.name == 0 {
@@ -75,7 +76,7 @@ impl NodeHandle {
         self.lock().map(|node| (node.graph.clone(), node.index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn origin(self) -> Result<Origin> {
         self.lock().map(|node| Origin { graph: node.graph.serial, index: node.index })
     }
@@ -94,7 +95,7 @@ impl NodeHandle {
         graph.with_work(*index, |work| action(work, arguments))?
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn index_in(self, graph: &Graph) -> Result<NodeIndex> {
         let origin = self.origin()?;
         match origin.graph == graph.serial {
@@ -105,9 +106,14 @@ impl NodeHandle {
 }
 
 /// A list of nodes that the program passes, all of which must be in `graph`.
+#[inline(always)]
 pub(super) fn indices_in(graph: &Graph, list: &In<NodeHandle>, count: usize) -> Result<Edges> {
+    let mut indices = Edges::new();
     // SAFETY: `count` is the list's length.
-    unsafe { list.list(count) }?.iter().map(|node| node.index_in(graph)).collect()
+    for node in unsafe { list.list(count) }? {
+        indices.push(node.index_in(graph)?);
+    }
+    Ok(indices)
 }
 
 /// Makes the handles of a graph, its nodes and its children stale.

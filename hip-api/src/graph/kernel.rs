@@ -52,6 +52,7 @@ impl ArgumentLoan {
     }
 }
 
+#[inline(always)]
 pub(super) fn kernel_work(hip: &Hip, parameters: In<hipKernelNodeParams>) -> Result<Work> {
     let &hipKernelNodeParams { blockDim, extra, func, gridDim, kernelParams, sharedMemBytes } =
         parameters.get()?;

@@ -21,6 +21,7 @@ pub(super) struct Site {
 }
 
 impl Site {
+    #[inline(always)]
     pub fn new(
         out: Out<NodeHandle>,
         graph: GraphHandle,
@@ -30,10 +31,14 @@ impl Site {
         out.required()?;
         let graph = graph.graph()?;
         let after = indices_in(&graph, &after, count)?;
-        graph.lock().check_dependencies(&after)?;
+        // A valid handle names a live node, so one alone cannot be wrong.
+        if after.len() > 1 {
+            graph.lock().check_dependencies(&after)?;
+        }
         Ok(Self { out, graph, after })
     }
 
+    #[inline(always)]
     pub fn add(self, work: impl Into<Work>) -> Result<()> {
         let mut nodes = self.graph.lock();
         let index = nodes.add(work.into(), &self.after)?;
@@ -72,6 +77,7 @@ pub(super) fn wrong_type() -> HipError {
 }
 
 /// What a node becomes when it is given the parameters of `new`: a kernel keeps its attributes.
+#[inline]
 pub(super) fn succeeding(old: &Work, new: Work) -> Result<Work> {
     match node_type(old) {
         other if other != node_type(&new) => Err(wrong_type()),

@@ -58,9 +58,17 @@ impl Element {
     }
 
     pub fn from_runtime(description: &hipChannelFormatDesc) -> Result<Self> {
-        let fields = |of: hipChannelFormatDesc| ([of.x, of.y, of.z, of.w], of.f);
-        let (bits, kind) = fields(*description);
-        let found = Self::all().find(|element| fields(element.runtime()) == (bits, kind));
+        let bits = [description.x, description.y, description.z, description.w];
+        let kind = description.f;
+        let number =
+            NUMBERS.iter().find(|number| number.kind == kind && number.plain.bits(0) as c_int == bits[0]);
+        let channels = match bits {
+            [_, 0, 0, 0] => Some(1),
+            [x, y, 0, 0] if x == y => Some(2),
+            [x, ..] if bits == [x; 4] => Some(4),
+            _ => None,
+        };
+        let found = number.zip(channels).map(|(number, channels)| Self { number, channels });
         found.ok_or_else(|| {
             invalid(format_args!("no element has channels of {bits:?} bits and of kind {kind}"))
         })

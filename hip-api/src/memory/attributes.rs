@@ -17,6 +17,7 @@ enum Answer {
 }
 
 /// The answer, and whether it is real. For an address outside every allocation it is only a placeholder.
+#[inline(always)]
 fn answer(
     hip: &Hip,
     attribute: hipPointer_attribute,

@@ -7,6 +7,7 @@ use super::Completion::{self, Awaited, Queued};
 use crate::prelude::*;
 use crate::stream::per_thread_twins;
 
+#[inline]
 pub(crate) fn fill(
     hip: &Hip,
     place: Place,

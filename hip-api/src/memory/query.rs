@@ -64,9 +64,10 @@ pub fn hipMemGetAddressRange(
     size: Out<usize>,
     address: Address,
 ) -> Result<()> {
-    let allocation = hip.allocation(address).recode(hipErrorInvalidValue, hipErrorNotFound)?;
-    base.set_if_wanted(address - allocation.offset_of(address));
-    size.set_if_wanted(allocation.size);
+    let range = |allocation: &Allocation| (address - allocation.offset_of(address), allocation.size);
+    let (start, bytes) = hip.memory.inspect(hip.runtime, address, range).ok_or(hipErrorNotFound)?;
+    base.set_if_wanted(start);
+    size.set_if_wanted(bytes);
     Ok(())
 }
 

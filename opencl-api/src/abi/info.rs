@@ -46,6 +46,7 @@ impl Info {
         Self::bytes([text.as_ref(), &[0]].concat())
     }
 
+    #[inline]
     pub fn constant(text: &'static str) -> Self {
         Self(Answer::Text(text))
     }

@@ -82,7 +82,7 @@ impl<T: Kind> Pool<T> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&'static self) -> Option<&'static Object<T>> {
         let mut vacant = self.vacant.lock();
         if vacant.released.len() > Self::RESTING {
@@ -173,12 +173,13 @@ impl<T> PartialEq for Object<T> {
 pub struct Shared<T: Kind>(&'static Object<T>);
 
 impl<T: Kind> Shared<T> {
+    #[inline]
     pub fn new(value: T) -> Result<Self> {
         place(value, OURS).map(Self)
     }
 }
 
-#[inline]
+#[inline(always)]
 fn place<T: Kind>(value: T, references: u64) -> Result<&'static Object<T>> {
     let slot = T::pool().take().ok_or(CL_OUT_OF_HOST_MEMORY)?;
     // SAFETY: nothing else refers to a slot that was vacant.
@@ -249,7 +250,7 @@ impl<T: Kind> Outgoing<T> {
     pub const NULL: Self = Self(0, PhantomData);
 
     /// Makes an object, and gives the program its only reference.
-    #[inline]
+    #[inline(always)]
     pub fn new(value: T) -> Result<Self> {
         Ok(place(value, PROGRAMS)?.handle())
     }
@@ -296,6 +297,7 @@ impl<T: Kind> Handle<T> {
         Ok(T::pool().find(self.0).filter(|slot| slot.references.load(Ordering::Acquire) != 0).ok_or(code)?)
     }
 
+    #[inline]
     pub fn retain(self) -> Result<()> {
         self.get().map(|object| _ = object.export())
     }

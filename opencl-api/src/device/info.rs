@@ -25,6 +25,7 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
     | CL_DEVICE_ATOMIC_SCOPE_DEVICE
     | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
+#[inline(always)]
 pub fn clGetDeviceInfo(device: Handle<Device>, name: cl_device_info) -> Result<Info> {
     let device = device.get()?;
     let found = identity(device, name).or_else(|| execution(device, name));
@@ -38,6 +39,7 @@ pub fn clGetDeviceInfo(device: Handle<Device>, name: cl_device_info) -> Result<I
     }
 }
 
+#[inline(always)]
 fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
     let gpu = &device.gpu.info;
     Some(match name {
@@ -110,6 +112,7 @@ fn uuid(text: &str) -> Info {
     Info::list(text.bytes().chain([0; 16]).take(16))
 }
 
+#[inline(always)]
 fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
     let gpu = &device.gpu.info;
     Some(match name {

@@ -155,7 +155,7 @@ impl Arguments {
     }
 
     /// Where the `local` arguments end, after the kernel's own `fixed` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn local_bytes(&self, parameters: &[Parameter], fixed: u32) -> usize {
         let mut end = fixed as usize;
         for (parameter, argument) in parameters.iter().zip(&self.each) {

@@ -9,6 +9,7 @@ use crate::prelude::*;
 
 impl Kernel {
     /// Null will do for the device if the program has only one.
+    #[inline(always)]
     fn code_for(&self, device: Handle<Device>) -> Result<&rocclr::Kernel> {
         let context = &self.program.context;
         let position = match self.program.devices.as_slice() {
@@ -19,6 +20,7 @@ impl Kernel {
     }
 }
 
+#[inline(always)]
 fn largest_group(kernel: &code_object::Kernel) -> usize {
     match required_group(kernel) {
         Some(group) => group.iter().map(|&size| size as usize).product(),
@@ -84,6 +86,7 @@ pub fn clGetKernelArgInfo(kernel: Handle<Kernel>, index: cl_uint, name: cl_kerne
     })
 }
 
+#[inline(always)]
 pub fn clGetKernelWorkGroupInfo(
     kernel: Handle<Kernel>,
     device: Handle<Device>,

@@ -54,7 +54,7 @@ impl<'a> Range<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn geometry(code: &rocclr::Kernel, range: Range) -> Result<Geometry> {
     let dimensions = range.dimensions;
     ensure((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;

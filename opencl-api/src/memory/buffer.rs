@@ -57,10 +57,12 @@ impl Placement {
 }
 
 impl Storage {
+    #[inline(always)]
     fn unplaced(context: &Object<Context>, size: usize) -> Self {
         Self { context: context.share(), size, placement: Lazy::new(), initial: Mutex::default() }
     }
 
+    #[inline(always)]
     fn with_placement(mut self, placement: Placement) -> Self {
         self.placement = Lazy::made(placement);
         self
@@ -84,6 +86,7 @@ impl Storage {
     }
 
     /// With several devices, the memory is that of the first to use it.
+    #[inline(always)]
     fn on_device(context: &Object<Context>, size: usize, initial: &[u8]) -> Result<Self> {
         let storage = Self::unplaced(context, size);
         match context.devices.as_slice() {

@@ -81,6 +81,7 @@ impl Kind for Memory {
 }
 
 impl Memory {
+    #[inline(always)]
     fn new(context: &Object<Context>, flags: cl_mem_flags, size: usize, contents: Contents) -> Self {
         let (properties, host_pointer, parent, maps, destructors) = Default::default();
         Self {
@@ -159,6 +160,7 @@ impl Queue {
     }
 }
 
+#[inline(always)]
 pub fn clGetMemObjectInfo(memory: Handle<Memory>, name: cl_mem_info) -> Result<Info> {
     let memory = memory.get()?;
     Ok(match name {

@@ -24,7 +24,12 @@ pub struct Import {
 
 impl Import {
     /// Also returns the properties as the object is to report them.
+    #[inline(always)]
     pub fn read(context: &Context, properties: Properties) -> Result<(Option<Self>, Vec<u64>)> {
+        if properties.is_null() { Ok((None, Vec::new())) } else { Self::read_list(context, properties) }
+    }
+
+    fn read_list(context: &Context, properties: Properties) -> Result<(Option<Self>, Vec<u64>)> {
         let list =
             PropertyList::read(properties, &MEMORY_HANDLES.map(u64::from), &[CL_MEM_DEVICE_HANDLE_LIST_KHR])?;
         let Some((_, descriptor)) = list.handle(MEMORY_HANDLES)? else {

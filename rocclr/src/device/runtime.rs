@@ -32,8 +32,13 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 
 impl Runtime {
     /// The process's runtime, which starts on first use. With no GPU it fails: nothing is ever emulated unasked.
-    #[inline]
+    #[inline(always)]
     pub fn get() -> Result<&'static Self> {
+        Self::running().map_or_else(Self::get_or_start, Ok)
+    }
+
+    #[cold]
+    fn get_or_start() -> Result<&'static Self> {
         if Self::is_forked() {
             let cause = "the GPU cannot be used in a child forked after its first use";
             return Err(Error::new(ErrorKind::Forked, cause));
@@ -42,6 +47,7 @@ impl Runtime {
     }
 
     /// The process's runtime, if it has started.
+    #[inline(always)]
     pub fn running() -> Option<&'static Self> {
         let runtime = *SHARED.get()?.as_ref().ok()?;
         (!Self::is_forked()).then_some(runtime)

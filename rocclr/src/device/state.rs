@@ -3,6 +3,7 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,7 +13,7 @@ const KEYS: usize = 32;
 /// Names one piece of state. A layer declares it as a static: `static KEY: Key<Rings> = Key::new()`.
 pub struct Key<T> {
     index: OnceLock<usize>,
-    state: PhantomData<fn() -> T>,
+    state: PhantomData<fn(T) -> T>,
 }
 
 impl<T> Key<T> {
@@ -26,11 +27,12 @@ impl<T> Key<T> {
 pub(super) struct States([OnceLock<Box<dyn Any + Send + Sync>>; KEYS]);
 
 impl States {
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Any + Default + Send + Sync>(&self, key: &Key<T>) -> &T {
         let index = *key.index.get_or_init(next_index);
         let state = self.0[index].get_or_init(|| Box::<T>::default());
-        state.downcast_ref().expect("a key has one type")
+        // SAFETY: only this key has the index, so the state was made here, as a `T`. Asking it would cost a call.
+        unsafe { &*ptr::from_ref(&**state).cast::<T>() }
     }
 }
 

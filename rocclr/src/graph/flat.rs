@@ -60,8 +60,10 @@ impl Flat {
     fn append(&mut self, graph: &Graph, entry: Option<u32>) -> Result<()> {
         let nodes = graph.lock();
         self.retained.extend(nodes.retained.iter().map(|(object, _)| object.clone()));
-        let (order, mut positions) = (sorted(&nodes)?, vec![0; nodes.bound()]);
+        let order = sorted(&nodes)?;
+        let mut positions = vec![0; nodes.bound()];
         self.items.reserve(order.len());
+        self.distances.reserve(order.len());
         for index in order {
             let (node, origin) = (nodes.get(index)?, Origin { graph: graph.serial, index });
             let after = node.dependencies().iter().map(|&from| positions[nodes.slot(from)]);
@@ -91,7 +93,9 @@ impl Flat {
     fn push(&mut self, work: Work, origin: Origin, after: impl IntoIterator<Item = u32>) -> u32 {
         let (position, start) = (self.items.len() as u32, self.distances.len());
         self.distances.extend(after.into_iter().map(|from| position - from));
-        self.distances[start..].sort_unstable();
+        if self.distances.len() > start + 1 {
+            self.distances[start..].sort_unstable();
+        }
         self.items.push(Item { work, origin, span: 0, edges: start as u32..self.distances.len() as u32 });
         position
     }

@@ -18,6 +18,8 @@ pub type Edges = SmallVec<[NodeIndex; 4]>;
 
 /// Copying, flattening and dropping a graph all recurse into its children.
 const MAX_NESTING: usize = 256;
+/// So few edges are quicker to search than to do anything cleverer with.
+const FEW_EDGES: usize = 16;
 
 pub struct Graph {
     /// Unique in the life of the process.
@@ -31,7 +33,7 @@ pub struct Graph {
 
 #[derive(Default)]
 pub struct Nodes {
-    /// In the order of adding. Empty slots are swept out once they are half of all.
+    /// In the order of adding. Empty slots are swept out once they are many, and half of all.
     slots: Vec<Option<Node>>,
     empty_slots: usize,
     /// The indices of the first slots, which the last sweep left. Those of the later slots count up to `next_index`.
@@ -133,6 +135,9 @@ impl Graph {
 }
 
 impl Nodes {
+    /// Sweeping allocates, which a small graph would otherwise do every few removals.
+    const FEW_EMPTY_SLOTS: usize = 64;
+
     /// A number below [`Self::bound`] that is a live node's own until the next removal.
     #[inline]
     pub(super) fn slot(&self, index: NodeIndex) -> usize {
@@ -180,6 +185,7 @@ impl Nodes {
         self.slots.len()
     }
 
+    #[inline]
     pub fn add(&mut self, work: Work, after: &[NodeIndex]) -> Result<NodeIndex> {
         if self.next_index == NodeIndex::MAX {
             return Err(Error::new(
@@ -190,6 +196,7 @@ impl Nodes {
         self.check_dependencies(after).map(|()| self.push(work, Edges::from_slice(after)))
     }
 
+    #[inline]
     pub fn check_dependencies(&self, after: &[NodeIndex]) -> Result<()> {
         after.iter().try_for_each(|&from| self.get(from).map(drop))?;
         if after.is_sorted_by(|earlier, later| earlier < later) {
@@ -239,15 +246,13 @@ impl Nodes {
             self.note_lost_edge(neighbour, index);
         }
         self.empty_slots += 1;
-        if self.empty_slots > self.slots.len() / 2 {
+        if self.empty_slots > (self.slots.len() / 2).max(Self::FEW_EMPTY_SLOTS) {
             self.sweep();
         }
         Ok(node)
     }
 
     fn note_lost_edge(&mut self, index: NodeIndex, removed: NodeIndex) {
-        /// So few edges are quicker to search than to keep count of.
-        const FEW_EDGES: usize = 16;
         let slot = self.slot(index);
         let (Some(Some(node)), Some(dependents)) = (self.slots.get_mut(slot), &mut self.dependents) else {
             return;
@@ -297,6 +302,7 @@ impl Nodes {
         self.empty_slots = 0;
     }
 
+    #[inline]
     pub fn dependents(&mut self, index: NodeIndex) -> Result<&[NodeIndex]> {
         self.get(index)?;
         Ok(self.dependents_of(index))
@@ -366,11 +372,12 @@ impl Nodes {
 
     /// Searches the shorter side, so that building a wide fork or join is not quadratic.
     fn has_edge(&mut self, from: NodeIndex, to: NodeIndex) -> Result<bool> {
-        if self.dependents(from)?.len() < self.get(to)?.after.len() {
-            Ok(self.dependents(from)?.contains(&to))
-        } else {
-            Ok(self.get(to)?.after.contains(&from))
+        self.get(from)?;
+        let length = self.get(to)?.after.len();
+        if length > FEW_EDGES && self.dependents_of(from).len() < length {
+            return Ok(self.dependents_of(from).contains(&to));
         }
+        Ok(self.get(to)?.after.contains(&from))
     }
 
     /// For a live node.

@@ -1,7 +1,6 @@
 //! What a node does: a command that owns all it needs.
 
 use std::any::Any;
-use std::ptr;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
@@ -101,25 +100,15 @@ pub struct KernelLaunch {
 
 impl KernelLaunch {
     /// `kernel` is what the launch's reference resolves to.
-    #[inline]
+    #[inline(always)]
     pub fn new(launch: &Launch, kernel: Arc<Kernel>) -> Result<Self> {
         match launch.cooperative {
             true => _ = cooperative::check(&kernel, &launch.geometry, launch.arguments)?,
             false => kernel.check(&launch.geometry, launch.arguments)?,
         }
-        let end = kernel.explicit_arguments().iter().map(|(offset, size)| offset + size).max();
-        let mut values: SmallVec<_> = smallvec![0; end.unwrap_or(0) as usize];
-        for (index, &(offset, size)) in kernel.explicit_arguments().iter().enumerate() {
-            let value = &mut values[offset as usize..][..size as usize];
-            // SAFETY: `check` saw that the arguments are present, and whoever made them vouched for their sources.
-            unsafe {
-                ptr::copy_nonoverlapping(
-                    launch.arguments.source(index, offset),
-                    value.as_mut_ptr(),
-                    value.len(),
-                );
-            }
-        }
+        let mut values: SmallVec<_> = smallvec![0; kernel.explicit_bytes()];
+        // SAFETY: the values have that room, and `check` saw that the arguments are present.
+        unsafe { kernel.pack(launch.arguments, values.as_mut_ptr()) };
         Ok(Self {
             kernel,
             key: launch.kernel.key(),

@@ -9,7 +9,7 @@ use super::sharing::Imported;
 use super::{AddressMap, Allocation, Backing, Grain, MemoryKind};
 use crate::device::allocate_from;
 use crate::queue::Timeline;
-use crate::{Device, Error, Result, Runtime, queue};
+use crate::{Device, Error, Result, queue};
 
 impl Backing for Block {
     fn share(&self, agents: &[Agent]) -> Result<bool> {
@@ -97,7 +97,7 @@ impl Device {
         grain: Grain,
         flags: u32,
     ) -> Result<Arc<Allocation>> {
-        let runtime = Runtime::get()?;
+        let runtime = self.runtime();
         AddressMap::of(runtime).check_vacant(address, size)?;
         let pool = self.host_pool(grain)?;
         // SAFETY: the caller vouches for the range.
@@ -112,8 +112,10 @@ impl Device {
 
 impl Allocation {
     /// Enters the allocation in the address map, and opens it to the owner's peers.
+    #[inline]
     pub fn publish(self) -> Result<Arc<Self>> {
-        let (memory, allocation) = (AddressMap::of(Runtime::get()?), Arc::new(self));
+        let memory = AddressMap::of(self.device.runtime());
+        let allocation = Arc::new(self);
         // Entered first, so that a peer being enabled right now either finds it or is found.
         memory.insert(&allocation)?;
         for peer in super::peers::of(allocation.device) {
@@ -131,7 +133,7 @@ impl Allocation {
         if self.backing::<Imported>().is_some_and(Imported::close) {
             return Ok(());
         }
-        match AddressMap::of(Runtime::get()?).remove(&self) {
+        match AddressMap::of(self.device.runtime()).remove(&self) {
             true => Ok(()),
             false => Err(Error::invalid(format_args!("{self:?} are already free"))),
         }

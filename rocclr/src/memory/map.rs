@@ -65,7 +65,7 @@ impl Shortcuts {
 
 impl Contents {
     /// The pointer is from [`Arc::as_ptr`], and the tree holds that `Arc`.
-    #[inline]
+    #[inline(always)]
     fn find(&self, address: usize) -> Option<*const Allocation> {
         let entry = self.shortcuts.entry(address);
         let known = entry.map_or(ptr::null(), |entry| entry.load(Ordering::Relaxed).cast_const());
@@ -82,7 +82,7 @@ impl Contents {
 }
 
 impl AddressMap {
-    #[inline]
+    #[inline(always)]
     pub fn of(runtime: &Runtime) -> &Self {
         static KEY: Key<AddressMap> = Key::new();
         runtime.state(&KEY)

@@ -116,6 +116,7 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    #[inline]
     pub fn new(
         kind: MemoryKind,
         device: &'static Device,

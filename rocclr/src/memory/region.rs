@@ -20,25 +20,29 @@ pub struct Place {
 }
 
 impl Extent {
+    #[inline]
     pub fn linear(width: usize) -> Self {
         Self { width, height: 1, depth: 1 }
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.width == 0 || self.height == 0 || self.depth == 0
     }
 
+    #[inline]
     pub fn is_linear(self) -> bool {
         self.height == 1 && self.depth == 1
     }
 
     /// For a box whose [`Place::span`] exists.
+    #[inline]
     pub fn bytes(self) -> usize {
         self.width * self.height * self.depth
     }
 
     /// The same bytes as one row, if they follow one another in every one of `places`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn merged(self, places: &[Place]) -> Self {
         if self.is_linear() {
             return self;
@@ -74,6 +78,7 @@ impl Extent {
 }
 
 impl Place {
+    #[inline]
     pub fn linear(address: usize) -> Self {
         Self { address, row_pitch: 0, slice_pitch: 0 }
     }
@@ -101,7 +106,7 @@ impl Place {
 
     /// The bytes from the first of a box that is not empty to its last. `None` if rows or slices overlap, or if the
     /// box passes the end of the address space.
-    #[inline]
+    #[inline(always)]
     pub fn span(self, extent: Extent) -> Option<usize> {
         let repeat = |span: usize, count: usize, pitch: usize| match count {
             1 => Some(span),

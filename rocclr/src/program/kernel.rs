@@ -18,6 +18,9 @@ pub struct Kernel {
     pub(super) object: u64,
     /// The offset and size of each explicit argument.
     explicit: Box<[(u32, u32)]>,
+    explicit_bytes: usize,
+    /// It asks for something that a stream must provide.
+    needs_environment: bool,
     /// Where the block of sizes starts, if the kernel lists it whole and in its standard layout.
     sizes_at: Option<usize>,
     /// The hidden arguments outside that block.
@@ -86,11 +89,15 @@ impl Kernel {
         };
         let hostcall_offset = offset_of(ValueKind::HiddenHostcallBuffer).filter(|_| device.host_atomics);
         let ring_offsets = [offset_of(ValueKind::HiddenQueuePtr), hostcall_offset];
+        let explicit_ends =
+            metadata.explicit_args().map(|argument| (argument.offset + argument.size) as usize);
         Self {
             ring_offsets: (ring_offsets != [None; 2]).then_some(ring_offsets),
             surely_fits: spare_lds
                 .map_or((0, 0), |lds| (device.max_group_size.min(metadata.max_flat_workgroup_size), lds)),
             explicit: metadata.explicit_args().map(|argument| (argument.offset, argument.size)).collect(),
+            explicit_bytes: explicit_ends.max().unwrap_or(0),
+            needs_environment: hidden.iter().any(|argument| is_provided_by_stream(argument.value_kind)),
             sizes_at: standard.then_some(start as usize),
             hidden: others
                 .map(|argument| (argument.offset, argument.size.min(8), argument.value_kind))
@@ -135,10 +142,7 @@ impl Kernel {
     /// Whether the kernel asks for anything that a stream must provide.
     #[inline]
     pub(crate) fn needs_environment(&self) -> bool {
-        use ValueKind::*;
-        let provided =
-            |kind| matches!(kind, HiddenQueuePtr | HiddenHostcallBuffer | HiddenHeapV1 | HiddenPrintfBuffer);
-        self.hidden.iter().any(|hidden| provided(hidden.2))
+        self.needs_environment
     }
 
     /// For a launch whose arguments are at `kernargs`, in the encoder's present chunk.
@@ -153,6 +157,25 @@ impl Kernel {
     #[inline]
     pub fn explicit_arguments(&self) -> &[(u32, u32)] {
         &self.explicit
+    }
+
+    /// Where the last explicit argument ends.
+    #[inline]
+    pub fn explicit_bytes(&self) -> usize {
+        self.explicit_bytes
+    }
+
+    /// Puts each explicit argument at its offset from `to`.
+    ///
+    /// # Safety
+    /// `to` must have room for [`explicit_bytes`](Self::explicit_bytes), and [`check`](Self::check) must have passed
+    /// the arguments.
+    #[inline(always)]
+    pub(crate) unsafe fn pack(&self, arguments: Arguments, to: *mut u8) {
+        for (index, &(offset, size)) in self.explicit.iter().enumerate() {
+            // SAFETY: the caller's contract, and whoever made `arguments` vouched for their sources.
+            unsafe { copy_small(arguments.source(index, offset), to.add(offset as usize), size as usize) };
+        }
     }
 
     /// The size and alignment of the kernel's arguments.
@@ -242,13 +265,10 @@ impl Kernel {
         kernargs: *mut u8,
     ) -> Dispatch {
         let group = geometry.group.map(|size| size as u16);
-        // SAFETY: the metadata keeps every argument inside the segment, `new` checked the block of sizes, and
-        // whoever made `arguments` vouched for their sources.
+        // SAFETY: the metadata keeps every argument inside the segment, and `new` checked the block of sizes.
         unsafe {
             kernargs.write_bytes(0, self.metadata.kernarg_segment_size as usize);
-            for (index, &(offset, size)) in self.explicit.iter().enumerate() {
-                copy_small(arguments.source(index, offset), kernargs.add(offset as usize), size as usize);
-            }
+            self.pack(arguments, kernargs);
             if let Some(start) = self.sizes_at {
                 let x = geometry.divide(0);
                 let y = geometry.divide(1);
@@ -277,6 +297,11 @@ impl Kernel {
             group_bytes: self.metadata.group_segment_fixed_size + geometry.dynamic_lds,
         }
     }
+}
+
+fn is_provided_by_stream(kind: ValueKind) -> bool {
+    use ValueKind::*;
+    matches!(kind, HiddenQueuePtr | HiddenHostcallBuffer | HiddenHeapV1 | HiddenPrintfBuffer)
 }
 
 fn hidden_value(kind: ValueKind, geometry: &Geometry, environment: &Environment) -> u64 {

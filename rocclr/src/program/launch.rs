@@ -77,25 +77,43 @@ pub(super) struct BoundKernel {
 impl Launch<'_> {
     /// For a launch that is not cooperative.
     pub(crate) fn submit(&self, timeline: Timeline) -> Result<()> {
-        self.encode_with(timeline, |bound, encoder| {
-            let (packet, ring_arguments) =
-                write_arguments(encoder, &bound.kernel, &self.geometry, self.arguments, &bound.environment)?;
-            // SAFETY: the cache holds the kernel and what its environment names, and hands them to the retire list
-            // when it lets go. The arena keeps the arguments.
-            unsafe { encoder.dispatch(packet, ring_arguments, self.unordered) }
-        })
+        self.encode_with(
+            timeline,
+            #[inline(always)]
+            |bound, encoder| {
+                let (packet, ring_arguments) = write_arguments(
+                    encoder,
+                    &bound.kernel,
+                    &self.geometry,
+                    self.arguments,
+                    &bound.environment,
+                )?;
+                // SAFETY: the cache holds the kernel and what its environment names, and hands them to the retire list
+                // when it lets go. The arena keeps the arguments.
+                unsafe { encoder.dispatch(packet, ring_arguments, self.unordered) }
+            },
+        )
     }
 
     /// As [`submit`](Self::submit), in a packet that is its own mark. Also says whether the kernel's output is printed
     /// only after that.
     pub(crate) fn submit_marked(&self, timeline: Timeline, is_timed: bool) -> Result<(Mark, bool)> {
-        self.encode_with(timeline, |bound, encoder| {
-            let (packet, ring_arguments) =
-                write_arguments(encoder, &bound.kernel, &self.geometry, self.arguments, &bound.environment)?;
-            // SAFETY: as in `submit`.
-            let mark = unsafe { encoder.dispatch_marked(packet, ring_arguments, is_timed) }?;
-            Ok((mark, bound.printf.is_some()))
-        })
+        self.encode_with(
+            timeline,
+            #[inline(always)]
+            |bound, encoder| {
+                let (packet, ring_arguments) = write_arguments(
+                    encoder,
+                    &bound.kernel,
+                    &self.geometry,
+                    self.arguments,
+                    &bound.environment,
+                )?;
+                // SAFETY: as in `submit`.
+                let mark = unsafe { encoder.dispatch_marked(packet, ring_arguments, is_timed) }?;
+                Ok((mark, bound.printf.is_some()))
+            },
+        )
     }
 
     /// Checks the launch, and has `encode` publish it.
@@ -105,8 +123,37 @@ impl Launch<'_> {
         timeline: Timeline,
         encode: impl Fn(&BoundKernel, &mut Encoder) -> Result<T>,
     ) -> Result<T> {
+        match self.encode_if_bound(timeline, &encode)? {
+            Some(encoded) => Ok(encoded),
+            None => self.bind_and_encode(timeline, &encode),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn bind_and_encode<T>(
+        &self,
+        timeline: Timeline,
+        encode: &impl Fn(&BoundKernel, &mut Encoder) -> Result<T>,
+    ) -> Result<T> {
+        // Another thread may unload the kernel in between, and its key may then name a new one.
         loop {
-            let encoded = timeline.encode_with(|cache: &mut KernelCache, encoder| {
+            self.kernel.bind(timeline)?;
+            if let Some(encoded) = self.encode_if_bound(timeline, encode)? {
+                return Ok(encoded);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn encode_if_bound<T>(
+        &self,
+        timeline: Timeline,
+        encode: &impl Fn(&BoundKernel, &mut Encoder) -> Result<T>,
+    ) -> Result<Option<T>> {
+        timeline.encode_with(
+            #[inline(always)]
+            |cache: &mut KernelCache, encoder| {
                 let Some(bound) = cache.kernels.get(&self.kernel.key()) else { return Ok(None) };
                 bound.kernel.check(&self.geometry, self.arguments)?;
                 let encoded = encode(bound, encoder)?;
@@ -114,12 +161,8 @@ impl Launch<'_> {
                     print_after(&bound.kernel, buffer, encoder)?;
                 }
                 Ok(Some(encoded))
-            })?;
-            match encoded {
-                Some(encoded) => return Ok(encoded),
-                None => self.kernel.bind(timeline)?,
-            }
-        }
+            },
+        )
     }
 }
 

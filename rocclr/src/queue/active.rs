@@ -42,11 +42,7 @@ pub struct Membership {
 impl ActiveList {
     #[inline]
     pub(super) fn members(&self) -> SmallVec<[&'static Slot; 8]> {
-        if self.has_members.load(Ordering::Acquire) {
-            SmallVec::from_slice(&self.members.lock())
-        } else {
-            SmallVec::new()
-        }
+        SmallVec::from_slice(&self.members.lock())
     }
 }
 
@@ -98,19 +94,26 @@ pub fn submissions(device: &'static Device, kind: TimelineKind) -> &'static Atom
 }
 
 /// The points after the unfinished work of the device's timelines of these kinds.
+#[inline]
 pub fn pending_points(device: &Device, kinds: &[TimelineKind]) -> Result<Vec<Point>> {
     pending_points_where(device, kinds, |_| true)
 }
 
 /// The same, of only those whose [index](crate::handles::Id::index) is wanted.
+#[inline]
 pub fn pending_points_where(
     device: &Device,
     kinds: &[TimelineKind],
     is_wanted: impl Fn(u32) -> bool,
 ) -> Result<Vec<Point>> {
+    let queues = Queues::of(device);
     let mut points = Vec::new();
     for &kind in kinds {
-        for slot in Queues::of(device).active[kind as usize].members() {
+        let list = &queues.active[kind as usize];
+        if !list.has_members.load(Ordering::Acquire) {
+            continue;
+        }
+        for slot in list.members() {
             if is_wanted(slot.index) {
                 points.extend(slot.pending_point()?);
             }

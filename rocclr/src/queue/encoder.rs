@@ -20,6 +20,7 @@ use super::progress::{Retired, Timestamp};
 use super::ring::{FEWEST_PACKETS, RingArguments};
 use super::step::{Engine, HostFunction, Step};
 use super::timeline::Slot;
+use crate::device::{ArgumentMemory, Runtime};
 use crate::error::Result;
 use crate::sync::WaitMode;
 
@@ -40,6 +41,10 @@ pub enum MarkKind {
 
 pub(crate) struct Encoder {
     slot: &'static Slot,
+    /// What a launch needs of the device, which it would otherwise reach through a chain of pointers.
+    runtime: &'static Runtime,
+    argument_memory: ArgumentMemory,
+    dispatch_acquire: Scope,
     pub(super) backlog: Backlog,
     arena: Arena,
     unmarked: Unmarked,
@@ -66,6 +71,9 @@ impl Encoder {
     pub(super) fn new(slot: &'static Slot) -> Self {
         Self {
             slot,
+            runtime: slot.device.runtime(),
+            argument_memory: slot.device.policy.launch_arguments,
+            dispatch_acquire: slot.device.info.chip.dispatch_acquire,
             backlog: Backlog::new(slot),
             arena: Arena::default(),
             unmarked: Unmarked::default(),
@@ -101,7 +109,7 @@ impl Encoder {
     #[inline(always)]
     pub fn flush_arguments(&mut self) {
         // SAFETY: `argument_space` has been called, so there is a chunk, and the sentinel is its own.
-        unsafe { self.slot.device.policy.launch_arguments.flush(self.arena.sentinel()) }
+        unsafe { self.argument_memory.flush(self.arena.sentinel()) }
     }
 
     /// For [`RingArguments::sentinel`].
@@ -126,7 +134,7 @@ impl Encoder {
     #[inline]
     pub fn begin_packets(&mut self) -> Result<bool> {
         self.reserve_fences()?;
-        let now = Some(self.slot.device.runtime().outside_writes());
+        let now = Some(self.runtime.outside_writes());
         Ok(mem::replace(&mut self.acquired_at, now) != now)
     }
 
@@ -147,7 +155,7 @@ impl Encoder {
         ring_arguments: Option<RingArguments>,
         may_overlap: bool,
     ) -> Result<()> {
-        let packet = packet.fenced(self.slot.device.info.chip.dispatch_acquire, Scope::Agent);
+        let packet = packet.fenced(self.dispatch_acquire, Scope::Agent);
         let packet = match self.begin_packets()? {
             true => packet.acquiring_system(),
             false if may_overlap => packet.unordered(),
@@ -186,14 +194,13 @@ impl Encoder {
         packet: Packet,
         ring_arguments: Option<RingArguments>,
     ) -> Result<()> {
+        self.note_packets();
         // SAFETY: the caller's contract.
         unsafe {
             match ring_arguments {
-                None => self.publish(&[packet]),
-                Some(arguments) => {
-                    self.note_packets();
-                    self.backlog.submit(Step::Dispatch(packet, arguments))
-                }
+                None if self.backlog.publish_at_once(&[packet]) => Ok(()),
+                None => self.backlog.submit(Step::Packet(packet)),
+                Some(arguments) => self.backlog.submit(Step::Dispatch(packet, arguments)),
             }
         }
     }
@@ -282,6 +289,7 @@ impl Encoder {
         Position(Point { slot: self.slot, number })
     }
 
+    #[inline]
     pub fn mark(&mut self, kind: MarkKind) -> Result<Mark> {
         if kind == MarkKind::Plain {
             return Ok(Mark { point: self.point()?, timestamp: None, at_start: false });

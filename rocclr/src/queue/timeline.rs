@@ -166,7 +166,10 @@ impl Timeline {
     /// Encodes one command. It returns at once, unless the timeline is far behind.
     #[inline(always)]
     pub(crate) fn encode<T>(self, command: impl FnOnce(&mut Encoder) -> Result<T>) -> Result<T> {
-        self.submitting(|state| command(&mut state.encoder))
+        self.submitting(
+            #[inline(always)]
+            |state| command(&mut state.encoder),
+        )
     }
 
     /// As [`encode`](Self::encode), with what the layer above keeps for the timeline. That is of one type.
@@ -175,7 +178,10 @@ impl Timeline {
         self,
         command: impl FnOnce(&mut A, &mut Encoder) -> Result<T>,
     ) -> Result<T> {
-        self.submitting(|state| command(state.attached.get(), &mut state.encoder))
+        self.submitting(
+            #[inline(always)]
+            |state| command(state.attached.get(), &mut state.encoder),
+        )
     }
 
     /// As [`encode_with`](Self::encode_with), for an action that encodes no work.
@@ -274,17 +280,23 @@ impl Timeline {
     #[inline(always)]
     fn submitting<T>(self, command: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.device().check()?;
-        self.locked(|state| {
-            state.membership.note_work(self.slot);
-            let value = command(state)?;
-            state.encoder.finish()?;
-            Ok(value)
-        })
+        self.locked(
+            #[inline(always)]
+            |state| {
+                state.membership.note_work(self.slot);
+                let value = command(state)?;
+                state.encoder.finish()?;
+                Ok(value)
+            },
+        )
     }
 
     #[inline(always)]
     fn locked<T>(self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        self.slot.locked(|state| if self.is_open() { action(state) } else { Err(Self::closed()) })
+        self.slot.locked(
+            #[inline(always)]
+            |state| if self.is_open() { action(state) } else { Err(Self::closed()) },
+        )
     }
 }
 
@@ -334,7 +346,7 @@ impl Slot {
         generation
     }
 
-    #[inline]
+    #[inline(always)]
     fn lock(&self) -> MutexGuard<'_, State, { rank::TIMELINE }> {
         self.state.get().expect("it is set before the slot is used").lock()
     }

@@ -246,7 +246,7 @@ impl Stream {
     }
 
     /// As [`submit`](Self::submit) and then [`point`](Self::point), in one packet where that can be.
-    #[inline]
+    #[inline(always)]
     pub fn submit_marked(self, command: Command) -> Result<Point> {
         match command {
             Command::Launch(launch @ Launch { cooperative: false, unordered: false, .. })
@@ -309,6 +309,7 @@ impl Stream {
     }
 
     /// Marks the end of the work so far.
+    #[inline]
     pub fn mark(self, kind: MarkKind) -> Result<Mark> {
         self.timeline()?.mark(kind)
     }

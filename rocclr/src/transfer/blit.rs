@@ -52,7 +52,7 @@ impl Blit<'_> {
 
     /// # Safety
     /// The encoder's device must reach the memory, which must live until the launch completes.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn encode(&self, encoder: &mut Encoder) -> Result<()> {
         let (packet, _) =
             write_arguments(encoder, self.kernel, &self.geometry, self.arguments(), &Environment::default())?;
@@ -93,7 +93,7 @@ impl Blitter {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy(&self, to: Place, from: Place, extent: Extent, crosses_bus: bool) -> Blit<'_> {
         let ends = Ends::new(to, from, extent);
         let most_groups = if crosses_bus { GROUPS_ACROSS_BUS } else { usize::MAX };
@@ -112,10 +112,11 @@ impl Blitter {
     }
 
     /// The launches that make up a fill.
+    #[inline]
     pub fn fill(&self, fill: &Fill) -> impl Iterator<Item = Blit<'_>> {
         split(fill.place.address, fill.extent).map(move |(start, part)| {
-            let mut pattern = fill.pattern;
-            pattern.rotate_left(start % 16);
+            let pattern =
+                u128::from_le_bytes(fill.pattern).rotate_right(8 * (start % 16) as u32).to_le_bytes();
             let ends = Ends::new(fill.place.at([start, 0, 0]), Place::linear(0), part);
             let choice = ends.widest_unit();
             ends.plan(&self.fill[choice], part.width >> UNITS[choice].ilog2(), pattern, usize::MAX)
@@ -134,7 +135,7 @@ fn split(address: usize, extent: Extent) -> impl Iterator<Item = (usize, Extent)
 }
 
 impl Ends {
-    #[inline]
+    #[inline(always)]
     fn new(to: Place, from: Place, extent: Extent) -> Self {
         Self { to: to.steps(extent), from: from.steps(extent), extent }
     }
@@ -147,7 +148,7 @@ impl Ends {
     }
 
     /// The kernels cover a box that is larger than their grid in strides.
-    #[inline]
+    #[inline(always)]
     fn plan(
         self,
         kernel: &Arc<Kernel>,

@@ -21,7 +21,7 @@ pub(super) enum Route {
 }
 
 /// The best route for a timeline of `device`, between ends that are not tiled.
-#[inline]
+#[inline(always)]
 pub(super) fn route(
     device: &Device,
     to: Mapped,
@@ -69,13 +69,16 @@ pub(super) unsafe fn copy(
             Route::Kernel => {
                 let crosses_bus = !to.is_on(device) || !from.is_on(device);
                 let blit = Blitter::of(device)?.copy(to.place, from.place, extent, crosses_bus);
-                timeline.encode(|encoder| {
-                    // The host may have written its memory since the last launch.
-                    if crosses_bus {
-                        encoder.acquire_next();
-                    }
-                    blit.encode(encoder)
-                })
+                timeline.encode(
+                    #[inline(always)]
+                    |encoder| {
+                        // The host may have written its memory since the last launch.
+                        if crosses_bus {
+                            encoder.acquire_next();
+                        }
+                        blit.encode(encoder)
+                    },
+                )
             }
             Route::Rect(pitches) => start_engine(timeline, to, from, extent.width, Some(pitches)),
             Route::Rows if reaches_both(engine_owner(to, from), to, from)? => extent

@@ -62,6 +62,7 @@ impl End {
         Ok(Self { place, allocation, tiled: None })
     }
 
+    #[inline]
     pub fn is_on_device(&self) -> bool {
         self.allocation.as_ref().is_some_and(|allocation| !allocation.is_on_host())
     }
@@ -108,7 +109,7 @@ impl MemoryCopy {
     ///
     /// # Safety
     /// An end outside every allocation must be host memory that is valid whenever the copy is submitted.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(to: Place, from: Place, extent: Extent) -> Result<Self> {
         // SAFETY: the caller's contract.
         unsafe { Self::between(Side::Memory(to), Side::Memory(from), extent) }
@@ -130,6 +131,7 @@ impl MemoryCopy {
     }
 
     /// Whether an end is in a tiled image, and so has no meaningful [`End::place`].
+    #[inline]
     pub fn is_tiled(&self) -> bool {
         self.to.tiled.is_some() || self.from.tiled.is_some()
     }
@@ -138,10 +140,12 @@ impl MemoryCopy {
         self.extent.bytes()
     }
 
+    #[inline]
     pub fn to(&self) -> &End {
         &self.to
     }
 
+    #[inline]
     pub fn from(&self) -> &End {
         &self.from
     }
@@ -215,6 +219,7 @@ pub struct Fill {
 impl Fill {
     /// Checks a fill of a box that is not empty. The pattern's length is a power of two up to 16, and divides the
     /// box's width.
+    #[inline]
     pub fn new(place: Place, extent: Extent, pattern: &[u8]) -> Result<Self> {
         let (place, allocation) = memory::resolve(place, extent, Access::ReadWrite)?;
         let period = pattern.len();
@@ -225,7 +230,7 @@ impl Fill {
                 extent.width
             )));
         }
-        let pattern = std::array::from_fn(|index| pattern[index & (period - 1)]);
+        let pattern = repeated(pattern);
         Ok(Self { place, allocation, extent: extent.merged(&[place]), pattern, tiled: None })
     }
 
@@ -250,6 +255,7 @@ impl Fill {
         self.tiled.is_some()
     }
 
+    #[inline]
     pub fn allocation(&self) -> &Arc<Allocation> {
         &self.allocation
     }
@@ -268,6 +274,18 @@ impl Fill {
         // SAFETY: `new` checked the range, and freeing it waits for the devices that it is mapped to.
         timeline.encode(|encoder| blitter.fill(self).try_for_each(|blit| unsafe { blit.encode(encoder) }))
     }
+}
+
+/// For a pattern whose length is a power of two up to 16.
+#[inline]
+fn repeated(pattern: &[u8]) -> [u8; 16] {
+    let mut bits = pattern.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+    let mut length = 8 * pattern.len() as u32;
+    while length < u128::BITS {
+        bits |= bits << length;
+        length *= 2;
+    }
+    bits.to_le_bytes()
 }
 
 /// Has `submit` put work on a timeline of `device`, where it takes its turn in `timeline`.
