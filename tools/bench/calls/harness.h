@@ -111,8 +111,9 @@ struct Driver {
     hsa_ext_image_t image;
     void* memory;
     check(hsa_ext_image_data_get_info(gpu, &shape, HSA_ACCESS_PERMISSION_RW, &layout));
-    check(hsa_amd_memory_pool_allocate(vram, layout.size, 0, &memory));
-    check(hsa_ext_image_create(gpu, &shape, memory, HSA_ACCESS_PERMISSION_RW, &image));
+    check(hsa_amd_memory_pool_allocate(vram, layout.size + layout.alignment, 0, &memory));
+    const uintptr_t aligned = (uintptr_t(memory) + layout.alignment - 1) / layout.alignment * layout.alignment;
+    check(hsa_ext_image_create(gpu, &shape, (void*)aligned, HSA_ACCESS_PERMISSION_RW, &image));
     check(hsa_ext_image_destroy(gpu, image));
     check(hsa_amd_memory_pool_free(memory));
   }
