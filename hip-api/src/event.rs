@@ -204,7 +204,8 @@ pub fn hipEventElapsedTime(milliseconds: Out<f32>, start: EventHandle, stop: Eve
             .filter(|_| event.flags & hipEventDisableTiming == 0)
             .ok_or(hipErrorInvalidHandle)?)
     };
-    let (start, stop) = (timed_mark(start)?, timed_mark(stop)?);
+    let start = timed_mark(start)?;
+    let stop = timed_mark(stop)?;
     ensure(start.point.device() == stop.point.device(), hipErrorInvalidHandle)?;
     let (start, stop) = start.time()?.zip(stop.time()?).ok_or(hipErrorNotReady)?;
     milliseconds.set((stop.wrapping_sub(start) as i64 as f64 / 1e6) as f32)

@@ -10,7 +10,9 @@ proptest! {
 
     #[test]
     fn a_table_behaves_as_a_map_that_never_reuses_a_key(steps in prop::collection::vec(any::<Option<usize>>(), 0..200)) {
-        let (table, mut model, mut issued) = (Table::new(), HashMap::new(), Vec::new());
+        let table = Table::new();
+        let mut model = HashMap::new();
+        let mut issued = Vec::new();
         for (value, step) in steps.into_iter().enumerate() {
             match step {
                 Some(pick) if !issued.is_empty() => {

@@ -48,7 +48,8 @@ pub fn hipDeviceGetP2PAttribute(
 ) -> Result<()> {
     out.required()?;
     ensure(from != to, hipErrorInvalidDevice)?;
-    let (from, to) = (hip.device(from)?, hip.device(to)?);
+    let from = hip.device(from)?;
+    let to = hip.device(to)?;
     out.set(match attribute {
         hipDevP2PAttrPerformanceRank => link(from, to)?.kind as c_int,
         hipDevP2PAttrAccessSupported => from.can_reach(to).into(),

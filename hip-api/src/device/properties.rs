@@ -82,7 +82,8 @@ fn properties(device: &Device) -> hipDeviceProp_tR0600 {
     let info = &device.info;
     let hsa = device.runtime().hsa;
     let int = |value: u32| clamped(value as usize);
-    let (lds, images) = (info.lds_bytes as usize, info.images.unwrap_or_default());
+    let lds = info.lds_bytes as usize;
+    let images = info.images.unwrap_or_default();
     let cooperative = (info.cooperative && settings::switch("GPU_ENABLE_COOP_GROUPS").unwrap_or(true)).into();
     let can_flush = info.hdp_flush_registers[0] != 0;
     let managed = hsa.has_svm().into();

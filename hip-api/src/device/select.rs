@@ -127,8 +127,8 @@ pub fn hipSetDeviceFlags(hip: &Hip, flags: c_uint) -> Result<()> {
 }
 
 fn set_flags(state: &DeviceState, flags: c_uint) -> Result<()> {
-    let (known, schedule) =
-        (hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax, flags & hipDeviceScheduleMask);
+    let known = hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax;
+    let schedule = flags & hipDeviceScheduleMask;
     ensure(flags & !known == 0 && schedule.count_ones() <= 1, hipErrorInvalidValue)?;
     state.flags.store(schedule, Ordering::Relaxed);
     state.device.set_wait_mode(match schedule {

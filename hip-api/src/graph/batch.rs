@@ -66,6 +66,7 @@ node_calls! {
 pub fn hipGraphBatchMemOpNodeGetParams(node: NodeHandle, out: Out<hipBatchMemOpNodeParams>) -> Result<()> {
     let work = node.work()?;
     let BatchNote { list, context } = work.note().ok_or_else(wrong_type)?;
-    let (count, paramArray) = (list.len() as c_uint, list.as_ptr().cast_mut());
+    let count = list.len() as c_uint;
+    let paramArray = list.as_ptr().cast_mut();
     out.set(hipBatchMemOpNodeParams { ctx: *context as hipCtx_t, count, paramArray, flags: 0 })
 }

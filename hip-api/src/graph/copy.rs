@@ -78,7 +78,8 @@ impl CopyDescription {
         };
         let (dstMemoryType, to, dstArray, dstPitch, dstHeight) = parts(self.to);
         let (srcMemoryType, from, srcArray, srcPitch, srcHeight) = parts(self.from);
-        let ([dstXInBytes, dstY, dstZ], [srcXInBytes, srcY, srcZ]) = (self.to.origin, self.from.origin);
+        let [dstXInBytes, dstY, dstZ] = self.to.origin;
+        let [srcXInBytes, srcY, srcZ] = self.from.origin;
         let only =
             |wanted, memory_type, address| (if memory_type == wanted { address } else { 0 }) as *mut c_void;
         HIP_MEMCPY3D {
@@ -118,7 +119,8 @@ impl CopyDescription {
                     (array, hipPos { x: x / element, y, z }, hipPitchedPtr::default(), element)
                 }
                 Storage::Linear(Linear { address, row_pitch, rows, .. }) => {
-                    let (pitch, ysize) = (row_pitch.max(x.saturating_add(width)), rows.max(height));
+                    let pitch = row_pitch.max(x.saturating_add(width));
+                    let ysize = rows.max(height);
                     (
                         ptr::null_mut(),
                         hipPos { x, y, z },
@@ -128,8 +130,8 @@ impl CopyDescription {
                 }
             })
         };
-        let ((dstArray, dstPos, dstPtr, to_element), (srcArray, srcPos, srcPtr, from_element)) =
-            (parts(self.to)?, parts(self.from)?);
+        let (dstArray, dstPos, dstPtr, to_element) = parts(self.to)?;
+        let (srcArray, srcPos, srcPtr, from_element) = parts(self.from)?;
         let extent = hipExtent { width: width / to_element.max(from_element), height, depth };
         Ok(hipMemcpy3DParms { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, extent, kind })
     }
@@ -158,8 +160,9 @@ unsafe fn linear_work(
     kind: hipMemcpyKind,
 ) -> Result<Work> {
     ensure(size != 0, hipErrorInvalidValue)?;
-    let (places, extent, on_device) =
-        ([to, from].map(Place::linear), Extent::linear(size), ends_on_device(kind));
+    let places = [to, from].map(Place::linear);
+    let extent = Extent::linear(size);
+    let on_device = ends_on_device(kind);
     // SAFETY: the caller's contract.
     let copy = unsafe { checked_copy(hip, places[0], places[1], extent, kind) }?;
     // Unlike a stream, a node holds the program to the direction that it gave.

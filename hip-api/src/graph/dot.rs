@@ -31,7 +31,8 @@ impl Details {
 
 #[entry]
 pub fn hipGraphDebugDotPrint(graph: GraphHandle, path: Text, flags: c_uint) -> Result<()> {
-    let (graph, path) = (graph.graph()?, Path::new(OsStr::from_bytes(path.get()?.to_bytes())));
+    let graph = graph.graph()?;
+    let path = Path::new(OsStr::from_bytes(path.get()?.to_bytes()));
     let mut lines = vec!["digraph dot {".to_owned()];
     write_graph(&mut lines, &graph, Details(flags))?;
     std::fs::write(path, lines.join("\n") + "\n}\n").map_err(|error| {
@@ -42,7 +43,8 @@ pub fn hipGraphDebugDotPrint(graph: GraphHandle, path: Text, flags: c_uint) -> R
 
 /// A cluster, and after it those of the children.
 fn write_graph(lines: &mut Vec<String>, graph: &Graph, details: Details) -> Result<()> {
-    let (nodes, id) = (graph.lock(), graph.serial);
+    let nodes = graph.lock();
+    let id = graph.serial;
     lines.push(format!("subgraph cluster_{id} {{\n  label=\"graph_{id}\"; style=dashed;"));
     for (index, node) in nodes.iter() {
         let label: Vec<_> = label(node, details)?.iter().map(|line| quoted(line)).collect();
@@ -66,11 +68,13 @@ fn quoted(text: &str) -> String {
 }
 
 fn label(node: &Node, details: Details) -> Result<Vec<String>> {
-    let (work, mut lines) = (&node.work, Vec::new());
+    let work = &node.work;
+    let mut lines = Vec::new();
     let mut detail = |flag, line: String| lines.extend(details.show(flag).then_some(line));
     let title = match &work.operation {
         Operation::Kernel(launch) => {
-            let ([blocks, block], shared) = (blocks_and_block(launch), launch.geometry.dynamic_lds);
+            let [blocks, block] = blocks_and_block(launch);
+            let shared = launch.geometry.dynamic_lds;
             let Attributes { cooperative, priority, .. } = attributes(work)?;
             detail(hipGraphDebugDotFlagsKernelNodeParams, format!("<<<{blocks:?}, {block:?}, {shared}>>>"));
             detail(
@@ -81,10 +85,10 @@ fn label(node: &Node, details: Details) -> Result<Vec<String>> {
         }
         _ if node_type(work) == hipGraphNodeTypeMemcpy => match copy_description(work) {
             Ok(copy) => {
-                let ([to_device, from_device], Extent { width, height, depth }) =
-                    (on_device(work), copy.extent);
-                let ((to_sort, to), (from_sort, from)) =
-                    (copy_end(copy.to, to_device), copy_end(copy.from, from_device));
+                let [to_device, from_device] = on_device(work);
+                let Extent { width, height, depth } = copy.extent;
+                let (to_sort, to) = copy_end(copy.to, to_device);
+                let (from_sort, from) = copy_end(copy.from, from_device);
                 detail(hipGraphDebugDotFlagsMemcpyNodeParams, format!("from {from} to {to}"));
                 format!("MEMCPY {from_sort}to{to_sort}, {width} x {height} x {depth} bytes")
             }

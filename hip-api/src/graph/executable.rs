@@ -135,7 +135,8 @@ fn objection(old: &Work, new: &Work) -> Option<hipGraphExecUpdateResult> {
 
 impl ExecHandle {
     pub(super) fn set(self, node: NodeHandle, work: Work) -> Result<()> {
-        let (node, instance) = (node.origin()?, &mut self.lock()?.instance);
+        let node = node.origin()?;
+        let instance = &mut self.lock()?.instance;
         let old = instance.work(node)?;
         let new = succeeding(old, work)?;
         let is_fill = node_type(old) == hipGraphNodeTypeMemset;
@@ -147,7 +148,9 @@ impl ExecHandle {
     }
 
     pub(super) fn set_child(self, node: NodeHandle, child: GraphHandle) -> Result<()> {
-        let (node, child, instance) = (node.origin()?, child.graph()?, &mut self.lock()?.instance);
+        let node = node.origin()?;
+        let child = child.graph()?;
+        let instance = &mut self.lock()?.instance;
         let Operation::Child(_) = instance.work(node)?.operation else { return Err(wrong_type()) };
         let refusal = |_| {
             HipError::because(hipErrorUnknown, ErrorKind::InvalidValue, "the graph is not like the child")
@@ -161,7 +164,8 @@ impl ExecHandle {
         node: NodeHandle,
         action: impl FnOnce(&mut Instance, Origin) -> rocclr::Result<T>,
     ) -> Result<T> {
-        let (node, instance) = (node.origin()?, &mut self.lock()?.instance);
+        let node = node.origin()?;
+        let instance = &mut self.lock()?.instance;
         match node_type(instance.work(node)?) {
             hipGraphNodeTypeKernel | hipGraphNodeTypeMemcpy | hipGraphNodeTypeMemset => {
                 Ok(action(instance, node)?)

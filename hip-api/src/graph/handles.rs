@@ -38,7 +38,8 @@ impl GraphHandle {
     pub(super) fn of(graph: &Arc<Graph>, provisional: bool) -> Result<Self> {
         let mut nodes = graph.lock();
         if nodes.name == 0 {
-            let (frontiers, exclusive_instance) = (Vec::new(), Weak::new());
+            let frontiers = Vec::new();
+            let exclusive_instance = Weak::new();
             nodes.name = Self::new(NamedGraph {
                 graph: graph.clone(),
                 id: next_id(),

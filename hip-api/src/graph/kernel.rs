@@ -36,10 +36,12 @@ pub(super) struct ArgumentLoan {
 
 impl ArgumentLoan {
     fn lend(loan: &mut Option<Box<Self>>, launch: &Arc<KernelLaunch>) -> *mut *mut c_void {
-        let (values, arguments) = (launch.values(), launch.kernel.explicit_arguments());
+        let values = launch.values();
+        let arguments = launch.kernel.explicit_arguments();
         loan.take_if(|loan| !Arc::ptr_eq(&loan.launch.kernel, &launch.kernel));
         let loan = loan.get_or_insert_with(|| {
-            let (values, list) = (vec![0; values.len().div_ceil(16)].into(), vec![0; arguments.len()].into());
+            let values = vec![0; values.len().div_ceil(16)].into();
+            let list = vec![0; arguments.len()].into();
             Box::new(Self { launch: launch.clone(), values, list })
         });
         let start = loan.values.as_mut_ptr().cast::<u8>();

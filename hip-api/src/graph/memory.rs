@@ -35,7 +35,8 @@ impl Request {
             note.size != 0 && note.properties.allocType == hipMemAllocationTypePinned,
             hipErrorInvalidValue,
         )?;
-        let (device, mut peers) = (hip.located(note.properties.location)?, Vec::new());
+        let device = hip.located(note.properties.location)?;
+        let mut peers = Vec::new();
         for access in &note.accesses {
             let peer = hip.located(access.location)?;
             let access = access_from(access.flags)?;
@@ -107,7 +108,8 @@ pub(crate) fn capture_allocation(
         ..Default::default()
     };
     let accesses = hip.devices.iter().map(|state| access(state.device)).collect();
-    let (request, mut address) = (Request::new(hip, AllocationNote { properties, accesses, size })?, 0);
+    let request = Request::new(hip, AllocationNote { properties, accesses, size })?;
+    let mut address = 0;
     rocclr::graph::capture::add_node(stream, |graph, after| {
         request.into_work(graph, after).map(|(work, at)| {
             address = at;

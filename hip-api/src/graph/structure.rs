@@ -35,7 +35,8 @@ pub fn hipGraphClone(out: Out<GraphHandle>, original: GraphHandle) -> Result<()>
 #[entry]
 pub fn hipGraphNodeFindInClone(out: Out<NodeHandle>, original: NodeHandle, clone: GraphHandle) -> Result<()> {
     out.required()?;
-    let (original, clone) = (original.origin()?, clone.graph()?);
+    let original = original.origin()?;
+    let clone = clone.graph()?;
     ensure(clone.has_copy_of(original), hipErrorInvalidValue)?;
     out.set(NodeHandle::of(&clone, &mut clone.lock(), original.index)?)
 }

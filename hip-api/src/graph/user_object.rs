@@ -63,7 +63,8 @@ pub fn hipUserObjectCreate(
     flags: c_uint,
 ) -> Result<()> {
     ensure(!out.is_null() && flags == hipUserObjectNoDestructorSync, hipErrorInvalidValue)?;
-    let (count, function) = (checked_count(count)?, function.ok_or(hipErrorInvalidValue)?);
+    let count = checked_count(count)?;
+    let function = function.ok_or(hipErrorInvalidValue)?;
     let destructor = Arc::new(Destructor { function, data, handle: OnceLock::new() });
     let handle = Handle::new(UserObject {
         destructor: Arc::downgrade(&destructor),
@@ -93,7 +94,8 @@ pub fn hipGraphRetainUserObject(
     flags: c_uint,
 ) -> Result<()> {
     ensure(flags & !hipGraphUserObjectMove == 0, hipErrorInvalidValue)?;
-    let (graph, count) = (graph.graph()?, checked_count(count)?);
+    let graph = graph.graph()?;
+    let count = checked_count(count)?;
     let moved = if flags == hipGraphUserObjectMove { count } else { 0 };
     let Some(destructor) = object.recount(|held| held.saturating_sub(moved))? else { return Ok(()) };
     let (destructor, retained): (Retained, _) = (destructor, &mut graph.lock().retained);
@@ -106,7 +108,8 @@ pub fn hipGraphRetainUserObject(
 
 #[entry]
 pub fn hipGraphReleaseUserObject(graph: GraphHandle, object: UserObjectHandle, count: c_uint) -> Result<()> {
-    let (graph, count) = (graph.graph()?, checked_count(count)?);
+    let graph = graph.graph()?;
+    let count = checked_count(count)?;
     // Held to the end, so that the destructor does not run under the graph's lock.
     let Some(destructor) = object.recount(|held| held)?.map(|destructor| destructor as Retained) else {
         return Ok(());

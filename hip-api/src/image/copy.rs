@@ -131,11 +131,13 @@ unsafe fn copy_run(
     stream: StreamHandle,
     order: fn(CopyEnd, CopyEnd) -> (CopyEnd, CopyEnd),
 ) -> Result<()> {
-    let (stream, found) = (hip.stream(stream)?, Array::named(array.raw())?);
+    let stream = hip.stream(stream)?;
+    let found = Array::named(array.raw())?;
     let row = found.layout.extent.width * found.element_bytes();
     ensure(x < row, hipErrorInvalidValue)?;
     let head = count.min((row - x) % row);
-    let (rows, tail) = ((count - head) / row, (count - head) % row);
+    let rows = (count - head) / row;
+    let tail = (count - head) % row;
     let second = y.saturating_add((x > 0).into());
     let parts = [
         ([x, y], 0, [head, 1]),

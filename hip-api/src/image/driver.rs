@@ -60,7 +60,8 @@ impl Resource {
                 HIP_RESOURCE_TYPE_PITCH2D => {
                     let rows = resource.res.pitch2D;
                     let element = Element::from_driver(rows.format, rows.numChannels)?;
-                    let (size, pitch) = ([rows.width, rows.height], rows.pitchInBytes);
+                    let size = [rows.width, rows.height];
+                    let pitch = rows.pitchInBytes;
                     Self::Pitched { address: rows.devPtr as Address, element, size, pitch }
                 }
                 other => return Err(invalid(format_args!("{other} is not a type of resource"))),
@@ -110,7 +111,8 @@ pub fn hipTexObjectCreate(
     view: In<HIP_RESOURCE_VIEW_DESC>,
 ) -> Result<()> {
     out.required()?;
-    let (resource, sampling) = (Resource::from_driver(resource.get()?)?, sampling.get()?);
+    let resource = Resource::from_driver(resource.get()?)?;
+    let sampling = sampling.get()?;
     let (mode, normalized, srgb) = from_flags(sampling.flags);
     let sampling = converted_sampling!(sampling => hipTextureDesc { readMode: mode, normalizedCoords: normalized, sRGB: srgb });
     let view = view.optional().map(|view| converted_view!(view => hipResourceViewDesc));

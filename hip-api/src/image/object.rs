@@ -50,7 +50,8 @@ impl Resource {
                 }
                 hipResourceTypePitch2D => {
                     let rows = resource.res.pitch2D;
-                    let (element, size) = (Element::from_runtime(&rows.desc)?, [rows.width, rows.height]);
+                    let element = Element::from_runtime(&rows.desc)?;
+                    let size = [rows.width, rows.height];
                     Self::Pitched { address: rows.devPtr as Address, element, size, pitch: rows.pitchInBytes }
                 }
                 other => return Err(invalid(format_args!("{other} is not a type of resource"))),
@@ -170,8 +171,8 @@ impl Texture {
     }
 
     fn sampler(&self, image: &Image) -> Result<Sampling> {
-        let (hipTextureDesc { addressMode, filterMode, normalizedCoords, .. }, shape) =
-            (self.sampling, image.description().shape);
+        let hipTextureDesc { addressMode, filterMode, normalizedCoords, .. } = self.sampling;
+        let shape = image.description().shape;
         let normalized = normalizedCoords != 0;
         let axes = match shape {
             Shape::D1Buffer => {
@@ -264,7 +265,8 @@ pub fn hipCreateTextureObject(
     view: In<hipResourceViewDesc>,
 ) -> Result<()> {
     hip.need_images().and(out.required())?;
-    let (resource, sampling) = (Resource::from_runtime(resource.get()?)?, *sampling.get()?);
+    let resource = Resource::from_runtime(resource.get()?)?;
+    let sampling = *sampling.get()?;
     out.set(Texture { resource, sampling, view: view.optional().copied() }.create(hip.current_device())?)
 }
 

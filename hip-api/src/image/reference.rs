@@ -70,7 +70,8 @@ impl Reference {
         view: Option<hipResourceViewDesc>,
         offset: usize,
     ) -> Result<()> {
-        let (twin, settings) = (self.twin(hip)?, self.get(hip)?);
+        let twin = self.twin(hip)?;
+        let settings = self.get(hip)?;
         let sampling = hipTextureDesc {
             addressMode: settings.addressMode,
             filterMode: settings.filterMode,
@@ -87,7 +88,8 @@ impl Reference {
         let old = self.extra(|extra| extra.bound.insert(twin.device.index(), (object, offset)));
         old.map_or(Ok(()), |(object, _)| destroy_texture(object))?;
 
-        let (to, from) = (Place::linear(twin.address), Place::linear(self.0 as Address));
+        let to = Place::linear(twin.address);
+        let from = Place::linear(self.0 as Address);
         let extent = Extent::linear(size_of_val(&settings));
         // SAFETY: the source is the program's texture reference, and the copy is awaited.
         let copy = unsafe { checked_copy(hip, to, from, extent, hipMemcpyHostToDevice) }?;
@@ -297,7 +299,8 @@ pub fn hipTexRefSetAddress2D(
     pitch: usize,
 ) -> Result<()> {
     let rows = reference.get(hip).and(rows.get())?;
-    let (element, size) = (Element::from_driver(rows.Format, rows.NumChannels)?, [rows.Width, rows.Height]);
+    let element = Element::from_driver(rows.Format, rows.NumChannels)?;
+    let size = [rows.Width, rows.Height];
     let resource = Resource::Pitched { address, element, size, pitch };
     reference.bind(hip, resource, None, 0).recode(hipErrorInvalidSymbol, hipErrorNotFound)
 }

@@ -20,10 +20,10 @@ pub fn hipLaunchCooperativeKernel(
     shared_bytes: c_uint,
     stream: StreamHandle,
 ) -> Result<()> {
-    let (stream, launch) =
-        (hip.stream(stream)?, stub_launch(stub, blocks, block, &list, shared_bytes as usize)?);
-    let (device, size) =
-        (&stream.device().info, launch.geometry.group.map(u128::from).iter().product::<u128>());
+    let stream = hip.stream(stream)?;
+    let launch = stub_launch(stub, blocks, block, &list, shared_bytes as usize)?;
+    let device = &stream.device().info;
+    let size = launch.geometry.group.map(u128::from).iter().product::<u128>();
     ensure(size <= device.max_group_size.into(), hipErrorInvalidConfiguration)?;
     ensure(shared_bytes <= device.lds_bytes, hipErrorCooperativeLaunchTooLarge)?;
     hip.launch(stream, &Launch { cooperative: true, ..launch })

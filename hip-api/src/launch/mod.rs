@@ -133,8 +133,8 @@ pub fn hipExtLaunchKernel(
     stop: EventHandle,
     flags: c_uint,
 ) -> Result<()> {
-    let (stream, launch) =
-        (hip.launch_stream(stream)?, stub_launch(stub, blocks, block, &arguments, shared_bytes)?);
+    let stream = hip.launch_stream(stream)?;
+    let launch = stub_launch(stub, blocks, block, &arguments, shared_bytes)?;
     let geometry = launch.geometry;
     hip.launch_extended(stream, launch, Timing { start, stop }, flags)
         .map_err(|error| blame_shape(error, &geometry))

@@ -26,7 +26,8 @@ pub(crate) unsafe fn listed_or_packed<'a>(
             return Ok(Arguments::listed(list));
         }
         ensure(list.is_null(), hipErrorInvalidValue)?;
-        let (mut option, mut buffer) = (extra, None);
+        let mut option = extra;
+        let mut buffer = None;
         loop {
             match *option {
                 BUFFER => buffer = Some(*option.add(1)),

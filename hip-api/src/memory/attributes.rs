@@ -115,7 +115,9 @@ pub fn hipDrvPointerGetAttributes(
 ) -> Result<()> {
     ensure(count != 0 && address != 0, hipErrorInvalidValue)?;
     // SAFETY: `count` is the length of both lists.
-    let (attributes, outs) = unsafe { (attributes.list(count as usize)?, outs.list(count as usize)?) };
+    let attributes = unsafe { attributes.list(count as usize)? };
+    // SAFETY: as above.
+    let outs = unsafe { outs.list(count as usize)? };
     if attributes.contains(&HIP_POINTER_ATTRIBUTE_RANGE_SIZE) {
         check_size_fits(hip.allocation(address).ok().as_deref())?;
     }

@@ -141,7 +141,8 @@ pub fn hipMemcpyPeer(
         rocclr::Stream::default_of(hip.device(to_device)?)?,
         rocclr::Stream::default_of(hip.device(from_device)?)?,
     ];
-    let (to, from) = (Place::linear(to), Place::linear(from));
+    let to = Place::linear(to);
+    let from = Place::linear(from);
     // SAFETY: HIP's contract for the program's pointers.
     let Some(copy) = unsafe { checked_copy(hip, to, from, Extent::linear(size), hipMemcpyDeviceToDevice) }?
     else {

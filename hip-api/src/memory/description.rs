@@ -90,7 +90,9 @@ impl CopyEnd {
         ensure(array.is_null() != pointer.ptr.is_null(), hipErrorInvalidValue)?;
         ensure(pointer.pitch >= pointer.xsize, hipErrorInvalidPitchValue)?;
         ensure(pointer.pitch < MAX_PITCH, hipErrorInvalidValue)?;
-        let (address, row_pitch, rows) = (pointer.ptr as Address, pointer.pitch, pointer.ysize);
+        let address = pointer.ptr as Address;
+        let row_pitch = pointer.pitch;
+        let rows = pointer.ysize;
         let (storage, element) = match array.is_null() {
             true => (Storage::Linear(Linear { address, row_pitch, rows, said_on_device }), None),
             false => (Storage::Array(array), Some(Array::named(array)?.element_bytes())),
@@ -128,16 +130,17 @@ impl CopyDescription {
         kind: hipMemcpyKind,
     ) -> Result<Self> {
         check_kind(kind)?;
-        let (extent, [to_device, from_device]) = (Extent { width, height, depth: 1 }, ends_on_device(kind));
+        let extent = Extent { width, height, depth: 1 };
+        let [to_device, from_device] = ends_on_device(kind);
         ensure(extent.is_empty() || width <= to_pitch.min(from_pitch), hipErrorInvalidPitchValue)?;
-        let (to, from) =
-            (CopyEnd::rows(to, to_pitch, to_device), CopyEnd::rows(from, from_pitch, from_device));
+        let to = CopyEnd::rows(to, to_pitch, to_device);
+        let from = CopyEnd::rows(from, from_pitch, from_device);
         Ok(Self { to, from, extent, prefer_engine: kind == hipMemcpyDeviceToDeviceNoCU })
     }
 
     pub fn from_runtime(copy: &hipMemcpy3DParms) -> Result<Self> {
-        let ([to_device, from_device], hipExtent { width, height, depth }) =
-            (ends_on_device(copy.kind), copy.extent);
+        let [to_device, from_device] = ends_on_device(copy.kind);
+        let hipExtent { width, height, depth } = copy.extent;
         let (from, from_element) =
             CopyEnd::from_runtime(copy.srcArray, copy.srcPtr, copy.srcPos, from_device)?;
         let (to, to_element) = CopyEnd::from_runtime(copy.dstArray, copy.dstPtr, copy.dstPos, to_device)?;
@@ -197,8 +200,10 @@ impl CopyDescription {
         if extent.is_empty() {
             return Ok(None);
         }
-        let (mut target, mut source) = (None, None);
-        let (to, from) = (to.side(hip, extent, &mut target)?, from.side(hip, extent, &mut source)?);
+        let mut target = None;
+        let mut source = None;
+        let to = to.side(hip, extent, &mut target)?;
+        let from = from.side(hip, extent, &mut source)?;
         // SAFETY: the caller's contract.
         let mut copy = unsafe { MemoryCopy::between(to, from, extent) }?;
         copy.prefer_engine = prefer_engine;

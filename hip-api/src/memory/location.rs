@@ -86,7 +86,9 @@ macro_rules! prefetches {
         ) -> Result<()> {
             let ranges = checked_ranges(hip, addresses, sizes, count, flags)?;
             // SAFETY: `location_count` is the length of both lists.
-            let (locations, starts) = unsafe { (locations.list(location_count)?, starts.list(location_count)?) };
+            let locations = unsafe { locations.list(location_count)? };
+            // SAFETY: as above.
+            let starts = unsafe { starts.list(location_count)? };
             prefetch_each(hip, &ranges, locations, starts, stream)
         }
     )*};

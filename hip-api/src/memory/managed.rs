@@ -59,7 +59,8 @@ pub(super) fn prefetch(
     stream: StreamHandle,
 ) -> Result<()> {
     let (range, kind) = range(hip, address, size)?;
-    let (named, agent) = (hip.stream(stream)?, agent(hip, to)?);
+    let named = hip.stream(stream)?;
+    let agent = agent(hip, to)?;
     let migrates = kind.map_or(hip.runtime.hsa.has_pageable_access(), |kind| kind == MemoryKind::Managed);
     ensure(kind.is_some() || migrates || to == CPU, hipErrorNotSupported)?;
     let stream =

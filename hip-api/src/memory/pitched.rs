@@ -135,10 +135,11 @@ fn fill_box(
     stream: StreamHandle,
     completion: Completion,
 ) -> Result<()> {
-    let (extent, rows) =
-        (Extent { width, height, depth }, if target.ysize == 0 { height } else { target.ysize });
+    let extent = Extent { width, height, depth };
+    let rows = if target.ysize == 0 { height } else { target.ysize };
     ensure(extent.is_empty() || width <= target.pitch && height <= rows, hipErrorInvalidValue)?;
-    let (address, row_pitch) = (target.ptr as Address, target.pitch);
+    let address = target.ptr as Address;
+    let row_pitch = target.pitch;
     let place = Place { address, row_pitch, slice_pitch: row_pitch.saturating_mul(rows) };
     fill(hip, place, extent, &[value as u8], stream, completion)
 }

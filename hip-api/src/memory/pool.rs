@@ -286,7 +286,8 @@ pub fn hipMemPoolSetAccess(
     ensure(count <= hip.devices.len(), hipErrorInvalidDevice)?;
     let checked = |&hipMemAccessDesc { location, flags }| {
         ensure(location.type_ == hipMemLocationTypeDevice, hipErrorInvalidValue)?;
-        let (device, access) = (hip.device(location.id)?, access_from(flags)?);
+        let device = hip.device(location.id)?;
+        let access = access_from(flags)?;
         let reaches = device == pool.device() || device.can_reach(pool.device());
         ensure(reaches && access != Access::None, hipErrorInvalidDevice)?;
         if device != pool.device() {

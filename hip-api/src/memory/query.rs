@@ -23,7 +23,8 @@ pub fn hipMemGetInfo(hip: &Hip, free: Out<usize>, total: Out<usize>) -> Result<(
 #[entry]
 pub fn hipPointerGetAttributes(hip: &Hip, out: Out<hipPointerAttribute_t>, address: Address) -> Result<()> {
     let describe = |allocation: &Allocation| {
-        let (offset, managed) = (allocation.offset_of(address), allocation.kind == MemoryKind::Managed);
+        let offset = allocation.offset_of(address);
+        let managed = allocation.kind == MemoryKind::Managed;
         hipPointerAttribute_t {
             type_: if managed { hipMemoryTypeManaged } else { memory_type(allocation) },
             device: hip.ordinal(allocation.device),

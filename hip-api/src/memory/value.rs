@@ -99,7 +99,8 @@ pub fn hipStreamWriteValue64(
 fn checked_operation(parameters: &hipStreamBatchMemOpParams) -> Result<ValueOperation> {
     // SAFETY: every member starts with the operation, which says which member is set and how wide its value is.
     unsafe {
-        let (awaited, written) = (&parameters.waitValue, &parameters.writeValue);
+        let awaited = &parameters.waitValue;
+        let written = &parameters.writeValue;
         let wait = |width, value| wait(awaited.address as Address, width, value, awaited.flags, u64::MAX);
         let write = |width, value| Ok(ValueOperation::write(written.address as Address, width, value)?);
         match parameters.operation {

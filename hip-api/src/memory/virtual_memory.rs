@@ -183,7 +183,8 @@ pub fn hipMemGetAccess(
     location: In<hipMemLocation>,
     address: Address,
 ) -> Result<()> {
-    let (device, mapping) = (hip.located(*location.get()?)?, hip.allocation(address)?);
+    let device = hip.located(*location.get()?)?;
+    let mapping = hip.allocation(address)?;
     ensure(mapping.mapping_tag().is_some(), hipErrorInvalidValue)?;
     out.set(access_flags(mapping.mapping_access(device)).into())
 }

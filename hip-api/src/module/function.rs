@@ -129,7 +129,8 @@ pub extern "C" fn hipKernelNameRef(function: FunctionHandle) -> *const c_char {
 #[inline]
 fn attributes(function: FunctionHandle) -> Result<hipFuncAttributes> {
     let Function { kernel, max_dynamic_shared, .. } = &*function.lock()?;
-    let (metadata, [major, minor, _]) = (&kernel.metadata, kernel.device().info.version);
+    let metadata = &kernel.metadata;
+    let [major, minor, _] = kernel.device().info.version;
     let version = (major * 10 + minor) as c_int;
     Ok(hipFuncAttributes {
         binaryVersion: version,

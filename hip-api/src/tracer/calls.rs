@@ -45,7 +45,8 @@ fn parse(replacements: &'static str) -> Layouts {
     };
     let call = |row: &'static str| {
         let mut cells = row.split('\t');
-        let (name, number) = (cells.next()?, cells.next()?.parse().ok()?);
+        let name = cells.next()?;
+        let number = cells.next()?.parse().ok()?;
         Some((
             name,
             Layout { name: CString::new(name).ok()?, number, fields: cells.filter_map(field).collect() },

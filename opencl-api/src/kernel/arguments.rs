@@ -173,7 +173,8 @@ impl Arguments {
 
     /// References to the objects, for a launch that is held or recorded.
     pub fn keep_objects(&self) -> Result<impl Send + Sync + use<>> {
-        let (mut memories, mut samplers) = (Vec::new(), Vec::new());
+        let mut memories = Vec::new();
+        let mut samplers = Vec::new();
         for argument in &self.each {
             match argument {
                 Argument::Memory(memory) => memories.push(live(memory)?.share()),

@@ -64,8 +64,10 @@ fn geometry(code: &rocclr::Kernel, range: Range) -> Result<Geometry> {
     ensure(global.iter().all(|&size| size <= u32::MAX as usize), CL_INVALID_GLOBAL_WORK_SIZE)?;
     ensure((0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()), CL_INVALID_GLOBAL_OFFSET)?;
 
-    let (kernel, grid) = (&code.metadata, global.map(|size| size as u32));
-    let (required, limit) = (required_group(kernel), kernel.max_flat_workgroup_size);
+    let kernel = &code.metadata;
+    let grid = global.map(|size| size as u32);
+    let required = required_group(kernel);
+    let limit = kernel.max_flat_workgroup_size;
     let group = match range.local {
         Some(sizes) => {
             let longest = code.device().info.max_group_size as usize;
@@ -129,7 +131,8 @@ impl Kernel {
         dispatch: &Dispatch,
         arguments: &Arguments,
     ) -> Result<Option<Outcome>> {
-        let (code, mut bytes) = (self.code_at(dispatch.position)?, Packed::new());
+        let code = self.code_at(dispatch.position)?;
+        let mut bytes = Packed::new();
         arguments.pack(
             &mut bytes,
             &self.parameters,
@@ -152,7 +155,8 @@ fn enqueue(
     range: Range,
     order: Order,
 ) -> Result<()> {
-    let (queue, kernel) = (queue.get()?, kernel.get()?);
+    let queue = queue.get()?;
+    let kernel = kernel.get()?;
     ensure(kernel.program.context == queue.context, CL_INVALID_CONTEXT)?;
     let code = kernel.code_at(queue.position)?;
     let mut geometry = geometry(code, range)?;
@@ -168,7 +172,9 @@ fn enqueue(
     if ticket.is_ready() {
         return ticket.submit_now(|stream, wanted| kernel.launch(stream, wanted, &dispatch, arguments));
     }
-    let (kernel, objects, copy) = (kernel.share(), arguments.keep_objects()?, arguments.clone());
+    let kernel = kernel.share();
+    let objects = arguments.keep_objects()?;
+    let copy = arguments.clone();
     ticket.submit_work(Submitter::GoesOn, move |stream, wanted| {
         kernel.launch(stream, wanted, &dispatch, &copy).inspect(|_| drop(objects))
     })

@@ -64,7 +64,8 @@ impl Drop for Kernel {
 }
 
 pub fn clCreateKernel(program: Handle<Program>, name: Text) -> Result<Outgoing<Kernel>> {
-    let (program, name) = (program.get()?, name.get()?.to_bytes());
+    let program = program.get()?;
+    let name = name.get()?.to_bytes();
     Outgoing::new(Kernel::new(program, &String::from_utf8_lossy(name))?)
 }
 

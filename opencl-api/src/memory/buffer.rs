@@ -130,7 +130,8 @@ fn upload(gpu: &'static rocclr::Device, placement: &Placement, bytes: &[u8]) -> 
         return Ok(());
     }
     let site = |address| Site::Host(Place::linear(address));
-    let (to, from) = (site(placement.device_address), site(bytes.as_ptr() as usize));
+    let to = site(placement.device_address);
+    let from = site(bytes.as_ptr() as usize);
     Transfer { to, from, extent: Extent::linear(bytes.len()) }.run_now(gpu)
 }
 

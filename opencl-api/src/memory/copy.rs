@@ -84,7 +84,8 @@ fn exchange(
     let queue = queue.get()?;
     let buffer = queue.buffer(&buffer)?;
     let ([in_buffer, on_host], extent) = boxes?;
-    let (in_buffer, on_host) = (in_buffer.in_buffer(buffer)?, on_host.on_host(pointer)?);
+    let in_buffer = in_buffer.in_buffer(buffer)?;
+    let on_host = on_host.on_host(pointer)?;
     let (to, from) = match kind {
         CL_COMMAND_READ_BUFFER | CL_COMMAND_READ_BUFFER_RECT => {
             flags::check_host_reads(buffer.flags).map(|()| (on_host, in_buffer))?

@@ -66,7 +66,8 @@ fn is_defined(order: cl_channel_order, channel: cl_channel_type) -> bool {
 
 /// The inner `None` is a format that OpenCL defines and no AMD GPU has.
 pub fn translate(format: cl_image_format) -> Result<Option<Format>> {
-    let (order, channel) = (format.image_channel_order, format.image_channel_data_type);
+    let order = format.image_channel_order;
+    let channel = format.image_channel_data_type;
     ensure(is_defined(order, channel), CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
     let order = ORDERS.iter().find(|(name, _)| *name == order);
     let channel = CHANNELS.iter().find(|(name, _)| *name == channel);
@@ -98,7 +99,8 @@ pub fn clGetSupportedImageFormats(
     formats: Out<[cl_uint; 2]>,
     count: Out<cl_uint>,
 ) -> Result<()> {
-    let (context, shape) = (context.get()?, shape(kind).ok_or(CL_INVALID_VALUE)?);
+    let context = context.get()?;
+    let shape = shape(kind).ok_or(CL_INVALID_VALUE)?;
     flags::check(flags)?;
     ensure(formats.is_null() || room != 0, CL_INVALID_VALUE)?;
     let mut found = Vec::new();

@@ -46,7 +46,8 @@ impl Image {
         origin: In<[usize; 3]>,
         region: In<[usize; 3]>,
     ) -> Result<([usize; 3], Extent)> {
-        let (origin, region) = (origin.read()?, region.read()?);
+        let origin = origin.read()?;
+        let region = region.read()?;
         let fits = |axis: usize| {
             region[axis] != 0 && origin[axis].saturating_add(region[axis]) <= self.description.size[axis]
         };
@@ -105,7 +106,8 @@ impl Descriptor {
 /// Checks that an image can use `parent`'s memory, and returns its layout there.
 fn layout_within(parent: &Memory, description: Description, layout: Place) -> Result<Place> {
     if let Ok(other) = parent.image() {
-        let (own, others) = (description.format, other.description.format);
+        let own = description.format;
+        let others = other.description.format;
         ensure(description.size == other.description.size, CL_INVALID_IMAGE_DESCRIPTOR)?;
         let is_alike = own.channel == others.channel && own.texel_bytes() == others.texel_bytes();
         return ensure(is_alike, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR).map(|()| other.layout);
@@ -168,7 +170,8 @@ fn create(
         memory.texels(rocclr::Stream::utility_of(home)?, false)?;
     }
     if host != 0 {
-        let (to, from) = (Site::Image(memory.clone(), [0; 3]), Site::Host(Place { address: host, ..layout }));
+        let to = Site::Image(memory.clone(), [0; 3]);
+        let from = Site::Host(Place { address: host, ..layout });
         Transfer { to, from, extent }.run_now(home)?;
     }
     Ok(memory.export())

@@ -66,7 +66,8 @@ pub fn image_copy(
     let region = region.read()?;
     let are_apart = (0..3).any(|axis| from_origin[axis].abs_diff(to_origin[axis]) >= region[axis]);
     ensure(from != to || are_apart, CL_MEM_COPY_OVERLAP)?;
-    let (to, from) = (Site::Image(to.share(), to_origin), Site::Image(from.share(), from_origin));
+    let to = Site::Image(to.share(), to_origin);
+    let from = Site::Image(from.share(), from_origin);
     Ok(Transfer { to, from, extent })
 }
 
@@ -79,7 +80,8 @@ pub fn image_to_buffer(
     region: In<[usize; 3]>,
     offset: usize,
 ) -> Result<Transfer> {
-    let (image, buffer) = (queue.image(&image)?, queue.buffer(&buffer)?);
+    let image = queue.image(&image)?;
+    let buffer = queue.buffer(&buffer)?;
     ensure(image.parent.as_ref().is_none_or(|(parent, _)| **parent != *buffer), CL_INVALID_MEM_OBJECT)?;
     let (origin, extent) = image.image()?.check_box(origin, region)?;
     buffer.check_range(offset, extent.bytes())?;
@@ -142,7 +144,8 @@ pub fn image_fill(
         ChannelOrder::Depth => [unsafe { colour.cast::<u32>() }.read()?; 4],
         _ => colour.read()?,
     };
-    let ((origin, _), region) = (memory.image()?.check_box(origin, region)?, region.read()?);
+    let (origin, _) = memory.image()?.check_box(origin, region)?;
+    let region = region.read()?;
     Ok(move |stream: Stream| {
         let fill = Fill::of_image(&memory.texels(stream, true)?, origin, region, format.pack(colour))?;
         Ok(stream.submit(Command::Fill(&fill))?)

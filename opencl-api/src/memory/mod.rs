@@ -83,18 +83,17 @@ impl Kind for Memory {
 impl Memory {
     #[inline(always)]
     fn new(context: &Object<Context>, flags: cl_mem_flags, size: usize, contents: Contents) -> Self {
-        let (properties, host_pointer, parent, maps, destructors) = Default::default();
         Self {
             context: context.share(),
             flags,
-            properties,
+            properties: Vec::new(),
             size,
-            host_pointer,
-            parent,
+            host_pointer: 0,
+            parent: None,
             contents,
             source: None,
-            maps,
-            destructors,
+            maps: Maps::default(),
+            destructors: Destructors::default(),
         }
     }
 

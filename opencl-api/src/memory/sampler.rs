@@ -86,7 +86,8 @@ pub fn clCreateSamplerWithProperties(
 ) -> Result<Outgoing<Sampler>> {
     const NAMES: [cl_sampler_info; 3] =
         [CL_SAMPLER_NORMALIZED_COORDS, CL_SAMPLER_ADDRESSING_MODE, CL_SAMPLER_FILTER_MODE];
-    let (context, properties) = (context.get()?, properties.read(CL_INVALID_VALUE)?);
+    let context = context.get()?;
+    let properties = properties.read(CL_INVALID_VALUE)?;
     let mut modes = [CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST];
     for &[name, value] in properties.as_chunks().0 {
         let position = NAMES.iter().position(|&known| name == known.into()).ok_or(CL_INVALID_VALUE)?;

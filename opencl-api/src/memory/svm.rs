@@ -165,7 +165,9 @@ pub fn clEnqueueSVMMigrateMem(
     let queue = queue.get()?;
     flags::check_migration(flags)?;
     // SAFETY: OpenCL's contract makes the count that of each list.
-    let (pointers, sizes) = unsafe { (abi::items(&pointers, count)?, sizes.optional_list(count as usize)) };
+    let pointers = unsafe { abi::items(&pointers, count)? };
+    // SAFETY: as above.
+    let sizes = unsafe { sizes.optional_list(count as usize) };
     for (index, &pointer) in pointers.iter().enumerate() {
         queue.context.check_shared_range(pointer, sizes.map_or(0, |sizes| sizes[index]))?;
     }

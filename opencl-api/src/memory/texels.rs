@@ -38,7 +38,8 @@ impl Replica {
 impl Memory {
     /// The image as the next command of `stream` is to use it.
     pub fn texels(&self, stream: Stream, writes: bool) -> Result<Arc<Image>> {
-        let (own, gpu) = (self.image()?, stream.device());
+        let own = self.image()?;
+        let gpu = stream.device();
         let viewed = match &self.parent {
             Some((parent, _)) if parent.image().is_ok() => Some(parent.texels(stream, writes)?),
             _ => None,
@@ -68,7 +69,8 @@ fn bring_up_to_date(replicas: &mut [Replica], position: usize, stream: Stream, w
     if !replicas[position].is_current
         && let Some(current) = replicas.iter_mut().find(|replica| replica.is_current)
     {
-        let (from, to) = (current.await_on(stream)?, &mut replicas[position]);
+        let from = current.await_on(stream)?;
+        let to = &mut replicas[position];
         let extent = from.description().extent_of(from.description().size);
         // SAFETY: neither end is the program's memory.
         let copy = unsafe {

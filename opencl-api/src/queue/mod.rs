@@ -70,7 +70,8 @@ impl Queue {
     ) -> Result<Outgoing<Self>> {
         let context = context.get()?.share();
         let position = context.position(&device)?;
-        let (property_list, mut options) = (property_list.read(CL_INVALID_VALUE)?, StreamOptions::default());
+        let property_list = property_list.read(CL_INVALID_VALUE)?;
+        let mut options = StreamOptions::default();
         let mut is_sized = false;
         for &[name, value] in property_list.as_chunks().0 {
             match (name, value.try_into().unwrap_or(0)) {
@@ -89,17 +90,16 @@ impl Queue {
         let device = context.devices[position].clone();
         let stream = Stream::new(device.gpu, options)?;
         context.streams.lock().insert(stream.id().index);
-        let (properties, (held, transfers, callbacks)) = (properties.into(), Default::default());
         Outgoing::new(Self {
             context,
             device,
             position,
             stream,
-            properties,
+            properties: properties.into(),
             property_list,
-            held,
-            transfers,
-            callbacks,
+            held: Held::default(),
+            transfers: Serial::default(),
+            callbacks: Serial::default(),
         })
     }
 

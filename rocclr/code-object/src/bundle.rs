@@ -36,7 +36,8 @@ fn read_table_within<'a>(
     let mut rows = Vec::with_capacity(count);
     let mut bundle_length = 0;
     for _ in 0..count {
-        let (offset, size) = (source.integer(TABLE, 8)?, source.integer(TABLE, 8)?);
+        let offset = source.integer(TABLE, 8)?;
+        let size = source.integer(TABLE, 8)?;
         let id_length = source.integer(TABLE, 8)?;
         limits::within("the length of a bundle entry's id", id_length, limits::ENTRY_ID_BYTES)?;
         let id = source.take(TABLE, id_length)?;

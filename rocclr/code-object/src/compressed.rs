@@ -121,7 +121,8 @@ fn skip_zstd_frame(source: &mut Source) -> Result<u64> {
     source.take(STREAM, window + dictionary_id + content_size)?;
     loop {
         let block = source.integer(STREAM, 3)?;
-        let (last, repeats_one_byte) = (block & 1 == 1, block >> 1 & 3 == 1);
+        let last = block & 1 == 1;
+        let repeats_one_byte = block >> 1 & 3 == 1;
         source.take(STREAM, if repeats_one_byte { 1 } else { block >> 3 })?;
         if last {
             let checksum = if descriptor & 4 == 0 { 0 } else { 4 };

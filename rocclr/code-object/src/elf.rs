@@ -267,7 +267,8 @@ fn read_symbol<'a>(table: &SymbolTable<'a, Header>, index: SymbolIndex) -> Resul
         (_, abi::STT_OBJECT | abi::STT_COMMON) => SymbolKind::Variable,
         _ => SymbolKind::Other,
     };
-    let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
+    let address = symbol.st_value(LE);
+    let size = symbol.st_size(LE);
     Ok(Symbol { name, kind, address, size, global: !symbol.is_local(), weak: symbol.is_weak() })
 }
 

@@ -109,7 +109,8 @@ fn every_container_gives_the_same_code() {
 #[test]
 fn measuring_an_image_never_reads_past_it() {
     for image in CONTAINERS.iter().chain([&bare_elf()]) {
-        let (memory, furthest) = ([image.as_slice(), &[0xff; 4096]].concat(), Cell::new(0));
+        let memory = [image.as_slice(), &[0xff; 4096]].concat();
+        let furthest = Cell::new(0);
         let length = image_length(|length| {
             furthest.set(furthest.get().max(length));
             memory.get(..length)
@@ -165,9 +166,11 @@ fn a_bare_elf_names_the_target_that_the_assembler_was_given() {
            echo $cpu; llvm-mc -triple amdgcn-amd-amdhsa -mcpu=$cpu --amdhsa-code-object-version=6 -filetype=obj -o o </dev/null; cat o
          done > out",
     );
-    let (mut rest, mut count) = (objects.as_slice(), 0);
+    let mut rest = objects.as_slice();
+    let mut count = 0;
     while let Some(line_end) = rest.iter().position(|&byte| byte == b'\n') {
-        let (name, elf) = (str::from_utf8(&rest[..line_end]).unwrap(), &rest[line_end + 1..]);
+        let name = str::from_utf8(&rest[..line_end]).unwrap();
+        let elf = &rest[line_end + 1..];
         assert_eq!(CodeObject::parse(elf).unwrap().target(), &target(name));
         (rest, count) = (&elf[image_length(|length| elf.get(..length)).unwrap()..], count + 1);
     }

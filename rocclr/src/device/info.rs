@@ -152,8 +152,8 @@ impl ImageLimits {
             return Ok(None);
         }
         // The header promises a size_t for each of these. ROCr writes 32 bits.
-        let ([width, height, ..], [array_width, array_height, ..]) =
-            (agent.get(attribute::IMAGE_2D)?, agent.get(attribute::IMAGE_2D_ARRAY)?);
+        let [width, height, ..] = agent.get(attribute::IMAGE_2D)?;
+        let [array_width, array_height, ..] = agent.get(attribute::IMAGE_2D_ARRAY)?;
         let [x, y, z, ..] = agent.get(attribute::IMAGE_3D)?;
         Ok(Some(Self {
             width_1d: agent.get(attribute::IMAGE_1D)? as u32,

@@ -20,7 +20,8 @@ pub struct Pools {
 impl Pools {
     pub(super) fn find(gpu: Agent, cpus: &[Agent]) -> Result<Self> {
         let missing = |what| Error::new(ErrorKind::NotSupported, format_args!("it has no pool of {what}"));
-        let (own, mut group) = (graded(gpu)?, None);
+        let own = graded(gpu)?;
+        let mut group = None;
         for &(pool, _) in &own {
             group = group.or(pool.is_group()?.then_some(pool));
         }

@@ -65,7 +65,8 @@ impl Flat {
         self.items.reserve(order.len());
         self.distances.reserve(order.len());
         for index in order {
-            let (node, origin) = (nodes.get(index)?, Origin { graph: graph.serial, index });
+            let node = nodes.get(index)?;
+            let origin = Origin { graph: graph.serial, index };
             let after = node.dependencies().iter().map(|&from| positions[nodes.slot(from)]);
             let after = after.chain(entry.filter(|_| node.dependencies().is_empty()));
             positions[nodes.slot(index)] = match &node.work.operation {
@@ -91,7 +92,8 @@ impl Flat {
 
     #[inline]
     fn push(&mut self, work: Work, origin: Origin, after: impl IntoIterator<Item = u32>) -> u32 {
-        let (position, start) = (self.items.len() as u32, self.distances.len());
+        let position = self.items.len() as u32;
+        let start = self.distances.len();
         self.distances.extend(after.into_iter().map(|from| position - from));
         if self.distances.len() > start + 1 {
             self.distances[start..].sort_unstable();
@@ -108,7 +110,9 @@ fn sorted(nodes: &Nodes) -> Result<Vec<NodeIndex>> {
     nodes.edges().for_each(|(from, _)| ends[nodes.slot(from)] += 1);
     let edges = ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
     let mut targets = vec![0; edges];
-    let (mut awaited, mut order, mut count) = (vec![0; nodes.bound()], Vec::with_capacity(nodes.bound()), 0);
+    let mut awaited = vec![0; nodes.bound()];
+    let mut order = Vec::with_capacity(nodes.bound());
+    let mut count = 0;
     for (index, node) in nodes.iter() {
         for &from in node.dependencies() {
             targets[ends[nodes.slot(from)]] = index;

@@ -92,7 +92,8 @@ impl Channel {
 
     /// Rounds to the nearest, and saturates. `value` is an integer for the integer kinds, and otherwise a float.
     fn encode(self, value: u32, bits: u32) -> u32 {
-        let (float, most) = (f32::from_bits(value), u32::MAX >> (32 - bits));
+        let float = f32::from_bits(value);
+        let most = u32::MAX >> (32 - bits);
         let signed_most = (most >> 1) as i32;
         let scaled = |least, scale: f32| (float.clamp(least, 1.0) * scale).round_ties_even() as i32 as u32;
         most & match self {

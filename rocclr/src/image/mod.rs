@@ -178,7 +178,8 @@ impl Description {
             Shape::D1Array => (0, 0, rows),
             Shape::D2Array => (rows, 0, slices),
         };
-        let (geometry, format) = (self.shape as u32, self.format.hsa());
+        let geometry = self.shape as u32;
+        let format = self.format.hsa();
         sys::hsa_ext_image_descriptor_t { geometry, width, height, depth, array_size, format }
     }
 }

@@ -27,7 +27,8 @@ impl Device {
     }
 
     pub(super) fn managed(&'static self, size: usize, alignment: usize) -> Result<Allocation> {
-        let (runtime, padded) = (Runtime::get()?, size.saturating_add(alignment - PAGE));
+        let runtime = Runtime::get()?;
+        let padded = size.saturating_add(alignment - PAGE);
         let allocation = if runtime.hsa.has_svm() {
             let pages = Pages::new(padded).map_err(|error| no_memory(size, &error))?;
             let address = pages.address().next_multiple_of(alignment);
@@ -54,7 +55,8 @@ impl Allocation {
     /// An unlisted allocation that stands for a box of pageable memory, on a machine whose GPUs reach all of that.
     #[cold]
     pub(crate) fn pageable(place: Place, extent: Extent) -> Result<Arc<Self>> {
-        let (runtime, address) = (Runtime::get()?, place.address);
+        let runtime = Runtime::get()?;
+        let address = place.address;
         let size = place.span(extent).filter(|_| runtime.hsa.has_pageable_access());
         let size = size
             .ok_or_else(|| Error::invalid(format_args!("{address:#x} is not memory that a GPU can reach")))?;

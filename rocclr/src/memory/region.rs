@@ -126,7 +126,8 @@ impl Place {
 pub unsafe fn copy_on_host(to: Place, from: Place, extent: Extent) {
     for z in 0..extent.depth {
         for y in 0..extent.height {
-            let (to, from) = (to.at([0, y, z]).address, from.at([0, y, z]).address);
+            let to = to.at([0, y, z]).address;
+            let from = from.at([0, y, z]).address;
             // SAFETY: the row lies in the box.
             unsafe { ptr::copy(from as *const u8, to as *mut u8, extent.width) };
         }
@@ -140,7 +141,8 @@ pub unsafe fn copy_on_host(to: Place, from: Place, extent: Extent) {
 pub(crate) unsafe fn stream_on_host(to: Place, from: Place, extent: Extent) {
     const LINE: usize = 64;
     for row in extent.rows() {
-        let (to, from) = (to.at(row).address as *mut u8, from.at(row).address as *const u8);
+        let to = to.at(row).address as *mut u8;
+        let from = from.at(row).address as *const u8;
         let head = to.align_offset(LINE).min(extent.width);
         let tail = extent.width - (extent.width - head) % LINE;
         // SAFETY: each part lies in the row, and the streamed part is aligned. The fence orders it before later stores.
@@ -168,7 +170,8 @@ mod tests {
         #[test]
         fn pieces_cover_each_byte_once(width in 1..20usize, height in 1..9usize, depth in 1..5usize, limit in 1..400usize) {
             let extent = Extent { width, height, depth };
-            let (place, mut visits) = (Place::dense(0, extent), vec![0; extent.bytes()]);
+            let place = Place::dense(0, extent);
+            let mut visits = vec![0; extent.bytes()];
             for (origin, piece) in extent.pieces(limit) {
                 prop_assert!(piece.bytes() <= limit);
                 for row in piece.rows() {
@@ -180,7 +183,8 @@ mod tests {
 
         #[test]
         fn streaming_copies_the_box_and_nothing_else(width in 1..300usize, to in 0..64usize, from in 0..64usize) {
-            let (extent, source) = (Extent { width, height: 2, depth: 1 }, (0..800).map(|byte| byte as u8 | 1).collect::<Vec<_>>());
+            let extent = Extent { width, height: 2, depth: 1 };
+            let source = (0..800).map(|byte| byte as u8 | 1).collect::<Vec<_>>();
             let place = |start: *const u8, offset| Place { row_pitch: 333, ..Place::linear(start as usize + offset) };
             let copied = [copy_on_host, stream_on_host].map(|copy| {
                 let mut target = vec![0; 800];
@@ -194,10 +198,8 @@ mod tests {
 
     #[test]
     fn a_span_ends_with_the_last_row() {
-        let (place, extent) = (
-            Place { address: 64, row_pitch: 16, slice_pitch: 100 },
-            Extent { width: 10, height: 3, depth: 2 },
-        );
+        let place = Place { address: 64, row_pitch: 16, slice_pitch: 100 };
+        let extent = Extent { width: 10, height: 3, depth: 2 };
         assert_eq!(place.span(extent), Some(142));
         assert_eq!(Place { row_pitch: 9, ..place }.span(extent), None);
         assert_eq!(Place { slice_pitch: usize::MAX, ..place }.span(extent), None);

@@ -126,7 +126,8 @@ impl Device {
         if offset >= ticket.size {
             return Err(Error::invalid("the handle names no memory"));
         }
-        let (base, mut attached) = (MemoryTicket { offset: 0, ..*ticket }, ATTACHED.lock());
+        let base = MemoryTicket { offset: 0, ..*ticket };
+        let mut attached = ATTACHED.lock();
         attached.retain(|(_, allocation)| allocation.strong_count() != 0);
         let mut known =
             attached.iter().filter(|(known, _)| *known == base).filter_map(|(_, found)| found.upgrade());
@@ -143,7 +144,8 @@ impl Device {
     }
 
     fn adopt(&'static self, memory: Import) -> Result<Arc<Allocation>> {
-        let (address, size) = (memory.address(), memory.size());
+        let address = memory.address();
+        let size = memory.size();
         let backing = Imported { _memory: memory, opens: Mutex::new(1) };
         Runtime::get()?.note_outside_writes();
         Allocation::new(MemoryKind::Imported, self, address, size, backing).publish()

@@ -73,7 +73,8 @@ impl PhysicalMemory {
 
     /// Maps the first `size` bytes, with no access for anyone. They stay while they are mapped.
     pub fn map(&self, address: usize, size: usize, tag: usize) -> Result<()> {
-        let (runtime, reservations) = (Runtime::get()?, RESERVATIONS.lock());
+        let runtime = Runtime::get()?;
+        let reservations = RESERVATIONS.lock();
         let room = reservations
             .range(..=address)
             .next_back()
@@ -167,7 +168,8 @@ impl Runtime {
 
     /// The adjacent mappings that hold a range that is not empty.
     fn mappings_over(&self, address: usize, size: usize) -> Result<Vec<Arc<Allocation>>> {
-        let (mut mappings, mut next) = (Vec::new(), address);
+        let mut mappings = Vec::new();
+        let mut next = address;
         while mappings.is_empty() || next - address < size {
             let mapping = AddressMap::of(self).find(next).filter(|found| found.kind == MemoryKind::Mapped);
             let mapping =

@@ -22,7 +22,9 @@ pub fn measure(source: &str, mut cases: Vec<String>, rounds: u32) -> Result<()> 
 
     let columns = ["Case", "Unit", "clr-rs", "AMD's CLR", "AMD / clr-rs", "In CPU time"];
     table::header("Host cost on the null device (lower is better)", &columns);
-    let (mut wall_ratios, mut cpu_ratios, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut wall_ratios = Vec::new();
+    let mut cpu_ratios = Vec::new();
+    let mut failures = Vec::new();
     for case in &cases {
         match Comparison::measure(&program, &[case], rounds) {
             Ok(comparison) => print(&comparison, &mut wall_ratios, &mut cpu_ratios),

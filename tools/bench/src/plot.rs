@@ -27,7 +27,9 @@ pub fn draw() -> Result<()> {
 }
 
 fn read_panels(page: &str) -> Vec<Panel> {
-    let (mut panels, mut heading, mut column) = (Vec::<Panel>::new(), "", None);
+    let mut panels = Vec::<Panel>::new();
+    let mut heading = "";
+    let mut column = None;
     for line in page.lines() {
         let cells: Vec<_> = line.split('|').map(str::trim).collect();
         if !line.starts_with('|') {
@@ -46,7 +48,8 @@ fn read_panels(page: &str) -> Vec<Panel> {
 
 fn render(panels: &[Panel]) -> Result<String> {
     let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;");
-    let (mut body, mut heights) = (String::new(), [10.0_f64; 2]);
+    let mut body = String::new();
+    let mut heights = [10.0_f64; 2];
     for Panel { title, bars } in panels {
         let side = usize::from(heights[1] < heights[0]);
         writeln!(body, r#"<g transform="translate({} {})">"#, side as f64 * COLUMN_WIDTH, heights[side])?;
@@ -73,7 +76,8 @@ fn render(panels: &[Panel]) -> Result<String> {
         writeln!(body, r#"<path d="M{PARITY} 20V{y}" stroke="black"/></g>"#)?;
         heights[side] += y + 14.0;
     }
-    let (width, height) = (2.0 * COLUMN_WIDTH, heights[0].max(heights[1]));
+    let width = 2.0 * COLUMN_WIDTH;
+    let height = heights[0].max(heights[1]);
     Ok(format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="12">
 <rect width="100%" height="100%" fill="white"/>

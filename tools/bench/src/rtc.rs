@@ -14,7 +14,8 @@ pub fn measure(rounds: u32) -> Result<()> {
     let include = format!("-I{}/include", String::from_utf8(rocm)?.trim());
     table::header("hipRTC compile time, in ms", &["Source", "clr-rs", "AMD's hipRTC", "AMD / clr-rs"]);
     for source in ["small", "disk_headers"] {
-        let (mut samples, mut checksums) = ([Samples::default(), Samples::default()], BTreeSet::new());
+        let mut samples = [Samples::default(), Samples::default()];
+        let mut checksums = BTreeSet::new();
         for _ in 0..rounds {
             for (runtime, samples) in ["clr", "amd"].into_iter().zip(&mut samples) {
                 // comgr keeps a cache of its own here too.

@@ -76,8 +76,8 @@ fn what_a_packet_names_is_released_once_and_after_its_fence() {
     model(|| {
         let mut progress = Progress::new(Device::new());
         let work = [(); 2].map(|()| {
-            let (memory, fence) =
-                (std::sync::Arc::new(Memory(UnsafeCell::new(0))), progress.new_fence().unwrap());
+            let memory = std::sync::Arc::new(Memory(UnsafeCell::new(0)));
+            let fence = progress.new_fence().unwrap();
             progress.retire(Retired::Object(Arc::from_std(std::sync::Arc::new(memory.clone()))));
             progress.issue(fence.clone(), None);
             (memory, fence.signal().clone())
@@ -106,7 +106,8 @@ fn a_handle_names_its_own_object_or_none_and_is_removed_once() {
     model(|| {
         let table = Arc::new(Table::new());
         let old = table.insert("old").unwrap();
-        let (remover, replacer) = (table.clone(), table.clone());
+        let remover = table.clone();
+        let replacer = table.clone();
         let remover = spawn(move || remover.remove(old));
         let replacer = spawn(move || (replacer.remove(old), replacer.insert("new").unwrap()));
         assert!(table.lock(old).is_none_or(|object| *object == "old"));

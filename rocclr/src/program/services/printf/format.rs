@@ -152,7 +152,8 @@ fn convert<'a>(rest: &mut &[u8], values: &mut impl Values<'a>, text: &mut Vec<u8
 }
 
 fn value(conversion: char, bytes: &[u8], integer_bytes: usize) -> Option<Value<'static>> {
-    let (bits, unused) = (unsigned(bytes), 64 - 8 * integer_bytes.min(bytes.len()));
+    let bits = unsigned(bytes);
+    let unused = 64 - 8 * integer_bytes.min(bytes.len());
     Some(match conversion.to_ascii_lowercase() {
         'd' | 'i' => Value::Integer(((bits << unused) as i64 >> unused) as u64),
         'o' | 'u' | 'x' | 'c' => Value::Integer(bits << unused >> unused),
