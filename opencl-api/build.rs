@@ -1,3 +1,5 @@
+//! Generates the driver's exports.
+
 use versioned_exports::Export;
 
 /// All that an ICD loader looks up by name. It finds the rest in the dispatch table.

@@ -1,3 +1,5 @@
+//! Generates the exports of `libamdhip64.so.7` from the API table.
+
 use hip_table::Provider;
 use versioned_exports::Export;
 

@@ -1,3 +1,5 @@
+//! HIP's error codes, and the one that each failure of the core gets.
+
 use std::fmt::Display;
 
 use hip_sys::*;

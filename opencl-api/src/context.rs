@@ -4,11 +4,11 @@
 //! object's resources go once all the work that its context had submitted at its release has completed.
 
 use std::ffi::{CString, c_char};
+use std::mem;
 use std::sync::Arc;
 
 use rocclr::Runtime;
-use rocclr::memory::AddressMap;
-use rocclr::memory::Allocation;
+use rocclr::memory::{AddressMap, Allocation};
 use rocclr::queue::{self, Serial, TimelineKind};
 use rocclr::sync::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,7 +22,7 @@ type Notify = extern "C" fn(*const c_char, usize, usize, UserData);
 
 pub struct Context {
     pub devices: Vec<Shared<Device>>,
-    pub gl: Option<GlContext>,
+    pub gl: Option<Box<GlContext>>,
     properties: Vec<u64>,
     notify: Option<(Notify, UserData)>,
     /// The indices of its queues' streams, and of those of released queues that are still at work.
@@ -43,8 +43,11 @@ impl Kind for Context {
         &POOL
     }
 
-    fn end(self, handle: Outgoing<Self>) {
-        self.shared_memory.lock().drain().for_each(|(_, allocation)| self.free(allocation));
+    #[inline]
+    fn end(mut self, handle: Outgoing<Self>) {
+        for allocation in mem::take(self.shared_memory.get_mut()).into_values() {
+            self.free(allocation);
+        }
         self.destructors.run(handle);
     }
 }
@@ -69,7 +72,7 @@ impl Context {
         data.check(&notify)?;
         let devices = devices()?;
         Outgoing::new(Self {
-            gl: GlContext::named(&properties, &devices)?,
+            gl: GlContext::named(&properties, &devices)?.map(Box::new),
             devices,
             properties,
             notify: notify.map(|notify| (notify, data)),
@@ -82,7 +85,7 @@ impl Context {
     }
 
     /// The place of one of the context's devices.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, device: &Handle<Device>) -> Result<usize> {
         self.position_of(device.get()?)
     }
@@ -156,12 +159,14 @@ impl<T> Destructors<T> {
         Ok(())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.lock().is_empty()
+    pub fn is_empty(&mut self) -> bool {
+        self.0.get_mut().is_empty()
     }
 
-    pub fn run(self, handle: Outgoing<T>) {
-        self.0.lock().iter().rev().for_each(|&(callback, data)| callback(handle, data));
+    pub fn run(mut self, handle: Outgoing<T>) {
+        for &(callback, data) in self.0.get_mut().iter().rev() {
+            callback(handle, data);
+        }
     }
 }
 

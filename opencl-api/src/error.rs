@@ -1,3 +1,5 @@
+//! OpenCL's error codes, and the one that each failure of the core gets.
+
 use opencl_sys::*;
 use rocclr::ErrorKind;
 

@@ -112,7 +112,7 @@ impl Event {
     }
 
     /// Whether waiting would succeed at once.
-    #[inline]
+    #[inline(always)]
     fn is_known_complete(&self) -> bool {
         self.point().is_some_and(|point| point.is_known_reached() && point.is_reached().is_ok())
     }

@@ -1,3 +1,5 @@
+//! The core's errors: a kind for the API to translate, and a cause for the user.
+
 use std::fmt;
 
 use platform_pal::hsa::{Fault, HsaError, sys};

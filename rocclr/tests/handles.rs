@@ -1,3 +1,5 @@
+//! Tables of handles, against a model.
+
 use std::collections::HashMap;
 
 use proptest::prelude::*;

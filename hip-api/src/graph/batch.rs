@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use rocclr::Stream;
 use rocclr::graph::{Operation, Work};
-use rocclr::stream::Task;
-use rocclr::stream::ValueBatch;
+use rocclr::stream::{Task, ValueBatch};
 
 use super::handles::{GraphHandle, NodeHandle};
 use super::node::{node_calls, wrong_type};

@@ -1,6 +1,7 @@
 //! The `<<<...>>>` of a launch, which the compiler pushes before it evaluates the arguments and pops in the stub.
 
 use std::cell::Cell;
+use std::hint;
 
 use crate::prelude::*;
 
@@ -20,6 +21,18 @@ struct Stack {
     entries: [Cell<Configuration>; MAX_DEPTH],
 }
 
+impl Stack {
+    #[inline(always)]
+    fn with_entry<T>(&self, depth: usize, action: impl FnOnce(&Cell<Configuration>) -> T) -> Option<T> {
+        // Launches seldom nest, and a fixed address need not wait for the depth to be loaded.
+        if depth == 0 {
+            return Some(action(&self.entries[0]));
+        }
+        hint::cold_path();
+        self.entries.get(depth).map(action)
+    }
+}
+
 thread_local! {
     static STACK: Stack = const {
         const NOTHING: dim3 = dim3 { x: 0, y: 0, z: 0 };
@@ -31,8 +44,9 @@ thread_local! {
 #[inline]
 pub(super) fn push(configuration: Configuration) -> Result<()> {
     STACK.with(|stack| {
-        stack.entries.get(stack.depth.get()).ok_or(hipErrorInvalidConfiguration)?.set(configuration);
-        stack.depth.update(|depth| depth + 1);
+        let depth = stack.depth.get();
+        stack.with_entry(depth, |entry| entry.set(configuration)).ok_or(hipErrorInvalidConfiguration)?;
+        stack.depth.set(depth + 1);
         Ok(())
     })
 }
@@ -40,9 +54,10 @@ pub(super) fn push(configuration: Configuration) -> Result<()> {
 #[inline]
 pub(super) fn pop() -> Result<Configuration> {
     STACK.with(|stack| {
-        let top = stack.entries.get(stack.depth.get().wrapping_sub(1)).ok_or(hipErrorMissingConfiguration)?;
-        stack.depth.update(|depth| depth - 1);
-        Ok(top.get())
+        let depth = stack.depth.get().wrapping_sub(1);
+        let top = stack.with_entry(depth, Cell::get).ok_or(hipErrorMissingConfiguration)?;
+        stack.depth.set(depth);
+        Ok(top)
     })
 }
 

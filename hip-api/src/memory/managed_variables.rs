@@ -3,8 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use rocclr::memory::AddressMap;
-use rocclr::memory::{Allocation, MemoryKind};
+use rocclr::memory::{AddressMap, Allocation, MemoryKind};
 use rocclr::sync::{Mutex, rank};
 use rocclr::{Module, Runtime};
 

@@ -59,7 +59,7 @@ pub fn hipMemGetAllocationGranularity(
     option: hipMemAllocationGranularity_flags,
 ) -> Result<()> {
     ensure(option <= hipMemAllocationGranularityRecommended, hipErrorInvalidValue)?;
-    out.set(owner(hip, properties.get()?)?.mapping_granule()?)
+    out.set(owner(hip, properties.get()?)?.mapping_granule())
 }
 
 #[entry]
@@ -73,7 +73,7 @@ pub fn hipMemAddressReserve(
 ) -> Result<()> {
     ensure(!out.is_null() && flags == 0, hipErrorInvalidValue)?;
     hip.current_device().check_can_map()?;
-    let whole = size != 0 && size.is_multiple_of(hip.current_device().mapping_granule()?);
+    let whole = size != 0 && size.is_multiple_of(hip.current_device().mapping_granule());
     ensure(whole && alignment.count_ones() <= 1, hipErrorOutOfMemory)?;
     out.set(0)?;
     out.set(hip.runtime.reserve_addresses(size, alignment, hint)?)

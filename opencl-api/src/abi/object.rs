@@ -10,9 +10,9 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
-use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{hint, ptr};
 
 use opencl_sys::*;
 use rocclr::sync::Mutex;
@@ -74,9 +74,11 @@ impl<T: Kind> Pool<T> {
             let segment = segment.get()?;
             let offset = address.wrapping_sub(segment.as_ptr() as usize);
             if offset < size_of_val(&**segment) {
-                return segment
-                    .get(offset / size_of::<Object<T>>())
-                    .filter(|&slot| ptr::from_ref(slot) as usize == address);
+                // Not by index, so that the object's loads need not wait for a division.
+                return offset.is_multiple_of(size_of::<Object<T>>()).then(|| {
+                    // SAFETY: a slot of the segment starts at that offset.
+                    unsafe { &*segment.as_ptr().with_addr(address) }
+                });
             }
         }
         None
@@ -294,7 +296,13 @@ impl<T: Kind> Handle<T> {
 
     #[inline(always)]
     pub fn get_or(&self, code: cl_int) -> Result<&Object<T>> {
-        Ok(T::pool().find(self.0).filter(|slot| slot.references.load(Ordering::Acquire) != 0).ok_or(code)?)
+        match T::pool().find(self.0) {
+            Some(slot) if slot.references.load(Ordering::Acquire) != 0 => Ok(slot),
+            _ => {
+                hint::cold_path();
+                Err(code.into())
+            }
+        }
     }
 
     #[inline]

@@ -1,3 +1,5 @@
+//! `clGetDeviceInfo`.
+
 use rocclr::compiler::spirv;
 use rocclr::settings::settings;
 
@@ -25,26 +27,17 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
     | CL_DEVICE_ATOMIC_SCOPE_DEVICE
     | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
-#[inline(always)]
+/// Each group of names hands those that it does not know to the next.
+#[inline]
 pub fn clGetDeviceInfo(device: Handle<Device>, name: cl_device_info) -> Result<Info> {
-    let device = device.get()?;
-    let found = identity(device, name).or_else(|| execution(device, name));
-    match found
-        .or_else(|| memory(device, name))
-        .or_else(|| images(device, name))
-        .or_else(|| crate::sharing::device_info(name))
-    {
-        Some(info) => Ok(info),
-        None => amd_attribute(device, name),
-    }
+    execution(device.get()?, name)
 }
 
-#[inline(always)]
-fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
+fn identity(device: &Device, name: cl_device_info) -> Result<Info> {
     let gpu = &device.gpu.info;
-    Some(match name {
+    Ok(match name {
         CL_DEVICE_TYPE => CL_DEVICE_TYPE_GPU.into(),
-        CL_DEVICE_PLATFORM => Platform::only().ok()?.into(),
+        CL_DEVICE_PLATFORM => Platform::only()?.into(),
         CL_DEVICE_NAME => Info::text(gpu.target.to_string()),
         CL_DEVICE_VENDOR => Info::constant(platform::VENDOR),
         CL_DEVICE_VENDOR_ID => 0x1002u32.into(),
@@ -91,7 +84,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DEVICE_PCI_BUS_INFO_KHR => {
             Info::list([gpu.pci.domain, gpu.pci.bus, gpu.pci.device, gpu.pci.function])
         }
-        _ => return None,
+        _ => return images(device, name),
     })
 }
 
@@ -113,9 +106,9 @@ fn uuid(text: &str) -> Info {
 }
 
 #[inline(always)]
-fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
+fn execution(device: &Device, name: cl_device_info) -> Result<Info> {
     let gpu = &device.gpu.info;
-    Some(match name {
+    Ok(match name {
         CL_DEVICE_MAX_COMPUTE_UNITS => gpu.processors.into(),
         CL_DEVICE_MAX_CLOCK_FREQUENCY => gpu.clock_mhz.into(),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => 3u32.into(),
@@ -158,13 +151,13 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS => 0u32.into(),
-        _ => return None,
+        _ => return memory(device, name),
     })
 }
 
-fn memory(device: &Device, name: cl_device_info) -> Option<Info> {
+fn memory(device: &Device, name: cl_device_info) -> Result<Info> {
     let gpu = &device.gpu.info;
-    Some(match name {
+    Ok(match name {
         CL_DEVICE_ADDRESS_BITS => 64u32.into(),
         CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PIPE_SUPPORT => true.into(),
         CL_DEVICE_GLOBAL_MEM_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => gpu.memory_bytes.into(),
@@ -190,15 +183,15 @@ fn memory(device: &Device, name: cl_device_info) -> Option<Info> {
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => 0u32.into(),
         CL_DEVICE_MAX_PIPE_ARGS | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => 16u32.into(),
         CL_DEVICE_PIPE_MAX_PACKET_SIZE => crate::memory::MAX_PACKET_BYTES.into(),
-        _ => return None,
+        _ => return identity(device, name),
     })
 }
 
-fn images(device: &Device, name: cl_device_info) -> Option<Info> {
+fn images(device: &Device, name: cl_device_info) -> Result<Info> {
     let limits = device.gpu.info.images.unwrap_or_default();
     let count = |count: u32| Info::from(if device.has_images() { count } else { 0 });
     let texels = |texels: u32| Info::from(texels as usize);
-    Some(match name {
+    Ok(match name {
         CL_DEVICE_IMAGE_SUPPORT => device.has_images().into(),
         CL_DEVICE_MAX_READ_IMAGE_ARGS => count(128),
         CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => count(64),
@@ -211,7 +204,7 @@ fn images(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DEVICE_IMAGE3D_MAX_DEPTH => texels(limits.size_3d[2]),
         CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => texels(limits.width_1d_buffer.min(1 << 27)),
         CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => texels(limits.layers),
-        _ => return None,
+        _ => return crate::sharing::device_info(name).map_or_else(|| amd_attribute(device, name), Ok),
     })
 }
 

@@ -1,3 +1,5 @@
+//! Checking an NDRange, and enqueueing or recording its launch.
+
 use std::sync::Arc;
 
 use rocclr::{Command, Geometry, KernelRef, Launch, Stream};

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use rocclr::memory::AddressMap;
-use rocclr::memory::{Allocation, Grain, MemoryKind};
+use rocclr::memory::{AddressMap, Allocation, Grain, MemoryKind};
 use rocclr::sync::{Lazy, Mutex};
 use rocclr::{Extent, Place, Runtime};
 

@@ -161,7 +161,7 @@ fn create(
 
     let image = Image { kind, format, description, layout, replicas: Replicas::default() };
     let size = layout.slice_pitch * extent.depth;
-    let memory = Memory { properties, ..Memory::new(context, flags, size, Contents::Image(image)) };
+    let memory = Memory { properties, ..Memory::new(context, flags, size, Contents::Image(Box::new(image))) };
     let memory = Shared::new(match parent {
         Some(parent) => memory.within(parent, 0),
         None => Memory { host_pointer: if flags & CL_MEM_USE_HOST_PTR == 0 { 0 } else { host }, ..memory },

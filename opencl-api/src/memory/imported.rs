@@ -33,13 +33,13 @@ impl Memory {
             format::names(description.shape, description.format).ok_or(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
         let extent = description.extent_of(description.size);
         let layout = pitched(description.shape, extent, 0, 0).ok_or(CL_INVALID_IMAGE_SIZE)?;
-        let contents = Contents::Image(Image {
+        let contents = Contents::Image(Box::new(Image {
             kind,
             format,
             description,
             layout,
             replicas: Replicas::starting_with(texels),
-        });
+        }));
         let size = layout.slice_pitch * extent.depth;
         Ok(Self { properties, source: Some(Box::new(source)), ..Self::new(context, flags, size, contents) })
     }

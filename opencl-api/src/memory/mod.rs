@@ -47,7 +47,7 @@ enum Contents {
     Buffer(Storage),
     SubBuffer,
     Pipe { storage: Storage, packet_bytes: cl_uint, packets: cl_uint },
-    Image(Image),
+    Image(Box<Image>),
 }
 
 impl Kind for Memory {
@@ -59,8 +59,9 @@ impl Kind for Memory {
         &POOL
     }
 
+    #[inline]
     fn end(self, handle: Outgoing<Self>) {
-        let Self { context, contents, source, maps, parent, destructors, .. } = self;
+        let Self { context, contents, source, maps, parent, mut destructors, .. } = self;
         drop(maps);
         match contents {
             Contents::Buffer(storage) | Contents::Pipe { storage, .. } => drop(storage),

@@ -1,3 +1,5 @@
+//! Sampler objects.
+
 use rocclr::image::{Addressing, Sampling};
 
 use crate::context::Context;

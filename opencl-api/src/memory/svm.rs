@@ -1,7 +1,6 @@
 //! Shared virtual memory: pinned host memory, which has one address for the CPU and every GPU.
 
-use rocclr::memory::AddressMap;
-use rocclr::memory::Grain;
+use rocclr::memory::{AddressMap, Grain};
 use rocclr::{Command, Extent, Place, Runtime};
 
 use super::copy::Pattern;

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use rocclr::image::Image;
-use rocclr::memory::AddressMap;
-use rocclr::memory::{Allocation, MemoryKind};
+use rocclr::memory::{AddressMap, Allocation, MemoryKind};
 use rocclr::transfer::Side;
 use rocclr::{Command, Extent, MemoryCopy, Place, Runtime, Stream};
 

@@ -11,12 +11,12 @@ use held::Held;
 pub use held::{HeldCommand, submit_all};
 pub use markers::*;
 use rocclr::Stream;
+use rocclr::queue::Serial;
 use rocclr::stream::{Priority, StreamOptions};
 
 use crate::context::Context;
 use crate::device::Device;
 use crate::prelude::*;
-use rocclr::queue::Serial;
 
 pub const HOST_QUEUE_PROPERTIES: cl_command_queue_properties =
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;

@@ -57,7 +57,7 @@ impl GlContext {
 
     fn of(context: &Context) -> Result<&Self> {
         let none = || ClError::because(CL_INVALID_CONTEXT, "the context was not made from an OpenGL context");
-        context.gl.as_ref().ok_or_else(none)
+        context.gl.as_deref().ok_or_else(none)
     }
 }
 

@@ -133,10 +133,7 @@ impl Queue {
         unsafe {
             let slot = self.slots.add((index & (self.size - 1)) as usize).cast::<u64>();
             slot.cast::<u32>().add(1).write((packet.0[0] >> 32) as u32);
-            // Word by word, as the packet was built. Wider loads of it would wait for those stores to retire.
-            for word in 1..packet.0.len() {
-                slot.add(word).write_volatile(packet.0[word]);
-            }
+            ptr::copy_nonoverlapping(packet.0[1..].as_ptr(), slot.add(1), 7);
             AtomicU32::from_ptr(slot.cast()).store(packet.0[0] as u32, Ordering::Release);
         }
     }

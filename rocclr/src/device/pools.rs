@@ -9,6 +9,8 @@ use crate::error::{Error, ErrorKind, Result};
 /// Where a machine lacks a kind of pool, the nearest kind stands in.
 pub struct Pools {
     pub coarse: Pool,
+    /// What the size of its allocations and mappings is a multiple of.
+    pub granule: usize,
     pub fine: Option<Pool>,
     pub uncached: Option<Pool>,
     pub group: Pool,
@@ -37,8 +39,10 @@ impl Pools {
         let nearest = nodes.into_iter().min_by_key(|(distance, ..)| *distance);
         let (_, host_fine, host) = nearest.ok_or_else(|| missing("host memory"))?;
         let host_coarse = of_grain(&host, Grain::Coarse).unwrap_or(host_fine);
+        let coarse = of_grain(&own, Grain::Coarse).unwrap_or(host_coarse);
         Ok(Self {
-            coarse: of_grain(&own, Grain::Coarse).unwrap_or(host_coarse),
+            coarse,
+            granule: coarse.granule()?,
             fine: of_grain(&own, Grain::Fine),
             uncached: of_grain(&own, Grain::Uncached),
             group: group.ok_or_else(|| missing("local memory"))?,

@@ -1,3 +1,5 @@
+//! Which GPUs an API shows, going by its visible-devices variables.
+
 use std::env;
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -62,7 +62,7 @@ pub struct AddressRange {
 impl AddressRange {
     /// At least `size` bytes, and `wish` if the process has addresses to spare.
     pub fn reserve(device: &'static Device, size: usize, wish: usize, owner: impl Backing) -> Result<Self> {
-        let unit = device.mapping_granule()?.max(HUGE_PAGE);
+        let unit = device.mapping_granule().max(HUGE_PAGE);
         let total = device.runtime().state(&RESERVED_ADDRESSES);
         let has_spare = total.load(Ordering::Relaxed) + wish <= SPARE_ADDRESSES;
         let wish = if has_spare { wish } else { wish.min(4 * size.max(LARGEST_CHUNK)) };

@@ -1,3 +1,5 @@
+//! Finding an allocation from any address inside it.
+
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ptr;

@@ -46,7 +46,7 @@ impl Backing for View {}
 impl PhysicalMemory {
     pub fn new(device: &'static Device, size: usize, is_uncached: bool) -> Result<Self> {
         device.check_can_map()?;
-        if size == 0 || !size.is_multiple_of(device.mapping_granule()?) {
+        if size == 0 || !size.is_multiple_of(device.mapping_granule()) {
             return Err(Error::invalid(format_args!("{size} bytes are not a multiple of the granularity")));
         }
         let memory = device.reclaiming(size, || match is_uncached {
@@ -79,7 +79,7 @@ impl PhysicalMemory {
             .range(..=address)
             .next_back()
             .map(|(_, found)| found.range().end.saturating_sub(address));
-        let aligned = (address | size).is_multiple_of(self.device.mapping_granule()?);
+        let aligned = (address | size).is_multiple_of(self.device.mapping_granule());
         if size == 0 || size > self.size || !aligned || room < Some(size) {
             return Err(Error::invalid(format_args!(
                 "the {size} bytes at {address:#x} are not whole granules of a reservation, within {} bytes",
@@ -102,8 +102,8 @@ impl Device {
     }
 
     /// The unit of reservations, physical memory and mappings.
-    pub fn mapping_granule(&self) -> Result<usize> {
-        Ok(self.pools.coarse.granule()?)
+    pub fn mapping_granule(&self) -> usize {
+        self.pools.granule
     }
 }
 

@@ -1,3 +1,5 @@
+//! Code objects that are loaded on a device, with their kernels and variables.
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

@@ -40,7 +40,7 @@ impl Point {
         self.slot.completed.load(Ordering::Acquire) >= self.number
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_reached(self) -> Result<bool> {
         let is_reached = self.pending_fence().is_none();
         if is_reached {
@@ -106,7 +106,7 @@ impl Point {
         self.slot.followers.is_published(self.number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pending_fence(self) -> Option<Arc<Fence>> {
         if self.is_known_reached() { None } else { self.look_for_fence() }
     }

@@ -1,3 +1,5 @@
+//! Objects that are kept for use again.
+
 use super::LeafMutex;
 
 /// Idle objects that are costly to make. It keeps at most `LIMIT`, and drops the rest.

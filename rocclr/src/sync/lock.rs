@@ -30,6 +30,11 @@ impl<T, const RANK: Rank> Mutex<T, RANK> {
         Guard { inner: self.0.lock().unwrap_or_else(PoisonError::into_inner), held }
     }
 
+    #[inline]
+    pub fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// For a moment at which whoever else holds the lock takes no other under it, whatever its rank allows.
     #[inline]
     pub fn lock_as_leaf(&self) -> MutexGuard<'_, T, LEAF> {

@@ -77,7 +77,7 @@ impl Arena {
     ) -> Result<(usize, bool)> {
         // A memory checker needs unused addresses between blocks.
         let padded = match watch::is_on() {
-            true => (size + 1).next_multiple_of(owner.device.mapping_granule()?),
+            true => (size + 1).next_multiple_of(owner.device.mapping_granule()),
             false => size.next_multiple_of(ALIGNMENT),
         };
         let mut plan = self.blocks.plan(padded, clock);
@@ -103,7 +103,7 @@ impl Arena {
             // Slabs cannot be joined. If a temporary has outgrown what was freed before it, leave room for the next.
             let has_outgrown = clock.timelines().any(|chain| self.blocks.pending_bytes(chain) != 0);
             let wish = if has_outgrown { 2 * size } else { size.max(self.slab_bytes() / 8) };
-            let granule = device.mapping_granule()?;
+            let granule = device.mapping_granule();
             let new_slab = |size: usize| Slab::new(device, size.next_multiple_of(granule), owner);
             let slab = new_slab(wish).or_else(|_| new_slab(size))?;
             slab.open_to(device, self.users | Device::bits(peers::of(device)))?;

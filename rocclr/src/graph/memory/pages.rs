@@ -69,7 +69,7 @@ impl State {
             return Ok(is_bound && set.is_some_and(|set| set.launches == 0));
         }
 
-        let granule = device.mapping_granule()?;
+        let granule = device.mapping_granule();
         if is_bound {
             arena.unbind_shared();
         } else {
@@ -157,7 +157,7 @@ impl Arena {
         gaps: Vec<Range<usize>>,
         reserved: &mut Gauge,
     ) -> Result<()> {
-        let granule = device.mapping_granule()?;
+        let granule = device.mapping_granule();
         set.pages.sort_by_key(|(size, _)| *size);
         let mut unused: Vec<usize> = (0..set.pages.len()).collect();
         for gap in gaps {

@@ -153,7 +153,7 @@ impl MemoryPool {
             kind,
             list: device.state(&POOLS),
             capacity: limit.min(device.info.memory_bytes),
-            granule: device.mapping_granule()?,
+            granule: device.mapping_granule(),
             maps_chunks: device.can_map_memory() && kind == PoolKind::Device && !watch::is_on(),
             users: AtomicU64::new(device.bit()),
             last_allocator: AtomicU32::new(0),
