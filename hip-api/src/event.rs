@@ -112,7 +112,9 @@ impl EventHandle {
     /// For the host to look at.
     fn observed(self) -> Result<Latest> {
         let event = self.lock()?;
-        event.captured.iter().try_for_each(CapturedPoint::check_observable)?;
+        if let Some(point) = &event.captured {
+            point.check_observable()?;
+        }
         Ok(event.latest())
     }
 }

@@ -138,7 +138,7 @@ impl Event {
     pub fn wait(&self) -> Result<()> {
         match self.wait_until_settled() {
             Outcome::Submitted { end, .. } => Ok(end.wait()?),
-            Outcome::Ended(status) => Ok(if *status < 0 { Err(*status) } else { Ok(()) }?),
+            Outcome::Ended(status) => ensure(*status >= 0, *status),
         }
     }
 

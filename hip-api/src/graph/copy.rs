@@ -61,11 +61,10 @@ impl CopyDescription {
     pub(crate) unsafe fn capture(&self, hip: &Hip, stream: Stream) -> Result<()> {
         // SAFETY: the caller's contract.
         let work = unsafe { described(hip, *self, CopyNote::Driver(self.to_driver())) }?;
-        Ok(if self.extent.is_empty() {
-            Ok(())
-        } else {
-            rocclr::graph::capture::add_node(stream, |_, _| Ok(work))
-        }?)
+        if !self.extent.is_empty() {
+            rocclr::graph::capture::add_node(stream, |_, _| Ok(work))?;
+        }
+        Ok(())
     }
 
     fn to_driver(self) -> HIP_MEMCPY3D {

@@ -111,7 +111,10 @@ pub fn hipGraphLaunch(hip: &Hip, instance: ExecHandle, stream: StreamHandle) -> 
     drop(executable);
     // As in AMD's runtime, and as `hipMemcpyAsync` does. Programs read the memory without synchronising.
     arrivals.into_iter().try_for_each(Point::wait)?;
-    Ok(if hip.launches_block && !stream.is_capturing() { stream.synchronize() } else { Ok(()) }?)
+    if hip.launches_block && !stream.is_capturing() {
+        stream.synchronize()?;
+    }
+    Ok(())
 }
 
 per_thread_twins! {

@@ -144,7 +144,9 @@ impl Leftover {
     }
 
     pub fn forget(self) {
-        self.child.inspect(|child| forget_graph(child));
+        if let Some(child) = self.child {
+            forget_graph(&child);
+        }
         if self.name != 0 {
             _ = NodeHandle::from_bits(self.name).remove();
         }

@@ -38,7 +38,9 @@ impl ArgumentLoan {
     fn lend(loan: &mut Option<Box<Self>>, launch: &Arc<KernelLaunch>) -> *mut *mut c_void {
         let values = launch.values();
         let arguments = launch.kernel.explicit_arguments();
-        loan.take_if(|loan| !Arc::ptr_eq(&loan.launch.kernel, &launch.kernel));
+        if loan.as_ref().is_some_and(|loan| !Arc::ptr_eq(&loan.launch.kernel, &launch.kernel)) {
+            *loan = None;
+        }
         let loan = loan.get_or_insert_with(|| {
             let values = vec![0; values.len().div_ceil(16)].into();
             let list = vec![0; arguments.len()].into();

@@ -45,7 +45,9 @@ pub fn hipGraphNodeFindInClone(out: Out<NodeHandle>, original: NodeHandle, clone
 pub fn hipGraphDestroyNode(node: NodeHandle) -> Result<()> {
     let (graph, index) = node.locate()?;
     let mut removed = graph.remove(index)?;
-    Leftover::of(&mut removed).into_iter().for_each(Leftover::forget);
+    if let Some(leftover) = Leftover::of(&mut removed) {
+        leftover.forget();
+    }
     Ok(())
 }
 

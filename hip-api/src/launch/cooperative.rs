@@ -107,8 +107,12 @@ fn on_each_device(
             Launch::new(kernel_named(func as usize), geometry(gridDim, blockDim, sharedMem)?, arguments),
         ));
     }
-    let synchronize_unless =
-        |flag| launches.iter().filter(|_| flags & flag == 0).try_for_each(|(stream, _)| stream.synchronize());
+    let synchronize_unless = |flag| {
+        if flags & flag != 0 {
+            return Ok(());
+        }
+        launches.iter().try_for_each(|(stream, _)| stream.synchronize())
+    };
     synchronize_unless(hipCooperativeLaunchMultiDeviceNoPreSync)?;
     start(&launches).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
     Ok(synchronize_unless(hipCooperativeLaunchMultiDeviceNoPostSync)?)

@@ -76,7 +76,7 @@ impl Hip {
 
     #[inline(always)]
     pub(crate) fn launch(&self, stream: Stream, launch: &Launch) -> Result<()> {
-        stream.submit(Command::Launch(launch)).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
+        stream.launch(launch).recode(hipErrorNotFound, hipErrorInvalidDeviceFunction)?;
         if self.launches_block && !stream.is_capturing() {
             stream.synchronize()?;
         }

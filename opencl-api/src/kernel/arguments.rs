@@ -196,6 +196,7 @@ impl Arguments {
         position: usize,
     ) -> Result<()> {
         packed.extend_from_slice(&self.bytes);
+        let packed = packed.as_mut_slice();
         let mut local_end = fixed_local as usize;
         for (parameter, argument) in parameters.iter().zip(&self.each) {
             let address = match (argument, parameter.takes) {

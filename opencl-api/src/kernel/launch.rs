@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rocclr::{Command, Geometry, KernelRef, Launch, Stream};
+use rocclr::{Geometry, KernelRef, Launch, Stream};
 
 use super::arguments::Packed;
 use super::{Arguments, Kernel, Parameter};
@@ -64,7 +64,9 @@ fn geometry(code: &rocclr::Kernel, range: Range) -> Result<Geometry> {
     let offset = axes(range.offset.unwrap_or_default(), 0);
     // A dispatch packet counts work-items in 32 bits.
     ensure(global.iter().all(|&size| size <= u32::MAX as usize), CL_INVALID_GLOBAL_WORK_SIZE)?;
-    ensure((0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()), CL_INVALID_GLOBAL_OFFSET)?;
+    for (start, size) in offset.into_iter().zip(global) {
+        ensure(start.checked_add(size).is_some(), CL_INVALID_GLOBAL_OFFSET)?;
+    }
 
     let kernel = &code.metadata;
     let grid = global.map(|size| size as u32);
@@ -88,7 +90,8 @@ fn geometry(code: &rocclr::Kernel, range: Range) -> Result<Geometry> {
     // Older code objects do not say, but OpenCL C 1.x always assumes whole groups.
     let is_uniform =
         kernel.uniform_work_group_size || kernel.language_version.is_some_and(|[major, _]| major < 2);
-    let suits = (1..=u64::from(limit)).contains(&group.iter().map(|&size| u64::from(size)).product())
+    let [x, y, z] = group.map(u64::from);
+    let suits = (1..=u64::from(limit)).contains(&(x * y).saturating_mul(z))
         && required.is_none_or(|required| required == group)
         && (!is_uniform || geometry.remainder() == [0; 3]);
     ensure(suits || grid.contains(&0), CL_INVALID_WORK_GROUP_SIZE).map(|()| geometry)
@@ -145,7 +148,7 @@ impl Kernel {
         // SAFETY: the bytes are laid out by the kernel's metadata.
         let packed = unsafe { rocclr::Arguments::packed(bytes.as_ptr()) };
         let launch = Launch::new(KernelRef::Loaded(code), dispatch.geometry, packed);
-        wanted.submit(stream, Command::Launch(&Launch { unordered: dispatch.unordered, ..launch }))
+        wanted.launch(stream, &Launch { unordered: dispatch.unordered, ..launch })
     }
 }
 
@@ -172,7 +175,10 @@ fn enqueue(
     let unordered = queue.is_out_of_order() && !order.has_waits();
     let dispatch = Dispatch { geometry, position: queue.position, unordered };
     if ticket.is_ready() {
-        return ticket.submit_now(|stream, wanted| kernel.launch(stream, wanted, &dispatch, arguments));
+        return ticket.submit_now(
+            #[inline(always)]
+            |stream, wanted| kernel.launch(stream, wanted, &dispatch, arguments),
+        );
     }
     let kernel = kernel.share();
     let objects = arguments.keep_objects()?;

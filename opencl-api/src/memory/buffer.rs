@@ -113,13 +113,19 @@ impl Storage {
             Self::pinned(&self.context, self.size)?
         };
         let finish = || {
-            for (allocation, gpu) in placement.owned.iter().cycle().zip(gpus()) {
-                allocation.share_with(gpu)?;
+            if let Some(allocation) = &placement.owned {
+                for gpu in gpus() {
+                    allocation.share_with(gpu)?;
+                }
             }
             upload(home, &placement, initial)
         };
-        finish()
-            .inspect_err(|_| placement.owned.iter().for_each(|owned| self.context.free(owned.clone())))?;
+        if let Err(error) = finish() {
+            if let Some(allocation) = placement.owned {
+                self.context.free(allocation);
+            }
+            return Err(error);
+        }
         Ok(placement)
     }
 }

@@ -51,21 +51,23 @@ fn overlap(places: [Place; 2], extent: Extent) -> bool {
         if one.abs_diff(other) < extent.width {
             return true;
         }
-        if one < other { &mut first } else { &mut second }.next();
+        let lower = if one < other { &mut first } else { &mut second };
+        lower.next();
     }
     false
 }
 
 fn copy(
-    to: (&Object<Memory>, Rectangle),
-    from: (&Object<Memory>, Rectangle),
+    (to, to_box): (&Object<Memory>, Rectangle),
+    (from, from_box): (&Object<Memory>, Rectangle),
     extent: Extent,
 ) -> Result<Transfer> {
-    let transfer = Transfer { to: to.1.in_buffer(to.0)?, from: from.1.in_buffer(from.0)?, extent };
-    if let (Some((one, to_start)), Some((other, from_start))) = (to.0.storage(), from.0.storage())
-        && std::ptr::eq(one, other)
+    let transfer = Transfer { to: to_box.in_buffer(to)?, from: from_box.in_buffer(from)?, extent };
+    if let Some((to_storage, to_start)) = to.storage()
+        && let Some((from_storage, from_start)) = from.storage()
+        && std::ptr::eq(to_storage, from_storage)
     {
-        let places = [to.1.place.at([to_start, 0, 0]), from.1.place.at([from_start, 0, 0])];
+        let places = [to_box.place.at([to_start, 0, 0]), from_box.place.at([from_start, 0, 0])];
         ensure(!overlap(places, extent), CL_MEM_COPY_OVERLAP)?;
     }
     Ok(transfer)
@@ -235,8 +237,11 @@ impl Pattern {
     }
 
     pub fn fill(&self, stream: Stream, address: usize, size: usize) -> Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
         // The core's patterns end at 16 bytes, so a longer one is filled in as columns of that width.
-        for (index, column) in self.0.chunks(16).enumerate().filter(|_| size != 0) {
+        for (index, column) in self.0.chunks(16).enumerate() {
             let place = Place { address: address + 16 * index, row_pitch: self.0.len(), slice_pitch: 0 };
             let extent = Extent { width: column.len(), height: size / self.0.len(), depth: 1 };
             stream.submit(Command::Fill(&Fill::new(place, extent, column)?))?;
@@ -293,12 +298,17 @@ pub fn clEnqueueMigrateMemObjects(
     let objects = objects.collect::<Result<Vec<_>>>()?;
     flags::check_migration(flags)?;
     queue.admit(CL_COMMAND_MIGRATE_MEM_OBJECTS, &order)?.submit(Submitter::GoesOn, move |stream| {
-        objects.iter().filter(|_| flags & CL_MIGRATE_MEM_OBJECT_HOST == 0).try_for_each(|object| match object
-            .storage()
-        {
-            Some(_) => object.device_address(stream.device()).map(drop),
-            None => object.texels(stream, false).map(drop),
-        })
+        if flags & CL_MIGRATE_MEM_OBJECT_HOST != 0 {
+            return Ok(());
+        }
+        // Asking where an object is puts it on the device.
+        for object in &objects {
+            match object.storage() {
+                Some(_) => _ = object.device_address(stream.device())?,
+                None => _ = object.texels(stream, false)?,
+            }
+        }
+        Ok(())
     })
 }
 

@@ -27,7 +27,9 @@ impl Context {
 
     fn free_shared(&self, address: usize) {
         let allocation = self.shared_memory.lock().remove(&address);
-        allocation.into_iter().for_each(|allocation| self.free(allocation));
+        if let Some(allocation) = allocation {
+            self.free(allocation);
+        }
     }
 }
 

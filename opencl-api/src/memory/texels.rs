@@ -29,8 +29,11 @@ impl Replicas {
 
 impl Replica {
     fn await_on(&mut self, stream: Stream) -> Result<Arc<Image>> {
-        self.arrival.take_if(|point| point.is_known_reached());
-        self.arrival.map_or(Ok(()), |point| stream.submit(Command::Wait(point)))?;
+        if let Some(point) = self.arrival
+            && !point.is_known_reached()
+        {
+            stream.submit(Command::Wait(point))?;
+        }
         Ok(self.image.clone())
     }
 }
@@ -77,10 +80,13 @@ fn bring_up_to_date(replicas: &mut [Replica], position: usize, stream: Stream, w
             MemoryCopy::between(Side::Image(&to.image, [0; 3]), Side::Image(&from, [0; 3]), extent)
         }?;
         stream.submit(Command::Copy(&copy))?;
-        (to.is_current, to.arrival) = (true, Some(stream.point()?));
+        to.arrival = Some(stream.point()?);
+        to.is_current = true;
     }
     if writes {
-        replicas.iter_mut().enumerate().for_each(|(index, replica)| replica.is_current = index == position);
+        for (index, replica) in replicas.iter_mut().enumerate() {
+            replica.is_current = index == position;
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What every `clEnqueue*` does around its work: the wait list, profiling, the event and blocking.
 
-use rocclr::{Command, Span, Stream};
+use rocclr::{Command, Launch, Span, Stream};
 
 use super::Queue;
 use crate::event::{Event, Origin, Outcome, Timing};
@@ -62,11 +62,13 @@ impl<F: FnOnce(Stream, Wanted) -> Result<Option<Outcome>>> Work for F {}
 
 impl Wanted {
     #[inline(always)]
-    pub fn submit(self, stream: Stream, command: Command) -> Result<Option<Outcome>> {
+    pub fn launch(self, stream: Stream, launch: &Launch) -> Result<Option<Outcome>> {
         match self {
-            Self::Nothing => Ok(stream.submit(command).map(|()| None)?),
-            Self::End => Ok(Some(Outcome::Submitted { end: stream.submit_marked(command)?, timing: None })),
-            Self::Times { submitted } => timed(stream, submitted, stream.submit_timed(command)?),
+            Self::Nothing => Ok(stream.launch(launch).map(|()| None)?),
+            Self::End => Ok(Some(Outcome::Submitted { end: stream.launch_marked(launch)?, timing: None })),
+            Self::Times { submitted } => {
+                timed(stream, submitted, stream.submit_timed(Command::Launch(launch))?)
+            }
         }
     }
 

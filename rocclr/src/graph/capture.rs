@@ -97,11 +97,11 @@ fn forbid(fault: CaptureFault, picked: impl Fn(&Capture) -> bool) -> Result<()> 
         return Ok(());
     }
     let open = OPEN.lock().clone();
-    open.iter()
-        .filter(|capture| picked(capture))
-        .map(|capture| capture.fail(fault))
-        .last()
-        .map_or(Ok(()), Err)
+    let mut outcome = Ok(());
+    for capture in open.iter().filter(|capture| picked(capture)) {
+        outcome = Err(capture.fail(fault));
+    }
+    outcome
 }
 
 impl CaptureMode {
@@ -167,7 +167,8 @@ impl Capture {
         let Members { streams, mut orphans, mut excused } =
             members.ok_or_else(|| CaptureFault::IllegalState.error())?;
         for (stream, default) in streams {
-            if stream == self.origin { &mut excused } else { &mut orphans }.extend(dismiss(stream, default));
+            let list = if stream == self.origin { &mut excused } else { &mut orphans };
+            list.extend(dismiss(stream, default));
         }
         OPEN.lock().retain(|open| !Arc::ptr_eq(open, self));
         OPEN_COUNT.fetch_sub(1, Ordering::Release);

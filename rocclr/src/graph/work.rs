@@ -9,7 +9,7 @@ use super::{Graph, GraphMemory};
 use crate::device::Device;
 use crate::error::Result;
 use crate::program::{Arguments, Geometry, Kernel, KernelRef, Launch, cooperative};
-use crate::stream::{Command, Stream, Task};
+use crate::stream::{Stream, Task};
 use crate::transfer::{Fill, MemoryCopy, ParkedCopy, ParkedFill};
 
 /// An object that a graph only keeps alive.
@@ -137,6 +137,6 @@ impl KernelLaunch {
 
     pub(super) fn submit(&self, stream: Stream) -> Result<()> {
         let launch = Launch::new(KernelRef::Loaded(&self.kernel), self.geometry, self.arguments());
-        stream.submit(Command::Launch(&Launch { cooperative: self.cooperative, ..launch }))
+        stream.launch(&Launch { cooperative: self.cooperative, ..launch })
     }
 }

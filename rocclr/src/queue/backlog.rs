@@ -128,14 +128,26 @@ impl Backlog {
         self.held.is_none_or(|limit| self.steps.len() <= limit / 2)
     }
 
+    /// Whether the next packet has nothing to wait for, but perhaps a ring or room on it.
+    #[inline(always)]
+    fn is_clear(&self) -> bool {
+        self.held.is_none() && !self.must_yield && self.engine.is_none() && self.dependencies.is_empty()
+    }
+
+    #[inline(always)]
+    fn has_room_now(&mut self) -> bool {
+        self.is_clear()
+            && !self.slot.device.is_lost()
+            && self.ring.as_mut().is_some_and(|ring| ring.has_room(1))
+    }
+
     /// Publishes packets that nothing holds up. False if they must go through [`submit`](Self::submit).
     ///
     /// # Safety
     /// Whatever the packets name must live until they complete.
     #[inline(always)]
     pub unsafe fn publish_at_once(&mut self, packets: &[Packet]) -> bool {
-        let is_clear =
-            self.held.is_none() && !self.must_yield && self.engine.is_none() && self.dependencies.is_empty();
+        let is_clear = self.is_clear();
         let Some(ring) = self.ring.as_mut().filter(|_| is_clear) else { return false };
         if !ring.has_room(packets.len() as u64) {
             return false;
@@ -150,20 +162,38 @@ impl Backlog {
     ///
     /// # Safety
     /// Whatever the step names must live until it completes.
+    #[inline(always)]
     pub unsafe fn submit(&mut self, step: Step) -> Result<()> {
+        // Events are common enough for their steps to be spared the general way.
+        match step {
+            Step::Signalled { number } if self.held.is_none() => self.note_signalled(number),
+            Step::Mark { number, is_timed, releases } if self.has_room_now() => {
+                self.mark(number, is_timed, releases)
+            }
+            _ => self.perform_or_hold(step)?,
+        }
+        // The fence has only just been numbered, so nobody can be following it.
+        self.slot.followers.publish_unseen(self.published_to_others());
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn perform_or_hold(&mut self, step: Step) -> Result<()> {
         if let Some(limit) = self.held {
             self.steps.push_back(step);
             if self.steps.len() > limit {
                 self.after_unlock().must_wait_for_backlog = true;
             }
-            return Ok(());
-        }
-        if let Outcome::Retry(step) = self.perform(step)? {
+        } else if let Outcome::Retry(step) = self.perform(step)? {
             self.steps.push_back(step);
         }
-        // The fence has only just been numbered, so nobody can be following it.
-        self.slot.followers.publish_unseen(self.published_to_others());
         Ok(())
+    }
+
+    #[inline]
+    fn note_signalled(&mut self, number: u64) {
+        self.tail = Tail::Fence(number);
+        self.published = number;
     }
 
     /// Goes on after what the timeline was held for has happened, perhaps on a ring that it has just been lent.
@@ -224,10 +254,7 @@ impl Backlog {
                 unsafe { self.lent_ring().fill_in(&arguments) }?;
                 self.publish_batch(packet);
             }
-            Step::Signalled { number } => {
-                self.tail = Tail::Fence(number);
-                self.published = number;
-            }
+            Step::Signalled { number } => self.note_signalled(number),
             Step::Mark { number, is_timed, releases } => self.mark(number, is_timed, releases),
             Step::Wait(_, fence) => self.dependencies.push(fence),
             Step::External { number, engine, start } => self.start_external(number, engine, start)?,

@@ -328,7 +328,7 @@ impl Encoder {
     }
 
     /// Numbers a fence, and submits the step that fires it.
-    #[inline]
+    #[inline(always)]
     fn issue(
         &mut self,
         fence: Arc<Fence>,

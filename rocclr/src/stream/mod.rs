@@ -245,21 +245,37 @@ impl Stream {
         }
     }
 
-    /// As [`submit`](Self::submit) and then [`point`](Self::point), in one packet where that can be.
+    /// As [`submit`](Self::submit). Most launches go straight to the timeline, with no [`Command`] built and taken apart.
     #[inline(always)]
-    pub fn submit_marked(self, command: Command) -> Result<Point> {
-        match command {
-            Command::Launch(launch @ Launch { cooperative: false, unordered: false, .. })
-                if !self.is_capturing() && !activity::is_observed() =>
-            {
-                let (end, prints_afterwards) = launch.submit_marked(self.joined_timeline()?, false)?;
-                if !prints_afterwards {
-                    return Ok(end.point);
-                }
+    pub fn launch(self, launch: &Launch) -> Result<()> {
+        if self.goes_straight(launch) {
+            return launch.submit(self.joined_timeline()?);
+        }
+        self.submit_launch(launch)
+    }
+
+    /// As [`launch`](Self::launch) and then [`point`](Self::point), in one packet where that can be.
+    #[inline(always)]
+    pub fn launch_marked(self, launch: &Launch) -> Result<Point> {
+        if self.goes_straight(launch) && !launch.unordered {
+            let (end, prints_afterwards) = launch.submit_marked(self.joined_timeline()?, false)?;
+            if !prints_afterwards {
+                return Ok(end.point);
             }
-            _ => self.submit(command)?,
+        } else {
+            self.submit_launch(launch)?;
         }
         self.point()
+    }
+
+    #[inline(always)]
+    fn goes_straight(self, launch: &Launch) -> bool {
+        !launch.cooperative && !self.is_capturing() && !activity::is_observed()
+    }
+
+    #[inline(never)]
+    fn submit_launch(self, launch: &Launch) -> Result<()> {
+        self.submit(Command::Launch(launch))
     }
 
     /// As [`submit`](Self::submit), with the times at which the device begins and ends the command. Not for a capture.
