@@ -37,6 +37,8 @@ pub struct Device {
     state: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
+pub type Runtime = Device;
+
 pub struct Info {
     pub chip: Chip,
 }
@@ -49,6 +51,7 @@ pub struct Policy {
     pub launch_arguments: ArgumentMemory,
 }
 
+#[derive(Clone, Copy)]
 pub struct ArgumentMemory;
 
 impl ArgumentMemory {
