@@ -42,6 +42,28 @@ impl Program {
         Ok(run(self.sandbox(Contender::Ours)?, &["--list"])?.stdout)
     }
 
+    /// What it prints. AMD's CLR sometimes crashes, and then gets further tries. We get none.
+    fn time(&self, contender: Contender, arguments: &[&str]) -> Result<String> {
+        const AMDS_FURTHER_TRIES: usize = 2;
+        let attempt = || {
+            let mut sandbox = self.sandbox(contender)?;
+            // The loader's log has done its job, and would slow a cold start.
+            sandbox.command.env_remove("LD_DEBUG");
+            Ok(run(sandbox, arguments)?.stdout)
+        };
+        if contender == Contender::Ours {
+            return attempt().context("clr-rs");
+        }
+        let mut outcome: Result<String> = attempt();
+        for _ in 0..AMDS_FURTHER_TRIES {
+            if outcome.is_err() {
+                eprintln!("AMD's CLR failed with {}, and runs again", arguments.join(" "));
+                outcome = attempt();
+            }
+        }
+        outcome.context("AMD's CLR")
+    }
+
     fn sandbox(&self, contender: Contender) -> Result<Sandbox> {
         let flags =
             ["--device", "null", "--runtime", if contender == Contender::Ours { "clr" } else { "amd" }];
@@ -81,11 +103,7 @@ impl Comparison {
         let mut comparison = Self::default();
         for _ in 0..rounds {
             for contender in [Contender::Ours, Contender::Amd, Contender::AmdOnOneCore] {
-                let mut sandbox = program.sandbox(contender)?;
-                // The loader's log has done its job, and would slow a cold start.
-                sandbox.command.env_remove("LD_DEBUG");
-                let who = if contender == Contender::Ours { "clr-rs" } else { "AMD's CLR" };
-                let output = run(sandbox, arguments).context(who)?.stdout;
+                let output = program.time(contender, arguments)?;
                 for (name, value, unit) in output.lines().filter_map(table::parse_line) {
                     comparison.samples[contender as usize].add(name, value);
                     comparison.units.insert(name.to_owned(), unit.to_owned());
