@@ -7,9 +7,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use platform_pal::ffi::guard;
+use spinner::Spinner;
 
 use super::fence::Fence;
 use super::inbox::Inbox;
@@ -127,16 +128,19 @@ impl Watcher {
     }
 
     fn watch(self: Arc<Self>) {
-        let mut last_event = Instant::now();
+        let mut spinner = Spinner::start(SPIN);
+        let mut may_spin = true;
         loop {
             let has_news = self.inbox.take_news();
             let has_woken = self.look();
             if has_news || has_woken {
-                last_event = Instant::now();
+                spinner = Spinner::start(SPIN);
+                may_spin = true;
             }
             let never_sleeps =
                 self.runtime.devices().iter().any(|device| device.wait_mode() == WaitMode::Spin);
-            match self.rest(never_sleeps || last_event.elapsed() < SPIN) {
+            match self.rest(never_sleeps || may_spin) {
+                None if may_spin => may_spin = spinner.spin(),
                 None => thread::yield_now(),
                 Some(Rest::UntilNews) => self.inbox.sleep(None),
                 Some(Rest::Nap) => self.inbox.sleep(Some(NAP)),

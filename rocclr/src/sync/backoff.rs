@@ -1,7 +1,9 @@
 //! How long a waiting thread stays awake.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use spinner::Spinner;
 
 use super::rank;
 
@@ -18,10 +20,7 @@ pub enum WaitMode {
 }
 
 /// Paces one wait.
-pub struct Backoff {
-    start: Instant,
-    spin_for: Duration,
-}
+pub struct Backoff(Spinner);
 
 impl Backoff {
     const LONGEST_SLEEP: Duration = Duration::from_millis(5);
@@ -34,22 +33,18 @@ impl Backoff {
             WaitMode::Spin => Duration::MAX,
             WaitMode::Sleep => Duration::from_micros(50),
         };
-        Self { start: Instant::now(), spin_for }
+        Self(Spinner::start(spin_for))
     }
 
-    /// Yields, unless the wait has gone on long enough that the caller should sleep.
+    /// Lets a moment pass. False when the caller should sleep instead.
     pub fn spin(&self) -> bool {
-        let spins = self.start.elapsed() < self.spin_for;
-        if spins {
-            thread::yield_now();
-        }
-        spins
+        self.0.spin()
     }
 
     /// For a condition that nothing announces. Oversleeps by at most an eighth of the wait.
     pub fn pause(&self) {
         if !self.spin() {
-            thread::sleep((self.start.elapsed() / 8).min(Self::LONGEST_SLEEP));
+            thread::sleep((self.0.elapsed() / 8).min(Self::LONGEST_SLEEP));
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use spinner::Spinner;
 
 use crate::os;
 
@@ -43,22 +45,16 @@ impl Wakeup {
     }
 
     fn wait_slowly<T>(&self, policy: WaitPolicy, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
-        let start = Instant::now();
+        let spinner = Spinner::start(policy.spin.min(policy.timeout.unwrap_or(Duration::MAX)));
+        if !policy.spin.is_zero()
+            && let Some(value) = spin(&spinner, &mut ready)
+        {
+            return Some(value);
+        }
         loop {
-            let waited = start.elapsed();
+            let waited = spinner.elapsed();
             if policy.timeout.is_some_and(|timeout| waited >= timeout) {
                 return ready();
-            }
-            if waited < policy.spin {
-                for _ in 0..32 {
-                    if let Some(value) = ready() {
-                        return Some(value);
-                    }
-                    std::hint::spin_loop();
-                }
-                // The thread we wait for may need this very core.
-                std::thread::yield_now();
-                continue;
             }
             let generation = self.generation.load(SeqCst);
             self.has_sleepers.store(true, SeqCst);
@@ -69,4 +65,17 @@ impl Wakeup {
             os::futex_wait(&self.generation, generation, left.into_iter().chain(policy.poll).min());
         }
     }
+}
+
+/// Looks several times between two yields, since a look costs far less than a yield.
+pub(crate) fn spin<T>(spinner: &Spinner, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+    spinner.until(|| {
+        for _ in 0..32 {
+            if let Some(value) = ready() {
+                return Some(value);
+            }
+            std::hint::spin_loop();
+        }
+        None
+    })
 }

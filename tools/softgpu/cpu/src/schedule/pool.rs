@@ -5,7 +5,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, Once};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use spinner::Spinner;
 
 use super::signals;
 
@@ -65,14 +67,7 @@ pub fn share(work: &dyn Work, owner: impl FnOnce(&mut dyn FnMut(usize))) {
 }
 
 fn spin_until(done: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while !done() {
-        if start.elapsed() > SPIN {
-            return false;
-        }
-        std::thread::yield_now();
-    }
-    true
+    Spinner::start(SPIN).until(|| done().then_some(())).is_some()
 }
 
 impl Pool {

@@ -9,12 +9,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use spinner::Spinner;
 
 use super::ahead::Turn;
 use super::{Halt, Processor, guarded};
 use crate::completions::FENCE_POLL_PERIOD;
-use crate::wakeup::WaitPolicy;
+use crate::wakeup::{self, WaitPolicy};
 use crate::{Device, Result, lock, os};
 
 /// How long the thread stays awake after the last packet or fence. A launch that finds it asleep takes ten times as
@@ -69,14 +71,7 @@ fn serve_hand_overs(device: &Device, hand_overs: &Receiver<HandOver>) {
 }
 
 fn receive(hand_overs: &Receiver<HandOver>, spin: Duration) -> Option<HandOver> {
-    let start = Instant::now();
-    while start.elapsed() < spin {
-        if let Ok(hand_over) = hand_overs.try_recv() {
-            return Some(hand_over);
-        }
-        thread::yield_now();
-    }
-    hand_overs.recv().ok()
+    Spinner::start(spin).until(|| hand_overs.try_recv().ok()).or_else(|| hand_overs.recv().ok())
 }
 
 /// The state of the feeder's thread.
@@ -106,8 +101,8 @@ impl Device {
         let wakeup = &self.completions.wakeup;
         let mut state = FeederLoop { device: self, queues: Vec::new(), seen: [0; 2], must_poll: false };
         loop {
-            let awake = WaitPolicy { spin: linger, poll: None, timeout: Some(linger) };
-            let mut has_moved = wakeup.wait(awake, || state.run_round(false).then_some(())).is_some();
+            let spinner = Spinner::start(linger);
+            let mut has_moved = wakeup::spin(&spinner, || state.run_round(false).then_some(())).is_some();
             while !has_moved {
                 let polled = state.must_poll;
                 let asleep = WaitPolicy {
