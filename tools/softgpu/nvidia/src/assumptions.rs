@@ -1,4 +1,4 @@
-//! What compiled code takes for granted about a dispatch, and checks no more.
+//! What compiled code assumes about a dispatch, so that it need not test it at run time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,18 +6,19 @@ use softgpu_engine::Dispatch;
 
 use crate::bounds::MAX_ALIGNMENT;
 
-/// After so many compilations of a kernel, the next assumes alignment to words at most. After twice as many, none.
-const PATIENCE: usize = 3;
+/// After this many compilations of a kernel, pointers are assumed to be aligned to words at most. After twice as many,
+/// to nothing.
+const COMPILATIONS_PER_ALIGNMENT: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assumptions {
     /// What the kernarg words at these offsets are multiples of.
     pub alignments: BTreeMap<u32, u32>,
-    /// The group has at least this much.
+    /// The group has at least this much LDS.
     pub lds_bytes: u32,
-    /// And no more.
+    /// Whether it has exactly `lds_bytes`.
     pub lds_is_exact: bool,
-    /// A lane needs at most this much.
+    /// A lane needs at most this much scratch.
     pub scratch_bytes: u32,
 }
 
@@ -41,8 +42,9 @@ impl Assumptions {
     }
 
     pub fn hold_for(&self, dispatch: &Dispatch) -> bool {
-        (self.lds_bytes == lds_bytes(dispatch)
-            || (self.lds_bytes < lds_bytes(dispatch) && !self.lds_is_exact))
+        let lds = lds_bytes(dispatch);
+        let has_lds = if self.lds_is_exact { lds == self.lds_bytes } else { lds >= self.lds_bytes };
+        has_lds
             && self.scratch_bytes >= dispatch.packet.private_segment_size
             && self
                 .alignments
@@ -50,9 +52,14 @@ impl Assumptions {
                 .all(|(&offset, &assumed)| assumed <= alignment(dispatch.kernargs, offset))
     }
 
-    /// Gives way to `earlier` by more than is needed, so that a kernel is compiled only a few times.
+    /// Weakens these so that they also cover what `earlier` did, and by more than that takes, so that a kernel whose
+    /// launches vary is compiled only a few times.
     pub fn weaken(&mut self, earlier: &Self, compilations: usize) {
-        let most = [MAX_ALIGNMENT, 4].get(compilations / PATIENCE).copied().unwrap_or(1);
+        let most = match compilations / COMPILATIONS_PER_ALIGNMENT {
+            0 => MAX_ALIGNMENT,
+            1 => 4,
+            _ => 1,
+        };
         for (assumed, &before) in self.alignments.values_mut().zip(earlier.alignments.values()) {
             *assumed = most.min(before).min(*assumed);
         }

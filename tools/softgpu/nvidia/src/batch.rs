@@ -83,17 +83,20 @@ impl Batch {
     }
 
     fn start(&mut self) -> Result<(), DriverError> {
-        let mut outcome = Ok(0);
-        while let Ok(done) = outcome
-            && done < self.launches.len()
-        {
-            outcome = self.start_some(done).map(|count| done + count);
-        }
+        let outcome = self.start_each();
         self.clear();
-        outcome.map(drop)
+        outcome
     }
 
-    /// Starts as many launches from `first` on as one call can, and gives their number.
+    fn start_each(&mut self) -> Result<(), DriverError> {
+        let mut done = 0;
+        while done < self.launches.len() {
+            done += self.start_some(done)?;
+        }
+        Ok(())
+    }
+
+    /// Starts as many launches from `first` on as one call can, and returns their number.
     fn start_some(&mut self, first: usize) -> Result<usize, DriverError> {
         let launches = &self.launches[first..];
         let chainable = launches.iter().take_while(|launch| !launch.grid.cooperative).count();
@@ -149,7 +152,7 @@ struct Chain {
     graph: Handle,
     instance: Handle,
     nodes: Vec<Handle>,
-    /// The code that the graph's nodes name, and then that of the instance's.
+    /// Keeps alive the code that the graph's nodes name, and after it the code that the instance's nodes name now.
     code: Vec<Arc<Variant>>,
 }
 
@@ -168,7 +171,10 @@ impl Chain {
         let code = code.collect();
         let mut chain = Self { card: card.clone(), graph, instance: Handle::NULL, nodes: Vec::new(), code };
         for node in nodes {
-            let (previous, count) = chain.nodes.last().map_or((ptr::null(), 0), |it| (ptr::from_ref(it), 1));
+            let (previous, count) = match chain.nodes.last() {
+                Some(last) => (ptr::from_ref(last), 1),
+                None => (ptr::null(), 0),
+            };
             let mut added = Handle::NULL;
             // SAFETY: the caller vouches for the node, and the one before it is in this graph.
             unsafe { call!(driver, cuGraphAddKernelNode_v2(&mut added, graph, previous, count, node)) }?;

@@ -63,7 +63,8 @@ impl<'a> Bounds<'a> {
     pub fn new(function: &'a Function, waves: u32, arguments: &'a BTreeMap<u32, u32>) -> Self {
         let mut bounds = Self { function, waves, arguments, known: vec![None; function.nodes.len()] };
         let mut changed = true;
-        while std::mem::take(&mut changed) {
+        while changed {
+            changed = false;
             for (id, block) in function.block_ids().zip(&function.blocks) {
                 for &value in &block.body {
                     bounds.known[value.index()] = Some(bounds.derive(value, |operand| bounds.of(operand)));
@@ -104,18 +105,21 @@ impl<'a> Bounds<'a> {
         parts.fold(Bound::exactly(i64::from(access.constant) as u64), Bound::plus)
     }
 
+    /// Adds the upper limits that follow for values if `condition` has the given truth.
     fn find_limits(&self, condition: Value, truth: bool, depth: u32, limits: &mut Vec<(Value, u64)>) {
         let Some(depth) = depth.checked_sub(1) else { return };
         match (self.function[condition].op, truth) {
             (Op::Unary(Unary::Not, inner), _) => self.find_limits(inner, !truth, depth, limits),
             (Op::Binary(Binary::And, a, b), true) | (Op::Binary(Binary::Or, a, b), false) => {
-                [a, b].into_iter().for_each(|side| self.find_limits(side, truth, depth, limits));
+                self.find_limits(a, truth, depth, limits);
+                self.find_limits(b, truth, depth, limits);
             }
             (Op::Compare(op, a, b), _) => {
-                let is_natural = self.of(a).either(self.of(b)).max < self.function[a].ty.width.sign_bit();
+                let are_non_negative =
+                    self.of(a).either(self.of(b)).max < self.function[a].ty.width.sign_bit();
                 let is_strict = match op {
                     Compare::ULt | Compare::ULe => op == Compare::ULt,
-                    Compare::SLt | Compare::SLe if is_natural => op == Compare::SLt,
+                    Compare::SLt | Compare::SLe if are_non_negative => op == Compare::SLt,
                     Compare::Eq if truth => false,
                     _ => return,
                 };
@@ -126,6 +130,7 @@ impl<'a> Bounds<'a> {
         }
     }
 
+    /// The value's bound, narrowed by the `limits` on it and on its operands.
     fn limited(&self, value: Value, limits: &[(Value, u64)], depth: u32) -> Bound {
         let bound = match self.function[value].op {
             Op::Binary(..) if depth > 0 => {
@@ -137,6 +142,7 @@ impl<'a> Bounds<'a> {
         Bound { max: own.fold(bound.max, |max, &(_, limit)| max.min(limit)), ..bound }
     }
 
+    /// The bound of an operation's result, from those that `of` gives for its operands.
     fn derive(&self, value: Value, of: impl Fn(Value) -> Bound) -> Bound {
         let Self { function, waves, arguments, .. } = *self;
         let width = function[value].ty.width;
@@ -227,6 +233,7 @@ pub fn pointer_arguments(function: &Function) -> BTreeSet<u32> {
     words
 }
 
+/// The kernarg words that these accesses' addresses are sums of, or with `through_products` also multiples of.
 fn arguments_behind(
     function: &Function,
     accesses: impl Iterator<Item = Access>,
@@ -237,9 +244,10 @@ fn arguments_behind(
         accesses.flat_map(|access| [Some(access.base), access.offset]).flatten().collect();
     let (mut seen, mut offsets) = (vec![false; function.nodes.len()], BTreeSet::new());
     while let Some(value) = pending.pop() {
-        if std::mem::replace(&mut seen[value.index()], true) {
+        if seen[value.index()] {
             continue;
         }
+        seen[value.index()] = true;
         match function[value].op {
             Op::Binary(Binary::Add | Binary::Sub, a, b) | Op::Select(_, a, b) => pending.extend([a, b]),
             Op::Pack(low, _) | Op::Convert(Convert::Low, low) => pending.push(low),

@@ -40,6 +40,7 @@ pub struct Card {
     pub name: String,
     pub multiprocessors: u32,
     pub clock_mhz: u32,
+    /// The most shared memory that a block can have, in bytes.
     pub shared_limit: u32,
     pub native_host_atomics: bool,
     pub is_ampere_or_later: bool,
@@ -183,9 +184,12 @@ impl Stream {
     }
 
     /// Queues a copy to device memory. `bytes` must not be pinned: the driver then reads them before it returns.
-    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
+    ///
+    /// # Safety
+    /// The range at `address` must be device memory. The driver takes an address that it does not know for the host's.
+    pub unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
         let (source, size) = (bytes.as_ptr() as u64, bytes.len() as u64);
-        // SAFETY: the source is readable, and the driver checks device ranges.
+        // SAFETY: the source is readable, and the caller vouches for the target.
         unsafe { call!(self.enter(), cuMemcpyAsync(address, source, size, self.handle)) }
     }
 
@@ -227,6 +231,7 @@ impl Drop for Stream {
     }
 }
 
+/// The shape of one launch, in CUDA's terms.
 #[derive(Clone, Copy)]
 pub struct Grid {
     pub blocks: [u32; 3],

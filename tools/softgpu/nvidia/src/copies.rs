@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use softgpu_engine::{CopyStream, Fault, FaultKind, Fence, Result};
 
-use crate::Shared;
 use crate::card::Stream;
 use crate::driver::DriverError;
+use crate::state::EngineState;
 
-pub struct Copies {
-    shared: Arc<Shared>,
+pub struct CardCopyStream {
+    engine: Arc<EngineState>,
     stream: Stream,
 }
 
-impl Copies {
-    pub fn new(shared: &Arc<Shared>) -> Result<Self> {
-        Ok(Self { shared: shared.clone(), stream: Stream::new(&shared.card)? })
+impl CardCopyStream {
+    pub fn new(engine: &Arc<EngineState>) -> Result<Self> {
+        Ok(Self { engine: engine.clone(), stream: Stream::new(&engine.card)? })
     }
 }
 
@@ -23,13 +23,13 @@ fn fault(error: DriverError) -> Fault {
     Fault::new(FaultKind::Engine, error.to_string())
 }
 
-impl softgpu_engine::Stream for Copies {
+impl softgpu_engine::Stream for CardCopyStream {
     fn fence(&mut self) -> Result<Arc<dyn Fence>, Fault> {
-        self.shared.fences.record(&self.stream).map_err(fault)
+        self.engine.fences.record(&self.stream).map_err(fault)
     }
 
     fn wait(&mut self, fence: &dyn Fence) -> Result<(), Fault> {
-        self.shared.fences.wait(&self.stream, fence).map_err(fault)
+        self.engine.fences.wait(&self.stream, fence).map_err(fault)
     }
 
     fn flush(&mut self) -> Result<(), Fault> {
@@ -41,7 +41,7 @@ impl softgpu_engine::Stream for Copies {
     }
 }
 
-impl CopyStream for Copies {
+impl CopyStream for CardCopyStream {
     unsafe fn copy_rows(
         &mut self,
         destination: (u64, u64),
@@ -50,7 +50,7 @@ impl CopyStream for Copies {
         rows: u64,
     ) -> Result<(), Fault> {
         // SAFETY: the caller keeps both sides until the stream has got past the copy.
-        unsafe { self.shared.memory.start_copy(&self.stream, destination, source, width, rows) }
+        unsafe { self.engine.memory.start_copy(&self.stream, destination, source, width, rows) }
             .map_err(fault)
     }
 }

@@ -5,8 +5,6 @@ use std::{fmt, ptr};
 
 use libloading::Library;
 
-use crate::memory::imports::{ExternalRange, ExternalSource};
-
 const LIBRARY: &str = "libcuda.so.1";
 
 /// A `CUresult`.
@@ -106,6 +104,37 @@ pub struct RowCopy {
     pub destination: Rows,
     pub width: u64,
     pub rows: u64,
+}
+
+/// `CUDA_EXTERNAL_MEMORY_HANDLE_DESC`.
+#[repr(C)]
+pub struct ExternalSource {
+    kind: c_int,
+    padding: u32,
+    descriptor: c_int,
+    other_handles: [u32; 3],
+    size: u64,
+    unused: [u32; 17],
+}
+
+impl ExternalSource {
+    pub const fn opaque_file(descriptor: c_int, size: u64) -> Self {
+        Self { kind: 1, padding: 0, descriptor, other_handles: [0; _], size, unused: [0; _] }
+    }
+}
+
+/// `CUDA_EXTERNAL_MEMORY_BUFFER_DESC`.
+#[repr(C)]
+pub struct ExternalRange {
+    offset: u64,
+    size: u64,
+    unused: [u32; 17],
+}
+
+impl ExternalRange {
+    pub const fn first_bytes(size: u64) -> Self {
+        Self { offset: 0, size, unused: [0; _] }
+    }
 }
 
 /// `CUDA_KERNEL_NODE_PARAMS_v2`.

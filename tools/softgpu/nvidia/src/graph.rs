@@ -1,4 +1,4 @@
-//! How a function's blocks and values refer to each other.
+//! A function's control flow and the uses of its values, with the small analyses that several passes share.
 
 use std::collections::HashSet;
 
@@ -22,16 +22,22 @@ impl Graph {
         for (id, block) in function.block_ids().zip(&function.blocks) {
             let mut note_use = |value: Value| {
                 let users = &mut graph.users[value.index()];
-                users.extend(Some(id).filter(|id| users.last() != Some(id)));
+                if users.last() != Some(&id) {
+                    users.push(id);
+                }
             };
             for &value in block.parameters.iter().chain(&block.body) {
                 graph.homes[value.index()] = id;
                 function[value].op.for_each_operand(&mut note_use);
             }
-            block.terminator.operand().into_iter().for_each(&mut note_use);
+            if let Some(operand) = block.terminator.operand() {
+                note_use(operand);
+            }
             for edge in block.terminator.edges() {
                 graph.predecessors[edge.target.index()].push(id);
-                edge.arguments.iter().copied().for_each(&mut note_use);
+                for &argument in &edge.arguments {
+                    note_use(argument);
+                }
             }
         }
         graph
@@ -72,10 +78,11 @@ impl Graph {
     }
 
     /// The block that defines a value.
-    pub fn home(&self, value: Value) -> BlockId {
+    pub fn defining_block(&self, value: Value) -> BlockId {
         self.homes[value.index()]
     }
 
+    /// The blocks that use a value.
     pub fn users(&self, value: Value) -> &[BlockId] {
         &self.users[value.index()]
     }
@@ -86,6 +93,27 @@ pub fn is_lane_wise(op: Op) -> bool {
     use Op::*;
     let is_float_only = matches!(op, Fma(..) | Directed(..) | Approximate(..));
     is_float_only || matches!(op, Unary(..) | Binary(..) | Compare(..) | Select(..) | Convert(..) | Pack(..))
+}
+
+/// If the same lane-wise operation makes all of these values, returns a list for each of its operands, with that operand
+/// of every value.
+pub fn operands_if_alike(function: &Function, values: &[Value]) -> Option<Vec<Vec<Value>>> {
+    // The operation with each operand replaced by its width, so that two can be compared.
+    let shape = |value: Value| {
+        let mut op = function[value].op;
+        op.for_each_operand_mut(|operand| *operand = Value(function[*operand].ty.width.bits()));
+        op
+    };
+    if !is_lane_wise(shape(values[0])) || values.iter().any(|&value| shape(value) != shape(values[0])) {
+        return None;
+    }
+    let mut operands: Vec<Vec<Value>> = Vec::new();
+    function[values[0]].op.for_each_operand(|_| operands.push(Vec::new()));
+    for &value in values {
+        let mut lists = operands.iter_mut();
+        function[value].op.for_each_operand(|operand| lists.next().expect("they are alike").push(operand));
+    }
+    Some(operands)
 }
 
 /// Whether this is how the lifter spells the work-item's number in its group.

@@ -9,12 +9,14 @@ use crate::assumptions::Assumptions;
 use crate::card::Card;
 use crate::loading::{Code, Loader};
 use crate::program::{GroupShape, Lifter, Program, stored_functions};
-use crate::ptx::{self, Needs, Target};
+use crate::ptx::{self, Needs};
+use crate::target::Target;
 
 /// A kernel compiled under some assumptions.
 pub struct Variant {
     pub code: Code,
     pub needs: Needs,
+    /// Names it in a fault report.
     pub number: u32,
     assumptions: Assumptions,
 }
@@ -46,7 +48,8 @@ pub struct Kernels {
     lifter: Box<Lifter>,
     images: Mutex<Vec<Arc<CodeImage>>>,
     compiled: RwLock<HashMap<Key, Arc<Compiled>>>,
-    /// The kernels that hold code from wherever a function pointer may lead, or are still being lifted.
+    /// The kernels that call through function pointers, or are still being lifted and so may. Their code includes every
+    /// function that such a pointer could reach, so it goes stale when other code objects come or go.
     jumping: Mutex<HashSet<Key>>,
     /// Each variant's kernel and its offset, by number.
     names: Mutex<Vec<(String, u64)>>,
@@ -54,8 +57,15 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn new(card: &Arc<Card>, loader: &Arc<Loader>, lifter: Box<Lifter>) -> Self {
-        let (images, compiled, jumping, names) = Default::default();
-        Self { card: card.clone(), loader: loader.clone(), lifter, images, compiled, jumping, names }
+        Self {
+            card: card.clone(),
+            loader: loader.clone(),
+            lifter,
+            images: Mutex::default(),
+            compiled: RwLock::default(),
+            jumping: Mutex::default(),
+            names: Mutex::default(),
+        }
     }
 
     pub fn load(&self, image: &Arc<CodeImage>) {
@@ -70,6 +80,7 @@ impl Kernels {
         self.forget(|key| key.image == image.address);
     }
 
+    /// Forgets the kernels in `jumping`, if `image` has functions that their pointers could reach.
     fn forget_jumps_if_reaching(&self, image: &CodeImage) {
         let jumping = &mut *self.jumping.lock().unwrap();
         if !jumping.is_empty() && stored_functions(image).next().is_some() {

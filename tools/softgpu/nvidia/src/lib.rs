@@ -1,14 +1,18 @@
 //! The software GPU's executor for NVIDIA cards: it writes the IR as PTX, and runs that through the CUDA driver.
 //!
-//! A dispatch goes through [`program`] (lifting), [`matrices`] (layouts for the tensor cores), [`divergence`] (masks
-//! back to branches) and [`ptx`], none of which needs a card. [`kernels`] keeps what the driver has compiled, and
-//! [`queue`] launches it, alone or in a [`batch`]. The device orders queues and [`copies`] by [`fence`]s.
+//! Translating a kernel needs no card. It goes through [`program`] (lifting), [`matrices`] (layouts for the tensor
+//! cores), [`divergence`] (EXEC masks back to branches) and [`ptx`].
+//!
+//! Running it does. [`kernels`] keeps what the driver has compiled, [`loading`] gets that into a context, and [`queue`]
+//! launches it, alone or in a [`batch`]. The device orders queues and [`copies`] by [`fence`]s. Kernels call on the host
+//! through the [`mailbox`].
 
 pub mod assumptions;
 mod batch;
 mod bounds;
 mod card;
 mod copies;
+mod device_kernargs;
 pub mod divergence;
 mod driver;
 mod fence;
@@ -23,62 +27,36 @@ mod parameters;
 pub mod program;
 pub mod ptx;
 mod queue;
-mod spill;
+mod state;
+pub mod target;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use softgpu_engine::{CodeImage, CopyStream, DeviceMemory, Engine, Properties, QueueContext, Result};
 
-use self::card::Card;
-use self::fence::Fences;
-use self::kernels::Kernels;
-use self::loading::Loader;
-use self::mailbox::PostOffice;
-use self::memory::Memory;
 pub use self::parameters::ATOMICS;
 use self::program::Lifter;
+use self::state::EngineState;
 
 /// Opens the first card that the CUDA driver shows.
 pub fn open() -> Result<Box<dyn Engine>> {
     open_with(Box::new(softgpu_ir::lift))
 }
 
+/// The same with another source of IR, for tests on a card.
 pub fn open_with(lifter: Box<Lifter>) -> Result<Box<dyn Engine>> {
-    let card = Card::open()?;
-    let memory = Arc::new(Memory::new(&card)?);
-    let loader = Loader::new(&card);
-    let kernels = Kernels::new(&card, &loader, lifter);
-    let post_office = PostOffice::new(&memory)?;
-    Ok(Box::new(Nvidia(Arc::new(Shared {
-        fences: Fences::new(&card),
-        card,
-        memory,
-        kernels,
-        loader,
-        post_office,
-        dispatches: AtomicU64::new(0),
-    }))))
+    Ok(Box::new(Nvidia(Arc::new(EngineState::new(lifter)?))))
 }
 
-/// What the engine and its queues share.
-struct Shared {
-    card: Arc<Card>,
-    memory: Arc<Memory>,
-    fences: Arc<Fences>,
-    kernels: Kernels,
-    loader: Arc<Loader>,
-    post_office: PostOffice,
-    dispatches: AtomicU64,
-}
-
-struct Nvidia(Arc<Shared>);
+struct Nvidia(Arc<EngineState>);
 
 impl Engine for Nvidia {
     fn properties(&self) -> Properties {
         let card = &self.0.card;
         Properties {
             name: card.name.clone(),
+            // Runtimes halve this to count a Radeon's workgroup processors, so it must be even.
             compute_units: (card.multiprocessors & !1).max(2),
             clock_mhz: card.clock_mhz,
             host_atomics: true,
@@ -104,7 +82,7 @@ impl Engine for Nvidia {
     }
 
     fn create_copy_stream(&self) -> Option<Result<Box<dyn CopyStream>>> {
-        Some(copies::Copies::new(&self.0).map(|copies| Box::new(copies) as _))
+        Some(copies::CardCopyStream::new(&self.0).map(|copies| Box::new(copies) as _))
     }
 
     fn statistics(&self) -> Vec<(&'static str, u64)> {

@@ -16,11 +16,11 @@ use crate::driver::{Driver, DriverError, Handle, call};
 use crate::ptx::ENTRY;
 
 /// How long launches are held back for running kernels to end.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// After that was in vain, the same kernel is probably still running. For a while, loads only take a look.
-const SHORT_PATIENCE: Duration = Duration::from_millis(1);
-const RESPITE: Duration = Duration::from_secs(10);
-const NAP: Duration = Duration::from_micros(50);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
+/// Once that wait has timed out, the same kernel is probably still running, so for a while loads wait only this long.
+const SHORT_IDLE_TIMEOUT: Duration = Duration::from_millis(1);
+const SHORT_TIMEOUT_PERIOD: Duration = Duration::from_secs(10);
+const POLL_PERIOD: Duration = Duration::from_micros(50);
 
 /// Compiled PTX that holds one kernel.
 pub struct Code {
@@ -33,7 +33,7 @@ pub struct Code {
 
 pub struct Loader {
     card: Arc<Card>,
-    /// Held throughout a load. It has the time of the latest that gave up.
+    /// Held throughout a load. It holds the time at which a load last timed out.
     loading: Mutex<Option<Instant>>,
     is_loading: AtomicBool,
     /// How many threads are launching a kernel in the primary context.
@@ -145,19 +145,20 @@ impl Loader {
 
     /// Loads the code into the primary context, unless that stays busy. Says whether it did.
     pub fn load(&self, code: &Code) -> Result<bool, DriverError> {
-        let gave_up = &mut *self.loading.lock().unwrap();
+        let timed_out_at = &mut *self.loading.lock().unwrap();
         if code.function().is_some() {
             return Ok(true);
         }
-        let is_in_respite = gave_up.is_some_and(|at| at.elapsed() < RESPITE);
+        let has_timed_out_lately = timed_out_at.is_some_and(|at| at.elapsed() < SHORT_TIMEOUT_PERIOD);
         self.is_loading.store(true, SeqCst);
-        let loaded = if self.await_idle(if is_in_respite { SHORT_PATIENCE } else { PATIENCE }) {
-            *gave_up = None;
+        let loaded = if self.await_idle(if has_timed_out_lately { SHORT_IDLE_TIMEOUT } else { IDLE_TIMEOUT })
+        {
+            *timed_out_at = None;
             self.unload_unused();
             self.function_in(self.card.enter(), code).map(|function| code.function.set(function).is_ok())
         } else {
-            if !is_in_respite {
-                *gave_up = Some(Instant::now());
+            if !has_timed_out_lately {
+                *timed_out_at = Some(Instant::now());
             }
             Ok(false)
         };
@@ -165,15 +166,15 @@ impl Loader {
         loaded
     }
 
-    fn await_idle(&self, patience: Duration) -> bool {
+    fn await_idle(&self, timeout: Duration) -> bool {
         let start = Instant::now();
         // After a fault nothing runs, and the load will say so.
         let is_idle = |stream: &Arc<Stream>| stream.is_idle().unwrap_or(true);
         while self.launching.load(SeqCst) != 0 || !self.streams.lock().unwrap().iter().all(is_idle) {
-            if start.elapsed() > patience {
+            if start.elapsed() > timeout {
                 return false;
             }
-            thread::sleep(NAP);
+            thread::sleep(POLL_PERIOD);
         }
         true
     }
@@ -189,7 +190,10 @@ impl Loader {
     /// An idle spare context with the code loaded, as its stream and the kernel there.
     pub fn take_spare(&self, code: &Code) -> Result<(Stream, Handle), DriverError> {
         let idle = self.spares.lock().unwrap().pop();
-        let stream = idle.map_or_else(|| Stream::in_new_context(&self.card), Ok)?;
+        let stream = match idle {
+            Some(stream) => stream,
+            None => Stream::in_new_context(&self.card)?,
+        };
         code.is_in_a_spare.store(true, Relaxed);
         let function = self.function_in(stream.enter(), code)?;
         Ok((stream, function))
@@ -199,7 +203,8 @@ impl Loader {
         self.spares.lock().unwrap().push(idle);
     }
 
-    /// Does all that a launch in the current context would need that context idle for.
+    /// Loads the kernel into the current context. It also raises the context's stack limit if need be, which the first
+    /// launch would otherwise do, waiting for the context to fall idle.
     fn function_in(&self, driver: &Driver, code: &Code) -> Result<Handle, DriverError> {
         const LOCAL_BYTES: c_int = 3;
         const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;

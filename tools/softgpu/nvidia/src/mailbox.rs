@@ -16,8 +16,8 @@ use crate::memory::{Allocation, Memory};
 use crate::parameters::{ATOMICS, Mailbox, SLOTS, Slot, Stop, state};
 
 /// Requests come in bursts, so the thread stays awake this long after one.
-const EAGER: Duration = Duration::from_micros(500);
-const NAP: Duration = Duration::from_micros(100);
+const SPIN_AFTER_REQUEST: Duration = Duration::from_micros(500);
+const POLL_PERIOD: Duration = Duration::from_micros(100);
 
 pub type InterruptHandler = Arc<dyn Fn(u32) + Send + Sync>;
 
@@ -25,7 +25,8 @@ pub type InterruptHandler = Arc<dyn Fn(u32) + Send + Sync>;
 #[repr(C, align(4096))]
 struct Pages(Mailbox);
 
-struct Shared {
+/// What the server's thread works on.
+struct ServerState {
     pages: Box<Pages>,
     memory: Arc<Memory>,
     /// By the queue's address.
@@ -34,8 +35,8 @@ struct Shared {
     closed: AtomicBool,
 }
 
-pub struct PostOffice {
-    shared: Arc<Shared>,
+pub struct MailboxServer {
+    server: Arc<ServerState>,
     thread: Option<JoinHandle<()>>,
     pub slot_locks: Allocation,
 }
@@ -48,8 +49,8 @@ pub struct Report {
     pub detail: u32,
 }
 
-/// Keeps the mailbox served.
-pub struct Listening(Arc<Shared>);
+/// While one exists, the server polls the mailbox.
+pub struct Listening(Arc<ServerState>);
 
 impl Drop for Listening {
     fn drop(&mut self) {
@@ -57,77 +58,87 @@ impl Drop for Listening {
     }
 }
 
-impl PostOffice {
+impl MailboxServer {
     pub fn new(memory: &Arc<Memory>) -> Result<Self> {
         let slot_locks = Allocation::zeroed(memory, 4 * SLOTS as u64)?;
         // SAFETY: the mailbox is atomic integers throughout, for which zero is valid.
         let pages = unsafe { Box::<Pages>::new_zeroed().assume_init() };
         memory.pin(&raw const *pages as u64, size_of::<Pages>() as u64)?;
-        let shared = Arc::new(Shared {
+        let server = Arc::new(ServerState {
             pages,
             memory: memory.clone(),
             handlers: Mutex::default(),
             listeners: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
         });
-        let server = shared.clone();
-        let thread = thread::Builder::new().name("softgpu-mailbox".into()).spawn(move || server.serve());
+        let for_thread = server.clone();
+        let thread = thread::Builder::new().name("softgpu-mailbox".into()).spawn(move || for_thread.serve());
         let thread = thread.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
-        Ok(Self { shared, thread: Some(thread), slot_locks })
+        Ok(Self { server, thread: Some(thread), slot_locks })
     }
 
     pub fn address(&self) -> u64 {
-        &raw const self.shared.pages.0 as u64
+        &raw const self.server.pages.0 as u64
     }
 
     pub fn set_handler(&self, queue: u64, handler: Option<InterruptHandler>) {
-        let handlers = &mut *self.shared.handlers.lock().unwrap();
-        handlers.remove(&queue);
-        handlers.extend(handler.map(|handler| (queue, handler)));
+        let mut handlers = self.server.handlers.lock().unwrap();
+        match handler {
+            Some(handler) => handlers.insert(queue, handler),
+            None => handlers.remove(&queue),
+        };
     }
 
     pub fn listen(&self) -> Listening {
-        self.shared.listeners.fetch_add(1, Relaxed);
+        self.server.listeners.fetch_add(1, Relaxed);
         self.wake();
-        Listening(self.shared.clone())
+        Listening(self.server.clone())
     }
 
     pub fn report(&self) -> Option<Report> {
         let [code, kernel_number, offset, detail] =
-            self.shared.pages.0.report.each_ref().map(|word| word.load(Acquire));
+            self.server.pages.0.report.each_ref().map(|word| word.load(Acquire));
         Some(Report { stop: Stop::from_code(code)?, kernel_number, offset, detail })
     }
 
     fn wake(&self) {
-        self.thread.iter().for_each(|handle| handle.thread().unpark());
+        if let Some(handle) = &self.thread {
+            handle.thread().unpark();
+        }
     }
 }
 
-impl Drop for PostOffice {
+impl Drop for MailboxServer {
     fn drop(&mut self) {
-        self.shared.closed.store(true, Relaxed);
+        self.server.closed.store(true, Relaxed);
         self.wake();
-        // A panic there has been reported already.
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            // A panic there has been reported already.
+            let _ = thread.join();
+        }
     }
 }
 
-impl Drop for Shared {
+impl Drop for ServerState {
     fn drop(&mut self) {
         self.memory.unpin(&raw const *self.pages as u64, size_of::<Pages>() as u64);
     }
 }
 
-impl Shared {
+impl ServerState {
     fn serve(&self) {
         let mut latest_request: Option<Instant> = None;
         while !self.closed.load(Relaxed) {
-            if self.pages.0.slots.iter().filter(|slot| self.answer(slot)).count() > 0 {
+            let mut had_request = false;
+            for slot in &self.pages.0.slots {
+                had_request |= self.answer(slot);
+            }
+            if had_request {
                 latest_request = Some(Instant::now());
             } else if self.listeners.load(Relaxed) == 0 {
                 thread::park();
-            } else if latest_request.is_none_or(|latest| latest.elapsed() > EAGER) {
-                thread::sleep(NAP);
+            } else if latest_request.is_none_or(|latest| latest.elapsed() > SPIN_AFTER_REQUEST) {
+                thread::sleep(POLL_PERIOD);
             }
         }
     }
@@ -140,22 +151,30 @@ impl Shared {
         }
         let [address, data, extra] = [&slot.address, &slot.data, &slot.extra].map(|word| word.load(Relaxed));
         let result = match request.checked_sub(state::FIRST_ATOMIC) {
-            None => {
-                let handler = self.handlers.lock().unwrap().get(&address).cloned();
-                handler.map(|handler| handler(data as u32)).map(|()| 0)
-            }
-            Some(code) => {
-                let width = if code % 2 == 0 { Width::B32 } else { Width::B64 };
-                let op =
-                    ATOMICS.get(code as usize / 2).filter(|_| address % u64::from(width.bits() / 8) == 0);
-                // SAFETY: the address is aligned, and lies in host memory that is pinned for kernels to write.
-                let serve = |op| unsafe { update(op, width, address, data, extra) };
-                op.and_then(|&op| self.memory.if_pinned(address, || serve(op)))
-            }
+            None => self.interrupt(address, data as u32),
+            Some(code) => self.atomic(code, address, data, extra),
         };
         slot.data.store(result.unwrap_or(0), Relaxed);
         slot.state.store(if result.is_some() { state::SERVED } else { state::DECLINED }, Release);
         true
+    }
+
+    /// `None` if the queue is gone.
+    fn interrupt(&self, queue: u64, message: u32) -> Option<u64> {
+        let handler = self.handlers.lock().unwrap().get(&queue)?.clone();
+        handler(message);
+        Some(0)
+    }
+
+    /// Returns what the memory held. `None` declines the request, and the kernel then does the atomic itself.
+    fn atomic(&self, code: u32, address: u64, data: u64, extra: u64) -> Option<u64> {
+        let op = *ATOMICS.get(code as usize / 2)?;
+        let width = if code.is_multiple_of(2) { Width::B32 } else { Width::B64 };
+        if !address.is_multiple_of(u64::from(width.bits() / 8)) {
+            return None;
+        }
+        // SAFETY: the address is aligned, and lies in host memory that is pinned for kernels to write.
+        self.memory.if_pinned(address, || unsafe { update(op, width, address, data, extra) })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use softgpu_engine::DispatchPacket;
 use softgpu_ir::{Atomic, Fault};
 
-/// Kernargs beyond this do not fit in the 4 KiB of parameters, and are read from the spill.
+/// Kernargs beyond this do not fit in the 4 KiB of parameters, and are read from a copy in device memory.
 pub const INLINE_KERNARG_BYTES: usize = 3840;
 
 /// The one parameter of every kernel. No address is compiled in, so the driver's cache of compiled
@@ -19,7 +19,7 @@ pub struct Parameters {
     /// Device memory: a word that is set when the queue is destroyed.
     pub cancelled: u64,
     /// Device memory: copies of `packet` and `kernargs`, for a kernel that takes their addresses.
-    pub spill: u64,
+    pub device_kernargs: u64,
     pub mailbox: u64,
     /// Device memory: a lock word for each slot of the mailbox.
     pub slot_locks: u64,
@@ -45,7 +45,7 @@ impl Parameters {
     }
 }
 
-// Offsets from the packet serve for the spill too.
+// The copy in device memory has the kernargs right behind the packet, and must have the same offsets.
 const _: () =
     assert!(offset_of!(Parameters, kernargs) == offset_of!(Parameters, packet) + size_of::<DispatchPacket>());
 
@@ -105,7 +105,7 @@ impl Stop {
         Self::WITHOUT_ID.into_iter().chain((0..=u8::MAX).map(|id| Self::Fault(Fault::Trap(id))))
     }
 
-    /// Never 0.
+    /// Its number in [`Mailbox::report`], where 0 means that nothing has stopped.
     pub fn code(self) -> u32 {
         Self::all().take_while(|&stop| stop != self).count() as u32 + 1
     }

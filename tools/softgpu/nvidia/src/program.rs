@@ -12,8 +12,8 @@ use softgpu_ir::{
 };
 
 use crate::bounds::pointer_arguments;
-use crate::divergence::{Threaded, thread};
-use crate::ptx::Target;
+use crate::divergence::{ThreadCode, thread};
+use crate::target::Target;
 
 /// The most blocks that one launch can have in each dimension.
 pub const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -47,8 +47,9 @@ impl GroupShape {
     }
 }
 
+/// The code from the kernel's entry, or from one place that a wave may jump to, up to the next jumps.
 pub struct Piece {
-    pub code: Threaded,
+    pub code: ThreadCode,
     /// The offset and mode that it was lifted for, unless it is the kernel's entry.
     pub resumes: Option<(u64, FloatMode)>,
     /// The address of its code object, unless that is the kernel's.
@@ -85,25 +86,24 @@ impl Program {
             probes: softgpu_ir::Probes::None,
         };
         let kernel = lift(code_of(image), Entry::Kernel { descriptor }, options).map_err(refusal)?;
-        let (wave_size, mut modes) = (kernel.wave_size, jump_modes(&kernel).collect::<Vec<_>>());
+        let wave_size = kernel.wave_size;
+        let mut modes: Vec<FloatMode> = jump_modes(&kernel).collect();
         let mut targets: Vec<(&CodeImage, u64)> = Vec::new();
         if !modes.is_empty() {
             targets
                 .extend(code_addresses(&kernel, image).chain(callable(image)).map(|offset| (image, offset)));
-            let others = loaded
-                .iter()
-                .filter(|other| other.address != image.address && other.processor == image.processor);
-            targets.extend(
-                others.flat_map(|other| stored_functions(other).map(move |offset| (&**other, offset))),
-            );
+            for other in loaded {
+                if other.address != image.address && other.processor == image.processor {
+                    targets.extend(stored_functions(other).map(|offset| (&**other, offset)));
+                }
+            }
         }
         let mut program = Self::of(kernel, shape);
 
+        // Each target is lifted once for each float mode that a wave may jump in. Lifting one may find more of both.
         let mut lifted = HashSet::new();
-        while let Some((home, offset, mode)) = (targets.iter())
-            .flat_map(|&(home, offset)| modes.iter().map(move |&mode| (home, offset, mode)))
-            .find(|&(home, offset, mode)| lifted.insert((home.address + offset, mode)))
-        {
+        while let Some((home, offset, mode)) = next_to_lift(&targets, &modes, &lifted) {
+            lifted.insert((home.address + offset, mode));
             if lifted.len() > MAX_PIECES {
                 let cause =
                     format!("the NVIDIA executor follows function pointers to at most {MAX_PIECES} places");
@@ -115,9 +115,11 @@ impl Program {
             };
             targets.extend(code_addresses(&function, home).map(|offset| (home, offset)));
             for mode in jump_modes(&function) {
-                modes.extend(Some(mode).filter(|mode| !modes.contains(mode)));
+                if !modes.contains(&mode) {
+                    modes.push(mode);
+                }
             }
-            let foreign_image = Some(home.address).filter(|&address| address != image.address);
+            let foreign_image = (home.address != image.address).then_some(home.address);
             program.pieces.push(Piece {
                 code: thread(function),
                 resumes: Some((offset, mode)),
@@ -137,6 +139,22 @@ impl Program {
     pub fn jumps(&self) -> bool {
         jump_modes(&self.pieces[0].code.function).next().is_some()
     }
+}
+
+/// The first pair of a target and a mode that is not among the `lifted` addresses and modes.
+fn next_to_lift<'a>(
+    targets: &[(&'a CodeImage, u64)],
+    modes: &[FloatMode],
+    lifted: &HashSet<(u64, FloatMode)>,
+) -> Option<(&'a CodeImage, u64, FloatMode)> {
+    for &(image, offset) in targets {
+        for &mode in modes {
+            if !lifted.contains(&(image.address + offset, mode)) {
+                return Some((image, offset, mode));
+            }
+        }
+    }
+    None
 }
 
 fn refusal(error: LiftError) -> Fault {

@@ -9,32 +9,33 @@ use softgpu_engine::{
     DeviceMemory, Dispatch, DispatchPacket, Fault, FaultKind, Fence, FenceState, QueueContext, Result,
 };
 
-use crate::Shared;
 use crate::assumptions::lds_bytes;
 use crate::batch::Batch;
 use crate::card::{Grid, Stream};
+use crate::device_kernargs::DeviceKernargs;
 use crate::driver::{DriverError, Status};
 use crate::kernels::Variant;
 use crate::mailbox::{Listening, Report};
 use crate::memory::Allocation;
 use crate::parameters::{INLINE_KERNARG_BYTES, Parameters, Stop};
 use crate::program::{GroupShape, MAX_BLOCKS};
-use crate::spill::Spill;
+use crate::state::EngineState;
 
-const NAP: Duration = Duration::from_micros(50);
-/// Launches with more fill a stream sooner than the device reckons with, and a full stream blocks its caller.
+const POLL_PERIOD: Duration = Duration::from_micros(50);
+/// The most kernargs of a launch that must not block. Larger ones fill a stream sooner than the device allows for, and a
+/// full stream blocks its caller.
 const LIGHT_KERNARG_BYTES: usize = 1024;
 /// How long kernels get to notice that their queue is being destroyed.
-const GRACE: Duration = Duration::from_secs(1);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Queue {
-    shared: Arc<Shared>,
+    engine: Arc<EngineState>,
     context: QueueContext,
     stream: Arc<Stream>,
     parameters: Box<Parameters>,
     /// See [`Parameters::cancelled`]. Shared only so that it can outlive the queue.
     cancelled: Arc<Allocation>,
-    spill: Option<Spill>,
+    device_kernargs: Option<DeviceKernargs>,
     batch: Batch,
     /// The latest fence, unless work has followed it. It spares a queue that has fallen idle a call to the driver,
     /// which may be shutting down with the process.
@@ -45,19 +46,19 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(shared: &Arc<Shared>, context: QueueContext) -> Result<Self> {
-        let cancelled = Arc::new(Allocation::zeroed(&shared.memory, 4)?);
-        let stream = shared.loader.create_stream()?;
+    pub fn new(engine: &Arc<EngineState>, context: QueueContext) -> Result<Self> {
+        let cancelled = Arc::new(Allocation::zeroed(&engine.memory, 4)?);
+        let stream = engine.loader.create_stream()?;
         let parameters = Box::new(Parameters {
             image: 0,
             queue: context.address,
             dispatch_id: 0,
             cancelled: cancelled.address,
-            spill: 0,
-            mailbox: shared.post_office.address(),
-            slot_locks: shared.post_office.slot_locks.address,
-            arena_start: shared.memory.arena.start,
-            arena_size: shared.memory.arena.end - shared.memory.arena.start,
+            device_kernargs: 0,
+            mailbox: engine.mailbox.address(),
+            slot_locks: engine.mailbox.slot_locks.address,
+            arena_start: engine.memory.arena.start,
+            arena_size: engine.memory.arena.end - engine.memory.arena.start,
             first_group: [0; 3],
             kernel_number: 0,
             lds_bytes: 0,
@@ -65,40 +66,40 @@ impl Queue {
             packet: DispatchPacket::default(),
             kernargs: [0; INLINE_KERNARG_BYTES],
         });
-        shared.post_office.set_handler(context.address, Some(context.interrupt.clone()));
+        engine.mailbox.set_handler(context.address, Some(context.interrupt.clone()));
         Ok(Self {
-            shared: shared.clone(),
+            engine: engine.clone(),
             context,
-            batch: Batch::new(&shared.loader, &stream),
+            batch: Batch::new(&engine.loader, &stream),
             stream,
             parameters,
             cancelled,
-            spill: None,
+            device_kernargs: None,
             final_fence: None,
             listening: None,
             spare: None,
         })
     }
 
-    fn spill(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
+    fn copy_kernargs_to_device(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
         self.start_batch()?;
-        let spill = match &mut self.spill {
-            Some(spill) if spill.fits(dispatch) => spill,
+        let device_kernargs = match &mut self.device_kernargs {
+            Some(device_kernargs) if device_kernargs.fits(dispatch) => device_kernargs,
             _ => {
                 softgpu_engine::Queue::drain(self)?;
-                let spill = Spill::new(&self.shared.memory, dispatch)
+                let device_kernargs = DeviceKernargs::new(&self.engine.memory, dispatch)
                     .map_err(|error| Fault::new(FaultKind::OutOfResources, error.to_string()))?;
-                self.spill.insert(spill)
+                self.device_kernargs.insert(device_kernargs)
             }
         };
-        self.parameters.spill = spill.address();
-        spill.write(&self.stream, dispatch).map_err(|error| self.explain(&error))
+        self.parameters.device_kernargs = device_kernargs.address();
+        device_kernargs.write(&self.stream, dispatch).map_err(|error| self.explain(&error))
     }
 
     fn start(&mut self, variant: &Arc<Variant>, dispatch: &Dispatch) -> Result<(), Fault> {
         self.final_fence = None;
-        if variant.needs.spill {
-            self.spill(dispatch)?;
+        if variant.needs.device_kernargs {
+            self.copy_kernargs_to_device(dispatch)?;
         }
         let parameters = &mut *self.parameters;
         parameters.image = dispatch.image.address;
@@ -116,7 +117,7 @@ impl Queue {
         } else {
             self.run_in_spare(variant, dispatch)?;
         }
-        self.shared.dispatches.fetch_add(1, Relaxed);
+        self.engine.dispatches.fetch_add(1, Relaxed);
         Ok(())
     }
 
@@ -133,21 +134,21 @@ impl Queue {
 
     fn listen_for(&mut self, variant: &Variant) {
         if variant.needs.host && self.listening.is_none() {
-            self.listening = Some(self.shared.post_office.listen());
+            self.listening = Some(self.engine.mailbox.listen());
         }
     }
 
     /// Says whether the code is now loaded in the primary context.
     fn load(&mut self, variant: &Variant) -> Result<bool, Fault> {
-        // The kernel could not start before then, so it costs nothing to wait for however long this takes.
+        // The kernel could not start before this queue's earlier work has ended, so waiting for that costs nothing.
         softgpu_engine::Queue::drain(self)?;
-        self.shared.loader.load(&variant.code).map_err(|error| self.explain(&error))
+        self.engine.loader.load(&variant.code).map_err(|error| self.explain(&error))
     }
 
     fn launch(&mut self, variant: &Arc<Variant>, dispatch: &Dispatch) -> Result<(), DriverError> {
         for (first_group, grid) in grids(variant, dispatch) {
             self.parameters.first_group = first_group;
-            // SAFETY: that is what the kernel declares.
+            // SAFETY: `prefix` gives as many bytes as the kernel declares.
             unsafe { self.batch.push(variant, grid, self.parameters.prefix(variant.needs.kernarg_bytes)) }?;
         }
         Ok(())
@@ -156,23 +157,27 @@ impl Queue {
     /// Runs a kernel to its end. The queue's own stream is idle.
     fn run_in_spare(&mut self, variant: &Variant, dispatch: &Dispatch) -> Result<(), Fault> {
         self.listen_for(variant);
-        let launched = self.shared.loader.take_spare(&variant.code).and_then(|(spare, function)| {
-            let spare = self.spare.insert(spare);
-            grids(variant, dispatch).try_for_each(|(first_group, grid)| {
-                self.parameters.first_group = first_group;
-                let parameters = self.parameters.prefix(variant.needs.kernarg_bytes);
-                // SAFETY: that is what the kernel declares.
-                unsafe { spare.launch(function, &grid, parameters.as_ptr()) }
-            })
-        });
-        launched.map_err(|error| self.explain(&error))?;
+        self.launch_in_spare(variant, dispatch).map_err(|error| self.explain(&error))?;
         softgpu_engine::Queue::drain(self)
     }
 
+    fn launch_in_spare(&mut self, variant: &Variant, dispatch: &Dispatch) -> Result<(), DriverError> {
+        let (spare, function) = self.engine.loader.take_spare(&variant.code)?;
+        let spare = self.spare.insert(spare);
+        for (first_group, grid) in grids(variant, dispatch) {
+            self.parameters.first_group = first_group;
+            let parameters = self.parameters.prefix(variant.needs.kernarg_bytes);
+            // SAFETY: `prefix` gives as many bytes as the kernel declares.
+            unsafe { spare.launch(function, &grid, parameters.as_ptr()) }?;
+        }
+        Ok(())
+    }
+
+    /// Turns a driver's error into a fault. If a kernel has stopped itself, its own report says more.
     fn explain(&self, error: &DriverError) -> Fault {
         // Whichever call met the error, the fences of all streams must learn if the card has failed.
         let _ = self.is_idle();
-        if let Some(report) = self.shared.post_office.report() {
+        if let Some(report) = self.engine.mailbox.report() {
             return self.explain_stop(&report);
         }
         let kind = match error.status {
@@ -198,7 +203,7 @@ impl Queue {
                 (FaultKind::IllegalInstruction, "a jump to where the NVIDIA executor found no function")
             }
         };
-        let (kernel, entry) = self.shared.kernels.name_and_offset(report.kernel_number).unwrap_or_default();
+        let (kernel, entry) = self.engine.kernels.name_and_offset(report.kernel_number).unwrap_or_default();
         let offset =
             (report.stop != Stop::UntranslatedTarget).then(|| i64::from(report.offset) - entry as i64);
         Fault { kind, kernel, offset, detail: detail.to_owned() }
@@ -223,16 +228,16 @@ fn grids(variant: &Variant, dispatch: &Dispatch) -> impl Iterator<Item = ([u32; 
 
 impl softgpu_engine::Queue for Queue {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
-        let variant = self.shared.kernels.variant(dispatch)?;
+        let variant = self.engine.kernels.variant(dispatch)?;
         self.start(&variant, dispatch)
     }
 
     fn dispatch_without_blocking(&mut self, dispatch: &Dispatch) -> Result<bool, Fault> {
-        let Some(variant) = self.shared.kernels.compiled_variant(dispatch) else { return Ok(false) };
-        let is_light = !variant.needs.spill
+        let Some(variant) = self.engine.kernels.compiled_variant(dispatch) else { return Ok(false) };
+        let is_light = !variant.needs.device_kernargs
             && variant.needs.kernarg_bytes <= LIGHT_KERNARG_BYTES
             && !GroupShape::of(dispatch.packet).needs_several_launches;
-        if !is_light || variant.code.function().is_none() || self.shared.loader.is_loading() {
+        if !is_light || variant.code.function().is_none() || self.engine.loader.is_loading() {
             return Ok(false);
         }
         self.start(&variant, dispatch).map(|()| true)
@@ -244,20 +249,20 @@ impl softgpu_engine::Queue for Queue {
         while !self.is_idle().map_err(|error| self.explain(&error))? {
             if self.context.cancelled.load(Relaxed) && cancelled_at.is_none() {
                 // If this fails, the next query says why.
-                let _ = self.shared.memory.fill(self.cancelled.address, 1, 1);
+                let _ = self.engine.memory.fill(self.cancelled.address, 1, 1);
                 cancelled_at = Some(Instant::now());
             }
-            if cancelled_at.is_some_and(|at| at.elapsed() > GRACE) {
+            if cancelled_at.is_some_and(|at| at.elapsed() > CANCEL_TIMEOUT) {
                 return Err(Fault::new(
                     FaultKind::Engine,
                     "it was still running when its queue was destroyed",
                 ));
             }
-            thread::sleep(NAP);
+            thread::sleep(POLL_PERIOD);
         }
         self.listening = None;
         if let Some(spare) = self.spare.take() {
-            self.shared.loader.return_spare(spare);
+            self.engine.loader.return_spare(spare);
         }
         Ok(())
     }
@@ -271,14 +276,14 @@ impl softgpu_engine::Stream for Queue {
     fn fence(&mut self) -> Result<Arc<dyn Fence>, Fault> {
         self.flush()?;
         self.final_fence = None;
-        let fence = self.shared.fences.record(&self.stream).map_err(|error| self.explain(&error))?;
+        let fence = self.engine.fences.record(&self.stream).map_err(|error| self.explain(&error))?;
         Ok(self.final_fence.insert(fence).clone())
     }
 
     fn wait(&mut self, fence: &dyn Fence) -> Result<(), Fault> {
         self.flush()?;
         self.final_fence = None;
-        self.shared.fences.wait(&self.stream, fence).map_err(|error| self.explain(&error))
+        self.engine.fences.wait(&self.stream, fence).map_err(|error| self.explain(&error))
     }
 
     fn flush(&mut self) -> Result<(), Fault> {
@@ -295,13 +300,13 @@ impl Drop for Queue {
         self.batch.clear();
         if softgpu_engine::Queue::drain(self).is_err() {
             // The card cannot stop one kernel, so what it may still use has to stay.
-            mem::forget((self.spill.take(), self.cancelled.clone(), self.shared.clone()));
+            mem::forget((self.device_kernargs.take(), self.cancelled.clone(), self.engine.clone()));
             // After a fault nothing runs, and nobody needs an answer.
             if let Ok(false) = self.is_idle() {
                 mem::forget(self.listening.take());
             }
         }
-        self.shared.loader.forget_stream(&self.stream);
-        self.shared.post_office.set_handler(self.context.address, None);
+        self.engine.loader.forget_stream(&self.stream);
+        self.engine.mailbox.set_handler(self.context.address, None);
     }
 }

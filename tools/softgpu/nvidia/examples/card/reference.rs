@@ -107,7 +107,7 @@ fn is_tolerated((op, width): Primitive, operands: [u64; 3], expected: u64, seen:
     }
 }
 
-/// Gives the number of primitives that failed.
+/// Returns the number of primitives that failed.
 pub fn check_primitives(rig: &mut Rig, home: Home) -> Result<usize> {
     let (all, items) = (primitives::all(), operands());
     let mut inputs: Vec<u8> = items.as_flattened().iter().flat_map(|operand| operand.to_le_bytes()).collect();

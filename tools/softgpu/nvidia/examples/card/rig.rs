@@ -9,6 +9,7 @@ use crate::Result;
 
 const PAGE: u64 = 4096;
 
+/// Where a kernel's buffers lie.
 #[derive(Clone, Copy, Debug)]
 pub enum Home {
     Device,
@@ -78,8 +79,13 @@ impl Rig {
         *self.next.lock().unwrap() = Some(function);
         let kernel =
             softgpu_engine::Function { name: "check".into(), offset: 0, size: 0, descriptor: Some(0) };
-        let (bytes, processor, text, functions) = Default::default();
-        let image = Arc::new(CodeImage { address: 0, bytes, processor, text, functions });
+        let image = Arc::new(CodeImage {
+            address: 0,
+            bytes: Vec::new(),
+            processor: String::new(),
+            text: Vec::new(),
+            functions: Vec::new(),
+        });
         let kernargs: Vec<u8> = arguments.iter().flat_map(|argument| argument.to_le_bytes()).collect();
         self.engine.load(&image)?;
         self.queue.dispatch(&Dispatch {

@@ -8,12 +8,13 @@ use softgpu_engine::DispatchPacket;
 use crate::Result;
 use crate::rig::{Home, Rig};
 
-/// Gives the number of cases that failed.
+/// Returns the number of cases that failed.
 pub fn check_cases(rig: &mut Rig, count: u64) -> Result<usize> {
     let (interpreter, mut failures) = (Gpu::new(Executor::Interpreter), 0);
     for seed in 0..count {
         let mut case = Case::new(seed, Features::ALL);
-        let [mut expected, mut seen] = [(); 2].map(|()| vec![0u8; case.output_size]);
+        let mut expected = vec![0u8; case.output_size];
+        let mut seen = vec![0u8; case.output_size];
         let launch = Launch::new(case.groups, case.group_size)
             .pointer(case.input.as_ptr())
             .pointer(expected.as_mut_ptr());

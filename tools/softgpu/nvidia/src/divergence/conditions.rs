@@ -27,16 +27,16 @@ fn as_mask(function: &mut Function, block: BlockId, condition: Value) -> Option<
         Op::Any(mask) => Some((mask, true)),
         Op::Unary(Unary::Not, inner) => as_mask(function, block, inner).map(|(mask, if_any)| (mask, !if_any)),
         Op::Binary(op @ (Binary::And | Binary::Or), a, b) => {
+            // Either side may be the vote. The later value is tried first.
             let mut sides = [(a.max(b), a.min(b)), (a.min(b), a.max(b))].into_iter();
-            let ((mask, if_any), other) =
+            let ((mask, if_any), mut other) =
                 sides.find_map(|(vote, other)| Some((as_mask(function, block, vote)?, other)))?;
-            let (op, other) = match if_any {
-                true => (op, other),
-                false => (
-                    if op == Binary::And { Binary::Or } else { Binary::And },
-                    append(function, block, Op::Unary(Unary::Not, other), Type::BOOL),
-                ),
-            };
+            let mut op = op;
+            // By De Morgan's laws, `!Any(mask) & other` is `!Any(mask | !other)`.
+            if !if_any {
+                op = if op == Binary::And { Binary::Or } else { Binary::And };
+                other = append(function, block, Op::Unary(Unary::Not, other), Type::BOOL);
+            }
             Some((append(function, block, Op::Binary(op, mask, other), Type::MASK), if_any))
         }
         _ => None,

@@ -1,6 +1,6 @@
 //! Whether a lane has any use for a value.
 //!
-//! A lane that is about to leave a loop needs nothing that only the next turn reads, such as the counter.
+//! A lane that is about to leave a loop needs nothing that only the next iteration reads, such as the counter.
 
 use softgpu_ir::formula::{Formula, Formulas};
 use softgpu_ir::{BlockId, Function, Op, Value};

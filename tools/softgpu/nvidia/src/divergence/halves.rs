@@ -1,7 +1,7 @@
 //! Splits per-lane 64-bit selects and block parameters into their halves.
 //!
 //! The lifter joins neighbouring registers whether or not they hold one number, and one half is often
-//! rubbish that no lane needs. Apart, such a half is dead code, and the other can be seen to be unchanged.
+//! garbage that no lane needs. Once they are apart, such a half is dead code, and the other can be seen to be unchanged.
 
 use std::collections::HashMap;
 
@@ -33,6 +33,7 @@ struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
+    /// Rewrites the current block. `receivers` says, for each block, which of its parameters are split.
     fn rebuild(&mut self, receivers: &[Vec<bool>]) {
         let block = &mut self.function[self.block];
         let (parameters, body) = (std::mem::take(&mut block.parameters), std::mem::take(&mut block.body));
@@ -41,7 +42,8 @@ impl Splitter<'_> {
                 self.function[self.block].parameters.push(parameter);
                 continue;
             }
-            let [low, high] = [(); 2].map(|()| self.node(Op::Parameter, Type::lanes(Width::B32)));
+            let low = self.node(Op::Parameter, Type::lanes(Width::B32));
+            let high = self.node(Op::Parameter, Type::lanes(Width::B32));
             self.function[self.block].parameters.extend([low, high]);
             self.names[parameter.index()] = self.pure(Op::Pack(low, high), Width::B64);
         }
@@ -66,11 +68,11 @@ impl Splitter<'_> {
             let arguments = std::mem::take(&mut edge.arguments);
             for (argument, &is_split) in arguments.into_iter().zip(&receivers[edge.target.index()]) {
                 let argument = self.names[argument.index()];
-                match is_split {
-                    true => edge
-                        .arguments
-                        .extend([Convert::Low, Convert::High].map(|half| self.half(half, argument))),
-                    false => edge.arguments.push(argument),
+                if is_split {
+                    edge.arguments.push(self.half(Convert::Low, argument));
+                    edge.arguments.push(self.half(Convert::High, argument));
+                } else {
+                    edge.arguments.push(argument);
                 }
             }
         }
@@ -109,6 +111,7 @@ impl Splitter<'_> {
         places.find(|&&(block, _)| self.dominators.dominates(block, self.block)).map(|&(_, value)| value)
     }
 
+    /// The value of a pure operation: an earlier one if that dominates this block, or else a new one.
     fn pure(&mut self, op: Op, width: Width) -> Value {
         self.find(op, width).unwrap_or_else(|| {
             let mut per_lane = false;

@@ -61,6 +61,7 @@ impl Skip {
         has_one_header.then(|| Self { block, mask, busy: busy.clone(), idle: idle.clone(), region })
     }
 
+    /// The proof that this module is about.
     pub fn is_sound(&self, function: &Function, graph: &Graph, masks: &Masks, logic: &mut Formulas) -> bool {
         let given = logic.select(masks.of(self.mask), Formula::FALSE, masks.within(self.block));
         let mut lane = IdleLane { skip: self, function, graph, masks, logic, given, values: HashMap::new() };
@@ -99,14 +100,17 @@ struct IdleLane<'a> {
 }
 
 impl IdleLane<'_> {
+    /// Finds what each value of the region may be in the idle lane, repeating until nothing changes.
     fn follow(&mut self) {
         let (skip, function) = (self.skip, self.function);
         for (parameter, argument) in function.assignments(&skip.busy) {
             let symbol = self.at_branch(argument);
             self.values.insert(parameter, symbol);
         }
-        let (mut reached, mut changed) = (BTreeSet::from([skip.busy.target]), true);
-        while std::mem::take(&mut changed) {
+        let mut reached = BTreeSet::from([skip.busy.target]);
+        let mut changed = true;
+        while changed {
+            changed = false;
             for &member in &skip.region {
                 if !reached.contains(&member) {
                     continue;
@@ -127,6 +131,7 @@ impl IdleLane<'_> {
         }
     }
 
+    /// Whether the idle lane may miss this block of the region.
     fn is_unaffected_by(&mut self, member: BlockId) -> bool {
         let (skip, function, graph) = (self.skip, self.function, self.graph);
         let block = &function[member];
@@ -157,7 +162,7 @@ impl IdleLane<'_> {
     /// Whether the lane, having gone the short way, may read this parameter of the block where the ways meet.
     fn needs_after_skipping(&mut self, value: Value) -> bool {
         let Self { skip, function, graph, masks, .. } = *self;
-        // Round a loop, what is known at the branch would be about the turn before.
+        // Round a loop, what is known at the branch would be about the iteration before.
         if skip.idle.target <= skip.block {
             return true;
         }
@@ -172,11 +177,13 @@ impl IdleLane<'_> {
         Demand { function, graph, masks, logic: self.logic }.needs(value, given, LOOK_AHEAD)
     }
 
+    /// Notes that `value` may also be `symbol`, and says whether that is news.
     fn widen(&mut self, value: Value, symbol: Symbol) -> bool {
         let widened = self.values.get(&value).map_or(symbol, |known| known.meet(symbol));
         self.values.insert(value, widened) != Some(widened)
     }
 
+    /// What the value is in the idle lane as it reaches the branch.
     fn at_branch(&mut self, mut value: Value) -> Symbol {
         if self.function[value].ty.width == Width::Bool {
             return Symbol::Truth(self.logic.and(self.given, self.masks.of(value)));
@@ -192,7 +199,7 @@ impl IdleLane<'_> {
     /// What `user` sees. A block behind the branch may run before the loop has come round to the definition.
     fn read(&mut self, value: Value, user: BlockId) -> Symbol {
         match self.values.get(&value).copied() {
-            Some(anew) if self.graph.home(value) <= self.skip.block && user > self.skip.block => {
+            Some(anew) if self.graph.defining_block(value) <= self.skip.block && user > self.skip.block => {
                 anew.meet(self.at_branch(value))
             }
             Some(anew) => anew,

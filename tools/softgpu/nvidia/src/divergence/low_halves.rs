@@ -1,6 +1,6 @@
 //! Takes the low half of a 64-bit product from the product itself.
 //!
-//! The lifter computes it anew in 32 bits, since the high half is often rubbish. Where that half has turned out to
+//! The lifter computes it anew in 32 bits, since the high half is often garbage. Where that half has turned out to
 //! be needed, the second multiplication is a waste: the card has few multipliers.
 
 use std::collections::HashMap;

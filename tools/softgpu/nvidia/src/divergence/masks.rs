@@ -36,7 +36,8 @@ impl Masks {
                         if !varying[parameter.index()]
                             && !logic.agree(given, masks.of(parameter), masks.of(argument))
                         {
-                            (varying[parameter.index()], settled) = (true, false);
+                            varying[parameter.index()] = true;
+                            settled = false;
                         }
                     }
                 }
@@ -71,6 +72,7 @@ impl Masks {
         logic.if_small(all).unwrap_or(learnt)
     }
 
+    /// Works out a block's facts and the formulas of its parameters, from the edges that are not a loop's way back.
     fn enter(
         &mut self,
         function: &Function,
@@ -81,13 +83,15 @@ impl Masks {
     ) {
         let sources =
             graph.predecessors(block).iter().filter(|&&source| !graph.dominators.dominates(block, source));
-        let is_reducible = sources.clone().all(|&source| source < block);
-        let entries: Vec<(Formula, &Edge)> = sources
-            .filter(|_| is_reducible)
-            .flat_map(|&source| function[source].terminator.edges().map(move |edge| (source, edge)))
-            .filter(|(_, edge)| edge.target == block)
-            .map(|(source, edge)| (self.along(function, logic, source, edge), edge))
-            .collect();
+        let mut entries: Vec<(Formula, &Edge)> = Vec::new();
+        // In a loop with several entries, some sources have no facts yet.
+        if sources.clone().all(|&source| source < block) {
+            for &source in sources {
+                for edge in function[source].terminator.edges().filter(|edge| edge.target == block) {
+                    entries.push((self.along(function, logic, source, edge), edge));
+                }
+            }
+        }
         self.facts[block.index()] = match entries[..] {
             [(only, _)] => only,
             _ => self.within(graph.dominators.parent(block)),

@@ -23,26 +23,27 @@ use self::masks::Masks;
 pub use self::sections::Section;
 use self::uniform::mark_uniform_values;
 use crate::graph::{Graph, remove_dead_code};
-use crate::matrices::layout::Copies;
+use crate::matrices::layout::FactorCopies;
 use crate::matrices::use_card_layouts;
 
 /// A function as one thread runs it: a branch's condition may differ among the threads of a warp.
-pub struct Threaded {
+pub struct ThreadCode {
     pub function: Function,
     /// Whether the whole warp is in a block whenever any of it is.
     pub converged: Vec<bool>,
     /// In a wave of 64, these hold all the blocks that are not converged.
     pub sections: Vec<Section>,
     /// What the layouts of its products' operands depend on.
-    pub copies: Copies,
+    pub copies: FactorCopies,
 }
 
-pub fn thread(mut wave: Function) -> Threaded {
+/// Turns a function for a whole wave into one for each thread.
+pub fn thread(mut wave: Function) -> ThreadCode {
     split_pairs(&mut wave);
     mark_uniform_values(&mut wave);
     gather_votes(&mut wave);
     remove_dead_code(&mut wave);
-    let mut copies = Copies::default();
+    let mut copies = FactorCopies::default();
     if wave.body_values().any(|value| matches!(wave[value].op, Op::Product(..))) {
         // Needless selections would hide where the operands come from.
         wave = Pass::new(&mut wave).fold(&[]);
@@ -56,9 +57,9 @@ pub fn thread(mut wave: Function) -> Threaded {
         let (mut function, skips) = pass.skip_all_but(&refused);
         let mut converged = vec![true; function.blocks.len()];
         skips.iter().flat_map(|skip| &skip.region).for_each(|member| converged[member.index()] = false);
-        let unworkable = unworkable(&function, &skips);
+        let rejected = skips_needing_wave(&function, &skips);
         let sections = match wave.wave_size {
-            _ if !unworkable.is_empty() => Err(unworkable),
+            _ if !rejected.is_empty() => Err(rejected),
             WaveSize::W32 => Ok(Vec::new()),
             WaveSize::W64 => sections::find(&function, &skips, &converged),
         };
@@ -66,30 +67,35 @@ pub fn thread(mut wave: Function) -> Threaded {
             Ok(sections) => {
                 low_halves::share_low_halves(&mut function);
                 sections::separate_lanes(&mut function, &sections);
-                return Threaded { function, converged, sections, copies };
+                return ThreadCode { function, converged, sections, copies };
             }
             // Proofs for inner branches may rest on these, so all is done again.
-            Err(blocks) => blocks.into_iter().for_each(|block| refused[block.index()] = true),
+            Err(blocks) => {
+                for block in blocks {
+                    refused[block.index()] = true;
+                }
+            }
         }
     }
 }
 
 /// The branches whose regions turn out to need the whole wave.
-fn unworkable(function: &Function, skips: &[Skip]) -> Vec<BlockId> {
+fn skips_needing_wave(function: &Function, skips: &[Skip]) -> Vec<BlockId> {
     let votes = blocks_with(function, |node| needs_vote(function, node));
     let in_lds = |node: &Node| node.op.access().is_some_and(|access| access.space == Space::Shared);
     let writes = blocks_with(function, |node| in_lds(node) && !matches!(node.op, Op::Load { .. }));
     let reads = blocks_with(function, |node| in_lds(node) && !matches!(node.op, Op::Store { .. }));
-    let is_unworkable = |skip: &&Skip| {
+    let needs_whole_wave = |skip: &&Skip| {
         let has = |blocks: &[bool]| skip.region.iter().any(|member| blocks[member.index()]);
         // Lanes that talk through LDS count on moving in step, and nothing brings together the threads
         // that part a second time inside a region.
         let is_inner = |other: &Skip| other.block != skip.block && skip.region.contains(&other.block);
         has(&votes) || (has(&writes) && has(&reads) && skips.iter().any(is_inner))
     };
-    skips.iter().filter(is_unworkable).map(|skip| skip.block).collect()
+    skips.iter().filter(needs_whole_wave).map(|skip| skip.block).collect()
 }
 
+/// Whether an operation involves all lanes, so that the warp must be together for it.
 fn needs_wave(node: &Node) -> bool {
     use Op::*;
     matches!(
@@ -157,7 +163,7 @@ impl<'a> Pass<'a> {
 
     /// Whether the thread's bit of `mask` equals `Any(mask)`: the bit can be clear only for a reason that
     /// all lanes share. Compilers test uniform conditions this way, as `EXEC & condition`.
-    fn speaks_for_wave(&mut self, own: &Masks, block: BlockId, mask: Value) -> bool {
+    fn own_bit_equals_vote(&mut self, own: &Masks, block: BlockId, mask: Value) -> bool {
         let possible = self.logic.exists(self.masks.of(mask), &|atom| self.wave[atom].ty.per_lane);
         let given = self.logic.and(own.within(block), possible);
         self.logic.agree(given, own.of(mask), Formula::TRUE)
@@ -179,7 +185,7 @@ impl<'a> Pass<'a> {
         for block in wave.block_ids() {
             for &value in &wave[block].body {
                 if let Op::Any(mask) = wave[value].op
-                    && self.speaks_for_wave(&own, block, mask)
+                    && self.own_bit_equals_vote(&own, block, mask)
                 {
                     votes[value.index()] = Some(mask);
                 }

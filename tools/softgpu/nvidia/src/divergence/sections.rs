@@ -1,7 +1,7 @@
 //! The loops that a thread of a 64-lane wave runs for one of its lanes, and then for the other.
 //!
-//! Its two lanes may want to part, so elsewhere it keeps to the wave's masks. In a loop that costs more than the
-//! work does. The order of the lanes cannot show if the loop writes no memory.
+//! A thread's two lanes may branch differently, so elsewhere it runs both under the wave's masks. In a loop, those masks
+//! cost more than the work does. The order of the lanes cannot show if the loop writes no memory.
 
 use std::collections::BTreeSet;
 

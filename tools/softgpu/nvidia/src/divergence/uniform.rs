@@ -21,6 +21,7 @@ pub fn mark_uniform_values(function: &mut Function) {
         if let Op::Any(mask) = function[value].op
             && !function[mask].ty.per_lane
         {
+            // A vote on a uniform mask is the mask, and the IR has no operation that merely copies.
             function[value].op = Op::Binary(Binary::And, mask, mask);
         }
     }
@@ -36,7 +37,8 @@ pub fn spread_per_lane(function: &mut Function, mut varying: Vec<Value>) {
     }
     while let Some(value) = varying.pop() {
         for &dependant in &dependants[value.index()] {
-            if !std::mem::replace(&mut function[dependant].ty.per_lane, true) {
+            if !function[dependant].ty.per_lane {
+                function[dependant].ty.per_lane = true;
                 varying.push(dependant);
             }
         }

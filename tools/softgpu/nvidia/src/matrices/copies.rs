@@ -14,7 +14,8 @@ impl Differences {
     pub fn new(function: &Function) -> Self {
         let mut differences = Self(vec![0; function.nodes.len()]);
         let mut changed = true;
-        while std::mem::take(&mut changed) {
+        while changed {
+            changed = false;
             for block in &function.blocks {
                 for &value in &block.body {
                     differences.0[value.index()] = differences.derive(function, value);

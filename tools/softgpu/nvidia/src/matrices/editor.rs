@@ -8,43 +8,43 @@ use softgpu_ir::Width::B32;
 use softgpu_ir::{Binary, BlockId, Compare, Function, Input, Node, Op, Type, Value, Width};
 
 /// A block, and a rank within it. Of two places that both lie before a use, the greater is the later.
-pub type Place = (BlockId, usize);
+pub type Position = (BlockId, usize);
 
 /// Before everything else.
-pub const ANYWHERE: Place = (BlockId::ENTRY, 0);
+pub const ANYWHERE: Position = (BlockId::ENTRY, 0);
 /// The rank of a block's own parameters. Added ones have 0, so that a replacement for the former can precede its uses.
 const PARAMETERS: usize = 1;
 
 pub struct Editor<'a> {
     pub function: &'a mut Function,
-    places: Vec<Place>,
+    positions: Vec<Position>,
     /// They join their blocks' bodies at the end.
     added: Vec<Value>,
-    known: HashMap<(Op, Type, Place), Value>,
-    /// No new operation on a matrix's words comes before this.
-    pub floor: Place,
+    known: HashMap<(Op, Type, Position), Value>,
+    /// [`Self::add`] puts nothing before this.
+    pub floor: Position,
 }
 
 impl<'a> Editor<'a> {
     pub fn new(function: &'a mut Function) -> Self {
-        let mut places = vec![ANYWHERE; function.nodes.len()];
+        let mut positions = vec![ANYWHERE; function.nodes.len()];
         for (id, block) in function.block_ids().zip(&function.blocks) {
             for &parameter in &block.parameters {
-                places[parameter.index()] = (id, PARAMETERS);
+                positions[parameter.index()] = (id, PARAMETERS);
             }
             for (index, &value) in block.body.iter().enumerate() {
-                places[value.index()] = (id, PARAMETERS + 1 + index);
+                positions[value.index()] = (id, PARAMETERS + 1 + index);
             }
         }
-        Self { function, places, added: Vec::new(), known: HashMap::new(), floor: ANYWHERE }
+        Self { function, positions, added: Vec::new(), known: HashMap::new(), floor: ANYWHERE }
     }
 
-    pub fn place(&self, value: Value) -> Place {
-        self.places[value.index()]
+    pub fn position(&self, value: Value) -> Position {
+        self.positions[value.index()]
     }
 
     /// The block's own operations from `first` to `last`.
-    pub fn between(&self, first: Place, last: Place) -> &[Value] {
+    pub fn between(&self, first: Position, last: Position) -> &[Value] {
         &self.function[first.0].body[first.1 - PARAMETERS - 1..last.1 - PARAMETERS]
     }
 
@@ -57,7 +57,7 @@ impl<'a> Editor<'a> {
         self.add_after(self.floor, op)
     }
 
-    pub fn add_after(&mut self, floor: Place, op: Op) -> Value {
+    pub fn add_after(&mut self, floor: Position, op: Op) -> Value {
         if let Op::Select(_, a, b) = op
             && a == b
         {
@@ -67,23 +67,23 @@ impl<'a> Editor<'a> {
         self.insert(floor, op, ty)
     }
 
-    fn insert(&mut self, floor: Place, op: Op, ty: Type) -> Value {
-        let mut place = floor;
-        op.for_each_operand(|operand| place = place.max(self.place(operand)));
-        if let Some(&value) = self.known.get(&(op, ty, place)) {
+    fn insert(&mut self, floor: Position, op: Op, ty: Type) -> Value {
+        let mut position = floor;
+        op.for_each_operand(|operand| position = position.max(self.position(operand)));
+        if let Some(&value) = self.known.get(&(op, ty, position)) {
             return value;
         }
         let value = self.function.push(Node { op, ty, offset: 0 });
-        self.places.push(place);
+        self.positions.push(position);
         self.added.push(value);
-        self.known.insert((op, ty, place), value);
+        self.known.insert((op, ty, position), value);
         value
     }
 
     /// The caller must give it an argument on every edge.
     pub fn parameter(&mut self, block: BlockId) -> Value {
         let value = self.function.push(Node { op: Op::Parameter, ty: Type::lanes(B32), offset: 0 });
-        self.places.push((block, 0));
+        self.positions.push((block, 0));
         self.function[block].parameters.push(value);
         value
     }
@@ -127,11 +127,11 @@ impl<'a> Editor<'a> {
 
     pub fn finish(self) {
         for &value in &self.added {
-            self.function[self.places[value.index()].0].body.push(value);
+            self.function[self.positions[value.index()].0].body.push(value);
         }
         // The sort is stable, and an operation is made after its operands.
         for block in &mut self.function.blocks {
-            block.body.sort_by_key(|value| self.places[value.index()]);
+            block.body.sort_by_key(|value| self.positions[value.index()]);
         }
     }
 }

@@ -75,7 +75,7 @@ pub struct Layouts {
 
 /// What is known of the second factor's two copies, in all of a function's RDNA3 products.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Copies {
+pub enum FactorCopies {
     Equal,
     #[default]
     MayDiffer,
@@ -91,12 +91,12 @@ pub struct ProductLayouts {
 }
 
 impl ProductLayouts {
-    pub fn of(product: Product, copies: Copies) -> Self {
+    pub fn of(product: Product, copies: FactorCopies) -> Self {
         use Bit::{Column, Depth, Row};
         let sums = radeon_sums(product);
         let mut second = radeon_factor(product, Column);
         let mut rows = [Row(0), Row(1), Row(2)];
-        if let (Some(lane), Copies::MayDiffer) = (second.lane_position(Bit::Copy), copies) {
+        if let (Some(lane), FactorCopies::MayDiffer) = (second.lane_position(Bit::Copy), copies) {
             // One instruction then takes the even rows, and another the odd ones.
             second.lanes[lane] = Row(0);
             rows = [Row(1), Row(2), Row(3)];

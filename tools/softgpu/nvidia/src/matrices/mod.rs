@@ -19,10 +19,10 @@ use softgpu_ir::{BlockId, Compare, Function, Node, Op, Product, Type, Value};
 
 use self::copies::Differences;
 use self::editor::Editor;
-use self::layout::{Copies, Layouts, ProductLayouts};
+use self::layout::{FactorCopies, Layouts, ProductLayouts};
 use self::rearrange::rearrange;
 use self::reload::reload;
-use crate::graph::{Graph, is_lane_wise, remove_dead_code};
+use crate::graph::{Graph, is_lane_wise, operands_if_alike, remove_dead_code};
 
 /// How many lane-wise operations in a row the card's layout is kept through.
 const DEPTH: u32 = 8;
@@ -42,8 +42,8 @@ impl Matrix {
     }
 }
 
-/// Gives what the layouts depend on, besides each product.
-pub fn use_card_layouts(function: &mut Function) -> Copies {
+/// Runs the pass. Returns what it has found of the factors' copies, since the layouts depend on that.
+pub fn use_card_layouts(function: &mut Function) -> FactorCopies {
     let mut products = Vec::new();
     let mut parts = HashMap::new();
     for value in function.body_values() {
@@ -58,7 +58,8 @@ pub fn use_card_layouts(function: &mut Function) -> Copies {
         let words = product.factor_words(0);
         differences.are_equal(&operands[words..2 * words])
     };
-    let copies = if products.iter().all(has_equal_copies) { Copies::Equal } else { Copies::MayDiffer };
+    let copies =
+        if products.iter().all(has_equal_copies) { FactorCopies::Equal } else { FactorCopies::MayDiffer };
     let graph = Graph::new(function);
     let mut pass = Pass {
         editor: Editor::new(function),
@@ -83,7 +84,7 @@ pub fn use_card_layouts(function: &mut Function) -> Copies {
         pass.convert_product(value, product, &operands, results);
     }
     pass.follow_edges();
-    pass.serve_other_uses();
+    pass.restore_for_other_uses();
     pass.editor.finish();
     remove_dead_code(function);
     copies
@@ -93,7 +94,7 @@ struct Pass<'a> {
     editor: Editor<'a>,
     /// Of the function as it was.
     graph: &'a Graph,
-    copies: Copies,
+    copies: FactorCopies,
     /// Each matrix's words in the card's layout.
     converted: HashMap<Matrix, Vec<Value>>,
     /// The sums that are computed in the card's layout, and not derived from the other.
@@ -114,9 +115,9 @@ impl Pass<'_> {
         let results = addend.with_words(results);
         converted.extend(self.convert(addend));
 
-        let place = self.editor.place(value);
+        let position = self.editor.position(value);
         let list =
-            converted.into_iter().reduce(|list, word| self.editor.add_after(place, Op::List(list, word)));
+            converted.into_iter().reduce(|list, word| self.editor.add_after(position, Op::List(list, word)));
         let whole = self.editor.add(Op::Product(product, list.expect("a product has operands")));
         let parts = (0..results.words.len() as u8).map(|index| self.editor.add(Op::Part(whole, index)));
         self.converted.insert(results.clone(), parts.collect());
@@ -136,9 +137,11 @@ impl Pass<'_> {
             self.convert_masks(&matrix)
         } else if let Some(block) = self.parameters_of(&matrix.words) {
             self.parameters.push(matrix.clone());
-            self.replaced.extend(matrix.is_sums.then(|| matrix.clone()));
+            if matrix.is_sums {
+                self.replaced.push(matrix.clone());
+            }
             (0..1 << card.words.len()).map(|_| self.editor.parameter(block)).collect()
-        } else if matrix.is_sums && self.is_at_hand(&matrix, DEPTH) {
+        } else if matrix.is_sums && self.derives_from_card_layout(&matrix, DEPTH) {
             self.convert_lane_wise(&matrix)
         } else if !matrix.is_sums
             && let Some(words) = reload(&mut self.editor, &matrix.words, &matrix.layouts)
@@ -160,7 +163,8 @@ impl Pass<'_> {
     }
 
     fn convert_lane_wise(&mut self, sums: &Matrix) -> Vec<Value> {
-        let operands = alike(self.editor.function, &sums.words).expect("these sums are at hand");
+        let operands = operands_if_alike(self.editor.function, &sums.words)
+            .expect("`derives_from_card_layout` has found them alike");
         let operands: Vec<Vec<Value>> =
             operands.into_iter().map(|words| self.convert(sums.with_words(words))).collect();
         let Node { op, ty, .. } = self.editor.function[sums.words[0]];
@@ -171,30 +175,35 @@ impl Pass<'_> {
             op.for_each_operand_mut(|operand| *operand = operands.next().expect("each has words")[index]);
             words.push(self.editor.add(op));
         }
-        self.replaced.extend((ty.width == B32).then(|| sums.clone()));
+        if ty.width == B32 {
+            self.replaced.push(sums.clone());
+        }
         words
     }
 
-    /// The block whose parameters these words are, each another.
+    /// The block whose parameters these words are, if they are all different parameters of one block.
     fn parameters_of(&self, words: &[Value]) -> Option<BlockId> {
         let function = &*self.editor.function;
-        let block = self.editor.place(words[0]).0;
+        let block = self.editor.position(words[0]).0;
         let is_own = |(index, &word): (usize, &Value)| {
             let node = function[word];
             let is_parameter = node.op == Op::Parameter && node.ty == Type::lanes(B32);
-            is_parameter && self.editor.place(word).0 == block && !words[..index].contains(&word)
+            is_parameter && self.editor.position(word).0 == block && !words[..index].contains(&word)
         };
         words.iter().enumerate().all(is_own).then_some(block)
     }
 
     /// Whether the sums come from others in the card's layout, by operations that need few shuffles or none.
-    fn is_at_hand(&self, sums: &Matrix, depth: u32) -> bool {
+    fn derives_from_card_layout(&self, sums: &Matrix, depth: u32) -> bool {
         let function = &*self.editor.function;
         if self.replaced.contains(sums) || self.parameters_of(&sums.words).is_some() {
             return true;
         }
-        let Some(operands) = alike(function, &sums.words).filter(|_| depth > 0) else { return false };
-        let mut at_hand = 0;
+        if depth == 0 {
+            return false;
+        }
+        let Some(operands) = operands_if_alike(function, &sums.words) else { return false };
+        let mut in_card_layout = 0;
         let mut to_shuffle = 0;
         for words in operands {
             let ty = function[words[0]].ty;
@@ -202,15 +211,18 @@ impl Pass<'_> {
             if is_cheap && !ty.per_lane {
                 continue;
             }
-            if ty.width != Bool && !is_cheap && self.is_at_hand(&sums.with_words(words), depth - 1) {
-                at_hand += 1;
+            if ty.width != Bool
+                && !is_cheap
+                && self.derives_from_card_layout(&sums.with_words(words), depth - 1)
+            {
+                in_card_layout += 1;
             } else if ty.width == B64 {
                 return false;
             } else if !is_cheap {
                 to_shuffle += 1;
             }
         }
-        at_hand > 0 && to_shuffle <= 1
+        in_card_layout > 0 && to_shuffle <= 1
     }
 
     /// Gives the new parameters their arguments, and keeps sums in the card's layout wherever an edge takes them.
@@ -233,7 +245,7 @@ impl Pass<'_> {
     }
 
     fn pass_arguments(&mut self, parameters: &Matrix) {
-        let target = self.editor.place(parameters.words[0]).0;
+        let target = self.editor.position(parameters.words[0]).0;
         for &source in self.graph.predecessors(target) {
             let function = &*self.editor.function;
             let edges = function[source].terminator.edges().filter(|edge| edge.target == target);
@@ -261,7 +273,7 @@ impl Pass<'_> {
     }
 
     /// Whatever still reads replaced sums gets them from the card's layout.
-    fn serve_other_uses(&mut self) {
+    fn restore_for_other_uses(&mut self) {
         let mut homes = HashMap::new();
         for (matrix, sums) in self.replaced.iter().enumerate() {
             for (index, &word) in sums.words.iter().enumerate() {
@@ -276,7 +288,7 @@ impl Pass<'_> {
             let Some(&(matrix, index)) = homes.get(word) else { return };
             let sums = &pass.replaced[matrix];
             let home =
-                sums.words.iter().map(|&word| pass.editor.place(word).0).max().expect("there are words");
+                sums.words.iter().map(|&word| pass.editor.position(word).0).max().expect("there are words");
             // Such an operation may come before the last of the sums, so it keeps to the original ones.
             let is_arithmetic = is_lane_wise(pass.editor.function[*word].op);
             if !pass.graph.dominators.dominates(home, user) || (is_arithmetic && is_in_body && user == home) {
@@ -296,7 +308,7 @@ impl Pass<'_> {
             *word = words[index];
         };
         for user in self.editor.operations() {
-            let block = self.editor.place(user).0;
+            let block = self.editor.position(user).0;
             let mut op = self.editor.function[user].op;
             op.for_each_operand_mut(|operand| serve(self, operand, block, true));
             self.editor.function[user].op = op;
@@ -313,23 +325,4 @@ impl Pass<'_> {
 
 fn is_repeated(words: &[Value]) -> bool {
     words.iter().all(|&word| word == words[0])
-}
-
-/// If one lane-wise operation makes all of these values: for each of its operands, that of every value.
-fn alike(function: &Function, values: &[Value]) -> Option<Vec<Vec<Value>>> {
-    let bare = |value: Value| {
-        let mut op = function[value].op;
-        op.for_each_operand_mut(|operand| *operand = Value(function[*operand].ty.width.bits()));
-        op
-    };
-    if !is_lane_wise(bare(values[0])) || values.iter().any(|&value| bare(value) != bare(values[0])) {
-        return None;
-    }
-    let mut operands: Vec<Vec<Value>> = Vec::new();
-    function[values[0]].op.for_each_operand(|_| operands.push(Vec::new()));
-    for &value in values {
-        let mut lists = operands.iter_mut();
-        function[value].op.for_each_operand(|operand| lists.next().expect("they are alike").push(operand));
-    }
-    Some(operands)
 }

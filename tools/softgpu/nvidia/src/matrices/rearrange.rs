@@ -76,7 +76,7 @@ mod tests {
 
     use super::*;
     use crate::lanes::lane_tables;
-    use crate::matrices::layout::{Copies, Layouts, ProductLayouts};
+    use crate::matrices::layout::{FactorCopies, Layouts, ProductLayouts};
 
     /// What a bit adds to the number that stands for a place in a matrix.
     fn weight(bit: Bit) -> u64 {
@@ -129,7 +129,7 @@ mod tests {
         ];
         for (size, groups, lanes, rows) in families {
             for depth in [8, 16, 32, 128] {
-                for copies in [Copies::Equal, Copies::MayDiffer] {
+                for copies in [FactorCopies::Equal, FactorCopies::MayDiffer] {
                     let tiling = Tiling { size, depth, blocks: 1, groups, lanes, rows };
                     let layouts =
                         ProductLayouts::of(Product { tiling, elements: [Element::Half; 2] }, copies);

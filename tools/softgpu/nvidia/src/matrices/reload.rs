@@ -2,10 +2,9 @@
 
 use softgpu_ir::{Access, Binary, Convert, Op, Space, Value, Width};
 
-use super::alike;
 use super::editor::Editor;
 use super::layout::Layouts;
-use crate::graph::is_lane_wise;
+use crate::graph::{is_lane_wise, operands_if_alike};
 
 /// How many operations may lie between a load and the factor, or be computed anew for an address.
 const DEPTH: u32 = 6;
@@ -54,7 +53,7 @@ impl Reader<'_, '_> {
     fn chosen(&mut self, choices: &[Value], depth: u32) -> Option<Value> {
         let function = &*self.editor.function;
         if choices.iter().all(|&choice| choice == choices[0]) {
-            return Some(choices[0]).filter(|&value| !function[value].ty.per_lane);
+            return (!function[choices[0]].ty.per_lane).then_some(choices[0]);
         }
         if matches!(function[choices[0]].op, Op::Part(..)) {
             return self.load(choices);
@@ -66,10 +65,10 @@ impl Reader<'_, '_> {
                 _ => None,
             };
             let sources: Vec<Value> = choices.iter().map(source).collect::<Option<_>>()?;
-            let lane = self.of_the_lane(lane, DEPTH);
+            let lane = self.in_source_lane(lane, DEPTH);
             return Reader { editor: self.editor, lane, ..*self }.chosen(&sources, depth.checked_sub(1)?);
         }
-        let operands = alike(function, choices)?;
+        let operands = operands_if_alike(function, choices)?;
         let depth = depth.checked_sub(1)?;
         let operands: Vec<Value> =
             operands.iter().map(|choices| self.chosen(choices, depth)).collect::<Option<_>>()?;
@@ -81,13 +80,13 @@ impl Reader<'_, '_> {
     fn load(&mut self, parts: &[Value]) -> Option<Value> {
         let function = &*self.editor.function;
         let mut words = Vec::new();
-        let mut places = Vec::new();
+        let mut positions = Vec::new();
         for &part in parts {
             let Op::Part(load, index) = function[part].op else { return None };
             let Op::Load { access, bytes } = function[load].op else { return None };
             let constant = access.constant.checked_add(4 * i32::from(index))?;
             words.push((Access { constant, ..access }, bytes.min(4)));
-            places.push(self.editor.place(load));
+            positions.push(self.editor.position(load));
         }
         let (access, bytes) = words[0];
         let is_like_the_first = |&(other, other_bytes): &(Access, u8)| {
@@ -97,8 +96,8 @@ impl Reader<'_, '_> {
         };
         let is_plain =
             access.space != Space::Scratch && !access.coherent && !function[access.mask].ty.per_lane;
-        let first = *places.iter().min()?;
-        let last = *places.iter().max()?;
+        let first = *positions.iter().min()?;
+        let last = *positions.iter().max()?;
         if !is_plain || !words.iter().all(is_like_the_first) || first.0 != last.0 {
             return None;
         }
@@ -113,7 +112,7 @@ impl Reader<'_, '_> {
         let mut offsets = Vec::new();
         let mut distances = Vec::new();
         for (access, _) in words {
-            offsets.push(self.of_the_lane(access.offset?, DEPTH));
+            offsets.push(self.in_source_lane(access.offset?, DEPTH));
             distances.push(self.editor.constant(width, access.constant.abs_diff(constant).into()));
         }
         let [offset, distance] = [offsets, distances].map(|choices| self.select(choices));
@@ -133,7 +132,7 @@ impl Reader<'_, '_> {
 
     /// `value` as that lane has it. What differs among lanes often stays the same in a loop while the rest moves
     /// on, so only that is shuffled.
-    fn of_the_lane(&mut self, value: Value, depth: u32) -> Value {
+    fn in_source_lane(&mut self, value: Value, depth: u32) -> Value {
         let function = &*self.editor.function;
         let mut op = function[value].op;
         let mut varying = Vec::new();
@@ -143,7 +142,7 @@ impl Reader<'_, '_> {
             && function[inner].ty.width != Width::Bool
             && depth > 0
         {
-            let moved = self.of_the_lane(inner, depth - 1);
+            let moved = self.in_source_lane(inner, depth - 1);
             op.for_each_operand_mut(|operand| *operand = if *operand == inner { moved } else { *operand });
             return self.editor.add(op);
         }

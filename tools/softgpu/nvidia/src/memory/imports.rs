@@ -1,7 +1,6 @@
 //! Memory that NVIDIA's Vulkan driver has exported.
 
 use std::collections::BTreeMap;
-use std::ffi::c_int;
 use std::fs::File;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::sync::Mutex;
@@ -9,26 +8,7 @@ use std::sync::Mutex;
 use softgpu_engine::{Error, Result};
 
 use crate::card::Card;
-use crate::driver::{Handle, call};
-
-/// `CUDA_EXTERNAL_MEMORY_HANDLE_DESC`.
-#[repr(C)]
-pub struct ExternalSource {
-    kind: c_int,
-    padding: u32,
-    descriptor: c_int,
-    other_handles: [u32; 3],
-    size: u64,
-    unused: [u32; 17],
-}
-
-/// `CUDA_EXTERNAL_MEMORY_BUFFER_DESC`.
-#[repr(C)]
-pub struct ExternalRange {
-    offset: u64,
-    size: u64,
-    unused: [u32; 17],
-}
+use crate::driver::{ExternalRange, ExternalSource, Handle, call};
 
 /// By the address that each is mapped at.
 #[derive(Default)]
@@ -36,18 +16,9 @@ pub struct Imports(Mutex<BTreeMap<u64, Handle>>);
 
 impl Imports {
     pub fn add(&self, card: &Card, file: &File, size: u64) -> Result<u64> {
-        const OPAQUE_DESCRIPTOR: c_int = 1;
         let file = file.try_clone().map_err(|error| Error::Failed(error.to_string()))?;
-        let descriptor = file.as_raw_fd();
-        let source = ExternalSource {
-            kind: OPAQUE_DESCRIPTOR,
-            padding: 0,
-            descriptor,
-            other_handles: [0; _],
-            size,
-            unused: [0; _],
-        };
-        let range = ExternalRange { offset: 0, size, unused: [0; _] };
+        let source = ExternalSource::opaque_file(file.as_raw_fd(), size);
+        let range = ExternalRange::first_bytes(size);
         let driver = card.enter();
         let mut memory = Handle::NULL;
         let mut address = 0;
@@ -56,8 +27,10 @@ impl Imports {
             call!(driver, cuImportExternalMemory(&mut memory, &source))?;
             // The driver has taken it.
             _ = file.into_raw_fd();
-            call!(driver, cuExternalMemoryGetMappedBuffer(&mut address, memory, &range))
-                .inspect_err(|_| _ = (driver.cuDestroyExternalMemory)(memory))?;
+            if let Err(error) = call!(driver, cuExternalMemoryGetMappedBuffer(&mut address, memory, &range)) {
+                _ = (driver.cuDestroyExternalMemory)(memory);
+                return Err(error.into());
+            }
         }
         self.0.lock().unwrap().insert(address, memory);
         Ok(address)

@@ -3,7 +3,7 @@
 //! Allocations come from one arena of reserved addresses, through the driver's virtual memory calls. Those
 //! do not wait for running kernels as `cuMemFree` does, and a kernel can tell the arena by one comparison.
 
-pub mod imports;
+mod imports;
 mod pins;
 mod ranges;
 
@@ -81,13 +81,19 @@ impl Memory {
     fn map_granules(&self, heap: &mut Heap, size: u64) -> Result<u64> {
         let size = size.checked_next_multiple_of(self.granule).ok_or(Error::OutOfMemory)?;
         let address = heap.addresses.take(size).ok_or(Error::OutOfMemory)?;
-        let mapped = self.create_physical(size).and_then(|physical| {
-            let mapped = self.map(address, size, physical);
-            // The mapping keeps the memory alive.
-            self.release_physical(physical);
-            mapped
-        });
-        mapped.map(|()| address).inspect_err(|_| heap.addresses.give(address, size))
+        if let Err(error) = self.map_new_memory(address, size) {
+            heap.addresses.give(address, size);
+            return Err(error);
+        }
+        Ok(address)
+    }
+
+    fn map_new_memory(&self, address: u64, size: u64) -> Result<()> {
+        let physical = self.create_physical(size)?;
+        let mapped = self.map(address, size, physical);
+        // The mapping keeps the memory alive.
+        self.release_physical(physical);
+        mapped
     }
 
     fn unmap_granules(&self, heap: &mut Heap, address: u64, size: u64) {
@@ -99,8 +105,13 @@ impl Memory {
     /// Lets `enqueue` put work on a stream of its own, and waits for it.
     fn transfer(&self, enqueue: impl FnOnce(&Stream) -> Result<(), DriverError>) -> Result<()> {
         let idle = self.streams.lock().unwrap().pop();
-        let stream = idle.map_or_else(|| Stream::new(&self.card), Ok)?;
-        let outcome = enqueue(&stream).and(stream.synchronize());
+        let stream = match idle {
+            Some(stream) => stream,
+            None => Stream::new(&self.card)?,
+        };
+        let enqueued = enqueue(&stream);
+        // After a failure too, since a part of the work may be on the stream.
+        let outcome = enqueued.and(stream.synchronize());
         self.streams.lock().unwrap().push(stream);
         Ok(outcome?)
     }
@@ -279,9 +290,12 @@ impl DeviceMemory for Memory {
         // SAFETY: the range is reserved, so no host memory lies there, and there is one grant.
         unsafe {
             call!(driver, cuMemMap(address, size, 0, handle, 0))?;
-            Ok(call!(driver, cuMemSetAccess(address, size, &grant, 1))
-                .inspect_err(|_| self.unmap(address, size))?)
+            if let Err(error) = call!(driver, cuMemSetAccess(address, size, &grant, 1)) {
+                self.unmap(address, size);
+                return Err(error.into());
+            }
         }
+        Ok(())
     }
 
     fn unmap(&self, address: u64, size: u64) {

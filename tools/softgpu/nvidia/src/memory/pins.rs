@@ -14,7 +14,7 @@ struct Registration {
 pub struct Pins(BTreeMap<u64, Registration>);
 
 impl Pins {
-    /// Cuts `range` wherever a registration begins or ends, and gives each piece's registration, if any.
+    /// Cuts `range` wherever a registration begins or ends, and returns each piece with its registration, if any.
     pub fn pieces(&self, range: Range<u64>) -> Vec<(Range<u64>, Option<u64>)> {
         let (mut pieces, mut at) = (Vec::new(), range.start);
         while at < range.end {
@@ -59,7 +59,8 @@ impl Pins {
                 users.swap_remove(index);
             }
             if users.is_empty() {
-                unused.extend(self.0.remove(&start).map(|registration| start..registration.end));
+                unused.push(start..self.0[&start].end);
+                self.0.remove(&start);
             }
         }
         unused

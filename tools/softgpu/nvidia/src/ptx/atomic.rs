@@ -43,17 +43,18 @@ impl Update {
             Atomic::Increment if n == 32 => ("inc", 'u'),
             Atomic::Decrement if n == 32 => ("dec", 'u'),
             Atomic::Increment | Atomic::Decrement | Atomic::FMin | Atomic::FMax => {
-                return text.rarely(guard, |text| self.swap_until_unchanged(text));
+                return text.out_of_line(guard, |text| self.emulate_with_cas(text));
             }
         };
         emit!(text, "{guard}atom.{memory}.{name}.{kind}{n} {old}, [{address}], {data}");
     }
 
-    fn swap_until_unchanged(self, text: &mut Text) {
+    /// A compare-and-swap loop, for the atomics that the card lacks.
+    fn emulate_with_cas(self, text: &mut Text) {
         let Self { op, memory, address, data, old, .. } = self;
         let (width, n, again) = (old.width, old.width.bits(), text.label());
         emit!(text, "ld.{memory}.b{n} {old}, [{address}]");
-        text.place(again);
+        text.place_label(again);
         let expected = define!(text, width, "mov.b{n}", "{old}");
         let new = match op {
             Atomic::FMin => binary(text, Binary::FMin, old, data),
@@ -76,7 +77,7 @@ impl Update {
     }
 
     /// Over PCIe the card's atomics are not atomic to the CPU, so the CPU does those on host memory.
-    /// Gives the threads that must still do theirs.
+    /// Returns the guard of the threads that must still do theirs, because their address is in device memory.
     fn offer_to_host(self, text: &mut Text, guard: Guard) -> Guard {
         let (start, size) = (parameter!(text, B64, arena_start), parameter!(text, B64, arena_size));
         let within = binary(text, Binary::Sub, self.address, start);
@@ -84,7 +85,7 @@ impl Update {
         let (remaining, outside) = text.split(guard, in_arena);
         let index = ATOMICS.iter().position(|&op| op == self.op).expect("every atomic is listed") as u32;
         let request = state::FIRST_ATOMIC + 2 * index + u32::from(self.old.width == B64);
-        text.rarely(outside, |text| {
+        text.out_of_line(outside, |text| {
             let [served, mut result] = ask_host(text, request, self.address, self.data, self.extra);
             if self.old.width == B32 {
                 result = define!(text, B32, "cvt.u32.u64", "{result}");
@@ -121,9 +122,9 @@ impl Emitter<'_> {
             guard = update.offer_to_host(self.text, guard);
         }
         update.perform(self.text, guard);
-        // The others may take a detour or a loop.
+        // These may take a detour or a loop, which parts the warp's threads.
         if is_global || old.width == B64 || matches!(op, Atomic::FAdd | Atomic::FMin | Atomic::FMax) {
-            self.rejoin();
+            self.sync_warp();
         }
         old
     }
@@ -150,8 +151,8 @@ impl Emitter<'_> {
         if is_for_group && meets_barrier {
             return;
         }
-        self.rejoin();
+        self.sync_warp();
         emit!(self.text, "fence.acq_rel.{}", if is_for_group { "cta" } else { "sys" });
-        self.rejoin();
+        self.sync_warp();
     }
 }

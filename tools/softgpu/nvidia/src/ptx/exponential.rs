@@ -49,7 +49,9 @@ fn number(function: &Function, value: Value) -> Option<f32> {
 
 /// The power with or without the compiler's tests for underflow and overflow, which our sequence does not need.
 fn recognise(function: &Function, value: Value) -> Option<Exponential> {
-    let Op::Select(is_beyond, limit, within) = function[value].op else { return unchecked(function, value) };
+    let Op::Select(is_beyond, limit, within) = function[value].op else {
+        return recognise_without_tests(function, value);
+    };
     let Op::Compare(Compare::FLt, lesser, greater) = function[is_beyond].op else { return None };
     let limit = number(function, limit).filter(|&limit| limit.to_bits() == 0 || limit == f32::INFINITY)?;
     let found = recognise(function, within)?;
@@ -62,7 +64,7 @@ fn recognise(function: &Function, value: Value) -> Option<Exponential> {
 }
 
 /// `ldexp(exp2(product - whole + lost), whole)`, where `whole` is the product, rounded.
-fn unchecked(function: &Function, value: Value) -> Option<Exponential> {
+fn recognise_without_tests(function: &Function, value: Value) -> Option<Exponential> {
     let first_of = |op, value| operands(function, op, value).map(|[first, _]| first);
     let [scaled, last_scale] = operands(function, Binary::FMul, value)?;
     let fraction = first_of(Binary::FMul, first_of(Binary::FMul, scaled)?)?;
@@ -76,7 +78,7 @@ fn unchecked(function: &Function, value: Value) -> Option<Exponential> {
     let is_difference = |value| operands(function, Binary::FSub, value) == Some([product, whole]);
     let lost = [(a, b), (b, a)].into_iter().find(|&(difference, _)| is_difference(difference))?.1;
     let with_constant = |a: Value, b: Value| {
-        [(a, b), (b, a)].into_iter().find_map(|(x, it)| Some((x, number(function, it)?)))
+        [(a, b), (b, a)].into_iter().find_map(|(x, factor)| Some((x, number(function, factor)?)))
     };
     let [a, b] = operands(function, Binary::FMul, product)?;
     let (argument, high) = with_constant(a, b)?;

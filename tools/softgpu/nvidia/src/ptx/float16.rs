@@ -13,7 +13,13 @@ use super::text::{Register, define, emit};
 #[derive(Clone, Copy)]
 enum Source {
     Constant(u64),
-    Bits { word: Value, is_high: bool, keep: u32, flip: u32 },
+    /// The value is `(bits & keep) ^ flip`.
+    Bits {
+        word: Value,
+        is_high: bool,
+        keep: u32,
+        flip: u32,
+    },
 }
 
 struct Arithmetic {
@@ -37,7 +43,10 @@ impl Emitter<'_> {
             _ => (arithmetic(function, value)?, None),
         };
         let partner = high.as_ref().unwrap_or(&low);
-        let opcode = Some(low.opcode).filter(|&opcode| opcode == partner.opcode)?;
+        let opcode = low.opcode;
+        if opcode != partner.opcode {
+            return None;
+        }
         let pairs = low.sources.iter().zip(&partner.sources);
         let operands: Vec<String> =
             pairs.map(|(&low, &high)| self.pair([low, high], half).to_string()).collect();
@@ -64,6 +73,7 @@ impl Emitter<'_> {
         Some(define!(self.text, B32, "cvt.rn.f16x2.f32", "{high}, {low}"))
     }
 
+    /// Puts two sources side by side in one register.
     fn pair(&mut self, sources: [Source; 2], half: usize) -> Register {
         if let [Source::Constant(low), Source::Constant(high)] = sources {
             return define!(self.text, B32, "mov.b32", "{:#x}", high << 16 | low);
@@ -76,7 +86,8 @@ impl Emitter<'_> {
             };
             // Two digits name the two bytes: 0 to 3 lie in the first register, and 4 to 7 in the second.
             selector |= (0x10 + 0x22 * (2 * side + u32::from(is_high))) << (8 * side);
-            (keep_both, flip_both) = (keep_both | keep << (16 * side), flip_both | flip << (16 * side));
+            keep_both |= keep << (16 * side);
+            flip_both |= flip << (16 * side);
             register
         });
         let in_place = low == high && selector == 0x7610;

@@ -6,22 +6,23 @@ use std::ops::Range;
 use softgpu_ir::Width::{B32, B64, Bool};
 use softgpu_ir::{BlockId, Edge, FloatMode, Function, Input, Op, Space, Terminator, Value, eval};
 
+use super::Needs;
 use super::memory::packet_offset;
 use super::place::Direction;
 use super::support::stop;
 use super::text::{Label, Register, Text, define, emit, parameter};
-use super::{Needs, Target};
 use crate::assumptions::Assumptions;
 use crate::bounds::Bounds;
 use crate::graph::Graph;
 use crate::parameters::Stop;
 use crate::program::{GroupShape, Piece};
+use crate::target::Target;
 
 /// What the pieces of a program share.
 #[derive(Default)]
 pub struct Linkage {
-    /// The wave's register file, a register for each half.
-    file: HashMap<(softgpu_ir::Register, usize), Register>,
+    /// The PTX registers that carry the wave's own from one piece to the next, by register and half.
+    wave_register: HashMap<(softgpu_ir::Register, usize), Register>,
     /// Where to go with `%target` set, by the mode that the wave is in.
     pub dispatchers: Vec<(FloatMode, Label)>,
 }
@@ -39,7 +40,7 @@ pub struct Emitter<'a> {
     pub graph: &'a Graph,
     /// By block.
     pub loop_depths: Vec<u32>,
-    /// The accesses that the current block has tested already.
+    /// The accesses to LDS whose bounds the current block has tested already.
     pub within_lds: HashSet<Value>,
     pub bounds: Bounds<'a>,
     /// In a wave of 64: see [`lane_tables`](crate::lanes::lane_tables).
@@ -48,6 +49,7 @@ pub struct Emitter<'a> {
     pub halves: usize,
     /// In a [`Section`](crate::divergence::Section): the half that it is being written for.
     pub section_half: Option<usize>,
+    /// By value and half.
     pub registers: Vec<Option<[Register; 2]>>,
     /// The parts of each load and product, by half.
     pub loads: HashMap<(Value, usize), Vec<Register>>,
@@ -89,17 +91,17 @@ impl Emitter<'_> {
         }
     }
 
-    /// Gives what may be unordered at its end.
+    /// Writes one block, and returns the value of [`Self::unordered`] at its end.
     pub fn block(&mut self, id: BlockId, labels: &mut [Label]) -> [bool; 2] {
         let block = &self.function[id];
         let converged = &self.piece.code.converged;
         let start = labels[id.index()];
-        self.text.place(start);
+        self.text.place_label(start);
         self.is_converged = converged[id.index()];
         self.conditions = self.graph.conditions(self.function, id);
         let is_empty_end = block.body.is_empty() && block.terminator == Terminator::End;
         if self.graph.predecessors(id).iter().any(|source| !converged[source.index()]) && !is_empty_end {
-            self.rejoin();
+            self.sync_warp();
         }
         labels[id.index()] = self.unroll(id, start).unwrap_or(start);
         self.body(id);
@@ -112,7 +114,7 @@ impl Emitter<'_> {
         ending
     }
 
-    /// What may be unordered as `block` begins. `endings` holds what is as each earlier block ends.
+    /// The value of [`Self::unordered`] as `block` begins. `endings` has it for the end of each earlier block.
     fn unordered_on_entry(&self, block: BlockId, endings: &[[bool; 2]]) -> [bool; 2] {
         // The piece that jumped here may have done anything.
         let mut found = [block == BlockId::ENTRY && self.piece.resumes.is_some(); 2];
@@ -190,13 +192,13 @@ impl Emitter<'_> {
             Op::Probe { .. } => unreachable!("the engine does not ask for probes"),
             Op::Interrupt(message) => self.interrupt(message),
             Op::ReadRegister(register) => self.assign(value, |emitter, half| {
-                define!(emitter.text, B32, "mov.b32", "{}", emitter.file(register, half))
+                define!(emitter.text, B32, "mov.b32", "{}", emitter.wave_register(register, half))
             }),
             Op::WriteRegister(register, source) => {
                 let halves =
                     if matches!(register, softgpu_ir::Register::Vector(_)) { self.halves } else { 1 };
                 for half in 0..halves {
-                    let (to, from) = (self.file(register, half), self.get(source, half));
+                    let (to, from) = (self.wave_register(register, half), self.get(source, half));
                     self.text.copy(to, from);
                 }
             }
@@ -220,8 +222,8 @@ impl Emitter<'_> {
         !escapes
     }
 
-    fn file(&mut self, register: softgpu_ir::Register, half: usize) -> Register {
-        *self.linkage.file.entry((register, half)).or_insert_with(|| self.text.register(B32))
+    fn wave_register(&mut self, register: softgpu_ir::Register, half: usize) -> Register {
+        *self.linkage.wave_register.entry((register, half)).or_insert_with(|| self.text.register(B32))
     }
 
     fn terminator(&mut self, block: BlockId, labels: &[Label]) {
@@ -238,15 +240,20 @@ impl Emitter<'_> {
                 let (leaves, label) = (self.predicate(*condition, leaves_if), self.text.label());
                 emit!(self.text, "@{leaves} bra{uniform} {label}");
                 self.edge(near, labels);
-                self.text.place(label);
+                self.text.place_label(label);
                 self.edge(far, labels);
             }
             Terminator::End => emit!(self.text, "exit"),
             Terminator::Jump { address, mode } => {
                 let dispatchers = &mut self.linkage.dispatchers;
-                let known = dispatchers.iter().find(|(known, _)| known == mode).map(|&(_, label)| label);
-                let label = known.unwrap_or_else(|| self.text.label());
-                dispatchers.extend(known.is_none().then_some((*mode, label)));
+                let label = match dispatchers.iter().find(|(known, _)| known == mode) {
+                    Some(&(_, label)) => label,
+                    None => {
+                        let label = self.text.label();
+                        dispatchers.push((*mode, label));
+                        label
+                    }
+                };
                 emit!(self.text, "mov.b64 %target, {}", self.get(*address, 0));
                 emit!(self.text, "bra.uni {label}");
             }
@@ -270,7 +277,9 @@ impl Emitter<'_> {
 
     fn edge(&mut self, edge: &Edge, labels: &[Label]) {
         let entered = self.piece.code.sections.iter().find(|section| section.blocks.contains(&edge.target));
-        if let Some(section) = entered.filter(|_| self.section_half.is_none()) {
+        if let Some(section) = entered
+            && self.section_half.is_none()
+        {
             return self.section(section, labels, |emitter, labels| emitter.edge(edge, labels));
         }
         self.pass_arguments(edge);
@@ -281,7 +290,7 @@ impl Emitter<'_> {
     }
 
     /// Where the edge's target sends the thread at once, if all it does is test a flag that the edge sets.
-    /// This is what is left of a `break`. Without it, the warp would come together in every turn.
+    /// This is what is left of a `break`. Without it, the warp would come together in every iteration.
     fn shortcut(&self, edge: &Edge) -> Option<Edge> {
         let (function, block) = (self.function, &self.function[edge.target]);
         let Terminator::Branch { condition, taken, not_taken } = &block.terminator else { return None };

@@ -29,15 +29,20 @@ struct Run {
 type Runs = BTreeMap<(Value, Option<Value>), Run>;
 
 impl Emitter<'_> {
+    /// Writes a block's operations: once, or twice as this module describes.
     pub fn body(&mut self, id: BlockId) {
         let body = &self.function[id].body;
         let Some((runs, early)) = self.runs_worth_testing(id) else {
-            return (0..body.len()).for_each(|position| self.instruction(body, position));
+            for position in 0..body.len() {
+                self.instruction(body, position);
+            }
+            return;
         };
         let (first, rest): (Vec<usize>, Vec<usize>) =
             (0..body.len()).partition(|&it| early.contains(&body[it]));
         first.into_iter().for_each(|position| self.instruction(body, position));
-        let [careful, end] = [(); 2].map(|()| self.text.label());
+        let careful = self.text.label();
+        let end = self.text.label();
         let is_beyond = self.reaches_beyond_lds(&runs);
         emit!(self.text, "@{is_beyond} bra {careful}");
 
@@ -48,7 +53,7 @@ impl Emitter<'_> {
         let kept: Vec<_> = rest.iter().map(|&position| self.registers[body[position].index()]).collect();
         emit!(self.text, "bra {end}");
 
-        self.text.place(careful);
+        self.text.place_label(careful);
         self.unordered = unordered;
         rest.iter().for_each(|&position| self.instruction(body, position));
         for (&position, kept) in rest.iter().zip(kept) {
@@ -59,7 +64,7 @@ impl Emitter<'_> {
             }
             self.registers[value.index()] = kept;
         }
-        self.text.place(end);
+        self.text.place_label(end);
     }
 
     /// The block's runs, and those of its operations that compute their addresses.
@@ -76,7 +81,9 @@ impl Emitter<'_> {
             let op = function[value].op;
             let mut is_late = !op.is_pure();
             op.for_each_operand(|operand| is_late |= late.contains(&operand));
-            late.extend(is_late.then_some(value));
+            if is_late {
+                late.insert(value);
+            }
             let (Op::Load { access, bytes } | Op::Store { access, bytes, .. }) = op else { continue };
             let is_early =
                 [Some(access.base), access.offset].iter().flatten().all(|term| !late.contains(term));
@@ -102,14 +109,15 @@ impl Emitter<'_> {
         let mut pending: Vec<Value> =
             runs.keys().flat_map(|&(base, offset)| [Some(base), offset]).flatten().collect();
         while let Some(value) = pending.pop() {
-            if self.graph.home(value) == id && early.insert(value) {
+            if self.graph.defining_block(value) == id && early.insert(value) {
                 function[value].op.for_each_operand(|operand| pending.push(operand));
             }
         }
         Some((runs, early))
     }
 
-    /// Where the warp is together, it stays so.
+    /// A predicate that is set if any run reaches beyond the LDS. In a converged block it is a vote, so that the whole
+    /// warp takes the same copy.
     fn reaches_beyond_lds(&mut self, runs: &Runs) -> Register {
         let size = self.lds_size();
         let mut any = define!(self.text, Bool, "mov.pred", "0");

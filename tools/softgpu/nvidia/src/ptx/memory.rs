@@ -46,9 +46,15 @@ impl Emitter<'_> {
             self.needs.kernarg_bytes = self.needs.kernarg_bytes.max((offset + 4).saturating_sub(kernargs));
             return define!(self.text, B32, "ld.param.u{n}", "[parameters+{offset}]");
         }
-        self.needs.spill = true;
-        let spill = parameter!(self.text, B64, spill);
-        define!(self.text, B32, "ld.global.u{n}", "[{spill}+{}]", offset - offset_of!(Parameters, packet))
+        self.needs.device_kernargs = true;
+        let device_kernargs = parameter!(self.text, B64, device_kernargs);
+        define!(
+            self.text,
+            B32,
+            "ld.global.u{n}",
+            "[{device_kernargs}+{}]",
+            offset - offset_of!(Parameters, packet)
+        )
     }
 
     pub fn load(&mut self, load: Value, access: Access, bytes: u32, half: usize) {
@@ -76,7 +82,7 @@ impl Emitter<'_> {
         }
         place.access(self.text, direction, bytes, words);
         if space == Space::Shared && place.alignment < bytes.min(MAX_ALIGNMENT) {
-            self.rejoin();
+            self.sync_warp();
         }
     }
 
@@ -85,11 +91,12 @@ impl Emitter<'_> {
     pub fn order_global(&mut self, direction: Direction) {
         let [after_load, after_store] = self.unordered;
         if after_store || (after_load && direction == Direction::Store) {
-            self.rejoin();
+            self.sync_warp();
         }
         self.unordered[direction as usize] = true;
     }
 
+    /// Computes an access's address and its guard, and tests its bounds unless they are proved.
     pub fn place(&mut self, value: Value, access: Access, bytes: u32, half: usize) -> Place {
         let mut base = self.get(access.base, half);
         if let Some(offset) = access.offset {
@@ -145,9 +152,10 @@ impl Emitter<'_> {
     }
 
     pub fn lds_size(&mut self) -> Register {
-        match self.assumptions.lds_is_exact {
-            true => define!(self.text, B32, "mov.u32", "{}", self.assumptions.lds_bytes),
-            false => parameter!(self.text, B32, lds_bytes),
+        if self.assumptions.lds_is_exact {
+            define!(self.text, B32, "mov.u32", "{}", self.assumptions.lds_bytes)
+        } else {
+            parameter!(self.text, B32, lds_bytes)
         }
     }
 
@@ -175,7 +183,7 @@ impl Emitter<'_> {
         let size = define!(self.text, B32, "mov.u32", "{}", self.assumptions.scratch_bytes);
         let is_inside = place.is_inside(self.text, bytes, size);
         let ((_, overruns), offset) = (self.text.split(place.guard, is_inside), self.function[value].offset);
-        self.text.rarely(overruns, |text| {
+        self.text.out_of_line(overruns, |text| {
             let address = place.address(text);
             stop(text, Stop::ScratchOverrun, offset, address);
         });

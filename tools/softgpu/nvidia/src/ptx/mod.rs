@@ -1,4 +1,7 @@
 //! Writes a [`Program`] as one PTX kernel.
+//!
+//! A wave is a warp. In a wave of 64, each thread holds two lanes, so most functions here take a `half`: 0 for the lane
+//! with the thread's own number, and 1 for the lane 32 above it.
 
 mod arithmetic;
 mod atomic;
@@ -29,25 +32,19 @@ use crate::graph::Graph;
 use crate::lanes::lane_tables;
 use crate::parameters::{Parameters, Stop};
 use crate::program::Program;
+use crate::target::Target;
 
 pub const ENTRY: &str = "kernel";
-
-/// What the card can do.
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    pub native_host_atomics: bool,
-    /// Then its tensor cores take every type of ours, and it rounds two floats to halves at once.
-    pub is_ampere_or_later: bool,
-}
 
 /// What a kernel needs at its launch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
+    /// The size of a CUDA block.
     pub threads: u32,
     /// How much of [`Parameters::kernargs`] it declares.
     pub kernarg_bytes: usize,
-    /// Whether it reads [`Parameters::spill`].
-    pub spill: bool,
+    /// Whether it reads [`Parameters::device_kernargs`].
+    pub device_kernargs: bool,
     /// Whether it may wait for an answer from the host.
     pub host: bool,
     /// Shared memory behind the LDS, where accesses beyond it are sent.
@@ -68,7 +65,7 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
     let mut entries = Vec::new();
     for piece in &program.pieces {
         let (function, entry) = (&piece.code.function, text.label());
-        text.place(entry);
+        text.place_label(entry);
         entries.push(entry);
         let graph = &Graph::new(function);
         let mut emitter = Emitter {
@@ -107,11 +104,12 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
 fn module(body: &str, needs: &Needs, target: Target, scratch_bytes: u32) -> String {
     let support = if needs.host { support::ask_host_function() } else { String::new() };
     let (threads, parameter_bytes) = (needs.threads, offset_of!(Parameters, kernargs) + needs.kernarg_bytes);
-    let scratch = match needs.scratch {
-        true => format!(
+    let scratch = if needs.scratch {
+        format!(
             "\t.local .align {MAX_ALIGNMENT} .b8 scratch[{scratch_bytes}];\n\tmov.u32 %scratch, scratch;\n"
-        ),
-        false => String::new(),
+        )
+    } else {
+        String::new()
     };
     // The oldest version and target that have all that is used; the driver compiles for the card it finds.
     let (version, architecture) = if target.is_ampere_or_later { ("7.0", "sm_80") } else { ("6.4", "sm_70") };
@@ -138,13 +136,14 @@ fn module(body: &str, needs: &Needs, target: Target, scratch_bytes: u32) -> Stri
 /// Sends a wave that has jumped to `%target` on to the piece that was lifted from there.
 fn dispatch_jumps(text: &mut Text, program: &Program, linkage: &Linkage, entries: &[Label]) {
     for &(mode, dispatcher) in &linkage.dispatchers {
-        text.place(dispatcher);
+        text.place_label(dispatcher);
         let image = parameter!(text, B64, image);
         let within_image = define!(text, B64, "sub.s64", "%target, {image}");
         for (piece, entry) in program.pieces.iter().zip(entries) {
-            let Some((offset, _)) = piece.resumes.filter(|&(_, lifted_for)| lifted_for == mode) else {
+            let Some((offset, lifted_for)) = piece.resumes else { continue };
+            if lifted_for != mode {
                 continue;
-            };
+            }
             let is_there = match piece.foreign_image {
                 Some(address) => define!(text, Bool, "setp.eq.b64", "%target, {:#x}", address + offset),
                 None => define!(text, Bool, "setp.eq.b64", "{within_image}, {offset:#x}"),

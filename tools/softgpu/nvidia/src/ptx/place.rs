@@ -63,7 +63,7 @@ impl Place {
         let is_aligned = define!(text, Bool, "setp.eq.b32", "{low_bits}, 0");
         let (usual, rare) = text.split(self.guard, is_aligned);
         aligned(text, Self { guard: usual, alignment, ..self });
-        text.rarely(rare, |text| otherwise(text, Self { guard: Guard(None), ..self }));
+        text.out_of_line(rare, |text| otherwise(text, Self { guard: Guard(None), ..self }));
     }
 
     /// Moves `words` in the widest pieces that the alignment allows.
@@ -128,7 +128,7 @@ impl Place {
         });
         let Some((straddlers, room)) = self.straddlers else { return };
         // Each word counts by itself.
-        text.rarely(straddlers, |text| {
+        text.out_of_line(straddlers, |text| {
             for (offset, &word) in (0..bytes - 4).step_by(4).zip(words) {
                 let guard = Guard(Some(define!(text, Bool, "setp.ge.u32", "{room}, {}", offset + 4)));
                 let (constant, alignment) =

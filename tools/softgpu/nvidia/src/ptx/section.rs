@@ -25,7 +25,7 @@ impl Emitter<'_> {
             for &block in &section.blocks {
                 self.block(block, &mut own_labels);
             }
-            self.text.place(own_labels[section.join.index()]);
+            self.text.place_label(own_labels[section.join.index()]);
         }
         self.section_half = None;
         emit!(self.text, "bra {}", labels[section.join.index()]);

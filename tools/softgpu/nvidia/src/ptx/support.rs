@@ -53,7 +53,7 @@ WAIT:
     )
 }
 
-/// Makes a request of the host. Gives whether the host served it, and the result as a `B64`.
+/// Makes a request of the host. Returns whether the host served it, and the result as a `B64`.
 pub fn ask_host(
     text: &mut Text,
     request: u32,

@@ -38,7 +38,10 @@ pub struct Guard(pub Option<Register>);
 
 impl fmt::Display for Guard {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.map_or(Ok(()), |predicate| write!(out, "@{predicate} "))
+        match self.0 {
+            Some(predicate) => write!(out, "@{predicate} "),
+            None => Ok(()),
+        }
     }
 }
 
@@ -60,7 +63,7 @@ macro_rules! emit {
     }};
 }
 
-/// Appends `OPCODE result, OPERANDS` for a fresh result of this width, and gives the result.
+/// Appends `OPCODE result, OPERANDS` for a fresh result of this width, and evaluates to the result.
 macro_rules! define {
     ($text:expr, $width:expr, $opcode:literal, $($operands:tt)*) => {{
         let (opcode, operands) = (format!($opcode), format!($($operands)*));
@@ -83,7 +86,7 @@ impl Text {
         Label(self.labels)
     }
 
-    pub fn place(&mut self, label: Label) {
+    pub fn place_label(&mut self, label: Label) {
         self.current += &format!("{label}:\n");
     }
 
@@ -93,9 +96,8 @@ impl Text {
 
     /// The guard that also requires `condition`.
     pub fn narrow(&mut self, guard: Guard, condition: Register) -> Guard {
-        Guard(Some(
-            guard.0.map_or(condition, |first| define!(self, Width::Bool, "and.pred", "{first}, {condition}")),
-        ))
+        let Some(first) = guard.0 else { return Guard(Some(condition)) };
+        Guard(Some(define!(self, Width::Bool, "and.pred", "{first}, {condition}")))
     }
 
     /// Splits the threads under `guard` into those for which `condition` holds, and the others.
@@ -104,13 +106,13 @@ impl Text {
         (self.narrow(guard, condition), self.narrow(guard, inverse))
     }
 
-    /// Sends the threads under `guard` through code that lies out of the way.
-    pub fn rarely(&mut self, guard: Guard, detour: impl FnOnce(&mut Self)) {
+    /// Sends the threads under `guard` through `detour`, which is placed behind the kernel's usual path.
+    pub fn out_of_line(&mut self, guard: Guard, detour: impl FnOnce(&mut Self)) {
         let (start, back) = (self.label(), self.label());
         emit!(self, "{guard}bra {start}");
-        self.place(back);
+        self.place_label(back);
         let hot = std::mem::take(&mut self.current);
-        self.place(start);
+        self.place_label(start);
         detour(self);
         emit!(self, "bra {back}");
         let detour = std::mem::replace(&mut self.current, hot);

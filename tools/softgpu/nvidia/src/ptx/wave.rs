@@ -81,7 +81,7 @@ impl Emitter<'_> {
     }
 
     /// Brings the warp's threads back in step, and orders their accesses to memory.
-    pub fn rejoin(&mut self) {
+    pub fn sync_warp(&mut self) {
         if self.is_converged {
             self.unordered = [false; 2];
             emit!(self.text, "bar.warp.sync -1");
@@ -106,11 +106,11 @@ impl Emitter<'_> {
         self.needs.host = true;
         let message = self.get(message, 0);
         let is_first = define!(self.text, Bool, "setp.eq.u32", "%own_bit, 1");
-        self.text.rarely(Guard(Some(is_first)), |text| {
+        self.text.out_of_line(Guard(Some(is_first)), |text| {
             let queue = parameter!(text, B64, queue);
             ask_host(text, state::INTERRUPT, queue, message, message);
         });
-        self.rejoin();
+        self.sync_warp();
     }
 
     /// Ends the waves that a partial group at the edge of the grid does not have.
@@ -129,8 +129,8 @@ impl Emitter<'_> {
                 define!(self.text, B64, "add.s64", "{packet}, {}", size_of::<DispatchPacket>())
             }
             Input::PacketAddress => {
-                self.needs.spill = true;
-                parameter!(self.text, B64, spill)
+                self.needs.device_kernargs = true;
+                parameter!(self.text, B64, device_kernargs)
             }
             Input::QueueAddress => parameter!(self.text, B64, queue),
             Input::DispatchId => parameter!(self.text, B64, dispatch_id),

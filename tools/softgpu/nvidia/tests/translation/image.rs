@@ -4,7 +4,8 @@ use code_object::{CodeObject, SymbolKind};
 use softgpu_engine::{CodeImage, Fault, Function};
 use softgpu_nvidia::assumptions::Assumptions;
 use softgpu_nvidia::program::{GroupShape, Program};
-use softgpu_nvidia::ptx::{self, Target};
+use softgpu_nvidia::ptx;
+use softgpu_nvidia::target::Target;
 
 pub const HOPPER: Target = Target { native_host_atomics: false, is_ampere_or_later: true };
 
@@ -15,7 +16,9 @@ pub fn lay_out(elf: &[u8]) -> code_object::Result<CodeImage> {
     for segment in object.segments() {
         let range = segment.address as usize..segment.address as usize + segment.data.len();
         bytes[range.clone()].copy_from_slice(segment.data);
-        text.extend(segment.executable.then_some(range));
+        if segment.executable {
+            text.push(range);
+        }
     }
     let symbols = object.symbols()?;
     let address_of =

@@ -13,9 +13,10 @@ use std::sync::LazyLock;
 use softgpu_engine::CodeImage;
 use softgpu_ir::{Convert, Entry, Function, Op, Options, Value, lift};
 use softgpu_nvidia::assumptions::Assumptions;
-use softgpu_nvidia::divergence::{Threaded, thread};
+use softgpu_nvidia::divergence::{ThreadCode, thread};
 use softgpu_nvidia::program::{GroupShape, Program};
-use softgpu_nvidia::ptx::{self, Target};
+use softgpu_nvidia::ptx;
+use softgpu_nvidia::target::Target;
 
 static TANGLES: LazyLock<CodeImage> =
     LazyLock::new(|| compile("tests/programs/execution/divergence.hip", &[]));
@@ -149,7 +150,7 @@ fn threads_that_branch_alone_compute_what_the_wave_does() {
             let code = softgpu_ir::Code { bytes: &TANGLES.bytes, processor: &TANGLES.processor };
             let function = lift(code, Entry::Kernel { descriptor }, options).unwrap();
             let threaded = thread(function.clone());
-            let wave = Threaded {
+            let wave = ThreadCode {
                 converged: vec![true; function.blocks.len()],
                 function,
                 sections: Vec::new(),

@@ -4,7 +4,8 @@ use softgpu_ir::*;
 use softgpu_nvidia::assumptions::Assumptions;
 use softgpu_nvidia::divergence::thread;
 use softgpu_nvidia::program::{GroupShape, Piece, Program};
-use softgpu_nvidia::ptx::{self, Target};
+use softgpu_nvidia::ptx;
+use softgpu_nvidia::target::Target;
 
 const CONDITION: Value = Value(4);
 const LOAD: Value = Value(5);

@@ -1,9 +1,9 @@
-//! A model of one warp that runs a [`Threaded`] function, with as little lockstep as the card may give.
+//! A model of one warp that runs a [`ThreadCode`] function, with as little lockstep as the card may give.
 
 use std::collections::BTreeMap;
 
 use softgpu_ir::{Access, BlockId, Function, Input, Op, Space, Terminator, Value, eval};
-use softgpu_nvidia::divergence::Threaded;
+use softgpu_nvidia::divergence::ThreadCode;
 
 pub const LANES: usize = 32;
 
@@ -21,7 +21,7 @@ struct Warp<'a> {
 }
 
 /// Runs group 0. Outside converged blocks each thread runs alone, the last one first.
-pub fn run(code: &Threaded, live_lanes: usize, kernargs: &[u32], memory: Memory) -> Memory {
+pub fn run(code: &ThreadCode, live_lanes: usize, kernargs: &[u32], memory: Memory) -> Memory {
     let function = &code.function;
     let values = vec![[0; LANES]; function.nodes.len()];
     let mut warp = Warp { function, kernargs, live_lanes, memory, values, loaded: BTreeMap::new() };

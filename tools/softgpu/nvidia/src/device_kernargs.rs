@@ -1,4 +1,7 @@
-//! Copies of a dispatch's packet and kernargs in device memory. Every wave would read the host's over the bus.
+//! A copy of a dispatch's packet and kernargs in device memory.
+//!
+//! Most kernels read both from their CUDA parameters. One that takes their address, or whose kernargs do not fit there,
+//! needs them in memory, and every wave would have to read the host's copy over the bus.
 
 use std::sync::Arc;
 use std::{ptr, slice};
@@ -14,7 +17,7 @@ const PACKET: usize = size_of::<DispatchPacket>();
 const OVERREAD: usize = 64;
 
 /// A stream orders each copy behind the kernel before it, so one of these serves all its kernels.
-pub struct Spill {
+pub struct DeviceKernargs {
     device: Allocation,
     /// From `start` on, as many whole pages as `device` has. The driver reads pinned memory only when the
     /// stream gets to the copy, and a page that is shared with other data may be pinned for that.
@@ -22,7 +25,7 @@ pub struct Spill {
     start: usize,
 }
 
-impl Spill {
+impl DeviceKernargs {
     pub fn new(memory: &Arc<Memory>, dispatch: &Dispatch) -> Result<Self> {
         let device = Allocation::zeroed(memory, room_for(dispatch))?;
         let staging = vec![0; (device.size + PAGE) as usize];
@@ -40,12 +43,14 @@ impl Spill {
     }
 
     pub fn write(&mut self, stream: &Stream, dispatch: &Dispatch) -> Result<(), DriverError> {
+        assert!(self.fits(dispatch));
         // SAFETY: the packet is integers without padding.
         let packet = unsafe { slice::from_raw_parts(ptr::from_ref(dispatch.packet).cast(), PACKET) };
         let bytes = &mut self.staging[self.start..][..PACKET + dispatch.kernargs.len()];
         bytes[..PACKET].copy_from_slice(packet);
         bytes[PACKET..].copy_from_slice(dispatch.kernargs);
-        stream.write(self.device.address, bytes)
+        // SAFETY: the allocation is device memory, and has room, as was checked above.
+        unsafe { stream.write(self.device.address, bytes) }
     }
 }
 
