@@ -71,7 +71,8 @@ impl<'a> Bounds<'a> {
                 }
                 for edge in block.terminator.edges() {
                     for (parameter, argument) in function.assignments(edge) {
-                        let (known, given) = (bounds.known[parameter.index()], bounds.of(argument));
+                        let known = bounds.known[parameter.index()];
+                        let given = bounds.of(argument);
                         let mut wider = known.map_or(given, |known| known.either(given));
                         if edge.target <= id && known != Some(wider) {
                             changed = true;

@@ -188,7 +188,8 @@ impl Stream {
     /// # Safety
     /// The range at `address` must be device memory. The driver takes an address that it does not know for the host's.
     pub unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
-        let (source, size) = (bytes.as_ptr() as u64, bytes.len() as u64);
+        let source = bytes.as_ptr() as u64;
+        let size = bytes.len() as u64;
         // SAFETY: the source is readable, and the caller vouches for the target.
         unsafe { call!(self.enter(), cuMemcpyAsync(address, source, size, self.handle)) }
     }

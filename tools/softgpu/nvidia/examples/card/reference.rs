@@ -109,7 +109,8 @@ fn is_tolerated((op, width): Primitive, operands: [u64; 3], expected: u64, seen:
 
 /// Returns the number of primitives that failed.
 pub fn check_primitives(rig: &mut Rig, home: Home) -> Result<usize> {
-    let (all, items) = (primitives::all(), operands());
+    let all = primitives::all();
+    let items = operands();
     let mut inputs: Vec<u8> = items.as_flattened().iter().flat_map(|operand| operand.to_le_bytes()).collect();
     let mut outputs = vec![0xcd; 8 * all.len() * ITEMS];
     let packet =

@@ -10,7 +10,8 @@ use crate::rig::{Home, Rig};
 
 /// Returns the number of cases that failed.
 pub fn check_cases(rig: &mut Rig, count: u64) -> Result<usize> {
-    let (interpreter, mut failures) = (Gpu::new(Executor::Interpreter), 0);
+    let interpreter = Gpu::new(Executor::Interpreter);
+    let mut failures = 0;
     for seed in 0..count {
         let mut case = Case::new(seed, Features::ALL);
         let mut expected = vec![0u8; case.output_size];

@@ -25,7 +25,8 @@ impl Demand<'_> {
     }
 
     fn needs_in(&mut self, value: Value, block: BlockId, given: Formula, depth: u32) -> bool {
-        let (function, masks) = (self.function, self.masks);
+        let function = self.function;
+        let masks = self.masks;
         let given = self.logic.and(given, masks.within(block));
         if given == Formula::FALSE {
             return false;
@@ -39,7 +40,8 @@ impl Demand<'_> {
             return true;
         }
         function[block].body.iter().any(|&user| {
-            let (op, mut uses) = (function[user].op, 0);
+            let op = function[user].op;
+            let mut uses = 0;
             op.for_each_operand(|operand| uses += u32::from(operand == value));
             let only_if = match op {
                 _ if uses == 0 => return false,

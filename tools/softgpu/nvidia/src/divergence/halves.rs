@@ -10,8 +10,8 @@ use softgpu_ir::{Binary, BlockId, Convert, Dominators, Function, Node, Op, Type,
 const PAIR: Type = Type::lanes(Width::B64);
 
 pub fn split_pairs(function: &mut Function) {
-    let (dominators, names) =
-        (Dominators::new(function), (0..function.nodes.len() as u32).map(Value).collect());
+    let dominators = Dominators::new(function);
+    let names = (0..function.nodes.len() as u32).map(Value).collect();
     let receivers: Vec<Vec<bool>> = (function.blocks.iter())
         .map(|block| block.parameters.iter().map(|&parameter| function[parameter].ty == PAIR).collect())
         .collect();
@@ -36,7 +36,8 @@ impl Splitter<'_> {
     /// Rewrites the current block. `receivers` says, for each block, which of its parameters are split.
     fn rebuild(&mut self, receivers: &[Vec<bool>]) {
         let block = &mut self.function[self.block];
-        let (parameters, body) = (std::mem::take(&mut block.parameters), std::mem::take(&mut block.body));
+        let parameters = std::mem::take(&mut block.parameters);
+        let body = std::mem::take(&mut block.body);
         for parameter in parameters {
             if self.function[parameter].ty != PAIR {
                 self.function[self.block].parameters.push(parameter);

@@ -39,7 +39,8 @@ impl Skip {
         let join_just_ends = join.terminator == Terminator::End
             && join.body.iter().all(|&value| !function[value].op.has_effect());
 
-        let (mut region, mut pending) = (BTreeSet::new(), vec![busy.target]);
+        let mut region = BTreeSet::new();
+        let mut pending = vec![busy.target];
         while let Some(member) = pending.pop() {
             if member == idle.target || !region.insert(member) {
                 continue;
@@ -102,7 +103,8 @@ struct IdleLane<'a> {
 impl IdleLane<'_> {
     /// Finds what each value of the region may be in the idle lane, repeating until nothing changes.
     fn follow(&mut self) {
-        let (skip, function) = (self.skip, self.function);
+        let skip = self.skip;
+        let function = self.function;
         for (parameter, argument) in function.assignments(&skip.busy) {
             let symbol = self.at_branch(argument);
             self.values.insert(parameter, symbol);
@@ -133,7 +135,9 @@ impl IdleLane<'_> {
 
     /// Whether the idle lane may miss this block of the region.
     fn is_unaffected_by(&mut self, member: BlockId) -> bool {
-        let (skip, function, graph) = (self.skip, self.function, self.graph);
+        let skip = self.skip;
+        let function = self.function;
+        let graph = self.graph;
         let block = &function[member];
         let writes_nothing = block.body.iter().all(|&value| match function[value].op {
             Op::Store { access, .. } | Op::Atomic { access, .. } => {
@@ -208,7 +212,8 @@ impl IdleLane<'_> {
     }
 
     fn evaluate(&mut self, value: Value, block: BlockId) -> Symbol {
-        let (op, always) = (self.function[value].op, Symbol::Truth(self.given));
+        let op = self.function[value].op;
+        let always = Symbol::Truth(self.given);
         let mut operands = Vec::new();
         op.for_each_operand(|operand| operands.push((operand, self.read(operand, block))));
         let symbols: Vec<Symbol> = operands.iter().map(|&(_, symbol)| symbol).collect();

@@ -56,7 +56,9 @@ pub fn thread(mut wave: Function) -> ThreadCode {
     loop {
         let (mut function, skips) = pass.skip_all_but(&refused);
         let mut converged = vec![true; function.blocks.len()];
-        skips.iter().flat_map(|skip| &skip.region).for_each(|member| converged[member.index()] = false);
+        for member in skips.iter().flat_map(|skip| &skip.region) {
+            converged[member.index()] = false;
+        }
         let rejected = skips_needing_wave(&function, &skips);
         let sections = match wave.wave_size {
             _ if !rejected.is_empty() => Err(rejected),
@@ -195,9 +197,9 @@ impl<'a> Pass<'a> {
             let mut terminator = function[block].terminator.clone();
             for edge in terminator.edges_mut() {
                 let given = own.along(&function, &mut self.logic, block, edge);
-                edge.arguments
-                    .iter_mut()
-                    .for_each(|value| *value = self.simplest(&own, &votes, given, *value));
+                for value in &mut edge.arguments {
+                    *value = self.simplest(&own, &votes, given, *value);
+                }
             }
             if let Terminator::Branch { condition, .. } = &mut terminator {
                 *condition = self.simplest(&own, &votes, own.within(block), *condition);

@@ -45,7 +45,9 @@ pub fn find(function: &Function, skips: &[Skip], converged: &[bool]) -> Result<V
         }
     }
     let is_within = |block: BlockId| {
-        sections.iter().any(|it| it.blocks.contains(&block) || (it.is_optional && it.source == block))
+        sections.iter().any(|section| {
+            section.blocks.contains(&block) || (section.is_optional && section.source == block)
+        })
     };
     let outside: Vec<BlockId> =
         skips.iter().map(|skip| skip.block).filter(|&block| !is_within(block)).collect();

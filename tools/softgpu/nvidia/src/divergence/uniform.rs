@@ -33,7 +33,9 @@ pub fn spread_per_lane(function: &mut Function, mut varying: Vec<Value>) {
     let mut dependants = vec![Vec::new(); function.nodes.len()];
     for value in all_values(function).into_iter().filter(|&value| follows_operands(function, value)) {
         function[value].op.for_each_operand(|operand| dependants[operand.index()].push(value));
-        arguments[value.index()].iter().for_each(|argument| dependants[argument.index()].push(value));
+        for argument in &arguments[value.index()] {
+            dependants[argument.index()].push(value);
+        }
     }
     while let Some(value) = varying.pop() {
         for &dependant in &dependants[value.index()] {

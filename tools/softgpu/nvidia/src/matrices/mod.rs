@@ -74,7 +74,9 @@ pub fn use_card_layouts(function: &mut Function) -> FactorCopies {
         if product.tiling.is_repeated() && !differences.are_equal(rows) {
             // Only one copy of each row is used: the upper one of an odd row.
             let holder = pass.editor.other_lane(&[(0, 0), (1, 1), (2, 2), (3, 3), (0, 4)], 0);
-            rows.iter_mut().for_each(|word| *word = pass.editor.add(Op::Shuffle(*word, holder)));
+            for word in rows.iter_mut() {
+                *word = pass.editor.add(Op::Shuffle(*word, holder));
+            }
         }
         let results = (0..product.tiling.results() as u8).map(|index| match parts.get(&(value, index)) {
             Some(&part) => part,
@@ -254,7 +256,9 @@ impl Pass<'_> {
             let arguments = parameters.words.iter().map(|word| assignments[word]).collect();
             let converted = self.convert(parameters.with_words(arguments));
             let edges = self.editor.function[source].terminator.edges_mut();
-            edges.filter(|edge| edge.target == target).for_each(|edge| edge.arguments.extend(&converted));
+            for edge in edges.filter(|edge| edge.target == target) {
+                edge.arguments.extend(&converted);
+            }
         }
     }
 

@@ -114,7 +114,7 @@ mod tests {
         editor.finish();
         let tables = lane_tables(&function);
         let [made, wanted] =
-            [made, wanted].map(|words| words.iter().map(|it| &tables[it]).collect::<Vec<_>>());
+            [made, wanted].map(|words| words.iter().map(|word| &tables[word]).collect::<Vec<_>>());
         assert_eq!(made, wanted, "from {from:?} to {to:?}");
     }
 

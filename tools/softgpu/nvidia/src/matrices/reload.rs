@@ -30,7 +30,10 @@ pub fn reload(editor: &mut Editor, words: &[Value], layouts: &Layouts) -> Option
         let flipped = bits.iter().filter_map(|&bit| radeon.lane_position(bit)).map(|lane| 1 << lane).sum();
         let mut choices = vec![radeon.register(&bits).0];
         for &(word, _) in &choosing {
-            choices = [0, 1 << word].iter().flat_map(|bit| choices.iter().map(move |it| it | bit)).collect();
+            choices = [0, 1 << word]
+                .iter()
+                .flat_map(|bit| choices.iter().map(move |choice| choice | bit))
+                .collect();
         }
         let choices: Vec<Value> = choices.into_iter().map(|word| words[word]).collect();
         let lane = editor.other_lane(&moves, flipped);
@@ -102,7 +105,7 @@ impl Reader<'_, '_> {
             return None;
         }
         let may_change_them =
-            |op: Op| op.has_effect() && op.access().is_none_or(|it| it.space == access.space);
+            |op: Op| op.has_effect() && op.access().is_none_or(|other| other.space == access.space);
         if self.editor.between(first, last).iter().any(|&value| may_change_them(function[value].op)) {
             return None;
         }

@@ -166,7 +166,8 @@ impl Memory {
 
 impl DeviceMemory for Memory {
     fn capacity(&self) -> (u64, u64) {
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         // SAFETY: both are writable. A context that a fault has ended has no memory to offer.
         let _ = unsafe { (self.card.enter().cuMemGetInfo_v2)(&mut free, &mut total) };
         (total, free)
@@ -215,7 +216,9 @@ impl DeviceMemory for Memory {
         let gaps = self.pins.read().unwrap().gaps(host..host + size);
         for (done, gap) in gaps.iter().enumerate() {
             if let Err(error) = self.card.register(gap.clone()) {
-                gaps[..done].iter().for_each(|gap| self.card.unregister(gap.start));
+                for gap in &gaps[..done] {
+                    self.card.unregister(gap.start);
+                }
                 return Err(error.into());
             }
         }
@@ -285,8 +288,8 @@ impl DeviceMemory for Memory {
     }
 
     fn map(&self, address: u64, size: u64, handle: u64) -> Result<()> {
-        let (driver, grant) =
-            (self.card.enter(), AccessGrant::read_write(Location::device(self.card.device)));
+        let driver = self.card.enter();
+        let grant = AccessGrant::read_write(Location::device(self.card.device));
         // SAFETY: the range is reserved, so no host memory lies there, and there is one grant.
         unsafe {
             call!(driver, cuMemMap(address, size, 0, handle, 0))?;

@@ -16,7 +16,8 @@ pub struct Pins(BTreeMap<u64, Registration>);
 impl Pins {
     /// Cuts `range` wherever a registration begins or ends, and returns each piece with its registration, if any.
     pub fn pieces(&self, range: Range<u64>) -> Vec<(Range<u64>, Option<u64>)> {
-        let (mut pieces, mut at) = (Vec::new(), range.start);
+        let mut pieces = Vec::new();
+        let mut at = range.start;
         while at < range.end {
             let holder = self.holder(at);
             let limit = match holder {
@@ -73,7 +74,8 @@ mod tests {
 
     #[test]
     fn overlapping_pins_register_each_page_once_and_keep_it_until_the_last_goes() {
-        let (mut pins, mut registered) = (Pins::default(), Vec::new());
+        let mut pins = Pins::default();
+        let mut registered = Vec::new();
         for pin in [4..6, 2..9, 4..6] {
             registered.extend(pins.gaps(pin.clone()));
             pins.add(pin);

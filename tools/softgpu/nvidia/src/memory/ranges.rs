@@ -39,7 +39,9 @@ mod tests {
             free.give(100, 30);
             let taken = [10; 3].map(|size| free.take(size).unwrap());
             assert_eq!((taken, free.take(1)), ([100, 110, 120], None));
-            order.iter().for_each(|&index| free.give(taken[index], 10));
+            for &index in &order {
+                free.give(taken[index], 10);
+            }
             assert_eq!(free.length_at(100), 30);
         }
     }

@@ -89,7 +89,9 @@ impl Emitter<'_> {
 
     fn unary(&mut self, op: Unary, operand: Value, half: usize) -> Register {
         let a = self.get(operand, half);
-        let (width, n, bits) = (a.width, a.width.bits(), a.bits());
+        let width = a.width;
+        let n = a.width.bits();
+        let bits = a.bits();
         let count = |text: &mut Text, name: &str, a: Register| {
             let count = define!(text, B32, "{name}.{bits}", "{a}");
             if width == B64 { define!(text, B64, "cvt.u64.u32", "{count}") } else { count }
@@ -209,7 +211,8 @@ impl Emitter<'_> {
         let text = &mut *self.text;
         let conversion = match op {
             High => {
-                let (low, high) = (text.register(B32), text.register(B32));
+                let low = text.register(B32);
+                let high = text.register(B32);
                 emit!(text, "mov.b64 {{{low}, {high}}}, {a}");
                 return high;
             }

@@ -52,7 +52,9 @@ impl Update {
     /// A compare-and-swap loop, for the atomics that the card lacks.
     fn emulate_with_cas(self, text: &mut Text) {
         let Self { op, memory, address, data, old, .. } = self;
-        let (width, n, again) = (old.width, old.width.bits(), text.label());
+        let width = old.width;
+        let n = old.width.bits();
+        let again = text.label();
         emit!(text, "ld.{memory}.b{n} {old}, [{address}]");
         text.place_label(again);
         let expected = define!(text, width, "mov.b{n}", "{old}");
@@ -79,7 +81,8 @@ impl Update {
     /// Over PCIe the card's atomics are not atomic to the CPU, so the CPU does those on host memory.
     /// Returns the guard of the threads that must still do theirs, because their address is in device memory.
     fn offer_to_host(self, text: &mut Text, guard: Guard) -> Guard {
-        let (start, size) = (parameter!(text, B64, arena_start), parameter!(text, B64, arena_size));
+        let start = parameter!(text, B64, arena_start);
+        let size = parameter!(text, B64, arena_size);
         let within = binary(text, Binary::Sub, self.address, start);
         let in_arena = define!(text, Bool, "setp.lt.u64", "{within}, {size}");
         let (remaining, outside) = text.split(guard, in_arena);
@@ -111,9 +114,11 @@ impl Emitter<'_> {
         let place = self.place(value, access, data.width.bits() / 8, half);
         let is_global = access.space == Space::Global;
         let memory = if is_global { "relaxed.sys.global" } else { "relaxed.cta.shared" };
-        let (address, old) = (place.address(self.text), self.text.register(data.width));
+        let address = place.address(self.text);
+        let old = self.text.register(data.width);
         self.text.copy(old, 0);
-        let (update, mut guard) = (Update { op, memory, address, data, extra, old }, place.guard);
+        let update = Update { op, memory, address, data, extra, old };
+        let mut guard = place.guard;
         if is_global {
             self.order_global(Direction::Store);
         }

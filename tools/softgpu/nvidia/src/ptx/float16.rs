@@ -78,7 +78,9 @@ impl Emitter<'_> {
         if let [Source::Constant(low), Source::Constant(high)] = sources {
             return define!(self.text, B32, "mov.b32", "{:#x}", high << 16 | low);
         }
-        let (mut selector, mut keep_both, mut flip_both) = (0, 0, 0);
+        let mut selector = 0;
+        let mut keep_both = 0;
+        let mut flip_both = 0;
         let [low, high] = [0, 1].map(|side| {
             let (register, is_high, keep, flip) = match sources[side as usize] {
                 Source::Constant(bits) => (define!(self.text, B32, "mov.b32", "{bits:#x}"), false, 0xffff, 0),

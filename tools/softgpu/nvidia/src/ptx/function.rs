@@ -118,7 +118,8 @@ impl Emitter<'_> {
     fn unordered_on_entry(&self, block: BlockId, endings: &[[bool; 2]]) -> [bool; 2] {
         // The piece that jumped here may have done anything.
         let mut found = [block == BlockId::ENTRY && self.piece.resumes.is_some(); 2];
-        let (mut pending, mut seen) = (self.graph.predecessors(block).to_vec(), HashSet::new());
+        let mut pending = self.graph.predecessors(block).to_vec();
+        let mut seen = HashSet::new();
         while let Some(source) = pending.pop() {
             if let Some(ending) = endings.get(source.index()) {
                 found = [0, 1].map(|direction| found[direction] || ending[direction]);
@@ -170,7 +171,9 @@ impl Emitter<'_> {
         match self.function[value].op {
             Op::Input(Input::PacketAddress) if self.is_only_read_in_place(value) => {}
             Op::Load { access, bytes } => {
-                self.halves_of(value).for_each(|half| self.load(value, access, bytes.into(), half));
+                for half in self.halves_of(value) {
+                    self.load(value, access, bytes.into(), half);
+                }
             }
             Op::List(..) => {}
             Op::Product(product, list) => self.product(value, product, list),
@@ -178,7 +181,9 @@ impl Emitter<'_> {
                 self.assign(value, |emitter, half| emitter.part(value, load, index, half))
             }
             Op::Store { access, bytes, data } => {
-                (0..self.halves).for_each(|half| self.store(value, access, bytes.into(), data, half));
+                for half in 0..self.halves {
+                    self.store(value, access, bytes.into(), data, half);
+                }
             }
             Op::Atomic { op, access, data, extra } => {
                 self.assign(value, |emitter, half| emitter.atomic(value, op, access, [data, extra], half));
@@ -198,7 +203,8 @@ impl Emitter<'_> {
                 let halves =
                     if matches!(register, softgpu_ir::Register::Vector(_)) { self.halves } else { 1 };
                 for half in 0..halves {
-                    let (to, from) = (self.wave_register(register, half), self.get(source, half));
+                    let to = self.wave_register(register, half);
+                    let from = self.get(source, half);
                     self.text.copy(to, from);
                 }
             }
@@ -237,7 +243,8 @@ impl Emitter<'_> {
                 let uniform = if self.is_converged && stays_converged && !repeats { ".uni" } else { "" };
                 let leaves_if = not_taken.target <= block;
                 let (near, far) = if leaves_if { (not_taken, taken) } else { (taken, not_taken) };
-                let (leaves, label) = (self.predicate(*condition, leaves_if), self.text.label());
+                let leaves = self.predicate(*condition, leaves_if);
+                let label = self.text.label();
                 emit!(self.text, "@{leaves} bra{uniform} {label}");
                 self.edge(near, labels);
                 self.text.place_label(label);
@@ -266,13 +273,16 @@ impl Emitter<'_> {
         let mut moves = Vec::new();
         for (parameter, argument) in self.function.assignments(edge) {
             for half in self.halves_of(parameter) {
-                let (to, from) = (self.get(parameter, half), self.get(argument, half));
+                let to = self.get(parameter, half);
+                let from = self.get(argument, half);
                 let held = self.text.register(to.width);
                 self.text.copy(held, from);
                 moves.push((to, held));
             }
         }
-        moves.into_iter().for_each(|(to, held)| self.text.copy(to, held));
+        for (to, held) in moves {
+            self.text.copy(to, held);
+        }
     }
 
     fn edge(&mut self, edge: &Edge, labels: &[Label]) {
@@ -292,7 +302,8 @@ impl Emitter<'_> {
     /// Where the edge's target sends the thread at once, if all it does is test a flag that the edge sets.
     /// This is what is left of a `break`. Without it, the warp would come together in every iteration.
     fn shortcut(&self, edge: &Edge) -> Option<Edge> {
-        let (function, block) = (self.function, &self.function[edge.target]);
+        let function = self.function;
+        let block = &self.function[edge.target];
         let Terminator::Branch { condition, taken, not_taken } = &block.terminator else { return None };
         let mut known: HashMap<Value, u64> = function
             .assignments(edge)

@@ -39,8 +39,10 @@ impl Emitter<'_> {
             return;
         };
         let (first, rest): (Vec<usize>, Vec<usize>) =
-            (0..body.len()).partition(|&it| early.contains(&body[it]));
-        first.into_iter().for_each(|position| self.instruction(body, position));
+            (0..body.len()).partition(|&position| early.contains(&body[position]));
+        for position in first {
+            self.instruction(body, position);
+        }
         let careful = self.text.label();
         let end = self.text.label();
         let is_beyond = self.reaches_beyond_lds(&runs);
@@ -48,14 +50,18 @@ impl Emitter<'_> {
 
         let unordered = self.unordered;
         self.within_lds = runs.into_values().flat_map(|run| run.accesses).collect();
-        rest.iter().for_each(|&position| self.instruction(body, position));
+        for &position in &rest {
+            self.instruction(body, position);
+        }
         self.within_lds.clear();
         let kept: Vec<_> = rest.iter().map(|&position| self.registers[body[position].index()]).collect();
         emit!(self.text, "bra {end}");
 
         self.text.place_label(careful);
         self.unordered = unordered;
-        rest.iter().for_each(|&position| self.instruction(body, position));
+        for &position in &rest {
+            self.instruction(body, position);
+        }
         for (&position, kept) in rest.iter().zip(kept) {
             let value = body[position];
             let Some(registers) = kept else { continue };

@@ -29,7 +29,8 @@ pub fn packet_offset(function: &Function, load: Value) -> Option<usize> {
     let Op::Load { access: Access { base, offset: None, constant, .. }, bytes } = function[load].op else {
         return None;
     };
-    let (offset, bytes) = (usize::try_from(constant).ok()?, usize::from(bytes));
+    let offset = usize::try_from(constant).ok()?;
+    let bytes = usize::from(bytes);
     let is_within = offset + bytes <= size_of::<DispatchPacket>() && offset % bytes.min(4) == 0;
     (function[base].op == Op::Input(Input::PacketAddress) && is_within).then_some(offset)
 }
@@ -41,7 +42,8 @@ impl Emitter<'_> {
         else {
             return self.loads[&(load, half)][usize::from(index)];
         };
-        let (n, kernargs) = (8 * bytes.min(4), offset_of!(Parameters, kernargs));
+        let n = 8 * bytes.min(4);
+        let kernargs = offset_of!(Parameters, kernargs);
         if offset + 4 <= kernargs + INLINE_KERNARG_BYTES {
             self.needs.kernarg_bytes = self.needs.kernarg_bytes.max((offset + 4).saturating_sub(kernargs));
             return define!(self.text, B32, "ld.param.u{n}", "[parameters+{offset}]");
@@ -65,14 +67,17 @@ impl Emitter<'_> {
         let place = self.place(load, access, bytes, half);
         // Without a definition on every path, a register would be live from the kernel's start.
         if place.guard.0.is_some() || place.alignment < bytes.min(MAX_ALIGNMENT) {
-            words.iter().for_each(|&word| self.text.copy(word, 0));
+            for &word in &words {
+                self.text.copy(word, 0);
+            }
         }
         self.access(place, access.space, Direction::Load, bytes, &words);
         self.loads.insert((load, half), words);
     }
 
     pub fn store(&mut self, store: Value, access: Access, bytes: u32, data: [Value; 4], half: usize) {
-        let (place, words) = (self.place(store, access, bytes, half), data.map(|word| self.get(word, half)));
+        let place = self.place(store, access, bytes, half);
+        let words = data.map(|word| self.get(word, half));
         self.access(place, access.space, Direction::Store, bytes, &words);
     }
 
@@ -182,7 +187,8 @@ impl Emitter<'_> {
     fn stop_beyond_scratch(&mut self, value: Value, place: Place, bytes: u32) {
         let size = define!(self.text, B32, "mov.u32", "{}", self.assumptions.scratch_bytes);
         let is_inside = place.is_inside(self.text, bytes, size);
-        let ((_, overruns), offset) = (self.text.split(place.guard, is_inside), self.function[value].offset);
+        let (_, overruns) = self.text.split(place.guard, is_inside);
+        let offset = self.function[value].offset;
         self.text.out_of_line(overruns, |text| {
             let address = place.address(text);
             stop(text, Stop::ScratchOverrun, offset, address);

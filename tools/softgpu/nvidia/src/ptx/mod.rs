@@ -60,11 +60,13 @@ pub struct Kernel {
 pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Kernel {
     let lanes = program.pieces[0].code.function.wave_size.lanes();
     let waves = program.shape.size.iter().map(|&size| u32::from(size)).product::<u32>().div_ceil(lanes);
-    let (mut text, mut linkage) = (Text::default(), Linkage::default());
+    let mut text = Text::default();
+    let mut linkage = Linkage::default();
     let mut needs = Needs { threads: waves * WARP, ..Needs::default() };
     let mut entries = Vec::new();
     for piece in &program.pieces {
-        let (function, entry) = (&piece.code.function, text.label());
+        let function = &piece.code.function;
+        let entry = text.label();
         text.place_label(entry);
         entries.push(entry);
         let graph = &Graph::new(function);
@@ -103,7 +105,8 @@ pub fn write(program: &Program, assumptions: &Assumptions, target: Target) -> Ke
 /// Puts the declarations around a kernel's body.
 fn module(body: &str, needs: &Needs, target: Target, scratch_bytes: u32) -> String {
     let support = if needs.host { support::ask_host_function() } else { String::new() };
-    let (threads, parameter_bytes) = (needs.threads, offset_of!(Parameters, kernargs) + needs.kernarg_bytes);
+    let threads = needs.threads;
+    let parameter_bytes = offset_of!(Parameters, kernargs) + needs.kernarg_bytes;
     let scratch = if needs.scratch {
         format!(
             "\t.local .align {MAX_ALIGNMENT} .b8 scratch[{scratch_bytes}];\n\tmov.u32 %scratch, scratch;\n"

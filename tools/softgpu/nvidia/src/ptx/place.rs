@@ -68,7 +68,9 @@ impl Place {
 
     /// Moves `words` in the widest pieces that the alignment allows.
     fn transfer(&self, text: &mut Text, direction: Direction, bytes: u32, words: &[Register]) {
-        let (guard, space, mut done) = (self.guard, self.space, 0);
+        let guard = self.guard;
+        let space = self.space;
+        let mut done = 0;
         while done < bytes {
             let piece = 1 << (bytes - done).min(self.alignment).ilog2();
             let words = &words[done as usize / 4..];
@@ -91,11 +93,13 @@ impl Place {
 
     /// Reads the aligned words that hold the bytes, and shifts them into place.
     fn load_unaligned(&self, text: &mut Text, bytes: u32, words: &[Register]) {
-        let (address, skew) = (self.address(text), self.low_bits(text, 4));
+        let address = self.address(text);
+        let skew = self.low_bits(text, 4);
         let ty = address.bits();
         let base = define!(text, address.width, "and.{ty}", "{address}, -4");
         let sources: Vec<Register> = (0..=words.len()).map(|_| define!(text, B32, "mov.b32", "0")).collect();
-        let (last, whole) = (sources[words.len()], 4 * words.len() as u32);
+        let last = sources[words.len()];
+        let whole = 4 * words.len() as u32;
         let aligned = Self { base, constant: 0, alignment: 4, ..*self };
         aligned.transfer(text, Direction::Load, whole, &sources);
         let reaches_last = define!(text, Bool, "setp.gt.u32", "{skew}, {}", whole - bytes);
@@ -131,8 +135,8 @@ impl Place {
         text.out_of_line(straddlers, |text| {
             for (offset, &word) in (0..bytes - 4).step_by(4).zip(words) {
                 let guard = Guard(Some(define!(text, Bool, "setp.ge.u32", "{room}, {}", offset + 4)));
-                let (constant, alignment) =
-                    (self.constant.wrapping_add_unsigned(offset), self.alignment.min(4));
+                let constant = self.constant.wrapping_add_unsigned(offset);
+                let alignment = self.alignment.min(4);
                 Self { guard, constant, alignment, straddlers: None, ..self }.access(
                     text,
                     direction,

@@ -12,7 +12,9 @@ impl Emitter<'_> {
     pub fn section(&mut self, section: &Section, labels: &[Label], enter: impl Fn(&mut Self, &[Label])) {
         let function = self.function;
         let mut values = section.blocks.iter().flat_map(|&block| &function[block].body);
-        if values.any(|&value| function[value].op.access().is_some_and(|it| it.space == Space::Global)) {
+        if values
+            .any(|&value| function[value].op.access().is_some_and(|access| access.space == Space::Global))
+        {
             self.order_global(Direction::Load);
         }
         let mut own_labels = labels.to_vec();

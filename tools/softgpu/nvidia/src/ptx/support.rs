@@ -10,8 +10,12 @@ use crate::parameters::{Mailbox, SLOTS, Slot, Stop, state};
 
 /// The function that [`ask_host`] calls. It is kept out of line, since it is long and seldom runs.
 pub fn ask_host_function() -> String {
-    let (address, data, extra) = (offset_of!(Slot, address), offset_of!(Slot, data), offset_of!(Slot, extra));
-    let (state, slot_bytes, slots) = (offset_of!(Slot, state), size_of::<Slot>(), offset_of!(Mailbox, slots));
+    let address = offset_of!(Slot, address);
+    let data = offset_of!(Slot, data);
+    let extra = offset_of!(Slot, extra);
+    let state = offset_of!(Slot, state);
+    let slot_bytes = size_of::<Slot>();
+    let slots = offset_of!(Mailbox, slots);
     let last_slot = SLOTS - 1;
     // The odd factor spreads the threads of different multiprocessors over the slots.
     format!(
@@ -63,19 +67,22 @@ pub fn ask_host(
 ) -> [Register; 2] {
     let [data, extra] = [data, extra]
         .map(|word| if word.width == B32 { define!(text, B64, "cvt.u64.u32", "{word}") } else { word });
-    let (mailbox, locks) = (parameter!(text, B64, mailbox), parameter!(text, B64, slot_locks));
+    let mailbox = parameter!(text, B64, mailbox);
+    let locks = parameter!(text, B64, slot_locks);
     text.current += "\t{\n\t.param .align 8 .b8 reply[16];\n";
     emit!(text, "call (reply), ask_host, ({mailbox}, {locks}, {request}, {address}, {data}, {extra})");
-    let (answer, result) =
-        (define!(text, B32, "ld.param.b32", "[reply]"), define!(text, B64, "ld.param.b64", "[reply+8]"));
+    let answer = define!(text, B32, "ld.param.b32", "[reply]");
+    let result = define!(text, B64, "ld.param.b64", "[reply+8]");
     text.current += "\t}\n";
     [define!(text, Bool, "setp.eq.b32", "{answer}, {}", state::SERVED), result]
 }
 
 /// Tells the host why, and ends everything that runs on the card.
 pub fn stop(text: &mut Text, stop: Stop, offset: u32, detail: impl Display) {
-    let (mailbox, kernel) = (parameter!(text, B64, mailbox), parameter!(text, B32, kernel_number));
-    let (report, code) = (offset_of!(Mailbox, report), stop.code());
+    let mailbox = parameter!(text, B64, mailbox);
+    let kernel = parameter!(text, B32, kernel_number);
+    let report = offset_of!(Mailbox, report);
+    let code = stop.code();
     emit!(text, "st.volatile.global.v4.b32 [{mailbox}+{report}], {{{code}, {kernel}, {offset}, {detail}}}");
     emit!(text, "fence.sc.sys");
     emit!(text, "trap");

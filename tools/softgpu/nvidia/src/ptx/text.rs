@@ -66,7 +66,8 @@ macro_rules! emit {
 /// Appends `OPCODE result, OPERANDS` for a fresh result of this width, and evaluates to the result.
 macro_rules! define {
     ($text:expr, $width:expr, $opcode:literal, $($operands:tt)*) => {{
-        let (opcode, operands) = (format!($opcode), format!($($operands)*));
+        let opcode = format!($opcode);
+let operands = format!($($operands)*);
         let result = $text.register($width);
         emit!($text, "{opcode} {result}, {operands}");
         result
@@ -108,7 +109,8 @@ impl Text {
 
     /// Sends the threads under `guard` through `detour`, which is placed behind the kernel's usual path.
     pub fn out_of_line(&mut self, guard: Guard, detour: impl FnOnce(&mut Self)) {
-        let (start, back) = (self.label(), self.label());
+        let start = self.label();
+        let back = self.label();
         emit!(self, "{guard}bra {start}");
         self.place_label(back);
         let hot = std::mem::take(&mut self.current);

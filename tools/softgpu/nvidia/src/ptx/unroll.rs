@@ -42,7 +42,9 @@ impl<'a> Emitter<'a> {
         let remainder = self.text.label();
         emit!(self.text, "@{is_near} bra {remainder}");
         for _ in 0..iterations {
-            (0..body.len()).for_each(|position| self.instruction(body, position));
+            for position in 0..body.len() {
+                self.instruction(body, position);
+            }
             self.pass_arguments(repeat);
         }
         emit!(self.text, "bra {start}");

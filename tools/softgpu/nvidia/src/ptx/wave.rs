@@ -155,7 +155,8 @@ impl Emitter<'_> {
                 define!(self.text, B32, "or.b32", "{thread}, {}", half as u32 * WARP)
             }
             Input::LiveLanes => {
-                let (item, items) = (self.item(half), self.group_items());
+                let item = self.item(half);
+                let items = self.group_items();
                 define!(self.text, Bool, "setp.lt.u32", "{item}, {items}")
             }
             Input::LocalId(axis) => {

@@ -44,7 +44,8 @@ pub fn translate(
 ) -> Result<(Program, String), Fault> {
     let program = Program::lift(&softgpu_ir::lift, image, descriptor, shape, HOPPER, &[])?;
     let words = image.bytes[descriptor as usize..].as_chunks().0;
-    let [lds_bytes, scratch_bytes] = [words[0], words[1]].map(u32::from_le_bytes);
+    let lds_bytes = u32::from_le_bytes(words[0]);
+    let scratch_bytes = u32::from_le_bytes(words[1]);
     let alignments = program.pointers.iter().map(|&offset| (offset, alignment)).collect();
     let assumptions = Assumptions { alignments, lds_bytes, lds_is_exact: true, scratch_bytes };
     let kernel = ptx::write(&program, &assumptions, HOPPER);

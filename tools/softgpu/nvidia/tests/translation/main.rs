@@ -111,7 +111,9 @@ fn sums_of_products_stay_in_the_cards_layout_round_their_loop() {
             let function = &program.pieces[0].code.function;
             let is_product = |value: Value| matches!(function[value].op, Op::Product(..));
             let is_sum = |value: Value| matches!(function[value].op, Op::Part(whole, _) if is_product(whole));
-            for block in function.blocks.iter().filter(|block| block.body.iter().any(|&it| is_product(it))) {
+            for block in
+                function.blocks.iter().filter(|block| block.body.iter().any(|&value| is_product(value)))
+            {
                 for op in block.body.iter().map(|&value| function[value].op) {
                     // A change of layout begins with selections by the lane's number.
                     let rearranges = matches!(op, Op::Select(_, a, b) if is_sum(a) && is_sum(b));
@@ -138,7 +140,9 @@ fn arithmetic_in_16_bits_uses_the_cards_own() {
 fn threads_that_branch_alone_compute_what_the_wave_does() {
     const RESULTS: u32 = 0x1000;
     const LOGS: u32 = 0x2000;
-    let (mut state, mut votes_before, mut votes_after) = (1u32, 0, 0);
+    let mut state = 1u32;
+    let mut votes_before = 0;
+    let mut votes_after = 0;
     let mut random = move || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         state.rotate_left(13)

@@ -99,7 +99,9 @@ impl Writer {
 
 pub fn kernel(primitives: &[Primitive]) -> Function {
     let mut writer = Writer(Vec::new());
-    let (mask, zero, wave) = (writer.constant(1, Bool), writer.constant(0, B32), writer.constant(32, B32));
+    let mask = writer.constant(1, Bool);
+    let zero = writer.constant(0, B32);
+    let wave = writer.constant(32, B32);
     let [group, lane] =
         [Input::GroupId(0), Input::LaneId].map(|input| writer.add(Op::Input(input), input.ty()));
     let first = writer.lanes(Op::Binary(Binary::Mul, group, wave), B32);
@@ -108,7 +110,8 @@ pub fn kernel(primitives: &[Primitive]) -> Function {
     let [inputs, outputs] = [(0, 3), (8, primitives.len())].map(|(constant, words)| {
         let argument =
             Access { space: Space::Kernarg, base: zero, offset: None, constant, mask, coherent: false };
-        let ([_, base], stride) = (writer.load(argument), writer.constant(8 * words as u64, B64));
+        let [_, base] = writer.load(argument);
+        let stride = writer.constant(8 * words as u64, B64);
         let offset = Some(writer.lanes(Op::Binary(Binary::Mul, item, stride), B64));
         move |index: usize| Access {
             space: Space::Global,

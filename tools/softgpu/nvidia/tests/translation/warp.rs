@@ -28,13 +28,17 @@ pub fn run(code: &ThreadCode, live_lanes: usize, kernargs: &[u32], memory: Memor
     let mut block = BlockId::ENTRY;
     loop {
         for &value in &function[block].body {
-            (0..LANES).for_each(|lane| warp.execute(value, lane, true));
+            for lane in 0..LANES {
+                warp.execute(value, lane, true);
+            }
         }
         let mut arrivals: Vec<Option<BlockId>> = Vec::new();
         for lane in (0..LANES).rev() {
             let mut next = warp.leave(block, lane);
             while let Some(alone) = next.filter(|next| !code.converged[next.index()]) {
-                function[alone].body.iter().for_each(|&value| warp.execute(value, lane, false));
+                for &value in &function[alone].body {
+                    warp.execute(value, lane, false);
+                }
                 next = warp.leave(alone, lane);
             }
             arrivals.push(next.filter(|&next| !just_ends(function, next)));
@@ -69,8 +73,10 @@ impl Warp<'_> {
     }
 
     fn execute(&mut self, value: Value, lane: usize, converged: bool) {
-        let (function, values) = (self.function, &self.values);
-        let (node, own) = (function[value], |operand: Value| values[operand.index()][lane]);
+        let function = self.function;
+        let values = &self.values;
+        let node = function[value];
+        let own = |operand: Value| values[operand.index()][lane];
         let all = |operand: Value| {
             assert!(converged, "{:?} needs threads that are elsewhere", node.op);
             values[operand.index()]
