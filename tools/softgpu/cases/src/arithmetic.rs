@@ -4,6 +4,7 @@ use softgpu_ir::{Binary, Compare, Convert, Directed, Input, Op, Rounding, Unary,
 
 use crate::builder::{Builder, Random};
 
+/// A value that is likely to lie at an edge of an integer or a float type.
 fn awkward(random: &mut Random, width: Width) -> u64 {
     let edges =
         [0.0, 0.5, 1.0, 1.5, 2.5, 65504.0, 65520.0, 6e-8, 1e-38, 1e-308, 2147483648.0, 4294967296.0, 3.4e38];
@@ -11,12 +12,12 @@ fn awkward(random: &mut Random, width: Width) -> u64 {
         0 => return random.below(70),
         1 => return (1u64 << random.below(64)).wrapping_sub(random.below(2)) & width.ones(),
         2 => return random.next() & width.ones(),
-        3 => random.among(&[0.0, f64::INFINITY, f64::NAN]),
-        4 | 5 => random.among(&edges),
+        3 => random.choose(&[0.0, f64::INFINITY, f64::NAN]),
+        4 | 5 => random.choose(&edges),
         _ => random.below(1 << 30) as f64 / f64::from(1 << random.below(31)),
     };
     let bits = if width == Width::B64 { number.to_bits() } else { (number as f32).to_bits().into() };
-    (bits.wrapping_add_signed(random.among(&[0, 0, 0, 1, -1])) ^ random.next() & width.sign_bit())
+    (bits.wrapping_add_signed(random.choose(&[0, 0, 0, 1, -1])) ^ random.next() & width.sign_bit())
         & width.ones()
 }
 
@@ -29,6 +30,7 @@ pub fn awkward_pair(random: &mut Random) -> u64 {
 }
 
 impl Builder {
+    /// An earlier value of this width or, now and then, a new constant.
     pub fn pick(&mut self, width: Width) -> Value {
         let fitting: Vec<_> =
             self.values.iter().copied().filter(|&value| self.function[value].ty.width == width).collect();
@@ -37,7 +39,7 @@ impl Builder {
                 if width == Width::Bool { self.random.next() } else { awkward(&mut self.random, width) };
             return self.constant(width, bits);
         }
-        self.random.among(&fitting)
+        self.random.choose(&fitting)
     }
 
     /// Makes a value count in the output, and lets later statements use it.
@@ -49,14 +51,15 @@ impl Builder {
                 [Convert::Low, Convert::High].map(|half| self.node(Op::Convert(half, value))).into()
             }
             Width::Bool => {
-                let (yes, no) = (self.word(5), self.word(0));
+                let yes = self.word(5);
+                let no = self.word(0);
                 vec![self.node(Op::Select(value, yes, no))]
             }
         };
         for word in words {
             // The rotation keeps two wrong sign bits from cancelling.
-            let [left, right] =
-                [(Binary::Shl, 5), (Binary::LShr, 27)].map(|(op, by)| self.with(op, self.checksum, by));
+            let [left, right] = [(Binary::Shl, 5), (Binary::LShr, 27)]
+                .map(|(op, by)| self.with_constant(op, self.checksum, by));
             let rotated = self.binary(Binary::Or, left, right);
             self.checksum = self.binary(Binary::Add, rotated, word);
         }
@@ -70,56 +73,57 @@ impl Builder {
             Op::Convert(Convert::F32ToF16, source) => (source, eval::NAN_16),
             _ => (value, if width == Width::B64 { eval::NAN_64 } else { eval::NAN_32 }),
         };
-        let (is_nan, nan) =
-            (self.node(Op::Compare(Compare::FUnordered, tested, tested)), self.constant(width, nan));
+        let is_nan = self.node(Op::Compare(Compare::FUnordered, tested, tested));
+        let nan = self.constant(width, nan);
         self.node(Op::Select(is_nan, nan, value))
     }
 
+    /// Adds one pure operation.
     pub fn arithmetic(&mut self) {
         use {Binary::*, Compare::*, Convert::*, Unary::*};
-        let width = self.random.among(&[Width::B32, Width::B32, Width::B64]);
-        let ([a, b, c], [p, q]) =
-            ([width; 3].map(|width| self.pick(width)), [Width::Bool; 2].map(|width| self.pick(width)));
+        let width = self.random.choose(&[Width::B32, Width::B32, Width::B64]);
+        let [a, b, c] = [width; 3].map(|width| self.pick(width));
+        let [p, q] = [Width::Bool; 2].map(|width| self.pick(width));
         let random = &mut self.random;
         let (op, is_float) = match random.below(19) {
             0 => (
                 Op::Unary(
-                    random.among(&[Not, CountOnes, LeadingZeros, TrailingZeros, ReverseBits, FNeg, FAbs]),
+                    random.choose(&[Not, CountOnes, LeadingZeros, TrailingZeros, ReverseBits, FNeg, FAbs]),
                     a,
                 ),
                 false,
             ),
-            1 => (Op::Unary(random.among(&[FSqrt, FFloor, FCeil, FTrunc, FRoundEven]), a), true),
+            1 => (Op::Unary(random.choose(&[FSqrt, FFloor, FCeil, FTrunc, FRoundEven]), a), true),
             2..5 => {
                 let ops = [Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr, UMin, UMax, SMin, SMax];
-                (Op::Binary(random.among(&ops), a, b), false)
+                (Op::Binary(random.choose(&ops), a, b), false)
             }
-            5..7 => (Op::Binary(random.among(&[FAdd, FSub, FMul, FDiv, FMin, FMax]), a, b), true),
+            5..7 => (Op::Binary(random.choose(&[FAdd, FSub, FMul, FDiv, FMin, FMax]), a, b), true),
             7 => (Op::Fma(a, b, c), true),
             8..10 => (
                 Op::Compare(
-                    random.among(&[Eq, Ne, ULt, ULe, SLt, SLe, FEq, FNe, FLt, FLe, FUnordered]),
+                    random.choose(&[Eq, Ne, ULt, ULe, SLt, SLe, FEq, FNe, FLt, FLe, FUnordered]),
                     a,
                     b,
                 ),
                 false,
             ),
-            10 => (random.among(&[Op::Select(p, a, b), Op::Select(p, q, p)]), false),
+            10 => (random.choose(&[Op::Select(p, a, b), Op::Select(p, q, p)]), false),
             11 => {
-                let op = random.among(&[And, Or, Xor]);
-                (random.among(&[Op::Binary(op, p, q), Op::Unary(Not, p), Op::Any(p), Op::Ballot(p)]), false)
+                let op = random.choose(&[And, Or, Xor]);
+                (random.choose(&[Op::Binary(op, p, q), Op::Unary(Not, p), Op::Any(p), Op::Ballot(p)]), false)
             }
             12 | 13 => {
                 let exact = [ZeroExtend, SignExtend, Low, High, I32ToF32, U32ToF32, I32ToF64, U32ToF64];
-                let op = random.among(&[&exact[..], &[F32ToI32, F32ToU32, F64ToI32, F64ToU32]].concat());
+                let op = random.choose(&[&exact[..], &[F32ToI32, F32ToU32, F64ToI32, F64ToU32]].concat());
                 (Op::Convert(op, self.pick(op.widths().0)), false)
             }
             14 => {
-                let op = random.among(&[F16ToF32, F32ToF16, F32ToF64, F64ToF32]);
+                let op = random.choose(&[F16ToF32, F32ToF16, F32ToF64, F64ToF32]);
                 (Op::Convert(op, self.pick(op.widths().0)), true)
             }
             15 => {
-                let (op, operands) = random.among(&[
+                let (op, operands) = random.choose(&[
                     (Directed::Add, [a, b, a]),
                     (Directed::Mul, [a, b, a]),
                     (Directed::Fma, [a, b, c]),
@@ -127,7 +131,7 @@ impl Builder {
                 (
                     Op::Directed(
                         op,
-                        random.among(&[Rounding::Up, Rounding::Down, Rounding::TowardZero]),
+                        random.choose(&[Rounding::Up, Rounding::Down, Rounding::TowardZero]),
                         operands,
                     ),
                     true,
@@ -154,7 +158,7 @@ impl Builder {
                 steps
                     .into_iter()
                     .filter(|step| step.1 != 0)
-                    .fold(word, |value, (op, bits)| self.with(op, value, bits))
+                    .fold(word, |value, (op, bits)| self.with_constant(op, value, bits))
             });
             terms.push(self.binary(Binary::Mul, a, b));
         }
@@ -164,27 +168,29 @@ impl Builder {
     }
 
     fn across_lanes(&mut self, mask: Value) -> Op {
-        let (word, other) = (self.pick(Width::B32), self.pick(Width::B32));
+        let word = self.pick(Width::B32);
+        let other = self.pick(Width::B32);
         match self.random.below(6) {
             0 | 5 => {
                 // A 64-bit operation between two pairs of registers.
-                let (pair, third, count) =
-                    (self.node(Op::Pack(word, other)), self.pick(Width::B64), self.random.below(64));
-                let shift = self.random.among(&[Binary::Shl, Binary::LShr, Binary::AShr]);
-                let shifted = self.with(shift, pair, count);
+                let pair = self.node(Op::Pack(word, other));
+                let third = self.pick(Width::B64);
+                let count = self.random.below(64);
+                let shift = self.random.choose(&[Binary::Shl, Binary::LShr, Binary::AShr]);
+                let shifted = self.with_constant(shift, pair, count);
                 Op::Binary(
-                    self.random.among(&[Binary::Add, Binary::Sub, Binary::Mul, Binary::Xor]),
+                    self.random.choose(&[Binary::Add, Binary::Sub, Binary::Mul, Binary::Xor]),
                     shifted,
                     third,
                 )
             }
             1 => {
                 let bits = self.node(Op::Ballot(mask));
-                Op::LaneBit(self.with(Binary::Mul, bits, 0x0301_0507))
+                Op::LaneBit(self.with_constant(Binary::Mul, bits, 0x0301_0507))
             }
             kind => {
                 let lane = if kind == 2 { other } else { self.index() };
-                Op::Shuffle(word, self.with(Binary::And, lane, u64::from(self.lanes()) - 1))
+                Op::Shuffle(word, self.with_constant(Binary::And, lane, u64::from(self.lanes()) - 1))
             }
         }
     }
@@ -192,12 +198,12 @@ impl Builder {
     pub fn small_uniform(&mut self) -> Value {
         let uniform: Vec<_> =
             self.indices.iter().copied().filter(|&index| !self.function[index].ty.per_lane).collect();
-        let (variable, constant) =
-            (self.random.among(&uniform), self.random.among(&[0, 1, 2, 3, 16, 32, 64, -1, -7]));
+        let variable = self.random.choose(&uniform);
+        let constant = self.random.choose(&[0, 1, 2, 3, 16, 32, 64, -1, -7]);
         match self.random.below(3) {
             0 => self.word(constant as u32),
             1 => variable,
-            _ => self.with(Binary::Mul, variable, constant as u64),
+            _ => self.with_constant(Binary::Mul, variable, constant as u64),
         }
     }
 
@@ -205,32 +211,36 @@ impl Builder {
     pub fn index(&mut self) -> Value {
         use Binary::*;
         let mut index = if self.random.below(3) == 0 {
-            self.given(Input::LaneId)
+            self.input_value(Input::LaneId)
         } else {
-            self.random.among(&self.indices)
+            self.random.choose(&self.indices)
         };
         for _ in 0..self.random.below(4) {
-            let (shift, other) = (self.random.below(6), self.random.among(&self.indices));
-            let (bitwise, constant) = (self.random.among(&[And, Or, Xor]), self.random.below(128));
+            let shift = self.random.below(6);
+            let other = self.random.choose(&self.indices);
+            let bitwise = self.random.choose(&[And, Or, Xor]);
+            let constant = self.random.below(128);
             index = match self.random.below(12) {
-                0 => self.with(Shl, index, shift),
-                1 => self.with(LShr, index, shift),
-                2 => self.with(AShr, index, shift),
-                3 => self.with(And, index, (2 << shift) - 1),
-                4 => self.with(bitwise, index, constant),
-                5 => self.with(Mul, index, (constant % 8).wrapping_sub(2)),
+                0 => self.with_constant(Shl, index, shift),
+                1 => self.with_constant(LShr, index, shift),
+                2 => self.with_constant(AShr, index, shift),
+                3 => self.with_constant(And, index, (2 << shift) - 1),
+                4 => self.with_constant(bitwise, index, constant),
+                5 => self.with_constant(Mul, index, (constant % 8).wrapping_sub(2)),
                 6 => self.binary(bitwise, index, other),
                 7 => self.binary([Add, Add, Sub, Mul, SMin, UMax][shift as usize], index, other),
                 8 => {
-                    let (condition, step) = (self.pick(Width::Bool), self.small_uniform());
+                    let condition = self.pick(Width::Bool);
+                    let step = self.small_uniform();
                     let stepped = self.binary(Add, index, step);
                     self.node(Op::Select(condition, stepped, index))
                 }
                 9 => {
                     // A row of a tile, whose pitch is not a constant.
-                    let (row, pitch) = (self.with(LShr, index, 3 + shift % 2), self.small_uniform());
-                    let (start, column) =
-                        (self.binary(Mul, row, pitch), self.with(And, index, (8 << (shift % 2)) - 1));
+                    let row = self.with_constant(LShr, index, 3 + shift % 2);
+                    let pitch = self.small_uniform();
+                    let start = self.binary(Mul, row, pitch);
+                    let column = self.with_constant(And, index, (8 << (shift % 2)) - 1);
                     self.binary(Add, start, column)
                 }
                 _ => {

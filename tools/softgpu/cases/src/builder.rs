@@ -21,7 +21,7 @@ impl Random {
         self.next() % limit
     }
 
-    pub fn among<T: Copy>(&mut self, all: &[T]) -> T {
+    pub fn choose<T: Copy>(&mut self, all: &[T]) -> T {
         all[self.below(all.len() as u64) as usize]
     }
 }
@@ -31,11 +31,13 @@ pub struct Builder {
     pub random: Random,
     pub features: Features,
     pub waves: u32,
-    /// What later statements may use: any bits, and small numbers that are mostly regular across lanes.
+    /// What later statements may use as operands.
     pub values: Vec<Value>,
+    /// What they may use as subscripts: small numbers that are mostly regular across lanes.
     pub indices: Vec<Value>,
     /// A digest of all results so far.
     pub checksum: Value,
+    /// The pointer to the input.
     pub input: Value,
     /// The lanes that are still in the innermost loop, if it is divergent.
     pub exec: Option<Value>,
@@ -46,14 +48,15 @@ pub struct Builder {
 impl Builder {
     pub fn new(random: Random, features: Features, wave_size: WaveSize, waves: u32) -> Self {
         let function = Function { wave_size, nodes: Vec::new(), blocks: Vec::new() };
-        let (values, indices, unset) = (Vec::new(), Vec::new(), Value(0));
+        // `start` gives these their values.
+        let unset = Value(0);
         let mut builder = Self {
             function,
             random,
             features,
             waves,
-            values,
-            indices,
+            values: Vec::new(),
+            indices: Vec::new(),
             checksum: unset,
             input: unset,
             exec: None,
@@ -108,16 +111,19 @@ impl Builder {
         self.constant(Width::B32, bits.into())
     }
 
-    pub fn given(&mut self, input: Input) -> Value {
-        let earlier = self.function.nodes.iter().position(|node| node.op == Op::Input(input));
-        earlier.map_or_else(|| self.node(Op::Input(input)), |index| Value(index as u32))
+    /// The one node that reads `input`.
+    pub fn input_value(&mut self, input: Input) -> Value {
+        match self.function.nodes.iter().position(|node| node.op == Op::Input(input)) {
+            Some(index) => Value(index as u32),
+            None => self.node(Op::Input(input)),
+        }
     }
 
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
         self.node(Op::Binary(op, a, b))
     }
 
-    pub fn with(&mut self, op: Binary, a: Value, bits: u64) -> Value {
+    pub fn with_constant(&mut self, op: Binary, a: Value, bits: u64) -> Value {
         let b = self.constant(self.function[a].ty.width, bits);
         self.binary(op, a, b)
     }

@@ -51,7 +51,9 @@ impl Case {
             .collect();
         let mut builder = Builder::new(random, features, wave_size, waves);
         builder.start();
-        (0..STATEMENTS).for_each(|_| builder.statement(0));
+        for _ in 0..STATEMENTS {
+            builder.statement(0);
+        }
         builder.finish();
         Self {
             groups: GROUPS,
@@ -68,27 +70,37 @@ impl Case {
 impl Builder {
     fn statement(&mut self, depth: u32) {
         match self.random.below(if depth < 2 { 18 } else { 14 }) {
-            0..6 => (0..3).for_each(|_| self.arithmetic()),
+            0..6 => {
+                for _ in 0..3 {
+                    self.arithmetic();
+                }
+            }
             6..14 => self.access(depth == 0),
-            14 => self.choice(depth),
-            _ => self.repetition(depth),
+            14 => self.branch(depth),
+            _ => self.counted_loop(depth),
         }
     }
 
     /// Runs a few statements, and returns what leaves them: an index, a word, a mask and the checksum.
     fn region(&mut self, depth: u32, index: Value) -> Vec<Value> {
-        let visible = (self.values.len(), self.indices.len());
-        (0..1 + self.random.below(3)).for_each(|_| self.statement(depth + 1));
+        let outer_values = self.values.len();
+        let outer_indices = self.indices.len();
+        for _ in 0..1 + self.random.below(3) {
+            self.statement(depth + 1);
+        }
         let step = if self.random.below(4) == 0 { self.index() } else { self.small_uniform() };
-        let (mut stepped, mut mask) = (self.binary(Binary::Add, index, step), self.pick(Width::Bool));
+        let mut stepped = self.binary(Binary::Add, index, step);
+        let mut mask = self.pick(Width::Bool);
         // As under EXEC, lanes that have left may keep their index, and may stay out.
-        if let Some(exec) = self.exec.filter(|_| self.random.below(4) != 0) {
+        if let Some(exec) = self.exec
+            && self.random.below(4) != 0
+        {
             stepped = self.node(Op::Select(exec, stepped, index));
             mask = if self.random.below(4) == 0 { mask } else { self.binary(Binary::And, exec, mask) };
         }
         let results = vec![stepped, self.pick(Width::B32), mask, self.checksum];
-        self.values.truncate(visible.0);
-        self.indices.truncate(visible.1);
+        self.values.truncate(outer_values);
+        self.indices.truncate(outer_indices);
         results
     }
 
@@ -103,28 +115,33 @@ impl Builder {
         parameters.into()
     }
 
-    fn choice(&mut self, depth: u32) {
-        let (mask, index) = (self.pick(Width::Bool), self.index());
+    fn branch(&mut self, depth: u32) {
+        let mask = self.pick(Width::Bool);
+        let index = self.index();
         let condition = self.node(Op::Any(mask));
         let skipping = vec![index, self.pick(Width::B32), mask, self.checksum];
-        let (head, body) = (self.current(), self.begin_block());
+        let head = self.current();
+        let body = self.begin_block();
         let results = self.region(depth, index);
         let end = self.current();
         self.receive();
         let join = |arguments| Edge { target: self.current(), arguments };
-        let (not_taken, onward) = (join(skipping), join(results));
+        let not_taken = join(skipping);
+        let onward = join(results);
         let taken = Edge { target: body, arguments: Vec::new() };
         self.function[head].terminator = Terminator::Branch { condition, taken, not_taken };
         self.function[end].terminator = Terminator::Goto(onward);
     }
 
-    fn repetition(&mut self, depth: u32) {
+    fn counted_loop(&mut self, depth: u32) {
         let first =
             vec![self.index(), self.pick(Width::B32), self.pick(Width::Bool), self.checksum, self.word(0)];
-        let (before, parameters) = (self.current(), self.receive());
-        let (head, turn) = (self.current(), self.parameter(Type::uniform(Width::B32)));
+        let before = self.current();
+        let parameters = self.receive();
+        let head = self.current();
+        let counter = self.parameter(Type::uniform(Width::B32));
         self.function[before].terminator = Terminator::Goto(Edge { target: head, arguments: first });
-        self.indices.extend([turn, parameters[0], parameters[0], parameters[0]]);
+        self.indices.extend([counter, parameters[0], parameters[0], parameters[0]]);
         let outer = std::mem::replace(&mut self.exec, (self.random.below(3) != 0).then_some(parameters[2]));
         let mut arguments = self.region(depth, parameters[0]);
         self.exec = outer;
@@ -132,12 +149,14 @@ impl Builder {
         if self.random.below(3) == 0 {
             arguments[1] = parameters[0];
         }
-        let (next, turns) = (self.with(Binary::Add, turn, 1), self.word(3));
+        let next = self.with_constant(Binary::Add, counter, 1);
+        let count = self.word(3);
         arguments.push(next);
-        let condition = self.node(Op::Compare(Compare::ULt, next, turns));
-        let (end, after) = (self.current(), self.begin_block());
-        let (taken, not_taken) =
-            (Edge { target: head, arguments }, Edge { target: after, arguments: Vec::new() });
+        let condition = self.node(Op::Compare(Compare::ULt, next, count));
+        let end = self.current();
+        let after = self.begin_block();
+        let taken = Edge { target: head, arguments };
+        let not_taken = Edge { target: after, arguments: Vec::new() };
         self.function[end].terminator = Terminator::Branch { condition, taken, not_taken };
     }
 }

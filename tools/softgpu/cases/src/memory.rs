@@ -26,8 +26,12 @@ impl Builder {
     }
 
     fn own_lds(&mut self) -> Region {
-        let wave = self.given(Input::WaveIndex);
-        Region { space: Space::Shared, start: self.with(Binary::Mul, wave, WAVE_LDS.into()), size: WAVE_LDS }
+        let wave = self.input_value(Input::WaveIndex);
+        Region {
+            space: Space::Shared,
+            start: self.with_constant(Binary::Mul, wave, WAVE_LDS.into()),
+            size: WAVE_LDS,
+        }
     }
 
     fn own_scratch(&mut self) -> Region {
@@ -35,10 +39,10 @@ impl Builder {
     }
 
     /// An access by all lanes, `stride` bytes apart.
-    fn plain(&mut self, space: Space, base: Value, constant: u32, stride: u64) -> Access {
+    fn strided_access(&mut self, space: Space, base: Value, constant: u32, stride: u64) -> Access {
         let offset = (stride != 0).then(|| {
-            let lane = self.given(Input::LaneId);
-            let offset = self.with(Binary::Mul, lane, stride);
+            let lane = self.input_value(Input::LaneId);
+            let offset = self.with_constant(Binary::Mul, lane, stride);
             if space == Space::Global { self.node(Op::Convert(Convert::ZeroExtend, offset)) } else { offset }
         });
         Access {
@@ -56,28 +60,29 @@ impl Builder {
         (0..bytes.div_ceil(4)).map(|part| self.node(Op::Part(load, part))).collect()
     }
 
+    /// Reads the arguments and the first operands, and fills the wave's LDS and scratch.
     pub fn start(&mut self) {
         let zero = self.word(0);
-        let access = self.plain(Space::Kernarg, zero, 0, 0);
+        let access = self.strided_access(Space::Kernarg, zero, 0, 0);
         let pointers = self.load(access, 16);
         self.input = self.node(Op::Pack(pointers[0], pointers[1]));
         let [lane, wave, group] =
-            [Input::LaneId, Input::WaveIndex, Input::GroupId(0)].map(|input| self.given(input));
-        let first_wave = self.with(Binary::Mul, group, self.waves.into());
+            [Input::LaneId, Input::WaveIndex, Input::GroupId(0)].map(|input| self.input_value(input));
+        let first_wave = self.with_constant(Binary::Mul, group, self.waves.into());
         let number = self.binary(Binary::Add, first_wave, wave);
-        let skipped = self.with(Binary::Mul, number, WAVE_OUTPUT.into());
+        let skipped = self.with_constant(Binary::Mul, number, WAVE_OUTPUT.into());
         let [output, skipped] =
             [Op::Pack(pointers[2], pointers[3]), Op::Convert(Convert::ZeroExtend, skipped)]
                 .map(|op| self.node(op));
         self.output = self.binary(Binary::Add, output, skipped);
-        let first_item = self.with(Binary::Mul, wave, self.lanes().into());
+        let first_item = self.with_constant(Binary::Mul, wave, self.lanes().into());
         let item = self.binary(Binary::Add, first_item, lane);
         self.indices = vec![lane, wave, group, number, item];
         self.checksum = lane;
 
         let mut words = [zero; 4];
         for (row, stride) in [0, 16, 16].into_iter().enumerate() {
-            let access = self.plain(Space::Global, self.input, 1024 * row as u32, stride);
+            let access = self.strided_access(Space::Global, self.input, 1024 * row as u32, stride);
             words.copy_from_slice(&self.load(access, 16));
             let pairs = [
                 Op::Pack(words[0], words[1]),
@@ -89,21 +94,24 @@ impl Builder {
         }
         for (region, stride, step) in [(self.own_lds(), 16, 16 * self.lanes()), (self.own_scratch(), 0, 16)] {
             for start in (0..region.size).step_by(step as usize) {
-                let access = self.plain(region.space, region.start, start, stride);
+                let access = self.strided_access(region.space, region.start, start, stride);
                 words.rotate_left(1);
                 self.node(Op::Store { access, bytes: 16, data: words });
             }
         }
     }
 
+    /// Adds the wave's LDS and scratch to the checksum, and stores that.
     pub fn finish(&mut self) {
         for (region, stride, step) in [(self.own_lds(), 16, 16 * self.lanes()), (self.own_scratch(), 0, 16)] {
             for start in (0..region.size).step_by(step as usize) {
-                let access = self.plain(region.space, region.start, start, stride);
-                self.load(access, 16).into_iter().for_each(|word| self.keep(word));
+                let access = self.strided_access(region.space, region.start, start, stride);
+                for word in self.load(access, 16).into_iter() {
+                    self.keep(word);
+                }
             }
         }
-        let access = self.plain(Space::Global, self.output, STORES, 4);
+        let access = self.strided_access(Space::Global, self.output, STORES, 4);
         self.node(Op::Store { access, bytes: 4, data: [self.checksum; 4] });
         // Constants were added as they were needed.
         let mut entry = std::mem::take(&mut self.function[BlockId::ENTRY].body);
@@ -115,11 +123,11 @@ impl Builder {
     /// get another index, which is also returned.
     fn element(&mut self, region: Region, mut index: Value, bytes: u8, checked: bool) -> (Access, Value) {
         let alignment = if self.features.unaligned {
-            self.random.among(&[1, 4, 4, 4])
+            self.random.choose(&[1, 4, 4, 4])
         } else {
             u32::from(bytes).next_power_of_two()
         };
-        let stride = u32::from(bytes).next_multiple_of(alignment) * self.random.among(&[1, 1, 1, 2, 3, 9]);
+        let stride = u32::from(bytes).next_multiple_of(alignment) * self.random.choose(&[1, 1, 1, 2, 3, 9]);
         let constant = (self.random.below(3) as u32 * alignment).min(region.size - u32::from(bytes));
         let count = (region.size - constant - u32::from(bytes)) / stride + 1;
         let mut mask =
@@ -128,31 +136,33 @@ impl Builder {
             mask = self.binary(Binary::And, exec, mask);
         }
         if checked && self.random.below(2) == 0 {
-            index = self.with(Binary::And, index, (1 << count.ilog2()) - 1);
+            index = self.with_constant(Binary::And, index, (1 << count.ilog2()) - 1);
         } else if checked {
             let count = self.word(count);
             let inside = self.node(Op::Compare(Compare::ULt, index, count));
             mask = self.binary(Binary::And, mask, inside);
         }
-        let (mut base, mut offset) = (region.start, index);
+        let mut base = region.start;
+        let mut offset = index;
         if region.space == Space::Global {
             // Subscripts lie next to the ends of their range, so that inactive lanes wrap.
             let (extend, ends) =
-                self.random.among(&[(Convert::ZeroExtend, 0), (Convert::SignExtend, 1u32 << 31)]);
-            let bias = self.random.among(&[0, ends, ends.wrapping_sub(count)]);
-            let biased = self.with(Binary::Add, index, bias.into());
+                self.random.choose(&[(Convert::ZeroExtend, 0), (Convert::SignExtend, 1u32 << 31)]);
+            let bias = self.random.choose(&[0, ends, ends.wrapping_sub(count)]);
+            let biased = self.with_constant(Binary::Add, index, bias.into());
             offset = if extend == Convert::SignExtend && self.random.below(3) == 0 {
-                let sign = self.with(Binary::AShr, biased, 31);
+                let sign = self.with_constant(Binary::AShr, biased, 31);
                 self.node(Op::Pack(biased, sign))
             } else {
                 self.node(Op::Convert(extend, biased))
             };
             let bias = softgpu_ir::eval::convert(extend, bias.into());
-            base = self.with(Binary::Sub, base, bias.wrapping_mul(stride.into()));
+            base = self.with_constant(Binary::Sub, base, bias.wrapping_mul(stride.into()));
         }
-        offset = match stride.is_power_of_two() {
-            true => self.with(Binary::Shl, offset, stride.ilog2().into()),
-            false => self.with(Binary::Mul, offset, stride.into()),
+        offset = if stride.is_power_of_two() {
+            self.with_constant(Binary::Shl, offset, stride.ilog2().into())
+        } else {
+            self.with_constant(Binary::Mul, offset, stride.into())
         };
         let per_lane = self.function[offset].ty.per_lane;
         if !per_lane {
@@ -162,9 +172,11 @@ impl Builder {
             // Machine code often holds a whole pointer in two registers.
             let pointer = self.binary(Binary::Add, base, offset);
             let [low, high] = [Convert::Low, Convert::High].map(|half| self.node(Op::Convert(half, pointer)));
-            (base, offset) = (self.constant(Width::B64, 0), self.node(Op::Pack(low, high)));
+            base = self.constant(Width::B64, 0);
+            offset = self.node(Op::Pack(low, high));
         }
-        let (offset, coherent) = (per_lane.then_some(offset), self.random.below(8) == 0);
+        let offset = per_lane.then_some(offset);
+        let coherent = self.random.below(8) == 0;
         (Access { space: region.space, base, offset, constant: constant as i32, mask, coherent }, index)
     }
 
@@ -177,16 +189,19 @@ impl Builder {
 
     fn read(&mut self, region: Region, index: Value, bytes: u8, checked: bool) {
         let (access, _) = self.element(region, index, bytes, checked);
-        self.load(access, bytes).into_iter().for_each(|word| self.keep_active(&access, word));
+        for word in self.load(access, bytes).into_iter() {
+            self.keep_active(&access, word);
+        }
     }
 
     fn write(&mut self, region: Region, index: Value, bytes: u8) {
-        let ((access, index), salt) = (self.element(region, index, bytes, true), self.random.next());
+        let (access, index) = self.element(region, index, bytes, true);
+        let salt = self.random.next();
         let place = if region.space == Space::Scratch { self.checksum } else { index };
-        let place = self.with(Binary::Mul, place, 0x0101_0101 | salt);
-        let mut data = [self.with(Binary::LShr, place, 7); 4];
+        let place = self.with_constant(Binary::Mul, place, 0x0101_0101 | salt);
+        let mut data = [self.with_constant(Binary::LShr, place, 7); 4];
         for part in 1..usize::from(bytes / 4) {
-            data[part] = self.with(Binary::Xor, data[part - 1], salt >> part);
+            data[part] = self.with_constant(Binary::Xor, data[part - 1], salt >> part);
         }
         self.node(Op::Store { access, bytes, data });
     }
@@ -194,20 +209,21 @@ impl Builder {
     fn atomic(&mut self) {
         use Atomic::*;
         let ops = [Swap, CompareSwap, Add, And, Or, Xor, UMin, UMax, SMin, SMax, Increment, Decrement];
-        let (op, width) = (self.random.among(&ops), self.random.among(&[Width::B32, Width::B64]));
+        let op = self.random.choose(&ops);
+        let width = self.random.choose(&[Width::B32, Width::B64]);
         let lds = self.own_lds().start;
         let (space, base, constant) =
-            self.random.among(&[(Space::Global, self.output, CELLS), (Space::Shared, lds, 0)]);
+            self.random.choose(&[(Space::Global, self.output, CELLS), (Space::Shared, lds, 0)]);
         // Lanes share an address only if their order cannot show.
         let shared =
             matches!(op, Add | And | Or | Xor | UMin | UMax | SMin | SMax) && self.random.below(2) == 0;
         let mut access = Access {
             mask: self.pick(Width::Bool),
-            ..self.plain(space, base, constant, if shared { 0 } else { 8 })
+            ..self.strided_access(space, base, constant, if shared { 0 } else { 8 })
         };
         if shared && space == Space::Shared && self.random.below(4) != 0 {
             let index = self.index();
-            let offset = self.with(Binary::And, index, 0xf8);
+            let offset = self.with_constant(Binary::And, index, 0xf8);
             access.offset = self.function[offset].ty.per_lane.then_some(offset);
         }
         let data = self.pick(width);
@@ -221,18 +237,23 @@ impl Builder {
     /// Reads what other waves have written.
     fn exchange(&mut self, index: Value, bytes: u8) {
         let all = Region { space: Space::Shared, start: self.word(0), size: self.lds_size() };
-        let meeting = [Op::Fence(Fence::Release), Op::Barrier, Op::Fence(Fence::AcquireGroup)];
-        meeting.into_iter().for_each(|op| _ = self.node(op));
+        let barrier = [Op::Fence(Fence::Release), Op::Barrier, Op::Fence(Fence::AcquireGroup)];
+        for op in barrier {
+            self.node(op);
+        }
         let beyond = self.features.beyond_lds && self.random.below(2) == 0;
         self.read(all, index, bytes, !beyond);
-        meeting.into_iter().for_each(|op| _ = self.node(op));
+        for op in barrier {
+            self.node(op);
+        }
     }
 
     pub fn access(&mut self, all_waves_come_here: bool) {
-        let (index, bytes) = (self.index(), self.random.among(&[1, 2, 4, 4, 4, 8, 12, 16]));
+        let index = self.index();
+        let bytes = self.random.choose(&[1, 2, 4, 4, 4, 8, 12, 16]);
         let input = Region { space: Space::Global, start: self.input, size: INPUT };
         let own = [Region { start: self.output, size: STORES, ..input }, self.own_lds(), self.own_scratch()];
-        let region = self.random.among(&own);
+        let region = self.random.choose(&own);
         match self.random.below(12) {
             0..3 => self.read(input, index, bytes, true),
             3..5 => self.read(region, index, bytes, true),
