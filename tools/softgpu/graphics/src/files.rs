@@ -6,9 +6,13 @@ use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::OnceLock;
 
+pub fn invalid() -> io::Error {
+    io::Error::from_raw_os_error(libc::EINVAL)
+}
+
 /// # Safety
 /// `descriptor` is -1, or is new and has no other owner.
-unsafe fn adopt(descriptor: c_int) -> io::Result<File> {
+unsafe fn take_descriptor(descriptor: c_int) -> io::Result<File> {
     if descriptor < 0 {
         return Err(io::Error::last_os_error());
     }
@@ -18,12 +22,12 @@ unsafe fn adopt(descriptor: c_int) -> io::Result<File> {
 
 pub fn memory_file(name: &CStr) -> io::Result<File> {
     // SAFETY: the name is a C string, and the descriptor is new.
-    unsafe { adopt(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC)) }
+    unsafe { take_descriptor(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC)) }
 }
 
 pub fn duplicate(descriptor: c_int) -> io::Result<File> {
     // SAFETY: a number that names no file is an error, and any other gives a new descriptor.
-    unsafe { adopt(libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0)) }
+    unsafe { take_descriptor(libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0)) }
 }
 
 /// What `/proc` calls the file, or nothing.
@@ -35,12 +39,16 @@ pub fn name_of(descriptor: c_int) -> String {
 pub fn identity(descriptor: c_int) -> Option<(u64, u64)> {
     let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
     // SAFETY: `status` is writable, and is read only once it has been filled.
-    let status =
-        unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
+    let status = unsafe {
+        if libc::fstat(descriptor, status.as_mut_ptr()) != 0 {
+            return None;
+        }
+        status.assume_init()
+    };
     Some((status.st_dev, status.st_ino))
 }
 
-/// A device's node.
+/// Stands in for a file in `/dev`. Every descriptor of it is one of the same memory file, by which `ioctl` knows it.
 pub struct Node {
     name: &'static CStr,
     file: OnceLock<File>,
@@ -57,9 +65,9 @@ impl Node {
     }
 
     pub fn is(&self, descriptor: c_int) -> bool {
-        self.file.get().is_some_and(|file| {
-            identity(file.as_raw_fd()).is_some_and(|own| identity(descriptor) == Some(own))
-        })
+        let Some(file) = self.file.get() else { return false };
+        let own = identity(file.as_raw_fd());
+        own.is_some() && identity(descriptor) == own
     }
 }
 
@@ -69,7 +77,7 @@ pub struct Fence(pub File);
 impl Fence {
     pub fn pending() -> io::Result<Self> {
         // SAFETY: the descriptor is new.
-        unsafe { adopt(libc::eventfd(0, libc::EFD_CLOEXEC)) }.map(Self)
+        unsafe { take_descriptor(libc::eventfd(0, libc::EFD_CLOEXEC)) }.map(Self)
     }
 
     pub fn fired() -> io::Result<Self> {
@@ -81,7 +89,7 @@ impl Fence {
     pub fn import(descriptor: c_int) -> io::Result<Self> {
         match name_of(descriptor).as_str() {
             "anon_inode:sync_file" | "anon_inode:[eventfd]" => duplicate(descriptor).map(Self),
-            _ => Err(crate::invalid()),
+            _ => Err(invalid()),
         }
     }
 

@@ -12,9 +12,8 @@ use std::os::fd::{AsRawFd, IntoRawFd};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::files::Fence;
-use crate::invalid;
-use crate::sync_objects::{SyncObject, lock};
+use crate::files::{Fence, invalid};
+use crate::sync_object::{SyncObject, lock};
 
 const BINARY: c_int = 1;
 const TIMELINE: c_int = 9;
@@ -143,8 +142,9 @@ struct State {
     stream: Option<usize>,
     /// The fence has just been exported, so the next reset ends a wait and announces no signal.
     was_taken: bool,
-    /// It counts the binary signals that have been given, of those `announced`.
+    /// Counts the binary signals that the runtime has really given. CUDA's nth signal waits for this to reach n.
     gate: Option<&'static AtomicU32>,
+    /// How many signals have been submitted to CUDA behind the gate.
     announced: u32,
     /// Fires when the last signal that was given has reached the semaphore.
     last_signal: Option<Fence>,
@@ -155,7 +155,7 @@ impl Semaphore {
         Arc::new(Self { file, state: Mutex::default() })
     }
 
-    /// The context is current.
+    /// The driver's semaphore in `context`, which must be current. It is imported at its first use there.
     fn imported(&self, state: &mut State, context: Context, point: u64) -> io::Result<usize> {
         if let Some(&known) = state.imports.get(&context) {
             return Ok(known);
@@ -185,7 +185,10 @@ impl Semaphore {
             let semaphore = self.imported(state, context, point)?;
             // Any of several binary waits could take a signal, so those must be in order. A timeline's must not be.
             let is_in_order = point == 0 && context == Context::MayWait;
-            let stream = state.stream.filter(|_| is_in_order).map_or_else(new_stream, Ok)?;
+            let stream = match state.stream {
+                Some(stream) if is_in_order => stream,
+                _ => new_stream()?,
+            };
             // SAFETY: both are live and of this context, and a destroyed stream still does its work.
             unsafe {
                 let fence = enqueue(stream, semaphore, operation, point);
@@ -257,7 +260,10 @@ impl SyncObject for Semaphore {
         if std::mem::take(&mut state.was_taken) {
             return Ok(());
         }
-        let gate = state.gate.map_or_else(new_gate, Ok)?;
+        let gate = match state.gate {
+            Some(gate) => gate,
+            None => new_gate()?,
+        };
         state.gate = Some(gate);
         let number = state.announced.wrapping_add(1);
         state.last_signal = Some(self.submit(&mut state, Operation::SignalAfter(gate, number), 0)?);
@@ -296,13 +302,13 @@ impl SyncObject for Semaphore {
 impl Drop for Semaphore {
     fn drop(&mut self) {
         /// A signal takes microseconds, unless its channel is held up.
-        const PATIENCE_MS: c_int = 1000;
+        const TIMEOUT_MS: c_int = 1000;
         let state = lock(&self.state);
         if let Some(gate) = state.gate {
             gate.store(state.announced, Ordering::SeqCst);
         }
         // The driver's semaphore must outlive the work that names it.
-        if state.last_signal.as_ref().is_some_and(|signal| !signal.fires_within(PATIENCE_MS)) {
+        if state.last_signal.as_ref().is_some_and(|signal| !signal.fires_within(TIMEOUT_MS)) {
             return;
         }
         lock(&IDLE_GATES).extend(state.gate);

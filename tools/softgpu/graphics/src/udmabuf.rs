@@ -32,7 +32,7 @@ pub struct ExportSyncFile {
 pub fn create(request: &Create) -> io::Result<c_int> {
     let file = files::duplicate(request.memory_file)?;
     if request.offset != 0 || request.size != file.metadata()?.len() {
-        return Err(crate::invalid());
+        return Err(files::invalid());
     }
     Ok(file.into_raw_fd())
 }

@@ -6,10 +6,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use crate::files::{self, Fence, Node};
-use crate::{invalid, nvidia};
+use crate::files::{self, Fence, Node, invalid};
+use crate::nvidia;
+use crate::sync_object::{SyncObject, lock};
 
 const CREATE: u8 = 0xbf;
 const DESTROY: u8 = 0xc0;
@@ -32,20 +33,10 @@ pub fn is_render_node(path: &[u8]) -> bool {
     matches!(bus, Some([b'1'..=b'8']))
 }
 
-/// What is behind a handle. Point 0 stands for the fence of an object that has no timeline.
-pub trait SyncObject: Send + Sync {
-    fn file(&self) -> &File;
-    /// `None` if it has none.
-    fn fence(&self) -> io::Result<Option<Fence>>;
-    fn set_fence(&self, fence: Option<Fence>) -> io::Result<()>;
-    fn signal(&self, point: u64) -> io::Result<()>;
-    fn has_reached(&self, point: u64) -> io::Result<bool>;
-}
-
-/// One that the node made. Its file holds what other processes can see.
-struct Own {
+/// A sync object that the node made. Its file holds what other processes can see.
+struct NodeObject {
     file: File,
-    /// One that was imported, and may not have fired.
+    /// A fence that was imported into it, and may not have fired.
     fence: Mutex<Option<Fence>>,
 }
 
@@ -53,7 +44,7 @@ struct Own {
 const IS_SIGNALLED: u64 = 0;
 const POINT: u64 = 8;
 
-impl Own {
+impl NodeObject {
     fn over(file: File) -> Arc<dyn SyncObject> {
         Arc::new(Self { file, fence: Mutex::default() })
     }
@@ -69,7 +60,7 @@ impl Own {
     }
 }
 
-impl SyncObject for Own {
+impl SyncObject for NodeObject {
     fn file(&self) -> &File {
         &self.file
     }
@@ -78,7 +69,10 @@ impl SyncObject for Own {
         if self.read(IS_SIGNALLED)? != 0 {
             return Fence::fired().map(Some);
         }
-        lock(&self.fence).as_ref().map(|fence| fence.0.try_clone().map(Fence)).transpose()
+        match &*lock(&self.fence) {
+            Some(fence) => Ok(Some(Fence(fence.0.try_clone()?))),
+            None => Ok(None),
+        }
     }
 
     fn set_fence(&self, fence: Option<Fence>) -> io::Result<()> {
@@ -99,10 +93,6 @@ impl SyncObject for Own {
             _ => Ok(self.read(POINT)? >= point),
         }
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The start of `drm_syncobj_handle`. Creating and destroying have only these fields.
@@ -173,7 +163,7 @@ impl Handles {
     fn create(&mut self, request: &mut Handle) -> io::Result<()> {
         let file = files::memory_file(c"softgpu-sync-object")?;
         file.set_len(POINT + 8)?;
-        let object = Own::over(file);
+        let object = NodeObject::over(file);
         if request.flags & CREATE_SIGNALLED != 0 {
             object.signal(0)?;
         }
@@ -203,7 +193,7 @@ impl Handles {
             let identity = files::identity(descriptor);
             match self.live.values().find(|known| files::identity(known.file().as_raw_fd()) == identity) {
                 Some(known) => known.clone(),
-                None => Own::over(files::duplicate(descriptor)?),
+                None => NodeObject::over(files::duplicate(descriptor)?),
             }
         } else {
             return Err(invalid());
