@@ -32,7 +32,7 @@ impl Cost {
     }
 
     /// Whether the driver takes so much of both times that the rest cannot be measured.
-    fn is_the_drivers(self) -> bool {
+    fn is_mostly_driver(self) -> bool {
         self.driver >= 0.85 * self.ours.max(self.amd)
     }
 
@@ -48,22 +48,23 @@ struct Case {
 }
 
 impl Case {
-    fn is_the_drivers(&self) -> bool {
-        self.costs.iter().all(|cost| cost.is_the_drivers())
+    fn is_mostly_driver(&self) -> bool {
+        self.costs.iter().all(|cost| cost.is_mostly_driver())
     }
 
     fn worst_ratio(&self) -> f64 {
         self.costs.iter().map(|cost| cost.ratio()).fold(f64::INFINITY, f64::min)
     }
 
-    /// How many times dearer the last tenfold rise in live objects makes it, beyond what the driver adds.
+    /// By what factor our cost grows with the last tenfold rise in live objects, leaving out what the driver adds.
     fn growth(&self) -> f64 {
         let [.., large, tenfold] = self.costs[..] else { return 1.0 };
         (tenfold.ours - (tenfold.driver - large.driver).max(0.0)) / large.ours
     }
 
     fn print(&self) {
-        let [first, last] = [self.costs[0], self.costs[self.costs.len() - 1]];
+        let first = self.costs[0];
+        let last = self.costs[self.costs.len() - 1];
         let driver = if first.driver > 0.0 { format!("{:.0}", first.driver) } else { String::new() };
         let mut cells = vec![driver];
         for cost in [first, last] {
@@ -121,8 +122,8 @@ fn summarise(cases: &[Case]) {
     };
     let ratios: Vec<_> = cases.iter().map(Case::worst_ratio).collect();
     println!("\nGeometric mean of each case's worst ratio: {:.1}", table::geometric_mean(&ratios));
-    list("Nearly all the driver's", Case::is_the_drivers);
-    list("Slower than AMD's at some scale", |case| !case.is_the_drivers() && case.worst_ratio() < 1.0);
-    list("Under twice as cheap at some scale", |case| !case.is_the_drivers() && case.worst_ratio() < 2.0);
+    list("Nearly all the driver's", Case::is_mostly_driver);
+    list("Slower than AMD's at some scale", |case| !case.is_mostly_driver() && case.worst_ratio() < 1.0);
+    list("Under twice as cheap at some scale", |case| !case.is_mostly_driver() && case.worst_ratio() < 2.0);
     list("More than doubles with ten times the objects", |case| case.growth() > 2.0);
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clr_tests::{Observed, Sandbox};
 
+use crate::process::SECONDS;
 use crate::table::{self, Samples};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,13 +69,10 @@ impl Program {
         let flags =
             ["--device", "null", "--runtime", if contender == Contender::Ours { "clr" } else { "amd" }];
         let is_pinned = contender == Contender::AmdOnOneCore;
-        let mut sandbox = Sandbox::new(
-            &flags,
-            if is_pinned { "taskset".as_ref() } else { self.path.as_path() },
-            crate::SECONDS,
-        )?;
+        let mut sandbox =
+            Sandbox::new(&flags, if is_pinned { "taskset".as_ref() } else { self.path.as_path() }, SECONDS)?;
         if is_pinned {
-            let allowed = crate::proc_field("/proc/self/status", "Cpus_allowed_list")?;
+            let allowed = crate::process::proc_field("/proc/self/status", "Cpus_allowed_list")?;
             sandbox.command.arg("--cpu-list").args(allowed.split([',', '-']).next()).arg(&self.path);
         }
         if contender != Contender::Ours && self.is_opencl {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clr_tests::Sandbox;
 
+use crate::process::SECONDS;
 use crate::table;
 
 pub fn measure() -> Result<()> {
@@ -11,7 +12,7 @@ pub fn measure() -> Result<()> {
         ("memory", "cpu", "Resident memory after so many rounds with no synchronisation"),
         ("scaling", "null", "Host cost of large graphs on the null device"),
     ] {
-        let mut sandbox = Sandbox::new(&["--device", device], &program, crate::SECONDS)?;
+        let mut sandbox = Sandbox::new(&["--device", device], &program, SECONDS)?;
         sandbox.command.arg(mode);
         let observed = sandbox.run()?;
         observed.expect_success()?;

@@ -32,7 +32,9 @@ pub fn measure(source: &str, mut cases: Vec<String>, rounds: u32) -> Result<()> 
                 let text = format!("{error:#}");
                 let unsupported = text.contains("hipErrorNotSupported") || text.contains("undefined symbol");
                 table::row(case, &["", if unsupported { "not supported" } else { "FAILED" }, "", "", ""]);
-                failures.extend((!unsupported).then(|| format!("{case}: {text}")));
+                if !unsupported {
+                    failures.push(format!("{case}: {text}"));
+                }
             }
         }
     }
@@ -55,9 +57,10 @@ fn print(comparison: &Comparison, wall_ratios: &mut Vec<f64>, cpu_ratios: &mut V
             wall_ratios.push(wall);
             cpu_ratios.push(cpu);
         }
-        let figures =
-            [Some(ours), Some(amd), wall, cpu].map(|figure| figure.map(|figure| format!("{figure:.1}")));
-        let cells: Vec<_> = [Some(comparison.units[name].clone())].into_iter().chain(figures).collect();
-        table::row(name, &cells.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>());
+        let mut cells = vec![comparison.units[name].clone()];
+        for figure in [Some(ours), Some(amd), wall, cpu] {
+            cells.push(figure.map_or(String::new(), |figure| format!("{figure:.1}")));
+        }
+        table::row(name, &cells);
     }
 }

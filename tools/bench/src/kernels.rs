@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clr_tests::Sandbox;
 
-use crate::process::{compile_with_nvcc, nvidia_card, output};
+use crate::process::{SECONDS, compile_with_nvcc, nvidia_card, output};
 use crate::table::{self, Samples};
 
 const HIP_SOURCE: &str = "tools/bench/kernels.hip";
@@ -62,10 +62,8 @@ pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
         |name, program, arguments, device| Contender { name, program, arguments, flags: on(device) };
     match device {
         Device::Cpu => {
-            let (opencl, kernels) = (
-                clr_tests::compile(OPENCL_SOURCE, set.flags)?,
-                clr_tests::root().join("tools/bench").join(set.header),
-            );
+            let opencl = clr_tests::compile(OPENCL_SOURCE, set.flags)?;
+            let kernels = clr_tests::root().join("tools/bench").join(set.header);
             let mut contenders = vec![
                 contender("PoCL", &opencl, vec!["Portable Computing".as_ref(), kernels.as_ref()], None),
                 contender("HIP", &hip, vec![], Some("cpu")),
@@ -84,8 +82,8 @@ pub fn measure(set: Set, device: Device, rounds: u32) -> Result<()> {
         Device::Nvidia => {
             let card = nvidia_card()?;
             AGAINST_NVCC.into_iter().try_for_each(|(title, source, arguments)| {
-                let (native, ours) =
-                    (compile_with_nvcc(source, scratch.path())?, clr_tests::compile(source, &[])?);
+                let native = compile_with_nvcc(source, scratch.path())?;
+                let ours = clr_tests::compile(source, &[])?;
                 let contenders = [("nvcc", &native, None), ("HIP", &ours, Some("nvidia"))].map(
                     |(name, program, device)| Contender {
                         name,
@@ -178,8 +176,9 @@ fn print_table(
     }
     let columns: Vec<_> = columns.iter().map(String::as_str).collect();
     table::header(&format!("{title} (all checksums agree)"), &columns);
-    let cell =
-        |figure: Option<f64>, decimals: usize| figure.map_or(String::new(), |it| format!("{it:.decimals$}"));
+    let cell = |figure: Option<f64>, decimals: usize| {
+        figure.map_or(String::new(), |figure| format!("{figure:.decimals$}"))
+    };
     let mut ratios = vec![Vec::new(); contenders.len() - 1];
     for kernel in times[times.len() - 1].names() {
         let peer_time = times[0].median(kernel);
@@ -206,7 +205,7 @@ impl Contender<'_> {
         if self.flags.is_empty() {
             return output(Command::new(self.program).args(&self.arguments).env("XDG_CACHE_HOME", cache));
         }
-        let mut sandbox = Sandbox::new(&self.flags, self.program, crate::SECONDS)?;
+        let mut sandbox = Sandbox::new(&self.flags, self.program, SECONDS)?;
         sandbox.command.args(&self.arguments).env("XDG_CACHE_HOME", cache);
         let observed = sandbox.run()?;
         observed.expect_success()?;

@@ -18,6 +18,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::process::proc_field;
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", about = "Measures clr-rs side by side with its peers")]
 struct Cli {
@@ -80,9 +82,6 @@ enum Benchmark {
     Plot,
 }
 
-/// The time limit of each program.
-const SECONDS: u32 = 600;
-
 fn main() -> Result<()> {
     let cli = Cli::parse();
     if let Some(bundle) = &cli.prebuild {
@@ -91,11 +90,11 @@ fn main() -> Result<()> {
         for (source, targets) in kernels::FOR_TARGETS {
             clr_tests::prebuild(targets, Path::new(source), &[], bundle)?;
         }
-        let mut sources = kernels::AGAINST_NVCC
-            .map(|(_, source, _)| source)
-            .into_iter()
-            .chain([host::SOURCE, device::SOURCE]);
-        return sources.try_for_each(|source| clr_tests::prebuild(&[], Path::new(source), &[], bundle));
+        let against_nvcc = kernels::AGAINST_NVCC.map(|(_, source, _)| source);
+        for source in against_nvcc.into_iter().chain([host::SOURCE, device::SOURCE]) {
+            clr_tests::prebuild(&[], Path::new(source), &[], bundle)?;
+        }
+        return Ok(());
     }
     println!("{}", describe_processor()?);
     match cli.benchmark {
@@ -112,11 +111,12 @@ fn main() -> Result<()> {
         Some(Benchmark::Pools) => pools::measure(cli.rounds),
         Some(Benchmark::Rtc) => rtc::measure(cli.rounds),
         Some(Benchmark::Plot) => plot::draw(),
-        None => host::measure(host::SOURCE, Vec::new(), cli.rounds).and(kernels::measure(
-            kernels::KERNELS,
-            kernels::Device::Cpu,
-            cli.rounds,
-        )),
+        None => {
+            // The kernels are measured even if a host case has failed.
+            let host = host::measure(host::SOURCE, Vec::new(), cli.rounds);
+            let kernels = kernels::measure(kernels::KERNELS, kernels::Device::Cpu, cli.rounds);
+            host.and(kernels)
+        }
     }
 }
 
@@ -125,11 +125,4 @@ fn describe_processor() -> Result<String> {
     let load = std::fs::read_to_string("/proc/loadavg")?;
     let cores = std::thread::available_parallelism()?;
     Ok(format!("{model}, {cores} cores, load average {}", load.split(' ').next().unwrap_or_default()))
-}
-
-/// The value of the first `name: value` line.
-fn proc_field(file: &str, name: &str) -> Result<String> {
-    let text = std::fs::read_to_string(file)?;
-    let value = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'));
-    Ok(value.map_or("", |(_, value)| value.trim()).to_owned())
 }

@@ -34,10 +34,16 @@ fn read_panels(page: &str) -> Vec<Panel> {
         let cells: Vec<_> = line.split('|').map(str::trim).collect();
         if !line.starts_with('|') {
             column = None;
-            heading = if line.starts_with('#') { line.trim_start_matches(['#', ' ']) } else { heading };
+            if line.starts_with('#') {
+                heading = line.trim_start_matches(['#', ' ']);
+            }
         } else if let (Some(column), Some(panel)) = (column, panels.last_mut()) {
-            let ratio = cells.get::<usize>(column).and_then(|cell| cell.parse().ok());
-            panel.bars.extend(ratio.filter(|ratio| *ratio > 0.0).map(|ratio| (cells[1].to_owned(), ratio)));
+            if let Some(cell) = cells.get::<usize>(column)
+                && let Ok(ratio) = cell.parse::<f64>()
+                && ratio > 0.0
+            {
+                panel.bars.push((cells[1].to_owned(), ratio));
+            }
         } else if let Some(found) = cells.iter().position(|cell| cell.contains(" / ")) {
             column = Some(found);
             panels.push(Panel { title: format!("{heading}: {}", cells[found]), bars: Vec::new() });

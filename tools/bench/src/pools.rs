@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clr_tests::Sandbox;
 
+use crate::process::SECONDS;
 use crate::{host, table};
 
 const SOURCE: &str = "tools/bench/pools.hip";
@@ -30,7 +31,7 @@ pub fn measure(rounds: u32) -> Result<()> {
 }
 
 fn run(program: &Path, runtime: &str, argument: &str) -> Result<String> {
-    let mut sandbox = Sandbox::new(&["--device", "cpu", "--runtime", runtime], program, crate::SECONDS)?;
+    let mut sandbox = Sandbox::new(&["--device", "cpu", "--runtime", runtime], program, SECONDS)?;
     sandbox.command.arg(argument);
     let observed = sandbox.run()?;
     observed.expect_success()?;

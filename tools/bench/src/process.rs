@@ -1,9 +1,12 @@
-//! The tools that benchmarks call.
+//! Running the programs and tools that benchmarks need, and reading `/proc`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+
+/// The time limit of each program.
+pub const SECONDS: u32 = 600;
 
 /// What a command that must succeed prints.
 pub fn output(command: &mut Command) -> Result<String> {
@@ -30,4 +33,11 @@ pub fn compile_with_nvcc(source: &str, directory: &Path) -> Result<PathBuf> {
 pub fn nvidia_card() -> Result<String> {
     let cards = output(Command::new("nvidia-smi").args(["--query-gpu=name", "--format=csv,noheader"]))?;
     Ok(cards.lines().next().unwrap_or_default().to_owned())
+}
+
+/// The value of the first `name: value` line.
+pub fn proc_field(file: &str, name: &str) -> Result<String> {
+    let text = std::fs::read_to_string(file)?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'));
+    Ok(value.map_or("", |(_, value)| value.trim()).to_owned())
 }

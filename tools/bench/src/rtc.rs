@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clr_tests::Sandbox;
 
+use crate::process::SECONDS;
 use crate::table::{self, Samples};
 
 pub fn measure(rounds: u32) -> Result<()> {
@@ -22,7 +23,7 @@ pub fn measure(rounds: u32) -> Result<()> {
                 let caches = tempfile::tempdir()?;
                 for run in ["first", "again"] {
                     let mut sandbox =
-                        Sandbox::new(&["--device", "null", "--runtime", runtime], &program, crate::SECONDS)?;
+                        Sandbox::new(&["--device", "null", "--runtime", runtime], &program, SECONDS)?;
                     sandbox.command.args([source, &include]).env("XDG_CACHE_HOME", caches.path());
                     let observed = sandbox.run()?;
                     observed.expect_success()?;
