@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::strict::Stamp;
-use crate::{Device, Result, Signal, require};
+use crate::Device;
 
 pub const GPU_HZ: u64 = softgpu_engine::WALL_CLOCK_HZ;
 const NANOSECOND_HZ: u64 = 1_000_000_000;
@@ -34,22 +33,6 @@ impl Device {
 
     pub fn to_system_ticks(&self, gpu_ticks: u64) -> u64 {
         gpu_ticks.wrapping_mul(NANOSECOND_HZ / GPU_HZ) / self.tick_nanoseconds()
-    }
-
-    /// When the packet that completed a signal started and ended, in system ticks.
-    pub fn dispatch_time(&self, signal: &Signal) -> [u64; 2] {
-        if let Some(strict) = self.strict() {
-            strict.timestamp_read(signal, Stamp::Packet);
-        }
-        signal.timestamps().map(|ticks| self.to_system_ticks(ticks))
-    }
-
-    pub fn copy_time(&self, signal: &Signal) -> Result<[u64; 2]> {
-        if let Some(strict) = self.strict() {
-            strict.timestamp_read(signal, Stamp::Copy);
-        }
-        require(signal.has_timed_copy(), hsa_sys::HSA_STATUS_ERROR)?;
-        Ok(signal.timestamps().map(|ticks| self.to_system_ticks(ticks)))
     }
 
     pub fn duration_of(&self, system_ticks: u64) -> Duration {

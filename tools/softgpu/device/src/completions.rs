@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use softgpu_engine::{Fault, Fence, FenceState, Stream};
 
+use crate::signal::SLOW_POLL;
 use crate::wakeup::{WaitPolicy, Wakeup};
 use crate::{Condition, Device, Signal, clock, lock};
 
@@ -34,7 +35,7 @@ pub struct Completions {
     posted: AtomicU64,
     passed: AtomicU64,
     /// How many threads wait for a promise. Those that wait for a signal to fire need not be woken for one.
-    pub awaiting_promises: AtomicU64,
+    awaiting_promises: AtomicU64,
     /// Wakes the feeder for each new entry, and for each doorbell.
     pub wakeup: Wakeup,
 }
@@ -265,6 +266,21 @@ impl Device {
             return None;
         }
         condition.holds(signal.value().wrapping_sub(1)).then(|| Dependency::Promised(promise.clone()))
+    }
+
+    /// Waits for a while for a condition to hold, or for a promise that it will.
+    pub(crate) fn await_promise(
+        &self,
+        signal: &Signal,
+        condition: Condition,
+        spin: Duration,
+    ) -> Option<Dependency> {
+        let period = signal.poll_period().unwrap_or(SLOW_POLL);
+        let policy = WaitPolicy { spin, poll: None, timeout: Some(period.max(spin)) };
+        self.completions.awaiting_promises.fetch_add(1, SeqCst);
+        let found = signal.wakeup.wait(policy, || self.dependency(signal, condition));
+        self.completions.awaiting_promises.fetch_sub(1, SeqCst);
+        found
     }
 
     /// Fires the signals whose fences have been reached, unless another thread is at it.

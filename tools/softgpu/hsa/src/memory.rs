@@ -146,7 +146,9 @@ fn lock_to(
     require(size > 0 && host != 0, BAD_ARGUMENT)?;
     pointer.write(0)?;
     require(pool.owner == Agent::Cpu, HSA_STATUS_ERROR_INVALID_MEMORY_POOL)?;
-    pointer.write(runtime.lock_memory(host, size, &runtime.agent_list(agents)?, pool)?)
+    let agents = runtime.agent_list(agents)?;
+    // SAFETY: by locking a range, the caller hands it to the GPUs until it unlocks it.
+    pointer.write(unsafe { runtime.lock_memory(host, size, &agents, pool) }?)
 }
 
 pub extern "C" fn hsa_amd_memory_lock(

@@ -201,7 +201,9 @@ extern "C" fn close_in_child() {
 /// The one export that is not HSA's: through it, an allocator tells `clr check` about its memory.
 pub extern "C" fn clr_memory_event(event: u32, address: u64, size: u64, stack: In<u64>, depth: usize) {
     entry_without_injection(|runtime| {
-        runtime.memory_event(event, address, size, stack.exact_slice(depth).unwrap_or_default());
+        let stack = stack.exact_slice(depth).unwrap_or_default();
+        // SAFETY: an allocator declares memory before it hands it to the program.
+        unsafe { runtime.memory_event(event, address, size, stack) };
         Ok(())
     });
 }

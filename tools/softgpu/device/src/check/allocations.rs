@@ -82,15 +82,16 @@ impl std::fmt::Display for MemoryKind {
 }
 
 impl Allocation {
-    /// Device memory is poisoned.
-    pub fn new(device: &Device, range: Range<u64>, memory: MemoryKind, allocated: Stack) -> Self {
+    /// # Safety
+    /// Device memory is filled with poison, so nothing may be using it.
+    pub unsafe fn new(device: &Device, range: Range<u64>, memory: MemoryKind, allocated: Stack) -> Self {
         let region = device.region_at(range.start).or_else(|| device.lock_at(range.start));
         let mapped = match &region {
             Some(region) if region.address == range.start => region.page_range(),
             _ => pages_of(range.clone()),
         };
         if memory == MemoryKind::Device && region.is_some() && range.end <= mapped.end {
-            // SAFETY: the range lies in a region of this process, and no work may use it yet.
+            // SAFETY: the range lies in a region of this process, and the caller says that it is unused.
             unsafe {
                 (range.start as *mut u8)
                     .write_bytes(POISON, (range.end - range.start).min(POISONED_BYTES) as _)

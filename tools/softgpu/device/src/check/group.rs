@@ -118,6 +118,7 @@ impl<'a> Group<'a> {
         if may_pass && bytes == 4 && kind.access == Access::Read && is_gather() {
             left = self.global.try_scattered_reads(site_number, instruction.addresses, left);
         }
+        // Take the lanes in runs: neighbours whose addresses follow each other, or else that share one address.
         while let Some(lane) = set_bits(left).next() {
             let address = instruction.addresses[lane];
             let mut count =

@@ -1,7 +1,7 @@
 //! Catches the host touching pinned or managed memory that queued work uses.
 //!
 //! From the moment that work is published until the host has seen it complete, the pages that it names carry a
-//! protection key which only the device's threads have. The program's first touch of each page then faults, is judged
+//! protection key which only the device's threads have. The program's first touch of each page then faults, is checked
 //! like a kernel's access, and opens the page.
 
 use std::collections::BTreeMap;

@@ -97,7 +97,7 @@ struct Word {
 #[derive(Default)]
 pub struct Lds {
     words: Vec<Word>,
-    /// Rises with each group and each barrier, so that old marks need no clearing.
+    /// Rises with each group and each barrier, so that old accesses need no clearing.
     stamp: u32,
     group_stamp: u32,
     /// How many words the group has written whole.
@@ -158,7 +158,7 @@ impl Lds {
         if self.words.len() != contents.len().div_ceil(4) {
             self.words.resize(contents.len().div_ceil(4), Word::default());
         }
-        let this = PackedAccess::new(self.stamp, instruction, kind.compares);
+        let current = PackedAccess::new(self.stamp, instruction, kind.compares);
         let bytes = usize::from(instruction.bytes);
         let is_whole = kind.is_whole(instruction) && bytes >= 4;
         let mut outcome = Outcome::default();
@@ -179,15 +179,15 @@ impl Lds {
             let is_recorded = held.is_some_and(|held| match &instruction.operation {
                 // Most have one word, and get loops of their own.
                 Operation::Store([data, ..]) if bytes == 4 => {
-                    self.try_writes(this, address / 4, lane, &[data], held.as_chunks().0)
+                    self.try_writes(current, address / 4, lane, &[data], held.as_chunks().0)
                 }
                 Operation::Load(_) if bytes == 4 => {
-                    self.try_reads(this, address / 4..address / 4 + count, lane, 1)
+                    self.try_reads(current, address / 4..address / 4 + count, lane, 1)
                 }
                 Operation::Store(data) => {
-                    self.try_writes(this, address / 4, lane, &data[..bytes / 4], held.as_chunks().0)
+                    self.try_writes(current, address / 4, lane, &data[..bytes / 4], held.as_chunks().0)
                 }
-                _ => self.try_reads(this, address / 4..(address + held.len()) / 4, lane, bytes / 4),
+                _ => self.try_reads(current, address / 4..(address + held.len()) / 4, lane, bytes / 4),
             });
             if is_recorded {
                 continue;
@@ -205,14 +205,20 @@ impl Lds {
 
     /// Records reads of whole words, `parts` for each lane from `lane` on, until there may be something wrong with one.
     #[inline(always)]
-    fn try_reads(&mut self, this: PackedAccess, words: Range<usize>, mut lane: usize, parts: usize) -> bool {
+    fn try_reads(
+        &mut self,
+        current: PackedAccess,
+        words: Range<usize>,
+        mut lane: usize,
+        parts: usize,
+    ) -> bool {
         let mut left = parts;
         for word in &mut self.words[words] {
             let is_initialised = word.write.initialised_since(self.group_stamp) == WHOLE_WORD;
-            if !(is_initialised && this.may_follow(word.write) && this.may_follow(word.atomic)) {
+            if !(is_initialised && current.may_follow(word.write) && current.may_follow(word.atomic)) {
                 return false;
             }
-            word.reads[usize::from(!this.may_follow(word.reads[0]))] = this.of(lane, WHOLE_WORD, 0);
+            word.reads[usize::from(!current.may_follow(word.reads[0]))] = current.of(lane, WHOLE_WORD, 0);
             left -= 1;
             if left == 0 {
                 left = parts;
@@ -226,7 +232,7 @@ impl Lds {
     #[inline(always)]
     fn try_writes(
         &mut self,
-        this: PackedAccess,
+        current: PackedAccess,
         first_word: usize,
         mut lane: usize,
         data: &[&[u32]],
@@ -235,17 +241,19 @@ impl Lds {
         let mut part = 0;
         for (word, held) in self.words[first_word..].iter_mut().zip(held) {
             let Word { write, atomic, reads } = *word;
-            let is_untouched = PackedAccess(write.0.max(atomic.0).max(reads[0].0)).stamp() != this.stamp();
+            let is_untouched = PackedAccess(write.0.max(atomic.0).max(reads[0].0)).stamp() != current.stamp();
             if !is_untouched
-                && (write.is_like(this)
-                    || ![write, atomic, reads[0], reads[1]].into_iter().all(|other| this.may_follow(other)))
+                && (write.is_like(current)
+                    || ![write, atomic, reads[0], reads[1]]
+                        .into_iter()
+                        .all(|other| current.may_follow(other)))
             {
                 return false;
             }
             let was_whole = write.initialised_since(self.group_stamp) == WHOLE_WORD;
             if !was_whole || data[part][lane].to_le_bytes() != *held {
                 self.whole_words += usize::from(!was_whole);
-                word.write = this.of(lane, WHOLE_WORD, WHOLE_WORD);
+                word.write = current.of(lane, WHOLE_WORD, WHOLE_WORD);
             }
             part += 1;
             if part == data.len() {
@@ -266,7 +274,7 @@ impl Lds {
         contents: &[u8],
         outcome: &mut Outcome,
     ) {
-        let this = PackedAccess::new(self.stamp, instruction, kind.compares);
+        let current = PackedAccess::new(self.stamp, instruction, kind.compares);
         let address = kind.address(instruction, lane);
         let wave = instruction.wave as usize;
         let synchronised = self.synchronised[wave];
@@ -275,16 +283,16 @@ impl Lds {
             let index = start as usize / 4;
             let Word { write, atomic, reads } = self.words[index];
             let initialised = write.initialised_since(self.group_stamp);
-            let is_recent = |other: PackedAccess| other.stamp() == this.stamp();
+            let is_recent = |other: PackedAccess| other.stamp() == current.stamp();
             let is_rival = |&(other, access): &(PackedAccess, Access)| {
                 // The loop of a compare-and-swap starts with a plain read.
                 let is_excused = kind.compares && access == Access::Read
                     || other.compares() && kind.access == Access::Read;
-                let is_unordered = other.wave() != this.wave() && synchronised >> other.wave() & 1 == 0;
+                let is_unordered = other.wave() != current.wave() && synchronised >> other.wave() & 1 == 0;
                 is_recent(other) && other.bytes() & bytes != 0 && is_unordered && !is_excused
             };
             let joined =
-                |other: PackedAccess| bytes | if other.tag() == this.tag() { other.bytes() } else { 0 };
+                |other: PackedAccess| bytes | if other.tag() == current.tag() { other.bytes() } else { 0 };
             let word = &mut self.words[index];
             let mut clash = None;
             let earlier = [
@@ -296,12 +304,12 @@ impl Lds {
             match kind.access {
                 Access::Read => {
                     let read =
-                        &mut word.reads[usize::from(is_recent(reads[0]) && reads[0].tag() != this.tag())];
-                    *read = this.of(lane, joined(*read), 0);
+                        &mut word.reads[usize::from(is_recent(reads[0]) && reads[0].tag() != current.tag())];
+                    *read = current.of(lane, joined(*read), 0);
                 }
                 Access::Atomic => {
-                    word.atomic = this.of(lane, joined(atomic), 0);
-                    let kept = if write.stamp() >= self.group_stamp { write } else { this };
+                    word.atomic = current.of(lane, joined(atomic), 0);
+                    let kept = if write.stamp() >= self.group_stamp { write } else { current };
                     word.write = kept.of(0, 0, bytes);
                     if kind.polls && is_recent(atomic) {
                         self.synchronised[wave] |=
@@ -322,14 +330,14 @@ impl Lds {
                         }
                         continue;
                     }
-                    let is_again = write.is_like(this);
+                    let is_again = write.is_like(current);
                     let is_active = instruction.lanes >> write.lane() & 1 != 0;
                     if is_again && is_active && differs(&|place| stored_at(instruction, write.lane(), place))
                     {
                         clash = Some(earlier[0]);
                     }
                     word.write =
-                        this.of(lane, if is_again { joined(write) } else { bytes }, initialised | bytes);
+                        current.of(lane, if is_again { joined(write) } else { bytes }, initialised | bytes);
                 }
             }
             let may_race =

@@ -184,7 +184,10 @@ impl Device {
     }
 
     /// Takes note of what the runtime says about memory.
-    pub fn memory_event(&self, event: u32, address: u64, size: u64, stack: &[u64]) {
+    ///
+    /// # Safety
+    /// A range that is declared as new device memory is filled with poison, so nothing may be using it.
+    pub unsafe fn memory_event(&self, event: u32, address: u64, size: u64, stack: &[u64]) {
         let Some(checker) = &self.checker else { return };
         let stack = Stack::from(stack);
         let range = address..address.saturating_add(size);
@@ -215,7 +218,8 @@ impl Device {
         if event & event::QUEUED == 0 {
             match memory {
                 Some(memory) => {
-                    let allocation = Allocation::new(self, range, memory, stack);
+                    // SAFETY: the caller's promise.
+                    let allocation = unsafe { Allocation::new(self, range, memory, stack) };
                     lock(&checker.allocations).insert(allocation);
                 }
                 None => {

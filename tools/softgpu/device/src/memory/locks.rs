@@ -11,7 +11,10 @@ use crate::{Agent, Device, Result, lock, os, require};
 
 impl Device {
     /// Returns the address that the GPUs must use. No agents means all of them.
-    pub fn lock_memory(&self, host: u64, size: u64, agents: &[Agent], pool: Pool) -> Result<u64> {
+    ///
+    /// # Safety
+    /// Until it is unlocked, the range must stay mapped, and kernels, copies and fills may write it.
+    pub unsafe fn lock_memory(&self, host: u64, size: u64, agents: &[Agent], pool: Pool) -> Result<u64> {
         let gpus = if agents.is_empty() { u8::MAX } else { gpu_mask(agents) };
         if gpus == 0 {
             return Ok(host);

@@ -2,6 +2,7 @@
 
 mod handlers;
 mod table;
+mod timestamps;
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, AtomicU32, AtomicU64};
@@ -12,14 +13,13 @@ use hsa_sys::*;
 pub use handlers::Handlers;
 pub use table::{SignalKind, Signals};
 
-use crate::completions::Dependency;
 use crate::wakeup::{WaitPolicy, Wakeup};
 use crate::{Device, Queue, clock};
 
 /// How often to look at a signal that kernels or other processes change without an interrupt.
 const POLL: Duration = Duration::from_millis(1);
 /// How often a queue or a copy engine looks at any other signal, and at whether it has been stopped.
-const SLOW_POLL: Duration = Duration::from_millis(20);
+pub(crate) const SLOW_POLL: Duration = Duration::from_millis(20);
 
 /// An `amd_signal_t`: what hardware, kernels and runtimes find behind a signal's handle.
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub struct SignalWords {
 pub struct Signal {
     words: SignalWords,
     /// Wakes those who wait on this signal alone.
-    wakeup: Wakeup,
+    pub(crate) wakeup: Wakeup,
     /// How many handlers and threads wait on it among other signals. They share the signal table's `Wakeup`.
     group_waiters: AtomicU32,
     /// How many queues of the null device it holds up.
@@ -162,7 +162,7 @@ impl Signal {
     }
 
     /// How often a waiter must look at it. `None` if it has an interrupt, and so always wakes its waiters.
-    fn poll_period(&self) -> Option<Duration> {
+    pub(crate) fn poll_period(&self) -> Option<Duration> {
         (self.mailbox.load(Relaxed) == 0).then_some(POLL)
     }
 
@@ -297,21 +297,6 @@ impl Device {
         for (signal, _) in awaited.iter() {
             signal.group_waiters.fetch_sub(1, SeqCst);
         }
-        found
-    }
-
-    /// Waits for a while for a condition to hold, or for a promise that it will.
-    pub(crate) fn await_promise(
-        &self,
-        signal: &Signal,
-        condition: Condition,
-        spin: Duration,
-    ) -> Option<Dependency> {
-        let period = signal.poll_period().unwrap_or(SLOW_POLL);
-        let policy = WaitPolicy { spin, poll: None, timeout: Some(period.max(spin)) };
-        self.completions.awaiting_promises.fetch_add(1, SeqCst);
-        let found = signal.wakeup.wait(policy, || self.dependency(signal, condition));
-        self.completions.awaiting_promises.fetch_sub(1, SeqCst);
         found
     }
 

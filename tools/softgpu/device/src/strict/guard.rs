@@ -64,7 +64,7 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
 }
 
 impl Strict<'_> {
-    /// Judges a fault, and returns whether the page is now open.
+    /// Reports the rule that a fault shows the CPU to have broken, and returns whether the page is now open.
     fn cpu_touched(self, address: u64) -> bool {
         let state = &mut *self.state();
         let Some(region) = self.device.region_at(address) else {

@@ -91,7 +91,7 @@ impl Emitter<'_> {
     pub fn sleep(&mut self) {
         emit!(self.text, "nanosleep.u32 40");
         let address = parameter!(self.text, B64, cancelled);
-        // The load takes as long as the one that a polling loop is there for, so most naps go without it.
+        // Loading that word would double the time of a polling loop, so only every 64th sleep does.
         emit!(self.text, "add.u32 %naps, %naps, 1");
         let phase = define!(self.text, B32, "and.b32", "%naps, 63");
         let is_due = define!(self.text, Bool, "setp.eq.b32", "{phase}, 0");
