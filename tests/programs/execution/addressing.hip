@@ -126,7 +126,7 @@ CASE(atomics_on_host_memory_lose_nothing_to_the_cpu) {
   EXPECT_EQ(*highest, 511);
 }
 
-// Each turn reads four neighbours, from wherever the lane has got to.
+// Each iteration reads four neighbours, from wherever the lane has got to.
 __global__ void stride_through_lds(unsigned* sums, unsigned stride, unsigned turns) {
   __shared__ unsigned words[256];
   words[threadIdx.x] = threadIdx.x + 1;

@@ -1,9 +1,9 @@
-// Short counted loops, which an executor may unroll, make exactly their number of turns.
+// Short counted loops, which an executor may unroll, make exactly their number of iterations.
 #include "cases.h"
 
-constexpr unsigned MOST_TURNS = 150;
+constexpr unsigned MAX_ITERATIONS = 150;
 
-// Every turn leaves a trace, and so does the counter's value in it.
+// Every iteration leaves a trace, and so does the counter's value in it.
 template <int STEP> __host__ __device__ unsigned fold(unsigned first, unsigned last) {
   unsigned state = 1;
 #pragma unroll 1
@@ -21,19 +21,19 @@ template <int STEP> __global__ void by_lane(unsigned* out, unsigned first) {
 
 template <int STEP> static void check_step() {
   unsigned* out;
-  HIP(hipHostMalloc(&out, 2 * MOST_TURNS * sizeof(unsigned)));
+  HIP(hipHostMalloc(&out, 2 * MAX_ITERATIONS * sizeof(unsigned)));
   // Some counters wrap around.
   for (unsigned first : {0u, 40u, -40u, 0x7fffffe0u}) {
-    by_group<STEP><<<MOST_TURNS, 1>>>(out, first);
-    by_lane<STEP><<<1, MOST_TURNS>>>(out + MOST_TURNS, first);
+    by_group<STEP><<<MAX_ITERATIONS, 1>>>(out, first);
+    by_lane<STEP><<<1, MAX_ITERATIONS>>>(out + MAX_ITERATIONS, first);
     HIP(hipDeviceSynchronize());
-    for (unsigned index = 0; index < 2 * MOST_TURNS; index++)
-      EXPECT_EQ(out[index], fold<STEP>(first, first + index % MOST_TURNS * STEP));
+    for (unsigned index = 0; index < 2 * MAX_ITERATIONS; index++)
+      EXPECT_EQ(out[index], fold<STEP>(first, first + index % MAX_ITERATIONS * STEP));
   }
   HIP(hipHostFree(out));
 }
 
-CASE(every_count_of_turns_gives_the_hosts_result) {
+CASE(every_iteration_count_gives_the_hosts_result) {
   check_step<1>();
   check_step<-1>();
   check_step<3>();

@@ -38,7 +38,7 @@ CASE(a_word_of_lds_at_any_index_is_read_before_it_is_overwritten) {
   expect_sums([](double* sums) { roots_in_lds<<<1, 256, 512>>>(sums, 64); });
 }
 
-CASE(so_is_one_behind_a_flat_pointer) {
+CASE(a_word_behind_a_flat_pointer_is_read_before_it_is_overwritten) {
   for (double* global : {(double*)nullptr, device_zeros<double>(64)})
     expect_sums([&](double* sums) { roots_in_either<<<1, 256, 512>>>(sums, global, 64); });
 }

@@ -8,7 +8,7 @@
 
 enum How { IN_A_ROW, BY_INDEX, BY_POINTER, ALL_THE_SAME, ATOMICALLY };
 
-// The first turns stay inside `fair`, so that an executor which remembers where an instruction went is tested too.
+// The first iterations stay inside `fair`, so that an executor which remembers where an instruction went is tested too.
 template <How how, bool writes> __global__ void touch(int* fair, int* stray, const int* indices, int** pointers) {
   int sum = 0;
   for (int turn = 0; turn < indices[64]; turn++) {

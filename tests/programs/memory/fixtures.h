@@ -31,7 +31,7 @@ inline hipMemPool_t new_pool(hipMemAllocationHandleType handles = hipMemHandleTy
   return pool;
 }
 
-inline uint64_t gauge(hipMemPool_t pool, hipMemPoolAttr attribute) {
+inline uint64_t pool_attribute(hipMemPool_t pool, hipMemPoolAttr attribute) {
   uint64_t bytes = 1;
   HIP(hipMemPoolGetAttribute(pool, attribute, &bytes));
   return bytes;

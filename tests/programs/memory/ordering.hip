@@ -13,8 +13,8 @@ CASE(the_current_pool_serves_its_device_until_it_is_destroyed) {
   EXPECT_EQ(current, pool);
   void* memory;
   HIP(hipMallocAsync(&memory, 4096, nullptr));
-  EXPECT_EQ(gauge(pool, hipMemPoolAttrUsedMemCurrent), 4096);
-  EXPECT_EQ(gauge(standard, hipMemPoolAttrUsedMemCurrent), 0);
+  EXPECT_EQ(pool_attribute(pool, hipMemPoolAttrUsedMemCurrent), 4096);
+  EXPECT_EQ(pool_attribute(standard, hipMemPoolAttrUsedMemCurrent), 0);
   HIP_FAILS(hipDeviceSetMemPool(1, pool), hipErrorInvalidDevice);
   HIP_FAILS(hipMemPoolDestroy(standard), hipErrorInvalidValue);
 
@@ -39,13 +39,13 @@ CASE(a_stream_reuses_its_block_at_once_and_synchronising_releases_it) {
   EXPECT_EQ(take(pool, 8192, stream), first);
   HIP(hipFreeAsync(first, stream));
   HIP(hipMemPoolTrimTo(pool, 0));
-  EXPECT_EQ(gauge(pool, hipMemPoolAttrReservedMemCurrent), 8192);
+  EXPECT_EQ(pool_attribute(pool, hipMemPoolAttrReservedMemCurrent), 8192);
   gate.open();
   HIP(hipStreamSynchronize(stream));
-  EXPECT_EQ(gauge(pool, hipMemPoolAttrReservedMemCurrent), 0);
-  EXPECT_EQ(gauge(pool, hipMemPoolAttrReservedMemHigh), 8192);
+  EXPECT_EQ(pool_attribute(pool, hipMemPoolAttrReservedMemCurrent), 0);
+  EXPECT_EQ(pool_attribute(pool, hipMemPoolAttrReservedMemHigh), 8192);
   set(pool, hipMemPoolAttrReservedMemHigh, 0);
-  EXPECT_EQ(gauge(pool, hipMemPoolAttrReservedMemHigh), 0);
+  EXPECT_EQ(pool_attribute(pool, hipMemPoolAttrReservedMemHigh), 0);
   uint64_t one = 1;
   HIP_FAILS(hipMemPoolSetAttribute(pool, hipMemPoolAttrUsedMemHigh, &one), hipErrorInvalidValue);
   HIP_FAILS(hipMemPoolSetAttribute(pool, hipMemPoolAttrUsedMemCurrent, &one), hipErrorInvalidValue);

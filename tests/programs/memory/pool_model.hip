@@ -132,7 +132,7 @@ static void expect_no_early_reuse_in_a_pool() {
     traffic.free_all();
     FINISH();
     HIP(hipMemPoolTrimTo(traffic.pool, 0));
-    EXPECT_EQ(gauge(traffic.pool, hipMemPoolAttrReservedMemCurrent), 0);
+    EXPECT_EQ(pool_attribute(traffic.pool, hipMemPoolAttrReservedMemCurrent), 0);
   });
   EXPECT(reuses > 0 && foreign_reuses > 0);
 }
@@ -160,7 +160,7 @@ CASE(a_pool_serves_every_request_that_fits) {
     };
     for (int step = 0; step < 200; step++)
       traffic.step([&] { return std::min(room(), random() % 8 ? traffic.random_size() : limit); });
-    EXPECT_LE(gauge(traffic.pool, hipMemPoolAttrReservedMemHigh), limit);
+    EXPECT_LE(pool_attribute(traffic.pool, hipMemPoolAttrReservedMemHigh), limit);
     traffic.free_all();
     HIP(hipMemPoolDestroy(traffic.pool));
   });

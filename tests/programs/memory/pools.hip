@@ -9,9 +9,9 @@ static hipMemPool_t keeping_pool(size_t limit = 0) {
   return pool;
 }
 
-static size_t reserved(hipMemPool_t pool) { return gauge(pool, hipMemPoolAttrReservedMemCurrent); }
+static size_t reserved(hipMemPool_t pool) { return pool_attribute(pool, hipMemPoolAttrReservedMemCurrent); }
 
-static size_t graph_gauge(hipGraphMemAttributeType attribute) {
+static size_t graph_attribute(hipGraphMemAttributeType attribute) {
   size_t bytes;
   HIP(hipDeviceGetGraphMemAttribute(0, attribute, &bytes));
   return bytes;
@@ -33,7 +33,7 @@ static void expect_growing_sizes_to_stay_near_the_live_size() {
     HIP(hipFreeAsync(take(pool, step << 16, stream), stream));
     HIP(hipStreamSynchronize(stream));
   }
-  EXPECT_LE(gauge(pool, hipMemPoolAttrReservedMemHigh), 22 * MiB);
+  EXPECT_LE(pool_attribute(pool, hipMemPoolAttrReservedMemHigh), 22 * MiB);
 }
 
 // test-skip: amd, because AMD's CLR reserves three times as much
@@ -71,7 +71,7 @@ CASE(a_growing_cache_stays_near_its_size) {
     for (char*& block : cache) HIP(hipFreeAsync(std::exchange(block, take(pool, size, stream)), stream));
     HIP(hipStreamSynchronize(stream));
   }
-  EXPECT_LE(gauge(pool, hipMemPoolAttrReservedMemHigh), gauge(pool, hipMemPoolAttrUsedMemHigh) * 5 / 4);
+  EXPECT_LE(pool_attribute(pool, hipMemPoolAttrReservedMemHigh), pool_attribute(pool, hipMemPoolAttrUsedMemHigh) * 5 / 4);
 }
 
 static void expect_an_emptied_pool_to_serve_any_size() {
@@ -85,7 +85,7 @@ static void expect_an_emptied_pool_to_serve_any_size() {
   for (void* part : parts) HIP(hipFreeAsync(part, stream));
   take(pool, 128 * MiB, stream);
   HIP_FAILS(hipMallocFromPoolAsync(&none, 1, pool, stream), hipErrorOutOfMemory);
-  EXPECT_EQ(gauge(pool, hipMemPoolAttrReservedMemHigh), 128 * MiB);
+  EXPECT_EQ(pool_attribute(pool, hipMemPoolAttrReservedMemHigh), 128 * MiB);
 }
 
 // test-skip: amd, because AMD's CLR counts what the pool has ever held against its limit
@@ -122,7 +122,7 @@ static void expect_a_consumers_frees_to_serve_the_producer() {
     HIP(hipGetLastError());
     EXPECT_EVENTUALLY(*progress == round);
   }
-  EXPECT_LE(gauge(pool, hipMemPoolAttrReservedMemHigh), 2 * MiB);
+  EXPECT_LE(pool_attribute(pool, hipMemPoolAttrReservedMemHigh), 2 * MiB);
 }
 
 // test-skip: amd-7, because its pools reserve 32 MiB at a time
@@ -214,7 +214,7 @@ static size_t reserved_for_growing_temporaries(size_t unit) {
   HIP(hipGraphLaunch(temporaries(sizes, result, 7), nullptr));
   FINISH();
   EXPECT_EQ(*result, 7);
-  return graph_gauge(hipGraphMemAttrReservedMemHigh);
+  return graph_attribute(hipGraphMemAttrReservedMemHigh);
 }
 
 // test-skip: amd, because AMD's CLR reserves more
@@ -236,7 +236,7 @@ CASE(graphs_in_one_stream_share_the_memory_of_their_temporaries) {
   gate.open();
   HIP(hipStreamSynchronize(stream));
   for (int i = 0; i < 8; i++) EXPECT_EQ(results[i], i + 1);
-  EXPECT_EQ(graph_gauge(hipGraphMemAttrReservedMemHigh), 64 * MiB);
+  EXPECT_EQ(graph_attribute(hipGraphMemAttrReservedMemHigh), 64 * MiB);
 }
 
 // test-skip: amd, because AMD's hipGraphLaunch waits for a held stream

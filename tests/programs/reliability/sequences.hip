@@ -15,7 +15,7 @@ __global__ void mix(unsigned* words, int count, unsigned salt) {
   for (int i = threadIdx.x; i < count; i += blockDim.x) words[i] = words[i] * 3 + salt;
 }
 
-struct Lane {
+struct DeviceStream {
   int device;
   hipStream_t stream;
 };
@@ -31,9 +31,9 @@ struct Buffer {
 
 class Actor {
  public:
-  Actor(unsigned seed, const std::vector<Lane>& shared) : seed_(seed), random_(seed), lanes_(shared) {
-    for (int device : {0, 1}) lanes_.insert(lanes_.end(), {{device, nullptr}, {device, hipStreamPerThread}});
-    lanes_.push_back(own_lane());
+  Actor(unsigned seed, const std::vector<DeviceStream>& shared) : seed_(seed), random_(seed), streams_(shared) {
+    for (int device : {0, 1}) streams_.insert(streams_.end(), {{device, nullptr}, {device, hipStreamPerThread}});
+    streams_.push_back(own_stream());
     for (Buffer& buffer : buffers_) replace(buffer);
   }
 
@@ -45,18 +45,18 @@ class Actor {
       case 0: case 1: case 2: return launch(buffer, std::min(count, 100), salt, false);
       case 3: return launch(buffer, std::min(count, 100), salt, true);
       case 4:
-        on_lane(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemsetD32Async(buffer.words, salt, count, stream)); });
+        on_stream(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemsetD32Async(buffer.words, salt, count, stream)); });
         return (void)std::fill_n(buffer.model.begin(), count, salt);
       case 5: case 6:
         if (&buffer == &other) return;
-        on_lane(-1, {&buffer, &other}, [&](hipStream_t stream) { HIP(hipMemcpyAsync(buffer.words, other.words, 4 * count, hipMemcpyDefault, stream)); });
+        on_stream(-1, {&buffer, &other}, [&](hipStream_t stream) { HIP(hipMemcpyAsync(buffer.words, other.words, 4 * count, hipMemcpyDefault, stream)); });
         return (void)std::copy_n(other.model.begin(), count, buffer.model.begin());
       case 7:
         std::iota(buffer.model.begin(), buffer.model.begin() + count, salt);
-        return on_lane(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemcpyAsync(buffer.words, buffer.model.data(), 4 * count, hipMemcpyDefault, stream)); });
+        return on_stream(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemcpyAsync(buffer.words, buffer.model.data(), 4 * count, hipMemcpyDefault, stream)); });
       case 8: return host_function(buffer);
       case 9: return check(buffer);
-      case 10: return below(2) ? (check(buffer), replace(buffer)) : replace_own_lane();
+      case 10: return below(2) ? (check(buffer), replace(buffer)) : replace_own_stream();
       default: return misuse(buffer);
     }
   }
@@ -68,16 +68,16 @@ class Actor {
  private:
   unsigned below(unsigned bound) { return random_() % bound; }
 
-  Lane own_lane() {
-    Lane lane = {int(below(2))};
-    HIP(hipSetDevice(lane.device));
-    HIP(hipStreamCreateWithPriority(&lane.stream, below(2), int(below(3)) - 1));
-    return lane;
+  DeviceStream own_stream() {
+    DeviceStream chosen = {int(below(2))};
+    HIP(hipSetDevice(chosen.device));
+    HIP(hipStreamCreateWithPriority(&chosen.stream, below(2), int(below(3)) - 1));
+    return chosen;
   }
 
-  void replace_own_lane() {
-    HIP(hipStreamDestroy(stale_stream_ = lanes_.back().stream));
-    lanes_.back() = own_lane();
+  void replace_own_stream() {
+    HIP(hipStreamDestroy(stale_stream_ = streams_.back().stream));
+    streams_.back() = own_stream();
   }
 
   void replace(Buffer& buffer) {
@@ -86,27 +86,27 @@ class Actor {
     HIP(hipSetDevice(buffer.device));
     HIP(buffer.pinned ? hipHostMalloc(&buffer.words, 4 * kWords) : hipMalloc(&buffer.words, 4 * kWords));
     buffer.model.assign(kWords, 0);
-    on_lane(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemsetAsync(buffer.words, 0, 4 * kWords, stream)); });
+    on_stream(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemsetAsync(buffer.words, 0, 4 * kWords, stream)); });
   }
 
   // Submits to any stream of `device`, or of either if it is negative, after the last use of each buffer.
-  template <class Submit> void on_lane(int device, std::initializer_list<Buffer*> buffers, Submit submit) {
-    Lane lane;
-    do lane = lanes_[below(lanes_.size())];
-    while (device >= 0 && lane.device != device);
-    HIP(hipSetDevice(lane.device));
+  template <class Submit> void on_stream(int device, std::initializer_list<Buffer*> buffers, Submit submit) {
+    DeviceStream chosen;
+    do chosen = streams_[below(streams_.size())];
+    while (device >= 0 && chosen.device != device);
+    HIP(hipSetDevice(chosen.device));
     for (Buffer* buffer : buffers)
-      if (buffer->done) HIP(hipStreamWaitEvent(lane.stream, buffer->done, 0));
-    submit(lane.stream);
+      if (buffer->done) HIP(hipStreamWaitEvent(chosen.stream, buffer->done, 0));
+    submit(chosen.stream);
     for (Buffer* buffer : buffers) {
       if (buffer->done) HIP(hipEventDestroy(stale_event_ = buffer->done));
-      HIP(hipEventRecord(buffer->done = new_event(below(2) ? hipEventDisableTiming : 0), lane.stream));
+      HIP(hipEventRecord(buffer->done = new_event(below(2) ? hipEventDisableTiming : 0), chosen.stream));
     }
   }
 
   void launch(Buffer& buffer, int count, unsigned salt, bool as_graph) {
     void* list[] = {&buffer.words, &count, &salt};
-    on_lane(buffer.pinned ? -1 : buffer.device, {&buffer}, [&](hipStream_t stream) {
+    on_stream(buffer.pinned ? -1 : buffer.device, {&buffer}, [&](hipStream_t stream) {
       if (!as_graph) return [&] { HIP(hipLaunchKernel((void*)mix, 1, 32, list, 0, stream)); }();
       hipKernelNodeParams parameters = {32, nullptr, (void*)mix, 1, list, 0};
       hipGraph_t graph;
@@ -124,13 +124,13 @@ class Actor {
 
   void host_function(Buffer& buffer) {
     hipHostFn_t negate = [](void* word) { *(unsigned*)word = ~*(unsigned*)word; }, nothing = [](void*) {};
-    on_lane(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipLaunchHostFunc(stream, buffer.pinned ? negate : nothing, buffer.words)); });
+    on_stream(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipLaunchHostFunc(stream, buffer.pinned ? negate : nothing, buffer.words)); });
     if (buffer.pinned) negate(buffer.model.data());
   }
 
   void check(Buffer& buffer) {
     std::vector<unsigned> seen(kWords);
-    on_lane(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemcpyWithStream(seen.data(), buffer.words, 4 * kWords, hipMemcpyDefault, stream)); });
+    on_stream(-1, {&buffer}, [&](hipStream_t stream) { HIP(hipMemcpyWithStream(seen.data(), buffer.words, 4 * kWords, hipMemcpyDefault, stream)); });
     if (seen != buffer.model) FAIL("expected a buffer to match its model with the seed %u", seed_);
   }
 
@@ -144,7 +144,7 @@ class Actor {
 
   unsigned seed_;
   std::mt19937 random_;
-  std::vector<Lane> lanes_;
+  std::vector<DeviceStream> streams_;
   std::array<Buffer, 5> buffers_;
   hipStream_t stale_stream_ = nullptr;
   hipEvent_t stale_event_ = nullptr;
@@ -153,7 +153,7 @@ class Actor {
 // CLR_TEST_SEEDS=200 is the long form.
 // test-env: AMD_LOG_LEVEL=0
 CASE(random_calls_match_a_model) {
-  std::vector<Lane> shared;
+  std::vector<DeviceStream> shared;
   for (int device : {0, 1}) {
     HIP(hipSetDevice(device));
     shared.push_back({device, new_stream()});

@@ -101,11 +101,11 @@ __host__ __device__ static int right(int column, int k) { return (k * column + c
 enum Use {
   // The first factor's steps are neighbours in LDS, and the second's lie a row apart.
   kFromLds,
-  // Both come from global memory, one turn before they are used.
+  // Both come from global memory, one iteration before they are used.
   kPrefetched,
   // Each half of an RDNA3 wave holds the steps in an order of its own, as in rocWMMA.
   kReordered,
-  // Both are computed. Before each turn every other column changes sign.
+  // Both are computed. Before each iteration every other column changes sign.
   kComputed,
 };
 
@@ -170,7 +170,7 @@ template <typename I, Use use> __global__ void __launch_bounds__(256) product(fl
 template <typename I, Use use> static void check_use() {
   float* out = upload(std::vector<float>(kSize * kSize, -1000));
   float* room = upload(std::vector<float>(2 * kSize * kDepth));
-  // A loop that never turns passes its first sums on.
+  // A loop of no iterations passes its first sums on.
   for (int depth : {kDepth, 0}) {
     product<I, use><<<1, 128>>>(out, room, depth);
     std::vector<float> seen = download(out, kSize * kSize);

@@ -98,7 +98,7 @@ void kernels_pass_a_spinning_one() {
 CASE(a_spinning_kernel_holds_up_no_other_stream) { kernels_pass_a_spinning_one(); }
 
 // test-env: GPU_MAX_HW_QUEUES=1
-CASE(nor_does_it_with_one_hardware_queue) { kernels_pass_a_spinning_one(); }
+CASE(a_spinning_kernel_holds_up_no_other_stream_on_one_hardware_queue) { kernels_pass_a_spinning_one(); }
 
 CASE(streams_that_never_run_dry_leave_room_for_another) {
   int* flags = pinned_zeros<int>(9);
@@ -254,7 +254,7 @@ __attribute__((destructor(101))) static void check_after_unloading() {
 }
 
 // test-skip: nvidia, because NVIDIA's driver has unmapped the flag by then
-CASE(exit_waits_for_work_that_is_getting_on) {
+CASE(exit_waits_for_work_that_makes_progress) {
   int* flag = pinned_zeros<int>(1);
   raise_flag<<<1, 1>>>(flag, 0);
   for (int i = 0; i < 15; i++) HIP(hipLaunchHostFunc(nullptr, [](void*) { let_other_threads_run(); }, nullptr));
@@ -307,16 +307,16 @@ class Trial {
  public:
   explicit Trial(unsigned seed) : random_(seed), hold_(seed % HOLD_KINDS), seed_(seed) {
     streams_.resize(2 + pick(10));
-    for (Lane& lane : streams_) lane.stream = new_stream();
+    for (ModelStream& model : streams_) model.stream = new_stream();
   }
 
   void run() {
     const int held_at = pick(ACTIONS / 2);
     for (int action = 0; action < ACTIONS; action++) {
-      Lane& lane = streams_[pick(streams_.size())];
-      if (pick(8) == 0) launch_graph(lane, action == held_at);
-      else if (action == held_at) hold(lane);
-      else act(lane, streams_, true);
+      ModelStream& model = streams_[pick(streams_.size())];
+      if (pick(8) == 0) launch_graph(model, action == held_at);
+      else if (action == held_at) hold(model);
+      else act(model, streams_, true);
     }
     for (Piece piece : pieces_)
       if (!piece.is_held) EXPECT_EVENTUALLY(is_up(piece.flag));
@@ -325,7 +325,7 @@ class Trial {
     hold_.release();
     FINISH();
     for (Piece piece : pieces_) EXPECT(is_up(piece.flag));
-    for (Lane lane : streams_) HIP(hipStreamDestroy(lane.stream));
+    for (ModelStream model : streams_) HIP(hipStreamDestroy(model.stream));
     HIP(hipFreeHost(memory_));
     HIP(hipFree(ones_));
     HIP(hipFree(words_));
@@ -334,7 +334,8 @@ class Trial {
  private:
   static constexpr int ACTIONS = 60, MOST_PIECES = 400;
 
-  struct Lane {
+  /* A stream, and whether its next work would depend on the held piece. */
+  struct ModelStream {
     hipStream_t stream;
     bool is_held = false;
   };
@@ -347,20 +348,20 @@ class Trial {
 
   size_t pick(size_t choices) { return random_() % choices; }
 
-  int* new_flag(const Lane& lane) {
+  int* new_flag(const ModelStream& model) {
     EXPECT_LE(pieces_.size(), MOST_PIECES - 1);
     int* flag = memory_ + pieces_.size() * SLOT_INTS;
     *flag = 0;
-    pieces_.push_back({flag, lane.is_held});
+    pieces_.push_back({flag, model.is_held});
     return flag;
   }
 
-  void hold(Lane& lane) {
-    hold_.apply(lane.stream);
-    lane.is_held = true;
+  void hold(ModelStream& model) {
+    hold_.apply(model.stream);
+    model.is_held = true;
   }
 
-  void follow(Lane& later, const Lane& earlier) {
+  void follow(ModelStream& later, const ModelStream& earlier) {
     hipEvent_t event = new_event(pick(2) ? hipEventDisableTiming : hipEventDefault);
     HIP(hipEventRecord(event, earlier.stream));
     HIP(hipStreamWaitEvent(later.stream, event, 0));
@@ -369,36 +370,36 @@ class Trial {
   }
 
   /* The wait comes first, so that it really waits. */
-  void follow_through_word(Lane& later, const Lane& earlier) {
+  void follow_through_word(ModelStream& later, const ModelStream& earlier) {
     int* word = pick(2) ? new_flag(earlier) : words_ + next_word_++;
     HIP(hipStreamWaitValue32(later.stream, word, 1, hipStreamWaitValueEq));
     HIP(hipStreamWriteValue32(earlier.stream, word, 1, 0));
     later.is_held |= earlier.is_held;
   }
 
-  void act(Lane& lane, std::vector<Lane>& others, bool may_use_words) {
-    Lane& other = others[pick(others.size())];
-    hipStream_t stream = lane.stream;
+  void act(ModelStream& model, std::vector<ModelStream>& others, bool may_use_words) {
+    ModelStream& other = others[pick(others.size())];
+    hipStream_t stream = model.stream;
     switch (pick(9)) {
-      case 0: HIP(hipLaunchHostFunc(stream, raise_on_host, new_flag(lane))); break;
-      case 1: HIP(hipMemcpyAsync(new_flag(lane), ones_, sizeof(int), hipMemcpyDefault, stream)); break;
-      case 2: HIP(hipMemcpyAsync(new_flag(lane), ones_, SLOT_INTS * sizeof(int), hipMemcpyDefault, stream)); break;
-      case 3: HIP(raise_cooperatively(new_flag(lane), stream)); break;
-      case 4: if (&other != &lane && may_use_words) follow_through_word(lane, other); break;
-      case 5: follow(lane, other); break;
-      default: raise_flag<<<1, 1, 0, stream>>>(new_flag(lane), 1);
+      case 0: HIP(hipLaunchHostFunc(stream, raise_on_host, new_flag(model))); break;
+      case 1: HIP(hipMemcpyAsync(new_flag(model), ones_, sizeof(int), hipMemcpyDefault, stream)); break;
+      case 2: HIP(hipMemcpyAsync(new_flag(model), ones_, SLOT_INTS * sizeof(int), hipMemcpyDefault, stream)); break;
+      case 3: HIP(raise_cooperatively(new_flag(model), stream)); break;
+      case 4: if (&other != &model && may_use_words) follow_through_word(model, other); break;
+      case 5: follow(model, other); break;
+      default: raise_flag<<<1, 1, 0, stream>>>(new_flag(model), 1);
     }
   }
 
-  void launch_graph(Lane& lane, bool holds) {
-    std::vector<Lane> branches(1 + pick(6));
-    for (Lane& branch : branches) branch = {new_stream(), lane.is_held};
-    Lane& origin = branches[0];
+  void launch_graph(ModelStream& model, bool holds) {
+    std::vector<ModelStream> branches(1 + pick(6));
+    for (ModelStream& branch : branches) branch = {new_stream(), model.is_held};
+    ModelStream& origin = branches[0];
     HIP(hipStreamBeginCapture(origin.stream, hipStreamCaptureModeRelaxed));
     for (size_t i = 1; i < branches.size(); i++) follow(branches[i], origin);
     const int nodes = 2 + pick(14), held_at = holds ? pick(nodes) : -1;
     for (int node = 0; node < nodes; node++) {
-      Lane& branch = branches[pick(branches.size())];
+      ModelStream& branch = branches[pick(branches.size())];
       if (node == held_at) hold(branch);
       else act(branch, branches, false);
     }
@@ -407,11 +408,11 @@ class Trial {
     hipGraphExec_t instance;
     HIP(hipStreamEndCapture(origin.stream, &graph));
     HIP(hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0));
-    HIP(hipGraphLaunch(instance, lane.stream));
+    HIP(hipGraphLaunch(instance, model.stream));
     HIP(hipGraphExecDestroy(instance));
     HIP(hipGraphDestroy(graph));
-    lane.is_held = origin.is_held;
-    for (Lane branch : branches) HIP(hipStreamDestroy(branch.stream));
+    model.is_held = origin.is_held;
+    for (ModelStream branch : branches) HIP(hipStreamDestroy(branch.stream));
   }
 
   static int* pinned(size_t ints) {
@@ -425,7 +426,7 @@ class Trial {
   std::mt19937 random_;
   Hold hold_;
   unsigned seed_;
-  std::vector<Lane> streams_;
+  std::vector<ModelStream> streams_;
   std::vector<Piece> pieces_;
   int* memory_ = pinned(MOST_PIECES * SLOT_INTS);
   int* ones_ = upload(std::vector<int>(SLOT_INTS, 1));
