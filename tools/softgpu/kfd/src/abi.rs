@@ -1,46 +1,32 @@
-//! The driver's requests and their arguments, laid out as in Linux's `kfd_ioctl.h`.
+//! How a request and its arguments reach the driver. Their layouts are in `sys`.
 
 use std::ffi::{c_ulong, c_void};
-use std::marker::PhantomData;
 
+use crate::sys::*;
 use crate::{Result, require};
 
-/// The interface's version, as in Linux 6.12.
-pub const VERSION: [u32; 2] = [1, 17];
+/// These two requests are only in the driver that AMD ships, so Linux's header lacks them.
+pub const KFD_REQUEST_IPC_IMPORT: kfd_request = 0x80;
+pub const KFD_REQUEST_IPC_EXPORT: kfd_request = 0x81;
 
-pub mod request {
-    pub const GET_VERSION: u8 = 0x01;
-    pub const CREATE_QUEUE: u8 = 0x02;
-    pub const DESTROY_QUEUE: u8 = 0x03;
-    pub const SET_MEMORY_POLICY: u8 = 0x04;
-    pub const GET_CLOCK_COUNTERS: u8 = 0x05;
-    pub const UPDATE_QUEUE: u8 = 0x07;
-    pub const CREATE_EVENT: u8 = 0x08;
-    pub const DESTROY_EVENT: u8 = 0x09;
-    pub const SET_EVENT: u8 = 0x0a;
-    pub const RESET_EVENT: u8 = 0x0b;
-    pub const WAIT_EVENTS: u8 = 0x0c;
-    pub const SET_SCRATCH_BACKING_VA: u8 = 0x11;
-    pub const GET_TILE_CONFIG: u8 = 0x12;
-    pub const SET_TRAP_HANDLER: u8 = 0x13;
-    pub const GET_PROCESS_APERTURES: u8 = 0x14;
-    pub const ACQUIRE_VM: u8 = 0x15;
-    pub const ALLOCATE: u8 = 0x16;
-    pub const FREE: u8 = 0x17;
-    pub const MAP: u8 = 0x18;
-    pub const UNMAP: u8 = 0x19;
-    pub const SET_CU_MASK: u8 = 0x1a;
-    pub const GET_DMABUF_INFO: u8 = 0x1c;
-    pub const IMPORT_DMABUF: u8 = 0x1d;
-    pub const ALLOCATE_QUEUE_GWS: u8 = 0x1e;
-    pub const SVM: u8 = 0x20;
-    pub const SET_XNACK_MODE: u8 = 0x21;
-    pub const AVAILABLE_MEMORY: u8 = 0x23;
-    pub const EXPORT_DMABUF: u8 = 0x24;
-    pub const RUNTIME_ENABLE: u8 = 0x25;
-    /// These two are only in the driver that AMD ships, and not in Linux's own.
-    pub const IPC_IMPORT: u8 = 0x80;
-    pub const IPC_EXPORT: u8 = 0x81;
+#[derive(Default)]
+#[repr(C)]
+pub struct IpcImport {
+    pub handle: u64,
+    pub address: u64,
+    pub mmap_offset: u64,
+    pub name: [u32; 4],
+    pub gpu_id: u32,
+    pub flags: u32,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct IpcExport {
+    pub handle: u64,
+    pub name: [u32; 4],
+    pub gpu_id: u32,
+    pub flags: u32,
 }
 
 /// One `ioctl`.
@@ -51,14 +37,27 @@ pub struct Call {
 
 /// # Safety
 /// Any bits must be a valid value.
-pub unsafe trait Plain: Copy + Default {}
+pub unsafe trait Plain: Default {}
 
-// SAFETY: integers and arrays of them have no invalid values.
-unsafe impl Plain for u32 {}
-// SAFETY: as above.
-unsafe impl Plain for u64 {}
-// SAFETY: as above.
-unsafe impl Plain for [u32; 2] {}
+macro_rules! plain {
+    ($($type:ty)*) => {$(
+        // SAFETY: it holds only integers.
+        unsafe impl Plain for $type {}
+    )*};
+}
+
+plain! {
+    IpcExport IpcImport u32 kfd_context_save_area_header kfd_event_data kfd_ioctl_acquire_vm_args
+    kfd_ioctl_alloc_memory_of_gpu_args kfd_ioctl_alloc_queue_gws_args kfd_ioctl_create_event_args
+    kfd_ioctl_create_queue_args kfd_ioctl_destroy_event_args kfd_ioctl_destroy_queue_args
+    kfd_ioctl_export_dmabuf_args kfd_ioctl_free_memory_of_gpu_args kfd_ioctl_get_available_memory_args
+    kfd_ioctl_get_clock_counters_args kfd_ioctl_get_dmabuf_info_args kfd_ioctl_get_process_apertures_new_args
+    kfd_ioctl_get_tile_config_args kfd_ioctl_get_version_args kfd_ioctl_import_dmabuf_args
+    kfd_ioctl_map_memory_to_gpu_args kfd_ioctl_reset_event_args kfd_ioctl_runtime_enable_args
+    kfd_ioctl_set_cu_mask_args kfd_ioctl_set_event_args kfd_ioctl_set_xnack_mode_args kfd_ioctl_svm_args
+    kfd_ioctl_update_queue_args kfd_ioctl_wait_events_args kfd_ioctl_svm_attribute
+    kfd_process_device_apertures
+}
 
 impl Call {
     /// # Safety
@@ -68,23 +67,27 @@ impl Call {
         Self { code, arguments }
     }
 
-    pub fn request(&self) -> Option<u8> {
-        ((self.code >> 8) as u8 == b'K').then_some(self.code as u8)
+    pub fn request(&self) -> Option<kfd_request> {
+        let [number, driver, ..] = self.code.to_le_bytes();
+        (driver == AMDKFD_IOCTL_BASE).then_some(number.into())
     }
 
-    pub fn size(&self) -> usize {
+    fn size(&self) -> usize {
         (self.code >> 16 & 0x3fff) as usize
     }
 
-    /// What follows a `T` in the arguments.
-    pub fn after<T, U>(&self) -> UserArray<U> {
-        UserArray(self.arguments as u64 + size_of::<T>() as u64, PhantomData)
+    /// The `count` items that follow a `T` in the arguments.
+    pub fn after<T, U: Plain>(&self, count: u32) -> Result<UserArray<U>> {
+        require(size_of::<T>() + count as usize * size_of::<U>() <= self.size(), libc::EINVAL)?;
+        // SAFETY: they lie within the arguments.
+        unsafe { UserArray::new(self.arguments as u64 + size_of::<T>() as u64, count) }
     }
 
     /// Like the kernel, extends the arguments of an older caller with zeros, and copies them back even on failure.
     pub fn serve<T: Plain>(&self, serve: impl FnOnce(&mut T) -> Result<()>) -> Result<()> {
         require(!self.arguments.is_null(), libc::EFAULT)?;
-        let (mut arguments, size) = (T::default(), self.size().min(size_of::<T>()));
+        let mut arguments = T::default();
+        let size = self.size().min(size_of::<T>());
         let theirs = self.arguments.cast::<u8>();
         // SAFETY: the caller has that many bytes, and any are valid for `T`.
         unsafe { theirs.copy_to((&raw mut arguments).cast(), size) };
@@ -105,69 +108,30 @@ impl Call {
     }
 }
 
-/// The address of an array that the caller of a request has.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct UserArray<T>(u64, PhantomData<T>);
+/// An array that the caller of a request has.
+pub struct UserArray<T> {
+    first: *mut T,
+    count: usize,
+}
 
 impl<T: Plain> UserArray<T> {
-    pub fn read(&self, count: u32) -> Result<Vec<T>> {
-        require(self.0 != 0 || count == 0, libc::EFAULT)?;
+    /// # Safety
+    /// The address and the count come from the arguments of a [`Call`] that is being served.
+    pub unsafe fn new(address: u64, count: u32) -> Result<Self> {
+        require(address != 0 || count == 0, libc::EFAULT)?;
+        Ok(Self { first: address as *mut T, count: count as usize })
+    }
+
+    pub fn read(&self) -> Vec<T> {
         // SAFETY: `Call::new`'s promise.
-        Ok((0..count as usize)
-            .map(|index| unsafe { (self.0 as *const T).add(index).read_unaligned() })
-            .collect())
+        (0..self.count).map(|index| unsafe { self.first.add(index).read_unaligned() }).collect()
     }
 
-    pub fn write(&self, items: &[T]) -> Result<()> {
-        require(self.0 != 0 || items.is_empty(), libc::EFAULT)?;
-        for (index, item) in items.iter().enumerate() {
+    /// Writes as many as there is room for.
+    pub fn write(&self, items: impl IntoIterator<Item = T>) {
+        for (index, item) in (0..self.count).zip(items) {
             // SAFETY: `Call::new`'s promise.
-            unsafe { (self.0 as *mut T).add(index).write_unaligned(*item) };
+            unsafe { self.first.add(index).write_unaligned(item) };
         }
-        Ok(())
     }
-}
-
-macro_rules! records {
-    ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
-        #[derive(Clone, Copy, Default)]
-        #[repr(C)]
-        pub struct $name { $(pub $field: $type),* }
-
-        // SAFETY: it holds only integers.
-        unsafe impl Plain for $name {}
-    )*};
-}
-
-records! {
-    ClockCounters { gpu: u64, cpu: u64, system: u64, system_hz: u64, gpu_id: u32 }
-    Apertures { lds: [u64; 2], scratch: [u64; 2], virtual_memory: [u64; 2], gpu_id: u32 }
-    GetApertures { list: UserArray<Apertures>, count: u32 }
-    TileConfig { tables: [u64; 2], table_sizes: [u32; 2], gpu_id: u32, address_config: u32, banks: u32, ranks: u32 }
-    RuntimeEnable { debug_record: u64, mode: u32, capabilities: u32 }
-
-    Allocate { address: u64, size: u64, handle: u64, mmap_offset: u64, gpu_id: u32, flags: u32 }
-    Map { handle: u64, gpu_ids: UserArray<u32>, count: u32, done: u32 }
-    AvailableMemory { bytes: u64, gpu_id: u32 }
-    DmabufInfo { size: u64, metadata: u64, metadata_size: u32, gpu_id: u32, flags: u32, descriptor: i32 }
-    ImportDmabuf { address: u64, handle: u64, gpu_id: u32, descriptor: i32 }
-    ExportDmabuf { handle: u64, flags: i32, descriptor: i32 }
-    IpcExport { handle: u64, name: [u32; 4], gpu_id: u32, flags: u32 }
-    IpcImport { handle: u64, address: u64, mmap_offset: u64, name: [u32; 4], gpu_id: u32, flags: u32 }
-    Svm { address: u64, size: u64, operation: u32, count: u32 }
-    SvmAttribute { kind: u32, value: u32 }
-
-    CreateQueue {
-        ring: u64, write_pointer: u64, read_pointer: u64, doorbell_offset: u64, ring_bytes: u32, gpu_id: u32, kind: u32,
-        percentage: u32, priority: u32, id: u32, end_of_pipe: [u64; 2], save_area: UserArray<SaveAreaHeader>
-    }
-    SaveAreaHeader { parts: [u32; 6], error_reason: u64, error_event: u32 }
-    UpdateQueue { ring: u64, id: u32, ring_bytes: u32, percentage: u32, priority: u32 }
-    SetCuMask { id: u32, bits: u32 }
-    AllocateGws { id: u32, count: u32, first: u32 }
-
-    CreateEvent { page: u64, trigger_data: u32, kind: u32, auto_reset: u32, node: u32, id: u32, slot: u32 }
-    WaitEvents { events: UserArray<EventData>, count: u32, wait_for_all: u32, timeout_ms: u32, result: u32 }
-    EventData { detail: [u64; 4], extension: u64, id: u32 }
 }

@@ -5,34 +5,39 @@ use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
-use std::sync::Once;
+use std::sync::{Arc, Mutex, Once};
 
 use libc::{EBADF, EBUSY, EFAULT, EINVAL, EMFILE, ENOMEM, EPERM};
 use softgpu_device::topology::gpu_id;
 use softgpu_device::{
-    Agent, DOORBELL_BYTES, Frames, MAX_GPUS, PAGE, Pool, SharedHandle, file_label, is_mapped, lock,
-    memory_file,
+    Agent, Bare, DOORBELL_BYTES, Device, Frames, MAX_GPUS, PAGE, Pool, SharedHandle, file_label, is_mapped,
+    lock, memory_file,
 };
 
-use crate::abi::{Allocate, DmabufInfo, ExportDmabuf, IpcExport, IpcImport, Map};
-use crate::driver::Driver;
+use crate::abi::{IpcExport, IpcImport, UserArray};
+use crate::gpus::{DOORBELL_MARK, doorbell_offset, gpu_with_id};
+use crate::queues::Queues;
+use crate::sys::{
+    KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL as DOORBELLS, KFD_IOC_ALLOC_MEM_FLAGS_GTT as GTT,
+    KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP as REGISTERS, KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC as PUBLIC,
+    KFD_IOC_ALLOC_MEM_FLAGS_USERPTR as USER_PAGES, KFD_IOC_ALLOC_MEM_FLAGS_VRAM as VRAM,
+    KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE as WRITABLE, *,
+};
 use crate::{Result, errno_of, require};
 
-/// The kinds of buffer, and then other flags.
-const VRAM: u32 = 1 << 0;
-const GTT: u32 = 1 << 1;
-const USER_PAGES: u32 = 1 << 2;
-const DOORBELLS: u32 = 1 << 3;
-const REGISTERS: u32 = 1 << 4;
-const KINDS: u32 = 0x1f;
-const PUBLIC: u32 = 1 << 29;
-const WRITABLE: u32 = 1 << 31;
+/// A buffer has exactly one of these flags.
+const KINDS: u32 = VRAM | GTT | USER_PAGES | DOORBELLS | REGISTERS;
 
-/// Marks an offset for `mmap` as that of doorbells. Any other is a buffer's handle, in pages.
-const DOORBELL_MARK: u64 = 3 << 62;
+pub struct Buffers {
+    device: &'static Device,
+    bare: &'static Bare,
+    /// Their memory cannot be unmapped.
+    queues: Arc<Queues>,
+    table: Mutex<Table>,
+}
 
 #[derive(Default)]
-pub struct Buffers {
+struct Table {
     by_handle: BTreeMap<u64, Buffer>,
     last_handle: u64,
     vram_used: [u64; MAX_GPUS],
@@ -69,7 +74,7 @@ impl Buffer {
     }
 }
 
-impl Buffers {
+impl Table {
     fn get(&mut self, handle: u64) -> Result<&mut Buffer> {
         self.by_handle.get_mut(&handle).ok_or(EINVAL)
     }
@@ -81,10 +86,6 @@ impl Buffers {
         self.by_handle.insert(self.last_handle, buffer);
         self.last_handle
     }
-}
-
-pub fn doorbell_offset(gpu: usize) -> u64 {
-    DOORBELL_MARK | (gpu as u64 * DOORBELL_BYTES)
 }
 
 pub fn mmap_offset(handle: u64) -> u64 {
@@ -110,14 +111,14 @@ fn set_aside(file: File) -> File {
 }
 
 /// A buffer's file, with the GPU, the flags and the size that it was allocated with.
-struct Shared {
+struct BufferFile {
     file: File,
     gpu: usize,
     flags: u32,
     size: u64,
 }
 
-impl Shared {
+impl BufferFile {
     /// The file's name carries what an importer must know.
     fn create(gpu: usize, flags: u32, size: u64) -> Result<File> {
         memory_file(&format!("softgpu-buffer-{gpu}-{flags}"), size).map(set_aside).map_err(errno_of)
@@ -142,29 +143,33 @@ impl Shared {
     }
 }
 
-impl Driver {
-    fn vram_left(&self, buffers: &Buffers, gpu: usize) -> u64 {
+impl Buffers {
+    pub fn new(device: &'static Device, bare: &'static Bare, queues: Arc<Queues>) -> Self {
+        Self { device, bare, queues, table: Mutex::default() }
+    }
+
+    fn vram_left(&self, buffers: &Table, gpu: usize) -> u64 {
         self.device.pool_size(Pool::coarse(Agent::Gpu(gpu))) - buffers.vram_used[gpu]
     }
 
     pub fn available_vram(&self, gpu: usize) -> u64 {
-        self.vram_left(&lock(&self.buffers), gpu)
+        self.vram_left(&lock(&self.table), gpu)
     }
 
-    pub fn allocate(&self, request: &mut Allocate) -> Result<()> {
-        let Allocate { address, size, flags, .. } = *request;
-        let gpu = self.gpu(request.gpu_id)?;
+    pub fn allocate(&self, request: &mut kfd_ioctl_alloc_memory_of_gpu_args) -> Result<()> {
+        let kfd_ioctl_alloc_memory_of_gpu_args { va_addr: address, size, flags, .. } = *request;
+        let gpu = gpu_with_id(self.device, request.gpu_id)?;
         let size = size.checked_next_multiple_of(PAGE).filter(|&size| size > 0).ok_or(EINVAL)?;
         let range = address..address.checked_add(size).ok_or(EINVAL)?;
-        let buffers = &mut *lock(&self.buffers);
+        let buffers = &mut *lock(&self.table);
         let storage = match flags & KINDS {
             VRAM => {
                 require(flags & PUBLIC == 0 || !self.device.profile.small_bar, EINVAL)?;
                 require(size <= self.vram_left(buffers, gpu), ENOMEM)?;
-                Storage::File(Shared::create(gpu, flags, size)?)
+                Storage::File(BufferFile::create(gpu, flags, size)?)
             }
             GTT | USER_PAGES if size > self.device.pool_size(Pool::HOST_FINE) => return Err(ENOMEM),
-            GTT | REGISTERS => Storage::File(Shared::create(gpu, flags, size)?),
+            GTT | REGISTERS => Storage::File(BufferFile::create(gpu, flags, size)?),
             USER_PAGES if is_mapped(request.mmap_offset, size) => Storage::User(request.mmap_offset),
             USER_PAGES => return Err(EFAULT),
             DOORBELLS if size == DOORBELL_BYTES => Storage::Doorbells,
@@ -176,7 +181,7 @@ impl Driver {
     }
 
     pub fn free(&self, handle: u64) -> Result<()> {
-        let buffers = &mut *lock(&self.buffers);
+        let buffers = &mut *lock(&self.table);
         require(buffers.get(handle)?.mappings.is_empty(), EBUSY)?;
         let buffer = buffers.by_handle.remove(&handle).ok_or(EINVAL)?;
         buffers.vram_used[buffer.gpu] -= buffer.charge;
@@ -186,21 +191,23 @@ impl Driver {
     /// Applies `change` to a buffer at its own addresses, for each GPU that an earlier try has not dealt with.
     pub fn change_mappings(
         &self,
-        request: &mut Map,
+        request: &mut kfd_ioctl_map_memory_to_gpu_args,
         change: fn(&Self, u64, usize, Range<u64>) -> Result<()>,
     ) -> Result<()> {
-        let range = lock(&self.buffers).get(request.handle)?.range.clone();
-        require(range.start != 0 && request.count > 0 && request.done <= request.count, EINVAL)?;
-        for &id in &request.gpu_ids.read(request.count)?[request.done as usize..] {
-            change(self, request.handle, self.gpu(id)?, range.clone())?;
-            request.done += 1;
+        let range = lock(&self.table).get(request.handle)?.range.clone();
+        require(range.start != 0 && request.n_devices > 0 && request.n_success <= request.n_devices, EINVAL)?;
+        // SAFETY: both are the request's.
+        let ids = unsafe { UserArray::new(request.device_ids_array_ptr, request.n_devices) }?.read();
+        for &id in &ids[request.n_success as usize..] {
+            change(self, request.handle, gpu_with_id(self.device, id)?, range.clone())?;
+            request.n_success += 1;
         }
         Ok(())
     }
 
     /// Puts the start of a buffer at `range` in a GPU's tables.
     pub fn map(&self, handle: u64, gpu: usize, range: Range<u64>) -> Result<()> {
-        let mut buffers = lock(&self.buffers);
+        let mut buffers = lock(&self.table);
         let buffer = buffers.get(handle)?;
         let is_foreign_vram = buffer.flags & VRAM != 0 && buffer.gpu != gpu;
         require(!(is_foreign_vram && self.device.profile.no_peers), EINVAL)?;
@@ -223,8 +230,8 @@ impl Driver {
     }
 
     pub fn unmap(&self, handle: u64, gpu: usize, range: Range<u64>) -> Result<()> {
-        require(!self.holds_queue(gpu, range.clone()), EBUSY)?;
-        let mut buffers = lock(&self.buffers);
+        require(!self.queues.any_lies_in(gpu, &range), EBUSY)?;
+        let mut buffers = lock(&self.table);
         let mappings = &mut buffers.get(handle)?.mappings;
         mappings.remove(mappings.iter().position(|&mapping| mapping == (gpu, range.start)).ok_or(EINVAL)?);
         self.device.unmap_pages(gpu, range.start);
@@ -232,12 +239,10 @@ impl Driver {
     }
 
     pub fn unmap_everywhere(&self, handle: u64) -> Result<()> {
-        let mut buffers = lock(&self.buffers);
-        buffers
-            .get(handle)?
-            .mappings
-            .drain(..)
-            .for_each(|(gpu, address)| self.device.unmap_pages(gpu, address));
+        let mut buffers = lock(&self.table);
+        for (gpu, address) in buffers.get(handle)?.mappings.drain(..) {
+            self.device.unmap_pages(gpu, address);
+        }
         Ok(())
     }
 
@@ -253,7 +258,7 @@ impl Driver {
             require(size == DOORBELL_BYTES, EINVAL)?;
             return Ok(map(self.bare.doorbells.as_raw_fd(), offset & !DOORBELL_MARK));
         }
-        let mut buffers = lock(&self.buffers);
+        let mut buffers = lock(&self.table);
         let buffer = buffers.get(offset / PAGE)?;
         require(size <= buffer.size(), EINVAL)?;
         let address = map(buffer.file()?.as_raw_fd(), 0);
@@ -263,9 +268,10 @@ impl Driver {
 
     /// Maps a buffer for the CPU, at an address of the system's choice.
     pub fn map_anywhere(&self, handle: u64) -> Result<Range<u64>> {
-        let mut buffers = lock(&self.buffers);
+        let mut buffers = lock(&self.table);
         let buffer = buffers.get(handle)?;
-        let (size, descriptor) = (buffer.size(), buffer.file()?.as_raw_fd());
+        let size = buffer.size();
+        let descriptor = buffer.file()?.as_raw_fd();
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: without MAP_FIXED the call replaces nothing.
         let address = unsafe {
@@ -278,28 +284,28 @@ impl Driver {
 
     /// Gives a buffer's size and its file, which is the same in every process that has the buffer.
     pub fn with_file<T>(&self, handle: u64, work: impl FnOnce(u64, &File) -> Result<T>) -> Result<T> {
-        let mut buffers = lock(&self.buffers);
+        let mut buffers = lock(&self.table);
         let buffer = buffers.get(handle)?;
         work(buffer.size(), buffer.file()?)
     }
 
-    pub fn gpu_of_buffer(&self, handle: u64) -> Result<usize> {
-        Ok(lock(&self.buffers).get(handle)?.gpu)
+    pub fn gpu_of(&self, handle: u64) -> Result<usize> {
+        Ok(lock(&self.table).get(handle)?.gpu)
     }
 
-    pub fn export_dmabuf(&self, request: &mut ExportDmabuf) -> Result<()> {
+    pub fn export_dmabuf(&self, request: &mut kfd_ioctl_export_dmabuf_args) -> Result<()> {
         let command =
-            if request.flags & libc::O_CLOEXEC != 0 { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
-        let mut buffers = lock(&self.buffers);
+            if request.flags as c_int & libc::O_CLOEXEC != 0 { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
+        let mut buffers = lock(&self.table);
         // SAFETY: this only duplicates an open descriptor.
-        request.descriptor =
-            unsafe { libc::fcntl(buffers.get(request.handle)?.file()?.as_raw_fd(), command, 0) };
-        require(request.descriptor >= 0, EMFILE)
+        let descriptor = unsafe { libc::fcntl(buffers.get(request.handle)?.file()?.as_raw_fd(), command, 0) };
+        request.dmabuf_fd = descriptor as u32;
+        require(descriptor >= 0, EMFILE)
     }
 
-    pub fn describe_dmabuf(&self, info: &mut DmabufInfo) -> Result<()> {
-        let Shared { gpu, flags, size, .. } = Shared::of_descriptor(info.descriptor)?;
-        *info = DmabufInfo {
+    pub fn describe_dmabuf(&self, info: &mut kfd_ioctl_get_dmabuf_info_args) -> Result<()> {
+        let BufferFile { gpu, flags, size, .. } = BufferFile::of_descriptor(info.dmabuf_fd as c_int)?;
+        *info = kfd_ioctl_get_dmabuf_info_args {
             size,
             metadata_size: 0,
             gpu_id: gpu_id(gpu),
@@ -311,22 +317,22 @@ impl Driver {
 
     /// Returns the handle and the size.
     pub fn import_dmabuf(&self, gpu: usize, descriptor: c_int, address: u64) -> Result<(u64, u64)> {
-        self.import(Shared::of_descriptor(descriptor)?, gpu, address)
+        self.import(BufferFile::of_descriptor(descriptor)?, gpu, address)
     }
 
     fn import(
         &self,
-        Shared { file, flags, size, .. }: Shared,
+        BufferFile { file, flags, size, .. }: BufferFile,
         gpu: usize,
         address: u64,
     ) -> Result<(u64, u64)> {
         let range = address..address.checked_add(size).ok_or(EINVAL)?;
-        Ok((lock(&self.buffers).add(Storage::File(set_aside(file)), gpu, flags, range, 0), size))
+        Ok((lock(&self.table).add(Storage::File(set_aside(file)), gpu, flags, range, 0), size))
     }
 
     /// The name's last word carries the caller's own flags to the importer.
     pub fn export_by_name(&self, request: &mut IpcExport) -> Result<()> {
-        let handle = SharedHandle::new(lock(&self.buffers).get(request.handle)?.file()?).map_err(errno_of)?;
+        let handle = SharedHandle::new(lock(&self.table).get(request.handle)?.file()?).map_err(errno_of)?;
         request.name[..3].copy_from_slice(&handle.to_words());
         request.name[3] = request.flags;
         Ok(())
@@ -335,9 +341,10 @@ impl Driver {
     pub fn import_by_name(&self, request: &mut IpcImport) -> Result<()> {
         let [words @ .., flags] = request.name;
         let shared =
-            Shared::recognise(SharedHandle::from_words(words).open().map_err(errno_of)?).ok_or(EINVAL)?;
-        request.handle = self.import(shared, self.gpu(request.gpu_id)?, request.address)?.0;
-        (request.mmap_offset, request.flags) = (mmap_offset(request.handle), flags);
+            BufferFile::recognise(SharedHandle::from_words(words).open().map_err(errno_of)?).ok_or(EINVAL)?;
+        request.handle = self.import(shared, gpu_with_id(self.device, request.gpu_id)?, request.address)?.0;
+        request.mmap_offset = mmap_offset(request.handle);
+        request.flags = flags;
         Ok(())
     }
 }

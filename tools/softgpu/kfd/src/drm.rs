@@ -14,28 +14,11 @@ use softgpu_device::{GPU_HZ, PAGE, lock};
 use crate::buffers::mmap_offset;
 use crate::driver::Driver;
 use crate::files;
+use crate::sys::*;
 use crate::{Result, guarded, require};
-
-const KMS_HANDLE: u32 = 1;
-const DMABUF_HANDLE: u32 = 2;
-const MAP: u32 = 1;
-const UNMAP: u32 = 2;
-const GEM_MMAP: c_ulong = 1;
 
 /// The mappings that `amdgpu_bo_cpu_map` has made, by buffer.
 static CPU_MAPPINGS: Mutex<BTreeMap<u64, Range<u64>>> = Mutex::new(BTreeMap::new());
-
-/// `amdgpu_gpu_info`.
-#[repr(C)]
-struct GpuInfo {
-    device_id: u32,
-    revisions: [u32; 2],
-    family: u32,
-    flags_and_clocks: [u64; 3],
-    engines: [u32; 8],
-    counter_khz: u32,
-    registers: [u32; 85],
-}
 
 /// A place for a result, which the caller may have left uninitialised.
 type Out<'a, T> = Option<&'a mut std::mem::MaybeUninit<T>>;
@@ -64,14 +47,15 @@ extern "C" fn drmOpenRender(minor: c_int) -> c_int {
 extern "C" fn drmCommandWriteRead(
     _: c_int,
     command: c_ulong,
-    handle_then_offset: Option<&mut u64>,
+    arguments: Option<&mut drm_amdgpu_gem_mmap>,
     _: c_ulong,
 ) -> c_int {
     entry(|driver| {
-        let word = handle_then_offset.filter(|_| command == GEM_MMAP).ok_or(EINVAL)?;
-        let handle = *word & u64::from(u32::MAX);
-        *word = mmap_offset(handle);
-        driver.gpu_of_buffer(handle).map(|_| 0)
+        let arguments = arguments.filter(|_| command == DRM_AMDGPU_GEM_MMAP.into()).ok_or(EINVAL)?;
+        // SAFETY: this is the member that the caller fills in.
+        let handle = unsafe { arguments.in_.handle }.into();
+        arguments.out.addr_ptr = mmap_offset(handle);
+        driver.buffers.gpu_of(handle).map(|_| 0)
     })
 }
 
@@ -96,7 +80,7 @@ extern "C" fn amdgpu_device_deinitialize(node: usize) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_device_get_fd(node: usize) -> c_int {
-    entry(|driver| driver.gpu_of_node(node).map(|_| driver.nodes[node].0.as_raw_fd()))
+    entry(|driver| driver.gpu_of_node(node).map(|_| driver.nodes[node].file.as_raw_fd()))
 }
 
 #[unsafe(no_mangle)]
@@ -105,18 +89,18 @@ extern "C" fn amdgpu_get_marketing_name(_: usize) -> *const c_char {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn amdgpu_query_gpu_info(node: usize, info: Out<GpuInfo>) -> c_int {
+extern "C" fn amdgpu_query_gpu_info(node: usize, info: Out<amdgpu_gpu_info>) -> c_int {
     entry(|driver| {
         driver.gpu_of_node(node)?;
-        let answer = GpuInfo {
-            device_id: driver.chip.device_id,
-            revisions: [0; 2],
-            family: driver.chip.asic_family,
-            flags_and_clocks: [0, driver.device.properties.clock_mhz, driver.chip.memory_mhz]
-                .map(|it| u64::from(it) * 1000),
-            engines: [0; 8],
-            counter_khz: (GPU_HZ / 1000) as u32,
-            registers: [0; 85],
+        let chip = driver.device.chip;
+        // The frequencies are in kHz.
+        let answer = amdgpu_gpu_info {
+            asic_id: chip.device_id,
+            family_id: chip.asic_family,
+            max_engine_clk: u64::from(driver.device.properties.clock_mhz) * 1000,
+            max_memory_clk: u64::from(chip.memory_mhz) * 1000,
+            gpu_counter_freq: (GPU_HZ / 1000) as u32,
+            ..Default::default()
         };
         put(info, answer)
     })
@@ -127,53 +111,44 @@ extern "C" fn amdgpu_bo_import(
     node: usize,
     kind: u32,
     descriptor: c_int,
-    handle_and_size: Out<[u64; 2]>,
+    result: Out<amdgpu_bo_import_result>,
 ) -> c_int {
     entry(|driver| {
-        require(kind == DMABUF_HANDLE && handle_and_size.is_some(), EINVAL)?;
-        put(handle_and_size, driver.import_dmabuf(driver.gpu_of_node(node)?, descriptor, 0)?.into())
+        require(kind == amdgpu_bo_handle_type_dma_buf_fd && result.is_some(), EINVAL)?;
+        let (handle, alloc_size) = driver.buffers.import_dmabuf(driver.gpu_of_node(node)?, descriptor, 0)?;
+        put(result, amdgpu_bo_import_result { buf_handle: handle as amdgpu_bo_handle, alloc_size })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_bo_export(handle: u64, kind: u32, exported: Out<u32>) -> c_int {
     entry(|driver| {
-        driver.gpu_of_buffer(handle)?;
-        require(kind == KMS_HANDLE, EINVAL)?;
+        driver.buffers.gpu_of(handle)?;
+        require(kind == amdgpu_bo_handle_type_kms, EINVAL)?;
         put(exported, handle as u32)
     })
 }
 
-/// `amdgpu_bo_metadata`. ROCr 7 keeps the handle of an exported buffer there, and importers check it.
-#[repr(C)]
-struct Metadata {
-    flags_and_tiling: [u64; 2],
-    size: u32,
-    bytes: [u8; 256],
-}
-
-/// `amdgpu_bo_info`.
-#[repr(C)]
-struct BufferInfo {
-    size: u64,
-    alignment: u64,
-    heap: u32,
-    flags: u64,
-    metadata: Metadata,
-}
-
 /// The extended attribute of a buffer's file that holds its metadata. Memory files have them from Linux 6.6.
+/// ROCr 7 keeps the handle of an exported buffer there, and importers check it.
 const METADATA: &CStr = c"user.metadata";
 
 #[unsafe(no_mangle)]
-extern "C" fn amdgpu_bo_set_metadata(handle: u64, metadata: Option<&Metadata>) -> c_int {
+extern "C" fn amdgpu_bo_set_metadata(handle: u64, metadata: Option<&amdgpu_bo_metadata>) -> c_int {
     entry(|driver| {
-        let bytes =
-            metadata.and_then(|metadata| metadata.bytes.get(..metadata.size as usize)).ok_or(EINVAL)?;
-        driver.with_file(handle, |_, file| {
+        let metadata = metadata.ok_or(EINVAL)?;
+        let size = metadata.size_metadata as usize;
+        require(size <= size_of_val(&metadata.umd_metadata), EINVAL)?;
+        driver.buffers.with_file(handle, |_, file| {
             // SAFETY: the name is a C string, and the value has that length.
             let status = unsafe {
-                libc::fsetxattr(file.as_raw_fd(), METADATA.as_ptr(), bytes.as_ptr().cast(), bytes.len(), 0)
+                libc::fsetxattr(
+                    file.as_raw_fd(),
+                    METADATA.as_ptr(),
+                    metadata.umd_metadata.as_ptr().cast(),
+                    size,
+                    0,
+                )
             };
             require(status == 0, libc::EOPNOTSUPP).map(|()| 0)
         })
@@ -181,16 +156,22 @@ extern "C" fn amdgpu_bo_set_metadata(handle: u64, metadata: Option<&Metadata>) -
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn amdgpu_bo_query_info(handle: u64, info: Out<BufferInfo>) -> c_int {
+extern "C" fn amdgpu_bo_query_info(handle: u64, info: Out<amdgpu_bo_info>) -> c_int {
     entry(|driver| {
-        driver.with_file(handle, |size, file| {
-            let mut bytes = [0; 256];
+        driver.buffers.with_file(handle, |size, file| {
+            let mut answer = amdgpu_bo_info { alloc_size: size, phys_alignment: PAGE, ..Default::default() };
+            let words = &mut answer.metadata.umd_metadata;
             // SAFETY: the name is a C string, and there is that much room.
             let length = unsafe {
-                libc::fgetxattr(file.as_raw_fd(), METADATA.as_ptr(), bytes.as_mut_ptr().cast(), bytes.len())
+                libc::fgetxattr(
+                    file.as_raw_fd(),
+                    METADATA.as_ptr(),
+                    words.as_mut_ptr().cast(),
+                    size_of_val(words),
+                )
             };
-            let metadata = Metadata { flags_and_tiling: [0; 2], size: length.max(0) as u32, bytes };
-            put(info, BufferInfo { size, alignment: PAGE, heap: 0, flags: 0, metadata })
+            answer.metadata.size_metadata = length.max(0) as u32;
+            put(info, answer)
         })
     })
 }
@@ -199,7 +180,7 @@ extern "C" fn amdgpu_bo_query_info(handle: u64, info: Out<BufferInfo>) -> c_int 
 extern "C" fn amdgpu_bo_cpu_map(handle: u64, address: Out<u64>) -> c_int {
     entry(|driver| {
         let mut mappings = lock(&CPU_MAPPINGS);
-        let range = mappings.get(&handle).cloned().map_or_else(|| driver.map_anywhere(handle), Ok)?;
+        let range = mappings.get(&handle).cloned().map_or_else(|| driver.buffers.map_anywhere(handle), Ok)?;
         put(address, mappings.entry(handle).or_insert(range).start)
     })
 }
@@ -216,10 +197,11 @@ extern "C" fn amdgpu_bo_va_op(
 ) -> c_int {
     entry(|driver| {
         let end = address.checked_add(size).and_then(|end| end.checked_next_multiple_of(PAGE));
-        let (gpu, range) = (driver.gpu_of_buffer(handle)?, address..end.ok_or(EINVAL)?);
+        let gpu = driver.buffers.gpu_of(handle)?;
+        let range = address..end.ok_or(EINVAL)?;
         match (operation, offset) {
-            (MAP, 0) => driver.map(handle, gpu, range),
-            (UNMAP, _) => driver.unmap(handle, gpu, range),
+            (AMDGPU_VA_OP_MAP, 0) => driver.buffers.map(handle, gpu, range),
+            (AMDGPU_VA_OP_UNMAP, _) => driver.buffers.unmap(handle, gpu, range),
             _ => Err(EINVAL),
         }
         .map(|()| 0)
@@ -229,11 +211,11 @@ extern "C" fn amdgpu_bo_va_op(
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_bo_free(handle: u64) -> c_int {
     entry(|driver| {
-        driver.unmap_everywhere(handle)?;
+        driver.buffers.unmap_everywhere(handle)?;
         if let Some(range) = lock(&CPU_MAPPINGS).remove(&handle) {
             // SAFETY: the mapping was made for this buffer, and ends with it.
             unsafe { libc::munmap(range.start as _, (range.end - range.start) as usize) };
         }
-        driver.free(handle).map(|()| 0)
+        driver.buffers.free(handle).map(|()| 0)
     })
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{Seek, Write};
-use std::os::fd::AsRawFd;
 
 use libc::{EIO, EISDIR, EMFILE, ENOENT, ENOTDIR};
 use softgpu_device::memory_file;
@@ -19,40 +18,19 @@ pub enum Entry {
     Directory(Vec<String>),
 }
 
-/// Tells open files apart, whatever descriptors they have.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Identity(u64, u64);
-
-impl Identity {
-    pub fn of(descriptor: i32) -> Option<Self> {
-        let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
-        // SAFETY: `status` is writable, and is read only once it has been filled.
-        let status =
-            unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
-        Some(Self(status.st_dev, status.st_ino))
-    }
-
-    pub fn of_file(file: &File) -> Option<Self> {
-        Self::of(file.as_raw_fd())
-    }
-}
-
 /// `None` for a path that is not the driver's.
 pub fn look_up(path: &str) -> Option<Result<Entry>> {
     let below = |root: &str| path.strip_prefix(root).filter(|rest| rest.is_empty() || rest.starts_with('/'));
     let node = |index: Option<usize>| {
         let nodes = &Driver::get()?.nodes;
-        index.and_then(|index| nodes.get(index)).map(|node| Entry::Node(&node.0)).ok_or(ENOENT)
+        index.and_then(|index| nodes.get(index)).map(|node| Entry::Node(&node.file)).ok_or(ENOENT)
     };
     Some(if path == "/dev/kfd" {
         node(Some(0))
     } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
-        node(
-            minor
-                .parse::<u8>()
-                .ok()
-                .and_then(|minor| Some(usize::from(minor).checked_sub(FIRST_RENDER_MINOR)? + 1)),
-        )
+        let gpu =
+            minor.parse::<u8>().ok().and_then(|minor| usize::from(minor).checked_sub(FIRST_RENDER_MINOR));
+        node(gpu.map(|gpu| gpu + 1))
     } else if let Some(rest) = TOPOLOGY.into_iter().find_map(below) {
         Driver::get().and_then(|driver| topology_entry(driver, rest.trim_matches('/')).ok_or(ENOENT))
     } else if let Some(rest) = below("/sys/module/amdgpu") {

@@ -91,11 +91,13 @@ unsafe extern "C" fn mmap(
         return map(descriptor, offset as u64);
     };
     let is_writable = protection & libc::PROT_WRITE != 0;
-    guarded(|| driver.map_for_cpu(offset as u64, size as u64, is_writable, map)).unwrap_or_else(|errno| {
-        // SAFETY: it is this thread's.
-        unsafe { *libc::__errno_location() = errno };
-        libc::MAP_FAILED
-    })
+    guarded(|| driver.buffers.map_for_cpu(offset as u64, size as u64, is_writable, map)).unwrap_or_else(
+        |errno| {
+            // SAFETY: it is this thread's.
+            unsafe { *libc::__errno_location() = errno };
+            libc::MAP_FAILED
+        },
+    )
 }
 
 /// What a program that was built for large files calls.
@@ -127,13 +129,16 @@ unsafe fn entry_at(path: *const c_char) -> Option<Result<Entry>> {
 }
 
 /// The rest of one of the driver's directories, and room for the entry that was read last.
-struct Listing(std::vec::IntoIter<String>, Box<dirent64>);
+struct Listing {
+    names: std::vec::IntoIter<String>,
+    entry: Box<dirent64>,
+}
 
 impl Listing {
     fn next(&mut self) -> *mut dirent64 {
-        let Some(name) = self.0.next() else { return null_mut() };
-        self.1.d_name.iter_mut().zip(name.bytes().chain([0])).for_each(|(to, from)| *to = from as c_char);
-        &raw mut *self.1
+        let Some(name) = self.names.next() else { return null_mut() };
+        self.entry.d_name.iter_mut().zip(name.bytes().chain([0])).for_each(|(to, from)| *to = from as c_char);
+        &raw mut *self.entry
     }
 }
 
@@ -156,7 +161,7 @@ fn start_listing(names: Vec<String>) -> Result<*mut DIR> {
     let entry =
         dirent64 { d_ino: 1, d_off: 0, d_reclen: size_of::<dirent64>() as u16, d_type: 0, d_name: [0; 256] };
     let mut listings = lock(&LISTINGS);
-    listings.insert(stream.addr(), Listing(names.into_iter(), Box::new(entry)));
+    listings.insert(stream.addr(), Listing { names: names.into_iter(), entry: Box::new(entry) });
     LISTING_COUNT.store(listings.len(), SeqCst);
     Ok(stream)
 }

@@ -9,9 +9,19 @@ mod driver;
 mod drm;
 mod events;
 mod files;
+mod gpus;
 mod interpose;
+mod nodes;
 mod queues;
 mod svm;
+#[allow(
+    dead_code,
+    nonstandard_style,
+    unsafe_op_in_unsafe_fn,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
+mod sys;
 
 /// An `errno` value.
 type Errno = std::ffi::c_int;
