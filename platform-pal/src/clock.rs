@@ -10,6 +10,6 @@ pub fn since_boot() -> u64 {
 
 /// The kernel's number for this thread.
 pub fn thread_id() -> u32 {
-    // SAFETY: the call has no precondition.
-    unsafe { libc::gettid() as u32 }
+    // SAFETY: the call has no precondition. glibc has a function for it only from 2.30 on.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }

@@ -76,7 +76,8 @@ impl Comgr {
     fn load() -> Result<Self> {
         let path = Self::path().unwrap_or(Path::new(sys::LIBRARIES[0]));
         let api = Api::open(path).map_err(|cause| ComgrError::Missing(cause.to_string()))?;
-        let (mut major, mut minor) = (0, 0);
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: both outputs are writable.
         unsafe { (api.amd_comgr_get_version)(&mut major, &mut minor) };
         Ok(Self { api, major, minor })
@@ -198,7 +199,8 @@ impl DataSet {
     /// comgr uses `name` as a path below its temporary directory, and does not check that it stays there.
     pub fn add(&mut self, kind: DataKind, name: &OsStr, bytes: &[u8]) -> Result<()> {
         let comgr = self.comgr;
-        let (kind, name) = (comgr.kind(kind)?, c_string(name)?);
+        let kind = comgr.kind(kind)?;
+        let name = c_string(name)?;
         // comgr refuses empty data.
         let bytes = if bytes.is_empty() { b"\n" } else { bytes };
         let mut raw = Default::default();
@@ -214,7 +216,8 @@ impl DataSet {
     }
 
     pub fn all(&self, kind: DataKind) -> Result<Vec<Data>> {
-        let (comgr, kind) = (self.comgr, self.comgr.kind(kind)?);
+        let comgr = self.comgr;
+        let kind = self.comgr.kind(kind)?;
         let mut count = 0;
         // SAFETY: we own the set, and `count` is writable.
         unsafe { call!(comgr, amd_comgr_action_data_count(self.raw, kind, &mut count)) }?;

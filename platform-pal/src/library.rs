@@ -38,6 +38,11 @@ fn path_of(address: *const c_void) -> Option<PathBuf> {
     }
 }
 
+/// Its release of clr-rs. Each HIP library exports this as `clrVersion`, which `clr-rs.h` looks for.
+pub extern "C" fn own_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
 /// The address of a function that the program or one of its global libraries exports.
 pub fn global_function(name: &CStr) -> Option<usize> {
     // SAFETY: `name` is a C string.

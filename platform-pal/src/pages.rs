@@ -16,8 +16,8 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(size: usize) -> io::Result<Self> {
-        let (protection, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: the kernel picks an address that nothing uses.
         match unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),

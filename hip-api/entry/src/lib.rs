@@ -1,6 +1,9 @@
 //! The attribute that turns a Rust function into a HIP entry point.
 
-use proc_macro::{Delimiter, Group, Spacing, TokenStream, TokenTree};
+use proc_macro::TokenStream;
+use quote::{ToTokens, quote};
+use syn::parse::{Parse, ParseStream};
+use syn::{Attribute, Error, FnArg, Ident, Pat, PatType, Result, Signature, Visibility, parse_macro_input};
 
 /// Turns `pub fn name(hip: &Hip, parameters) -> Result<()>` into `pub extern "C" fn name(parameters) -> Status`,
 /// whose body runs inside `crate::entry::with_runtime`. The `hip` parameter may be left out.
@@ -8,74 +11,74 @@ use proc_macro::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 /// `#[entry(without_runtime)]` is for calls that work with no GPU.
 #[proc_macro_attribute]
 pub fn entry(mode: TokenStream, function: TokenStream) -> TokenStream {
-    expand(mode, function)
-        .unwrap_or_else(|| code(r#"compile_error!("expected `pub fn name(..) -> Result<()> {..}`");"#))
+    let mode = parse_macro_input!(mode as Option<Ident>);
+    let function = parse_macro_input!(function as Function);
+    expand(mode, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
-fn expand(mode: TokenStream, function: TokenStream) -> Option<TokenStream> {
-    let tokens: Vec<_> = function.into_iter().collect();
-    let (head, rest) = tokens.split_at(tokens.iter().position(|token| is_word(token, "fn"))?);
-    let [keyword, name, TokenTree::Group(parameters), result_and_body @ ..] = rest else { return None };
-
-    let mut parameters: Vec<_> = parameters.stream().into_iter().collect();
-    let (runner, runtime): (_, TokenStream) = if !mode.is_empty() {
-        (mode, TokenStream::new())
-    } else if parameters.first().is_some_and(|first| is_word(first, "hip")) {
-        let comma =
-            parameters.iter().position(|token| matches!(token, TokenTree::Punct(mark) if *mark == ','));
-        (code("with_runtime"), parameters.drain(..comma.map_or(parameters.len(), |at| at + 1)).collect())
-    } else {
-        (code("with_runtime"), code("_"))
-    };
-
-    let closure =
-        [code(&format!("\"{name}\", move |")), runtime, code("|"), result_and_body.iter().cloned().collect()];
-    let body =
-        [watching(name, &parameters), code("crate::entry::"), runner, group(Delimiter::Parenthesis, closure)];
-    let signature = [
-        head.iter().cloned().collect(),
-        code("extern \"C\""),
-        [keyword.clone(), name.clone()].into_iter().collect(),
-        group(Delimiter::Parenthesis, [parameters.into_iter().collect()]),
-        code("-> crate::Status"),
-    ];
-    Some(signature.into_iter().chain([group(Delimiter::Brace, body)]).collect())
+struct Function {
+    attributes: Vec<Attribute>,
+    visibility: Visibility,
+    signature: Signature,
+    /// Left unparsed, since printing it again would lose the grouping of a macro's `$expr` arguments.
+    body: proc_macro2::Group,
 }
 
-/// The statement that shows the call and its arguments to tracers.
-fn watching(name: &TokenTree, parameters: &[TokenTree]) -> TokenStream {
-    let arguments = parameters.windows(2).filter_map(|pair| match pair {
-        [name @ TokenTree::Ident(_), TokenTree::Punct(mark)]
-            if *mark == ':' && mark.spacing() == Spacing::Alone =>
-        {
-            let value = if is_word(name, "_") { code("()") } else { name.clone().into() };
-            Some([
-                code("crate::tracer::Argument::of"),
-                group(Delimiter::Parenthesis, [code(&format!("\"{name}\", &")), value]),
-                code(","),
-            ])
+impl Parse for Function {
+    fn parse(input: ParseStream) -> Result<Self> {
+        Ok(Self {
+            attributes: input.call(Attribute::parse_outer)?,
+            visibility: input.parse()?,
+            signature: input.parse()?,
+            body: input.parse()?,
+        })
+    }
+}
+
+fn expand(mode: Option<Ident>, function: Function) -> Result<proc_macro2::TokenStream> {
+    let Function { attributes, visibility, signature, body } = function;
+    let mut parameters = Vec::new();
+    for input in &signature.inputs {
+        match input {
+            FnArg::Typed(parameter) => parameters.push(parameter),
+            FnArg::Receiver(_) => return Err(Error::new_spanned(input, "an entry point is not a method")),
         }
+    }
+
+    let takes_runtime = parameters.first().and_then(|first| name_of(first)).is_some_and(|name| name == "hip");
+    let runtime = match mode {
+        Some(_) => quote!(),
+        None if takes_runtime => parameters.remove(0).to_token_stream(),
+        None => quote!(_),
+    };
+    let runner = mode.map_or(quote!(with_runtime), Ident::into_token_stream);
+    let arguments = parameters.iter().map(|parameter| argument_for_tracers(parameter));
+    let Signature { safety, ident, output, .. } = &signature;
+    let name = ident.to_string();
+    Ok(quote! {
+        #(#attributes)*
+        #visibility #safety extern "C" fn #ident(#(#parameters),*) -> crate::Status {
+            let _watched = if crate::tracer::is_watched() {
+                Some(crate::tracer::watch(#name, &[#(#arguments),*]))
+            } else {
+                None
+            };
+            crate::entry::#runner(#name, move |#runtime| #output #body)
+        }
+    })
+}
+
+fn name_of(parameter: &PatType) -> Option<&Ident> {
+    match &*parameter.pat {
+        Pat::Ident(binding) => Some(&binding.ident),
         _ => None,
-    });
-    let call = [code(&format!("\"{name}\", &")), group(Delimiter::Bracket, arguments.flatten())];
-    let watch = [code("crate::tracer::watch"), group(Delimiter::Parenthesis, call)];
-    let watched = [code("Some"), group(Delimiter::Parenthesis, watch)];
-    let statement = [
-        code("let _watched = if crate::tracer::is_watched()"),
-        group(Delimiter::Brace, watched),
-        code("else { None };"),
-    ];
-    statement.into_iter().collect()
+    }
 }
 
-fn is_word(token: &TokenTree, word: &str) -> bool {
-    matches!(token, TokenTree::Ident(identifier) if identifier.to_string() == word)
-}
-
-fn code(text: &str) -> TokenStream {
-    text.parse().expect("this crate's own Rust")
-}
-
-fn group(delimiter: Delimiter, parts: impl IntoIterator<Item = TokenStream>) -> TokenStream {
-    TokenTree::Group(Group::new(delimiter, parts.into_iter().collect())).into()
+/// A parameter that has no name keeps its place, with no value.
+fn argument_for_tracers(parameter: &PatType) -> proc_macro2::TokenStream {
+    match name_of(parameter) {
+        Some(name) => quote!(crate::tracer::Argument::of(stringify!(#name), &#name)),
+        None => quote!(crate::tracer::Argument::of("_", &())),
+    }
 }

@@ -8,7 +8,8 @@ use comgr_sys::*;
 #[test]
 fn constants_match_the_header_of_the_installed_version() {
     let api = LIBRARIES.iter().find_map(|soname| Api::open(soname).ok()).expect("comgr");
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: both outputs are writable.
     unsafe { (api.amd_comgr_get_version)(&mut major, &mut minor) };
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use hsa_sys::*;
 
-use super::{Hsa, Pool, Result, call, collect, read};
+use super::{Hsa, Result, call, collect, read};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Agent {
@@ -72,6 +72,14 @@ pub mod attribute {
     }
 }
 
+impl Hsa {
+    pub fn agents(&'static self) -> Result<Vec<Agent>> {
+        // SAFETY: `collect` passes a callback and its matching data.
+        let raw = collect(|each, data| unsafe { call!(self, hsa_iterate_agents(each, data)) })?;
+        Ok(raw.into_iter().map(|raw| Agent { hsa: self, raw }).collect())
+    }
+}
+
 impl Agent {
     pub fn hsa(self) -> &'static Hsa {
         self.hsa
@@ -118,15 +126,6 @@ impl Agent {
         // SAFETY: the buffer holds the name whether or not the length counted the NUL.
         unsafe { call!(hsa, hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME, name.as_mut_ptr().cast())) }?;
         Ok(until_nul(&name))
-    }
-
-    pub fn pools(self) -> Result<Vec<Pool>> {
-        let hsa = self.hsa;
-        // SAFETY: `collect` passes a callback and its matching data.
-        let pools = collect(|each, data| unsafe {
-            call!(hsa, hsa_amd_agent_iterate_memory_pools(self.raw, each, data))
-        })?;
-        Ok(pools.into_iter().map(|raw| Pool { owner: self, raw }).collect())
     }
 
     fn text(self, attribute: hsa_agent_info_t) -> Result<String> {

@@ -39,7 +39,8 @@ impl Transfer {
         let Self { to, to_agent, from, from_agent, size, pitches } = *self;
         let hsa = to_agent.hsa;
         let Some(pitches) = pitches else {
-            let (to_agent, from_agent) = (to_agent.raw, from_agent.raw);
+            let to_agent = to_agent.raw;
+            let from_agent = from_agent.raw;
             // SAFETY: the caller vouches for the ranges and the signals.
             return unsafe {
                 call!(

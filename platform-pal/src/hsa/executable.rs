@@ -22,8 +22,10 @@ struct Reader {
 impl Executable {
     /// Blocks until the code and its data are on the GPU.
     pub fn load(agent: Agent, elf: Vec<u8>) -> Result<Self> {
-        let (hsa, profile) = (agent.hsa, agent.get(attribute::PROFILE)?);
-        let (mut reader, mut raw) = Default::default();
+        let hsa = agent.hsa;
+        let profile = agent.get(attribute::PROFILE)?;
+        let mut reader = Default::default();
+        let mut raw = Default::default();
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         // SAFETY: the outputs are writable, the options may be null, and the bytes live as long as the reader.
         unsafe {
@@ -66,8 +68,10 @@ impl Executable {
     }
 
     fn symbol(&self, name: &str, kind: hsa_symbol_kind_t) -> Result<Option<hsa_executable_symbol_t>> {
-        let (Ok(name), mut symbol) = (CString::new(name), Default::default()) else { return Ok(None) };
-        let (hsa, agent) = (self.agent.hsa, &self.agent.raw);
+        let Ok(name) = CString::new(name) else { return Ok(None) };
+        let mut symbol = Default::default();
+        let hsa = self.agent.hsa;
+        let agent = &self.agent.raw;
         // SAFETY: the executable is live, `symbol` is writable, and a symbol's kind is a 32-bit enum.
         unsafe {
             match call!(hsa, hsa_executable_get_symbol_by_name(self.raw, name.as_ptr(), agent, &mut symbol)) {

@@ -45,19 +45,20 @@ impl Hsa {
 }
 
 unsafe extern "C" fn handle(event: *const hsa_amd_event_t, listener: *mut c_void) -> hsa_status_t {
-    // SAFETY: HSA passes a valid event, whose type says which member is set, and the pointer that we registered.
-    let (Listener { hsa, on_fault }, agent, fault) = unsafe {
-        let (listener, details) = (&*listener.cast::<Listener>(), (*event).__bindgen_anon_1);
+    // SAFETY: this is the pointer that we registered.
+    let Listener { hsa, on_fault } = unsafe { &*listener.cast::<Listener>() };
+    // SAFETY: HSA passes a valid event, whose type says which member is set.
+    let (agent, fault) = unsafe {
+        let details = (*event).__bindgen_anon_1;
         match (*event).event_type {
             HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
                 let fault = details.memory_fault;
                 (
-                    listener,
                     fault.agent,
                     Fault::Memory { address: fault.virtual_address, reasons: fault.fault_reason_mask },
                 )
             }
-            HSA_AMD_GPU_HW_EXCEPTION_EVENT => (listener, details.hw_exception.agent, Fault::Reset),
+            HSA_AMD_GPU_HW_EXCEPTION_EVENT => (details.hw_exception.agent, Fault::Reset),
             _ => return HSA_STATUS_ERROR,
         }
     };

@@ -6,7 +6,7 @@ use std::ptr;
 use hsa_sys::*;
 
 use super::agent::handles;
-use super::{Agent, Hsa, Result, call, read};
+use super::{Agent, Hsa, Result, call, collect, read};
 
 /// `HSA_AMD_MEMORY_POOL_UNCACHED_FLAG`, which came with ROCm 7.
 pub(super) const UNCACHED_FLAG: u32 = 8;
@@ -37,6 +37,17 @@ pub struct Link {
     pub kind: u32,
     pub numa_distance: u32,
     pub atomics: bool,
+}
+
+impl Agent {
+    pub fn pools(self) -> Result<Vec<Pool>> {
+        let hsa = self.hsa;
+        // SAFETY: `collect` passes a callback and its matching data.
+        let pools = collect(|each, data| unsafe {
+            call!(hsa, hsa_amd_agent_iterate_memory_pools(self.raw, each, data))
+        })?;
+        Ok(pools.into_iter().map(|raw| Pool { owner: self, raw }).collect())
+    }
 }
 
 impl Pool {
@@ -136,7 +147,8 @@ impl Pool {
     }
 
     fn allocate_with(self, size: usize, flags: u32) -> Result<Block> {
-        let (hsa, mut address) = (self.owner.hsa, ptr::null_mut());
+        let hsa = self.owner.hsa;
+        let mut address = ptr::null_mut();
         // SAFETY: `address` is writable.
         unsafe { call!(hsa, hsa_amd_memory_pool_allocate(self.raw, size, flags, &mut address)) }?;
         Ok(Block { hsa, address: address as usize, size })
@@ -147,8 +159,11 @@ impl Pool {
     /// # Safety
     /// The range must stay mapped while the lock lives.
     pub unsafe fn lock(self, host: usize, size: usize, agents: &[Agent]) -> Result<Lock> {
-        let (hsa, mut agents, mut device) = (self.owner.hsa, handles(agents), ptr::null_mut());
-        let (list, count) = (agents.as_mut_ptr(), agents.len() as i32);
+        let hsa = self.owner.hsa;
+        let mut agents = handles(agents);
+        let mut device = ptr::null_mut();
+        let list = agents.as_mut_ptr();
+        let count = agents.len() as i32;
         // SAFETY: the list has `count` agents, and the caller vouches for the range.
         unsafe {
             call!(hsa, hsa_amd_memory_lock_to_pool(host as _, size, list, count, self.raw, 0, &mut device))
@@ -205,7 +220,8 @@ impl Block {
     /// Replaces the list of agents that may reach the block, so pass them all.
     pub fn allow(&self, agents: &[Agent]) -> Result<()> {
         let agents = handles(agents);
-        let (count, list) = (agents.len() as u32, agents.as_ptr());
+        let count = agents.len() as u32;
+        let list = agents.as_ptr();
         // SAFETY: the list has `count` agents, and the address is the allocation's base.
         unsafe { call!(self.hsa, hsa_amd_agents_allow_access(count, list, ptr::null(), self.address as _)) }
     }

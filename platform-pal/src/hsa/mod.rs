@@ -92,12 +92,6 @@ impl Hsa {
         Ok(Box::leak(Box::new(hsa)))
     }
 
-    pub fn agents(&'static self) -> Result<Vec<Agent>> {
-        // SAFETY: `collect` passes a callback and its matching data.
-        let raw = collect(|each, data| unsafe { call!(self, hsa_iterate_agents(each, data)) })?;
-        Ok(raw.into_iter().map(|raw| Agent { hsa: self, raw }).collect())
-    }
-
     /// Whether anonymous host pages can be made accessible to the GPUs.
     pub fn has_svm(&self) -> bool {
         self.svm

@@ -39,7 +39,8 @@ impl Packet {
     #[inline]
     pub fn dispatch(dispatch: &Dispatch) -> Self {
         let header = u64::from(HSA_PACKET_TYPE_KERNEL_DISPATCH) | BARRIER_BIT;
-        let (group, grid) = (dispatch.group.map(u64::from), dispatch.grid.map(u64::from));
+        let group = dispatch.group.map(u64::from);
+        let grid = dispatch.grid.map(u64::from);
         Self([
             header | u64::from(dispatch.dimensions) << 16 | group[0] << 32 | group[1] << 48,
             group[2] | grid[0] << 32,

@@ -48,7 +48,8 @@ impl Queue {
     }
 
     fn create(agent: Agent, size: u32, kind: hsa_queue_type32_t, on_fault: OnFault) -> Result<Self> {
-        let (hsa, mut raw) = (agent.hsa, ptr::null_mut());
+        let hsa = agent.hsa;
+        let mut raw = ptr::null_mut();
         let reporter = Box::new(Reporter { hsa, on_fault });
         let data = (&raw const *reporter).cast_mut().cast();
         // SAFETY: the reporter outlives the queue, and on success `raw` points to a queue. With no size hints,

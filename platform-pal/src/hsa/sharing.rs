@@ -24,7 +24,8 @@ impl Block {
 impl Hsa {
     /// A dma-buf that holds the range, and the range's offset in it.
     pub fn export_dma_buf(&self, address: usize, size: usize) -> Result<(OwnedFd, u64)> {
-        let (mut descriptor, mut offset) = (-1, 0);
+        let mut descriptor = -1;
+        let mut offset = 0;
         // SAFETY: the runtime checks the range and does not read it; on success the descriptor is new and ours.
         unsafe {
             call!(
@@ -46,9 +47,11 @@ pub struct Import {
 
 impl Import {
     pub fn attach(hsa: &'static Hsa, token: BlockToken, size: usize, agents: &[Agent]) -> Result<Self> {
-        let (token, agents, mut address) =
-            (hsa_amd_ipc_memory_t { handle: token }, handles(agents), ptr::null_mut());
-        let (count, list) = (agents.len() as u32, agents.as_ptr());
+        let token = hsa_amd_ipc_memory_t { handle: token };
+        let agents = handles(agents);
+        let mut address = ptr::null_mut();
+        let count = agents.len() as u32;
+        let list = agents.as_ptr();
         // SAFETY: the list has `count` agents, and `address` is writable.
         unsafe { call!(hsa, hsa_amd_ipc_memory_attach(&token, size, count, list, &mut address)) }?;
         Ok(Self { address: address as usize, size, release: hsa.api.hsa_amd_ipc_memory_detach })

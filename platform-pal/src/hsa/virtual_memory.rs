@@ -28,7 +28,8 @@ pub struct Reservation {
 impl Reservation {
     /// The hint may be ignored. An alignment of 0 asks for none.
     pub fn new(hsa: &'static Hsa, size: usize, alignment: usize, hint: usize) -> Result<Self> {
-        let (mut address, hint) = (ptr::null_mut(), hint as u64);
+        let mut address = ptr::null_mut();
+        let hint = hint as u64;
         // SAFETY: `address` is writable.
         unsafe {
             match alignment {

@@ -2,8 +2,10 @@
 //! calls must still work.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{self, OnceLock, PoisonError};
+use std::sync::{self, PoisonError};
 use std::time::Duration;
+
+use once_cell::sync::OnceCell;
 
 use super::rank::{API, Held, LEAF, Rank};
 
@@ -106,45 +108,32 @@ impl Condvar {
 }
 
 /// A value that one thread makes on first use, under a lock of this rank. After a failure, the next use tries again.
-pub struct Lazy<T, const RANK: Rank = API> {
-    value: OnceLock<T>,
-    making: Mutex<(), RANK>,
-}
+pub struct Lazy<T, const RANK: Rank = API>(OnceCell<T>);
 
 impl<T, const RANK: Rank> Lazy<T, RANK> {
     pub const fn new() -> Self {
-        Self { value: OnceLock::new(), making: Mutex::new(()) }
+        Self(OnceCell::new())
     }
 
     pub fn made(value: T) -> Self {
-        Self { value: value.into(), making: Mutex::new(()) }
+        Self(OnceCell::with_value(value))
     }
 
     #[inline]
     pub fn get(&self) -> Option<&T> {
-        self.value.get()
+        self.0.get()
     }
 
     pub fn into_inner(self) -> Option<T> {
-        self.value.into_inner()
+        self.0.into_inner()
     }
 
     #[inline]
     pub fn get_or_make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
-        match self.get() {
-            Some(value) => Ok(value),
-            None => self.make(make),
-        }
-    }
-
-    #[cold]
-    fn make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
-        let _making = self.making.lock();
-        if let Some(value) = self.get() {
-            return Ok(value);
-        }
-        let value = make()?;
-        Ok(self.value.get_or_init(|| value))
+        self.0.get_or_try_init(|| {
+            let _held = Held::<RANK>::new();
+            make()
+        })
     }
 }
 
