@@ -14,5 +14,5 @@ fn main() -> io::Result<()> {
         .map(|function| Export::new(function.symbol, None, &function.hiprtc_path(generation)))
         .collect();
     println!("cargo::rerun-if-changed=../build_library.rs");
-    versioned_exports::link(&format!("libhiprtc.so.{generation}"), &exports)
+    versioned_exports::link(Some(&format!("libhiprtc.so.{generation}")), &exports)
 }

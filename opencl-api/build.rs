@@ -13,5 +13,6 @@ const EXPORTS: [&str; 4] = [
 fn main() -> std::io::Result<()> {
     let exports = EXPORTS.map(|symbol| Export::new(symbol, None, &format!("crate::abi::exports::{symbol}")));
     println!("cargo::rerun-if-changed=build.rs");
-    versioned_exports::link("libamdocl64.so", &exports)
+    // AMD's driver has the same file name. With that as its soname, ours would answer the loader's request for theirs.
+    versioned_exports::link(None, &exports)
 }

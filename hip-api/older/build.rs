@@ -20,7 +20,8 @@ fn main() -> io::Result<()> {
         "const GENERATION: u32 = {generation}; const COUNT: usize = {}; const SYMBOLS: &str = \"{symbols}\";",
         exports.len()
     );
+    exports.push(Export::new("clrVersion", Some("clr_private"), "platform_pal::library::own_version"));
     fs::write(Path::new(&env::var("OUT_DIR").map_err(io::Error::other)?).join("symbols.rs"), source)?;
     println!("cargo::rerun-if-changed=../older/build.rs");
-    versioned_exports::link(&format!("libamdhip64.so.{generation}"), &exports)
+    versioned_exports::link(Some(&format!("libamdhip64.so.{generation}")), &exports)
 }

@@ -5,7 +5,10 @@ use versioned_exports::Export;
 
 fn main() -> std::io::Result<()> {
     let functions = hip_table::functions();
-    let mut exports = vec![Export::new("clrFunction", Some("clr_private"), "hip_api::dispatch::clrFunction")];
+    let mut exports = vec![
+        Export::new("clrFunction", Some("clr_private"), "hip_api::dispatch::clrFunction"),
+        Export::new("clrVersion", Some("clr_private"), "platform_pal::library::own_version"),
+    ];
     for function in &functions {
         let target = match function.provider(7) {
             None => continue,
@@ -24,5 +27,5 @@ fn main() -> std::io::Result<()> {
         });
     }
     println!("cargo::rerun-if-changed=build.rs");
-    versioned_exports::link("libamdhip64.so.7", &exports)
+    versioned_exports::link(Some("libamdhip64.so.7"), &exports)
 }

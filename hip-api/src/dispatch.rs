@@ -104,7 +104,7 @@ pub(crate) fn find(generation: u32, symbol: &CStr) -> Option<Code> {
     (!code.is_null()).then_some(*code)
 }
 
-/// The one private export, through which the older generations' libraries bind theirs.
+/// The private export through which the older generations' libraries bind theirs.
 pub extern "C" fn clrFunction(generation: u32, symbol: Text) -> Code {
     symbol.get().ok().and_then(|symbol| find(generation, symbol)).unwrap_or(std::ptr::null())
 }

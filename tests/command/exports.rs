@@ -14,7 +14,7 @@ const LIBRARY: &str = "libamdhip64.so.7";
 const NOT_SUPPORTED: i32 = 801;
 
 /// As `name@@version`.
-fn exports(library: impl AsRef<OsStr>) -> BTreeSet<String> {
+pub fn exports(library: impl AsRef<OsStr>) -> BTreeSet<String> {
     let listing = Command::new("nm").args(["--dynamic", "--defined-only"]).arg(library).succeeds();
     let public =
         listing.split_whitespace().filter(|word| word.contains('@') && !word.ends_with("clr_private"));

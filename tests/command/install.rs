@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, OPENCL_PROGRAM, clr, compile, dist};
+use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, OPENCL_PROGRAM, clr, compile, dist, from_xtask, package};
 
 /// A machine on which the checkout and everything built from it are gone.
 struct Elsewhere(TempDir);
@@ -51,12 +51,6 @@ impl Elsewhere {
     }
 }
 
-/// A file that xtask has made for this run.
-fn package(ending: &str) -> PathBuf {
-    let mut files = fs::read_dir(dist("../package")).unwrap().map(|entry| entry.unwrap().path());
-    files.find(|path| path.to_string_lossy().ends_with(ending)).expect("`cargo xtask test --full` makes it")
-}
-
 fn files_under(directory: &Path) -> String {
     Command::new("find").arg(directory).args(["!", "-type", "d", "-printf", "%P %s\n"]).succeeds()
 }
@@ -77,6 +71,7 @@ fn installed_from_the_deb() {
         dpkg.arg("--root").arg(machine.path("root")).args([
             "--force-not-root",
             "--force-depends",
+            "--force-script-chrootless",
             "--log=/dev/null",
         ]);
         dpkg
@@ -84,8 +79,45 @@ fn installed_from_the_deb() {
     fs::create_dir_all(machine.path("root/var/lib/dpkg")).unwrap();
     dpkg().arg("--install").arg(package(".deb")).succeeds();
     machine.runs_programs_with("root/usr/bin/clr");
+    // As `clr install --opencl` would leave it.
+    let entry = machine.path("root/etc/OpenCL/vendors/clr-rs.icd");
+    fs::create_dir_all(entry.with_file_name("")).unwrap();
+    fs::write(&entry, "/usr/lib/clr-rs/lib/libamdocl64.so\n").unwrap();
     dpkg().args(["--purge", "clr-rs"]).succeeds();
-    assert!(!machine.path("root/usr").exists());
+    assert!(!machine.path("root/usr").exists() && !entry.exists());
+}
+
+#[test]
+fn installed_from_the_wheel() {
+    let machine = Elsewhere::new();
+    // The system's pip serves the environment, which saves the seconds that a copy of it would take.
+    Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(machine.path("venv")).succeeds();
+    let before = files_under(&machine.path("venv"));
+    let pip = |arguments: &[&str]| {
+        let mut pip = Command::new("python3");
+        pip.args(["-m", "pip", "--python"]).arg(machine.path("venv")).args(arguments);
+        pip
+    };
+    pip(&["install", "--no-index"]).arg(package(".whl")).succeeds();
+    machine.runs_programs_with("venv/bin/clr");
+
+    // Though a wheel has no links, the names with no version lead to the same libraries.
+    let script = "import ctypes, os
+paths = ['libamdhip64.so.7', 'libamdhip64.so', os.environ['TRITON_LIBHIP_PATH']]
+print(len({ctypes.CDLL(path)._handle for path in paths}))";
+    assert_eq!(machine.command("venv/bin/clr").args(["run", "python3", "-c", script]).succeeds(), "1\n");
+    let home = machine.path("venv/lib/clr-rs");
+    let mut linker = Command::new("cc");
+    linker.args(["-shared", "-o", "/dev/null", "-Wl,--require-defined=hipMalloc", "-lamdhip64", "-L"]);
+    linker.arg(home.join("lib")).succeeds();
+    for program in crate::builds::host_code_builds(&machine.path("venv"), &home.join("lib/pkgconfig")) {
+        machine.command("venv/bin/clr").args(["run", "--device", "cpu"]).arg(program).succeeds();
+    }
+    fs::remove_dir_all(machine.path("venv/build")).unwrap();
+
+    machine.command("venv/bin/clr").args(["uninstall", "--prefix", "venv"]).fails_with(&["not installed"]);
+    pip(&["uninstall", "--yes", "clr-rs"]).succeeds();
+    assert_eq!(files_under(&machine.path("venv")), before);
 }
 
 /// Otherwise `cargo install --git URL` would need a package's name. It passes over hidden directories.
@@ -104,7 +136,7 @@ fn installed_from_git() {
     let machine = Elsewhere::new();
     fs::create_dir_all(machine.path("cargo/bin")).unwrap();
     // By another process: a file that one of our threads has open for writing cannot be executed.
-    Command::new("cp").arg(package("cargo").join("bin/clr")).arg(machine.path("cargo/bin")).succeeds();
+    Command::new("cp").arg(from_xtask("CLR_TEST_FROM_GIT")).arg(machine.path("cargo/bin")).succeeds();
     machine.installs_from("cargo/bin/clr", "cargo");
 }
 

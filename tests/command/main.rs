@@ -1,6 +1,8 @@
 //! The `clr` command, as a user meets it.
 
+mod builds;
 mod check;
+mod env;
 mod exports;
 mod faults;
 mod hardware_needs;
@@ -9,7 +11,11 @@ mod inspect;
 mod install;
 mod kernel_driver;
 mod kpack;
+mod old_glibc;
 mod packets;
+mod prebuilt;
+mod registration;
+mod released;
 mod rocm7;
 mod run;
 mod spirv;
@@ -31,6 +37,29 @@ fn clr(arguments: &[&str]) -> Command {
     let mut command = clr_tests::clr().unwrap();
     command.args(arguments);
     command
+}
+
+/// `clr run` with these flags, on a shell script.
+fn shell(flags: &[&str], script: &str) -> Command {
+    let mut command = clr(&["run"]);
+    command.args(flags).args(["--", "sh", "-c", script]);
+    command
+}
+
+fn fixture(name: &str) -> PathBuf {
+    clr_tests::root().join("tests/command/fixtures").join(name)
+}
+
+/// A path that xtask gives the tests.
+fn from_xtask(variable: &str) -> PathBuf {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("`cargo xtask test --full` sets {variable}")).into()
+}
+
+/// The tarball, the .deb or the wheel that xtask has made for this run.
+fn package(ending: &str) -> PathBuf {
+    let mut files =
+        std::fs::read_dir(from_xtask("CLR_TEST_PACKAGES")).unwrap().map(|entry| entry.unwrap().path());
+    files.find(|path| path.to_string_lossy().ends_with(ending)).unwrap()
 }
 
 fn compile(source: &str, flags: &[&str]) -> PathBuf {
@@ -73,7 +102,7 @@ impl Expect for Command {
 #[test]
 fn help_has_examples_and_version_names_the_release() {
     assert_eq!(clr(&["--version"]).succeeds(), format!("clr {}\n", env!("CARGO_PKG_VERSION")));
-    for command in ["run", "check", "inspect", "trace", "install"] {
+    for command in ["run", "env", "check", "inspect", "trace", "install"] {
         assert!(clr(&["--help"]).succeeds().contains(&format!("\n  clr {command} ")));
         assert!(clr(&[command, "--help"]).succeeds().contains(&format!("\n  clr {command} ")));
     }

@@ -36,7 +36,8 @@ fn dispatches(runtime: &str, program: &Path) -> BTreeSet<String> {
 
 #[test]
 fn dispatches_and_hidden_arguments_equal_amds() {
-    let (mut compared, mut differences) = (0, String::new());
+    let mut compared = 0;
+    let mut differences = String::new();
     for entry in fs::read_dir(clr_tests::root().join("tests/acceptance")).unwrap() {
         let source = format!("tests/acceptance/{}", entry.unwrap().file_name().display());
         let text = fs::read_to_string(clr_tests::root().join(&source)).unwrap();
@@ -44,7 +45,8 @@ fn dispatches_and_hidden_arguments_equal_amds() {
             continue;
         }
         let program = compile(&source, &[]);
-        let (ours, amds) = (dispatches("clr", &program), dispatches("amd", &program));
+        let ours = dispatches("clr", &program);
+        let amds = dispatches("amd", &program);
         compared += ours.len();
         for (who, line) in (&ours - &amds)
             .iter()

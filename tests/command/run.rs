@@ -5,15 +5,9 @@ use std::process::Command;
 
 use clr_tests::Sandbox;
 
-use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, clr, compile, dist};
+use crate::{EXAMPLE, EXAMPLE_RESULT, Expect, clr, compile, dist, shell};
 
 const WHICH_HIP: &str = "tests/command/fixtures/which_hip.hip";
-
-fn shell(flags: &[&str], script: &str) -> Command {
-    let mut command = clr(&["run"]);
-    command.args(flags).args(["--", "sh", "-c", script]);
-    command
-}
 
 #[test]
 fn the_exit_status_and_signals_are_the_programs() {
@@ -170,21 +164,6 @@ fn amds_runtime_never_stands_for_another_opencl_driver() {
     } else {
         command.fails_with(&["AMD's OpenCL driver is not installed"]);
     }
-}
-
-#[test]
-fn a_cmake_project_runs_unchanged() {
-    let (root, build) = (clr_tests::root(), tempfile::tempdir().unwrap());
-    let mut configure = Command::new("cmake");
-    configure.arg("-S").arg(root.join("tests/command/fixtures")).arg("-B").arg(build.path());
-    configure.args(["-DCMAKE_CXX_COMPILER=clang++", "-DGPU_TARGETS=gfx1100", "-DCMAKE_BUILD_TYPE=Release"]);
-    configure.arg(format!("-DSOURCE={}", root.join(EXAMPLE).display())).succeeds();
-    Command::new("cmake").arg("--build").arg(build.path()).succeeds();
-
-    let observed =
-        Sandbox::new(&["--device", "cpu"], build.path().join("example"), 120).unwrap().run().unwrap();
-    assert!(observed.stdout.contains(EXAMPLE_RESULT), "{}", observed.stderr);
-    observed.expect_runtime(true).unwrap();
 }
 
 #[test]

@@ -3,13 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::{Expect, clr};
-
-fn shell(flags: &[&str], script: &str) -> Command {
-    let mut command = clr(&["run"]);
-    command.args(flags).args(["--", "sh", "-c", script]);
-    command
-}
+use crate::{Expect, shell};
 
 #[test]
 fn each_device_shows_the_gpus_that_were_asked_for() {
@@ -52,4 +46,16 @@ fn a_program_with_address_sanitizer_runs() {
         .current_dir(&directory)
         .env("ASAN_OPTIONS", "detect_leaks=0")
         .succeeds();
+}
+
+/// As a manylinux wheel does: before glibc 2.33, `stat` was compiled into a call of `__xstat`.
+#[test]
+fn a_program_that_was_built_on_an_old_glibc_sees_the_gpu() {
+    let directory = tempfile::tempdir().unwrap();
+    let source = r#"int __xstat(int, const char*, void*), __lxstat64(int, const char*, void*);
+                    long status[32];
+                    int main() { return __xstat(1, "/sys/class/kfd", status) || __lxstat64(1, "/sys/class/drm/card1", status); }"#;
+    fs::write(directory.path().join("main.c"), source).unwrap();
+    Command::new("cc").arg("main.c").current_dir(&directory).succeeds();
+    shell(&["--gpus", "2"], "./a.out").current_dir(&directory).succeeds();
 }

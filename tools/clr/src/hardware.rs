@@ -10,9 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use hsa_sys::*;
 use libloading::Library;
 use serde::Serialize;
-
-/// What the software GPU poses as.
-pub const SOFTWARE_TARGET: &str = "gfx1100";
+use softgpu_device::Chip;
 
 #[derive(Serialize)]
 pub struct Gpu {
@@ -83,19 +81,22 @@ fn list_agents(hsa: &Api) -> Result<Vec<Gpu>> {
         HSA_STATUS_SUCCESS => Ok(()),
         _ => Err(anyhow!("ROCr failed with status {status:#x}")),
     };
-    let (mut agents, mut gpus) = (Vec::<hsa_agent_t>::new(), Vec::new());
+    let mut agents = Vec::<hsa_agent_t>::new();
+    let mut gpus = Vec::new();
     // SAFETY: each output has the type that HSA defines for its attribute. A product name takes 64 bytes,
     // and an ISA's name far fewer than 256.
     unsafe {
         check((hsa.hsa_init)())?;
         check((hsa.hsa_iterate_agents)(Some(collect), ptr::from_mut(&mut agents).cast()))?;
         for agent in agents {
-            let (mut kind, mut isa) = (HSA_DEVICE_TYPE_CPU, hsa_isa_t { handle: 0 });
+            let mut kind = HSA_DEVICE_TYPE_CPU;
             check((hsa.hsa_agent_get_info)(agent, HSA_AGENT_INFO_DEVICE, (&raw mut kind).cast()))?;
             if kind != HSA_DEVICE_TYPE_GPU {
                 continue;
             }
-            let (mut name, mut isa_name) = ([0u8; 256], [0u8; 256]);
+            let mut name = [0u8; 256];
+            let mut isa = hsa_isa_t { handle: 0 };
+            let mut isa_name = [0u8; 256];
             check((hsa.hsa_agent_get_info)(
                 agent,
                 HSA_AMD_AGENT_INFO_PRODUCT_NAME,
@@ -123,11 +124,12 @@ pub fn nvidia_gpus() -> Result<Vec<Gpu>> {
         let device_at = cuda.get::<unsafe extern "C" fn(*mut c_int, c_int) -> c_int>(b"cuDeviceGet")?;
         let name_of =
             cuda.get::<unsafe extern "C" fn(*mut c_char, c_int, c_int) -> c_int>(b"cuDeviceGetName")?;
-        let (mut device, mut name) = (0, [0u8; 256]);
+        let mut device = 0;
+        let mut name = [0u8; 256];
         while device_at(&mut device, gpus.len() as c_int) == 0
             && name_of(name.as_mut_ptr().cast(), 255, device) == 0
         {
-            gpus.push(Gpu { name: text(&name)?, target: SOFTWARE_TARGET.into() });
+            gpus.push(Gpu { name: text(&name)?, target: Chip::DEFAULT.processor.into() });
         }
         if gpus.is_empty() {
             return Err(hidden_by("CUDA_VISIBLE_DEVICES").unwrap_or_else(|| {
@@ -143,7 +145,7 @@ pub fn cpu() -> Result<Vec<Gpu>> {
     let described = fs::read_to_string("/proc/cpuinfo")?;
     let model = described.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(": ")?.1));
     let name = format!("{}, {} threads", model.unwrap_or("CPU"), std::thread::available_parallelism()?);
-    Ok(vec![Gpu { name, target: SOFTWARE_TARGET.into() }])
+    Ok(vec![Gpu { name, target: Chip::DEFAULT.processor.into() }])
 }
 
 fn text(bytes: &[u8]) -> Result<String> {

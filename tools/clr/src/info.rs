@@ -53,7 +53,7 @@ struct Found {
 impl Info {
     pub fn perform(self, out: &mut impl Write) -> Result<()> {
         let report = Report::gather();
-        if self.json { crate::write_json(out, &report) } else { report.write(out) }
+        if self.json { crate::json::write(out, &report) } else { report.write(out) }
     }
 }
 
@@ -75,7 +75,7 @@ impl Report {
                 locate(&[hsa_sys::LIBRARY], "hsa_init").context("install libhsa-runtime64-1"),
             ),
             ("comgr", "hipRTC and OpenCL C", comgr.context("install libamd-comgr3 or libamd-comgr2")),
-            ("LLVM", "fast kernels on the CPU", softgpu_cpu::llvm_path().map_err(anyhow::Error::msg)),
+            ("LLVM", "faster small kernels on the CPU", softgpu_cpu::llvm_path().map_err(anyhow::Error::msg)),
         ]
         .map(|(library, needed_for, path)| Found {
             library,

@@ -1,7 +1,8 @@
 //! `clr install` and `clr uninstall`.
 //!
 //! Everything goes into `PREFIX/lib/clr-rs`, where the loader does not look, so AMD's libraries are neither
-//! replaced nor shadowed. Outside that directory there are only links into it.
+//! replaced nor shadowed. Outside that directory there are only links into it, and on request an entry
+//! for OpenCL's loader.
 
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
@@ -11,9 +12,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use clap_complete::Shell;
 
-use crate::layout::Layout;
-
-const HOME: &str = "lib/clr-rs";
+use crate::layout::{HOME, Layout};
+use crate::{completions, registration};
 
 /// Each shell's completion script: its link under the prefix, and its file under `HOME`.
 const COMPLETIONS: [(Shell, &str, &str); 3] = [
@@ -22,55 +22,115 @@ const COMPLETIONS: [(Shell, &str, &str); 3] = [
     (Shell::Zsh, "share/zsh/site-functions/_clr", "share/clr.zsh"),
 ];
 
+const PKG_CONFIG_FILES: [&str; 3] = ["clr-rs-hip5.pc", "clr-rs-hip6.pc", "clr-rs-hip7.pc"];
+
 #[derive(clap::Args)]
-pub struct Prefix {
+#[group(required = true)]
+pub struct Places {
     /// Such as ~/.local or /usr/local
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    prefix: PathBuf,
+    prefix: Option<PathBuf>,
+    /// The driver's entry in /etc/OpenCL/vendors, through which every OpenCL program finds it. Needs root
+    #[arg(long)]
+    opencl: bool,
 }
 
-impl Prefix {
-    pub fn install(&self, out: &mut impl Write) -> Result<()> {
-        let prefix = path::absolute(&self.prefix)?;
-        let source = Layout::find()?;
-        let home = prefix.join(HOME);
-        let foreign =
-            |path: &Path| format!("{} exists and is not clr-rs's; nothing was changed", path.display());
-        ensure!(!exists(&home) || Layout::at(&home).is_some(), foreign(&home));
-        for (link, target) in links(&prefix) {
-            ensure!(
-                !exists(&link) || fs::read_link(&link).is_ok_and(|found| found == target),
-                foreign(&link)
-            );
+impl Places {
+    /// `clr` is the command line that the completion scripts describe.
+    pub fn install(&self, clr: &clap::Command, out: &mut impl Write) -> Result<()> {
+        let mut layout = Layout::find()?;
+        if let Some(prefix) = &self.prefix {
+            let prefix = path::absolute(prefix)?;
+            check_that_nothing_is_in_the_way(&prefix)?;
+            copy_and_link(&layout, &prefix, clr)
+                .with_context(|| format!("cannot install into {}", prefix.display()))?;
+            layout.root = prefix.join(HOME);
+            let program = prefix.join("bin/clr");
+            writeln!(
+                out,
+                "Installed {}, with its libraries in {}.",
+                program.display(),
+                layout.root.display()
+            )?;
         }
-        copy_and_link(&source, &prefix)
-            .with_context(|| format!("cannot install into {}", prefix.display()))?;
-        writeln!(
-            out,
-            "Installed {}, with its libraries in {}.",
-            prefix.join("bin/clr").display(),
-            home.display()
-        )?;
-        Ok(writeln!(out, "`clr uninstall` with the same --prefix removes both.")?)
+        if self.opencl {
+            ensure!(
+                layout.root.join("bin").exists() || !Layout::is_embedded(),
+                "this clr keeps its libraries in your cache, where other users cannot read them: add --prefix"
+            );
+            registration::register(&layout.opencl_driver())?;
+            writeln!(out, "Registered the OpenCL driver in {}.", registration::entry().display())?;
+        }
+        Ok(writeln!(out, "`clr uninstall` with the same flags undoes this.")?)
     }
 
     pub fn uninstall(&self, out: &mut impl Write) -> Result<()> {
-        let prefix = path::absolute(&self.prefix)?;
-        ensure!(Layout::at(&prefix.join(HOME)).is_some(), "clr-rs is not installed in {}", prefix.display());
-        remove(&prefix).with_context(|| format!("cannot uninstall from {}", prefix.display()))?;
-        Ok(writeln!(out, "Removed clr-rs from {}.", prefix.display())?)
+        let prefix = self.prefix.as_deref().map(path::absolute).transpose()?;
+        let registered = registration::registered();
+        let mut unregisters = self.opencl;
+        match &prefix {
+            Some(prefix) => {
+                ensure!(is_installed(prefix), "clr-rs is not installed in {}", prefix.display());
+                let home = prefix.join(HOME).canonicalize()?;
+                unregisters |= registered.as_ref().is_some_and(|driver| driver.starts_with(home));
+            }
+            None => ensure!(registered.is_some(), "the OpenCL driver is not registered"),
+        }
+        if unregisters && registered.is_some() {
+            registration::unregister()?;
+            writeln!(out, "Removed {}.", registration::entry().display())?;
+        }
+        if let Some(prefix) = prefix {
+            remove(&prefix).with_context(|| format!("cannot uninstall from {}", prefix.display()))?;
+            writeln!(out, "Removed clr-rs from {}.", prefix.display())?;
+        }
+        Ok(())
     }
 }
 
-/// Each link and its target, which is relative so that the prefix can be moved or packaged.
-fn links(prefix: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-    let pairs = COMPLETIONS.map(|(_, link, file)| (link, file)).into_iter().chain([("bin/clr", "bin/clr")]);
-    pairs.map(|(link, file)| {
-        (prefix.join(link), Path::new(&"../".repeat(link.matches('/').count())).join(HOME).join(file))
-    })
+/// A tree without the program is pip's.
+fn is_installed(prefix: &Path) -> bool {
+    let home = prefix.join(HOME);
+    Layout::at(&home).is_some() && home.join("bin/clr").exists()
 }
 
-fn copy_and_link(source: &Layout, prefix: &Path) -> io::Result<()> {
+fn check_that_nothing_is_in_the_way(prefix: &Path) -> Result<()> {
+    let foreign = |path: &Path| format!("{} exists and is not clr-rs's; nothing was changed", path.display());
+    let home = prefix.join(HOME);
+    ensure!(!exists(&home) || is_installed(prefix), foreign(&home));
+    for link in links(prefix) {
+        ensure!(!exists(&link.path) || link.is_made(), foreign(&link.path));
+    }
+    Ok(())
+}
+
+struct Link {
+    path: PathBuf,
+    /// Relative, so that the prefix can be moved or packaged.
+    target: PathBuf,
+}
+
+impl Link {
+    /// From `path` under the prefix, to `file` under `HOME`.
+    fn new(prefix: &Path, path: &str, file: &str) -> Self {
+        let up = "../".repeat(path.matches('/').count());
+        Self { path: prefix.join(path), target: Path::new(&up).join(HOME).join(file) }
+    }
+
+    fn is_made(&self) -> bool {
+        fs::read_link(&self.path).is_ok_and(|found| found == self.target)
+    }
+}
+
+/// CMake needs none, since it looks in `PREFIX/lib/NAME/cmake`.
+fn links(prefix: &Path) -> Vec<Link> {
+    let mut links = vec![Link::new(prefix, "bin/clr", "bin/clr")];
+    links.extend(COMPLETIONS.map(|(_, link, file)| Link::new(prefix, link, file)));
+    links.extend(PKG_CONFIG_FILES.map(|name| Link::new(prefix, &format!("share/pkgconfig/{name}"), name)));
+    links
+}
+
+fn copy_and_link(source: &Layout, prefix: &Path, clr: &clap::Command) -> io::Result<()> {
     // The tree is made aside and swapped in, so a failure leaves an earlier installation working, and the
     // source may be that very installation.
     fs::create_dir_all(prefix.join("lib"))?;
@@ -80,29 +140,36 @@ fn copy_and_link(source: &Layout, prefix: &Path) -> io::Result<()> {
         fs::create_dir_all(new.join(directory))?;
     }
     fs::copy(env::current_exe()?, new.join("bin/clr"))?;
-    for directory in ["lib", "etc"].into_iter().filter(|directory| source.root.join(directory).exists()) {
+    for directory in ["cmake", "etc", "include", "lib"] {
         copy_tree(&source.root.join(directory), &new.join(directory))?;
     }
+    // A link's directory and `HOME` are both two levels under the prefix, so the path is right whether or not
+    // pkg-config follows the link. Its releases differ in that.
+    for name in PKG_CONFIG_FILES {
+        let text = fs::read_to_string(source.pkg_config().join(name))?;
+        fs::write(
+            new.join(name),
+            text.replace("${pcfiledir}/../..", &format!("${{pcfiledir}}/../../{HOME}")),
+        )?;
+    }
     for (shell, _, file) in COMPLETIONS {
-        fs::write(new.join(file), crate::completions(shell))?;
+        fs::write(new.join(file), completions::script(shell, clr))?;
     }
     let home = prefix.join(HOME);
     if exists(&home) {
         fs::rename(&home, aside.path().join("old"))?;
     }
     fs::rename(new, home)?;
-    for (link, target) in links(prefix).filter(|(link, _)| !exists(link)) {
-        fs::create_dir_all(link.with_file_name(""))?;
-        symlink(target, link)?;
+    for link in links(prefix).iter().filter(|link| !link.is_made()) {
+        fs::create_dir_all(link.path.with_file_name(""))?;
+        symlink(&link.target, &link.path)?;
     }
     Ok(())
 }
 
 fn remove(prefix: &Path) -> io::Result<()> {
-    for (link, _) in
-        links(prefix).filter(|(link, target)| fs::read_link(link).is_ok_and(|found| found == *target))
-    {
-        fs::remove_file(link)?;
+    for link in links(prefix).into_iter().filter(Link::is_made) {
+        fs::remove_file(link.path)?;
     }
     fs::remove_dir_all(prefix.join(HOME))
 }
@@ -111,7 +178,8 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
-        let (kind, copy) = (entry.file_type()?, to.join(entry.file_name()));
+        let kind = entry.file_type()?;
+        let copy = to.join(entry.file_name());
         if kind.is_symlink() {
             symlink(fs::read_link(entry.path())?, copy)?;
         } else if kind.is_dir() {

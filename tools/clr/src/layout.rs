@@ -5,11 +5,17 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use platform_pal::private;
 
 /// The tree without `bin`, in a `clr` that `cargo install` built. Otherwise it is empty.
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libraries.tar"));
+
+/// Where an installation's tree is, under its prefix.
+pub const HOME: &str = "lib/clr-rs";
+
+/// The name of clr-rs's file among those that OpenCL's loader reads.
+pub const OPENCL_ENTRY: &str = "clr-rs.icd";
 
 /// The tree that `cargo xtask dist` builds, wherever it has been moved to.
 pub struct Layout {
@@ -27,14 +33,23 @@ impl Layout {
         if let Some(layout) = Self::at(root) {
             return Ok(layout);
         }
-        ensure!(
-            !EMBEDDED.is_empty(),
-            "clr-rs's libraries are not in {}; use the clr that `cargo xtask dist` builds",
-            root.join("lib").display()
-        );
+        if !Self::is_embedded() {
+            // pip puts the program itself where `clr install` puts a link to it.
+            return Self::at(&root.join(HOME)).with_context(|| {
+                format!(
+                    "clr-rs's libraries are not in {}; use the clr that `cargo xtask dist` builds",
+                    root.join("lib").display()
+                )
+            });
+        }
         let name = concat!("libraries-", env!("LIBRARIES_HASH"));
         let root = cached(name, |root| tar::Archive::new(EMBEDDED).unpack(root))?;
         Self::at(&root).with_context(|| format!("{} is incomplete: delete it", root.display()))
+    }
+
+    /// Whether this program carries the libraries, and unpacks them for its user alone.
+    pub fn is_embedded() -> bool {
+        !EMBEDDED.is_empty()
     }
 
     /// The directory of the HIP, hipRTC and OpenCL libraries.
@@ -59,6 +74,14 @@ impl Layout {
 
     pub fn auditor(&self) -> PathBuf {
         self.root.join("lib/libclr-audit.so")
+    }
+
+    pub fn pkg_config(&self) -> PathBuf {
+        self.root.join("lib/pkgconfig")
+    }
+
+    pub fn opencl_driver(&self) -> PathBuf {
+        self.runtime().join("libamdocl64.so")
     }
 
     pub fn opencl_vendors(&self) -> PathBuf {

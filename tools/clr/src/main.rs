@@ -3,13 +3,19 @@
 mod amd_opencl;
 mod check;
 mod child;
+mod completions;
 mod draft;
+mod environment;
 mod hardware;
 mod info;
 mod inspect;
 mod install;
+mod json;
 mod layout;
+mod platform;
+mod registration;
 mod run;
+mod shell;
 mod sysfs;
 mod target;
 mod trace;
@@ -30,6 +36,7 @@ use clap_complete::Shell;
 Examples:
   clr info                           See what this machine can run on
   clr run -- ./app                   Run on an AMD GPU, else an NVIDIA GPU, else the CPU
+  clr env                            Print the variables that do the same for a whole shell
   clr check -- ./app                 Find its memory errors and races
   clr inspect ./app                  List its targets and kernels
   clr trace -- ./app                 See where its time goes
@@ -43,6 +50,14 @@ Examples:
   clr run --device cpu --gpus 2 --strict -- ctest     GPU tests on a machine with no GPU
   clr run --device cpu --runtime amd -- ./app         Is it the runtime? Try AMD's on the same device")]
     Run(run::Run),
+    /// Print the variables that put a shell's programs on clr-rs, with no `clr run` before them
+    #[command(after_help = "\
+Examples:
+  eval \"$(clr env)\"
+  eval \"$(clr env --undo)\"
+  clr env --format fish | source
+  clr env --format module --device amd > modulefiles/clr-rs")]
+    Env(shell::Env),
     /// Show the devices and libraries found, and what to do about those that are not
     Info(info::Info),
     /// List the targets and kernels in a program, library or code object
@@ -66,10 +81,13 @@ Examples:
   clr check --ignore leaks --junit check.xml -- ctest")]
     Check(check::Check),
     /// Install clr and its libraries, beside AMD's and never over them
-    #[command(after_help = "Example:\n  clr install --prefix ~/.local")]
-    Install(install::Prefix),
+    #[command(after_help = "\
+Examples:
+  clr install --prefix ~/.local
+  sudo clr install --prefix /usr/local --opencl")]
+    Install(install::Places),
     /// Undo `clr install`
-    Uninstall(install::Prefix),
+    Uninstall(install::Places),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(clr completions bash)")]
     Completions { shell: Shell },
@@ -88,29 +106,23 @@ fn main() -> ExitCode {
 }
 
 fn perform(command: Clr) -> Result<ExitCode> {
+    // `clr sysfs` works for a program, and must see the software GPU that the program sees.
+    if !matches!(command, Clr::Sysfs) {
+        shell::restart_without_changes(matches!(command, Clr::Env(_)))?;
+    }
     let out = &mut BufWriter::new(io::stdout());
     match command {
         Clr::Run(run) => return run.perform(),
         Clr::Trace(trace) => return trace.perform(),
         Clr::Check(check) => return check.perform(),
+        Clr::Env(env) => env.perform(out)?,
         Clr::Info(info) => info.perform(out)?,
         Clr::Inspect(inspect) => inspect.perform(out)?,
-        Clr::Install(prefix) => prefix.install(out)?,
-        Clr::Uninstall(prefix) => prefix.uninstall(out)?,
+        Clr::Install(places) => places.install(&Clr::command(), out)?,
+        Clr::Uninstall(places) => places.uninstall(out)?,
         Clr::Sysfs => sysfs::perform(out)?,
-        Clr::Completions { shell } => out.write_all(&completions(shell))?,
+        Clr::Completions { shell } => out.write_all(&completions::script(shell, &Clr::command()))?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn completions(shell: Shell) -> Vec<u8> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Clr::command(), "clr", &mut script);
-    script
-}
-
-fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
-    Ok(writeln!(out)?)
 }

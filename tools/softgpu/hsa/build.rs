@@ -44,5 +44,5 @@ fn main() -> io::Result<()> {
         export(name, "system::unsupported");
     }
     println!("cargo::rerun-if-changed=src\ncargo::rerun-if-changed=unsupported.txt");
-    versioned_exports::link("libhsa-runtime64.so.1", &exports)
+    versioned_exports::link(Some("libhsa-runtime64.so.1"), &exports)
 }

@@ -34,7 +34,7 @@ impl Export {
 }
 
 /// Writes the stubs and the version script, and prints the link flags. Call it from a build script.
-pub fn link(soname: &str, exports: &[Export]) -> io::Result<()> {
+pub fn link(soname: Option<&str>, exports: &[Export]) -> io::Result<()> {
     let out = PathBuf::from(variable("OUT_DIR")?);
     fs::write(out.join("exports.rs"), stubs(exports))?;
     // One script cannot hold both named versions and unversioned symbols.
@@ -56,11 +56,12 @@ pub fn link(soname: &str, exports: &[Export]) -> io::Result<()> {
         format!("-B{}/../bin/gcc-ld", library_directory.trim_end()),
         "-fuse-ld=lld".into(),
         // Without nodelete, `dlclose` would unmap the code under the library's threads.
-        format!("-Wl,-soname,{soname},-z,nodelete"),
+        "-Wl,-z,nodelete".into(),
     ];
     // `cargo fuzz` leaves its coverage hooks for the final program to define.
     let all_defined = env::var_os("CARGO_CFG_FUZZING").is_none().then(|| "-Wl,-z,defs".into());
-    for flag in flags.into_iter().chain(all_defined) {
+    let soname = soname.map(|name| format!("-Wl,-soname,{name}"));
+    for flag in flags.into_iter().chain(soname).chain(all_defined) {
         println!("cargo::rustc-link-arg-cdylib={flag}");
     }
     Ok(())

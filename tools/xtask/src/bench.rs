@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::process::{Run, step};
-use crate::rocm::{Rocm, Toolchain};
+use crate::rocm::Rocm;
+use crate::toolchain::Toolchain;
 use crate::{dist, test, workspace};
 
 /// Builds the product and the benchmark driver, and prepares to run the driver.

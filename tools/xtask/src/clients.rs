@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::process::Run;
-use crate::rocm::{Rocm, Toolchain};
+use crate::rocm::Rocm;
+use crate::toolchain::Toolchain;
 use crate::{dist, workspace};
 
 pub fn run(arguments: &[OsString]) -> Result<()> {

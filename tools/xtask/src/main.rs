@@ -4,11 +4,13 @@ mod bench;
 mod clients;
 mod dist;
 mod package;
+mod portable;
 mod process;
 mod rocm;
 mod run;
 mod sysroot;
 mod test;
+mod toolchain;
 mod workspace;
 
 use std::ffi::OsString;
@@ -17,8 +19,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::package::Packages;
 use crate::process::Run;
 use crate::rocm::Rocm;
+use crate::toolchain::Toolchain;
 
 /// Sets up, builds, tests and benchmarks clr-rs.
 #[derive(Parser)]
@@ -49,7 +53,7 @@ enum Task {
     },
     /// Build target/bundle, which runs the black-box programs and benchmarks without Rust or ROCm.
     Bundle,
-    /// Build a tarball and a .deb into target/package.
+    /// Build a tarball, a .deb and a wheel, which load on glibc 2.28, into target/package.
     Package,
     /// Run a command where hipcc and ROCm's libraries are.
     Rocm {
@@ -76,8 +80,10 @@ fn perform(task: Task) -> Result<()> {
         Task::Bench { arguments } => bench::measure(&arguments),
         Task::Bundle => bench::bundle().map(|bundle| println!("{}", bundle.display())),
         Task::Package => {
-            let [tarball, deb] = package::build(&dist::build()?)?;
-            println!("{}\n{}", tarball.display(), deb.display());
+            let rocm = Rocm::with_tools(Toolchain::Any, package::TOOLS)?;
+            for file in Packages::for_release()?.pack(&rocm)? {
+                println!("{}", file.display());
+            }
             Ok(())
         }
         Task::Clients { arguments } => clients::run(&arguments),

@@ -5,38 +5,12 @@ use std::ffi::OsStr;
 use std::path::{self, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::process::{Run, step};
 use crate::sysroot::{self, Sysroot};
+use crate::toolchain::Toolchain;
 use crate::workspace;
-
-/// Set to `7`, it chooses [`Toolchain::Rocm7`]. Tests inherit it.
-pub const TOOLCHAIN_VARIABLE: &str = "CLR_ROCM";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Toolchain {
-    /// The installed ROCm, or else the one in Debian's testing suite.
-    Any,
-    Rocm7,
-}
-
-impl Toolchain {
-    pub fn from_environment() -> Result<Self> {
-        match env::var_os(TOOLCHAIN_VARIABLE) {
-            None => Ok(Self::Any),
-            Some(value) if value == "7" => Ok(Self::Rocm7),
-            Some(value) => bail!("{TOOLCHAIN_VARIABLE} must be 7 or unset, not {value:?}"),
-        }
-    }
-
-    fn oldest_version(self) -> (u32, u32) {
-        match self {
-            Self::Any => (6, 2),
-            Self::Rocm7 => (7, 2),
-        }
-    }
-}
 
 pub enum Rocm {
     /// The directories of hipcc and of its clang.

@@ -10,7 +10,7 @@ use crate::process::{Run as _, step};
 use crate::rocm::Rocm;
 use crate::{dist, workspace};
 
-/// What the software GPU poses as.
+/// What the software GPU poses as by default.
 const SOFTWARE_TARGET: &str = "gfx1100";
 
 #[derive(clap::Args)]
@@ -58,7 +58,8 @@ impl Run {
 
         step(format!("Running {}", program.display()));
         let mut halves = self.flags.splitn(2, |word| word == "--");
-        let (flags, arguments) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+        let flags = halves.next().unwrap_or_default();
+        let arguments = halves.next().unwrap_or_default();
         let mut clr = rocm.command(dist.join("bin/clr"))?;
         clr.arg("run")
             .args(flags)

@@ -12,7 +12,7 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 
 use crate::process::{Run, step};
-use crate::rocm::Toolchain;
+use crate::toolchain::Toolchain;
 use crate::workspace;
 
 /// Debian's testing suite, with whichever ROCm it has.
@@ -56,18 +56,23 @@ pub const GRAPHICS_PACKAGES: &[(&str, &str)] = &[
     ("xvfb", "Xvfb"),
 ];
 
-/// What the tests need besides, each with a program that it provides. A pinned version is PyPI's.
+/// What the tests need besides, each with a file or a program that it provides. A pinned version is PyPI's.
 pub const TEST_PACKAGES: &[(&str, &str)] = &[
     ("bubblewrap", "bwrap"),
     ("cmake", "cmake"),
+    ("environment-modules", "/usr/share/modules/init/sh"),
+    ("fish", "fish"),
     ("hipcc", "llvm-mc"),
     ("hipcc", "llvm-spirv"),
     ("make", "make"),
     ("nvidia-cuda-nvcc-cu12==12.9.86", "ptxas"),
+    ("pkgconf", "pkg-config"),
+    ("python3-venv", "python3"),
     ("ruff==0.17.8", "ruff"),
+    ("tcsh", "tcsh"),
 ];
 
-const PYPI_DIRECTORY: &str = "/opt/pypi";
+pub const PYPI_DIRECTORY: &str = "/opt/pypi";
 
 /// A link to the directory of the LLVM that hipcc uses.
 const LLVM_LINK: &str = "opt/llvm-bin";

@@ -7,15 +7,19 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::package::Packages;
 use crate::process::{Run, step};
-use crate::rocm::{Rocm, TOOLCHAIN_VARIABLE, Toolchain};
+use crate::rocm::Rocm;
 use crate::sysroot::{GRAPHICS_PACKAGES, TEST_PACKAGES};
-use crate::{dist, package, workspace};
+use crate::toolchain::{TOOLCHAIN_VARIABLE, Toolchain};
+use crate::{dist, package, portable, workspace};
 
 /// The package of the black-box tests. Those that depend on it need the built libraries too.
-pub const BLACK_BOX: &str = "clr-tests";
+const BLACK_BOX: &str = "clr-tests";
 
 const EVERY_TEST: [&str; 2] = ["--workspace", "--no-fail-fast"];
+/// The tests that need another build of everything.
+const FULL_ONLY: [&str; 2] = ["installed_from_git", "old_glibc::"];
 /// The black-box programs that ROCm 7 builds without `--full`.
 const ROCM_7_SAMPLE: &str = "acceptance/graph_";
 
@@ -24,7 +28,7 @@ pub struct Test {
     /// Run only this package's tests, without formatting and lints
     #[arg(short, long)]
     package: Option<String>,
-    /// Add the slow tests: every configuration of the CPU, and `cargo install --git`
+    /// Add the slow tests: every configuration of the CPU, the packages as released, and `cargo install --git`
     #[arg(long)]
     full: bool,
     /// For `cargo test`, such as a filter
@@ -34,45 +38,46 @@ pub struct Test {
 
 impl Test {
     pub fn perform(self) -> Result<()> {
-        let rocm =
-            Rocm::with_tools(Toolchain::from_environment()?, &[TEST_PACKAGES, GRAPHICS_PACKAGES].concat())?;
-        let cargo = cargo_test(&rocm)?;
+        let tools = [TEST_PACKAGES, GRAPHICS_PACKAGES, package::TOOLS].concat();
+        let rocm = Rocm::with_tools(Toolchain::from_environment()?, &tools)?;
         let Some(package) = &self.package else {
             lint(&rocm)?;
-            return self.everything(cargo);
+            return self.everything(&rocm);
         };
         let tree = ["tree", "--depth=1", "--prefix=none", "--package", package];
         if workspace::cargo(&tree).read()?.lines().any(|line| line.starts_with(BLACK_BOX)) {
             dist::build()?;
         }
-        self.run_tests(cargo, &["--package", package])
+        self.run_tests(&rocm, &["--package", package])
     }
 
-    fn run_tests(&self, mut cargo: Command, selection: &[&str]) -> Result<()> {
-        let black_box = self.package.as_ref().is_none_or(|package| package == BLACK_BOX);
+    fn run_tests(&self, rocm: &Rocm, selection: &[&str]) -> Result<()> {
+        let mut cargo = cargo_test(rocm)?;
         cargo.args(selection).args(&self.arguments);
-        if black_box {
-            package::build(&dist::directory()?)?;
+        if self.package.as_ref().is_none_or(|package| package == BLACK_BOX) {
+            let packages = if self.full { Packages::for_release()? } else { Packages::for_this_machine()? };
+            packages.pack(rocm)?;
+            cargo.env("CLR_TEST_PACKAGES", packages.directory);
             if self.full {
-                package::install_from_git()?;
                 cargo.env("CLR_TEST_ON", "full");
+                cargo.env("CLR_TEST_OLD_SYSTEM", portable::old_system()?);
+                cargo.env("CLR_TEST_FROM_GIT", package::install_from_git()?);
             } else {
-                // It needs a second build of everything.
                 let separator = (!self.arguments.contains(&"--".into())).then_some("--");
-                cargo.args(separator).args(["--skip", "installed_from_git"]);
+                cargo.args(separator).args(FULL_ONLY.iter().flat_map(|name| ["--skip", name]));
             }
         }
         step("Tests");
         cargo.run()
     }
 
-    fn everything(&self, cargo: Command) -> Result<()> {
+    fn everything(&self, rocm: &Rocm) -> Result<()> {
         // One build for the libraries and the tests: apart, their dependencies' features would differ, and
         // most crates would be compiled twice.
         step("Building clr-rs and its tests");
         workspace::cargo(&["build", "--release", "--workspace", "--lib", "--bins", "--tests"]).run()?;
         dist::assemble()?;
-        self.run_tests(cargo, &EVERY_TEST)?;
+        self.run_tests(rocm, &EVERY_TEST)?;
         if self.arguments.is_empty() { self.on_rocm_7() } else { Ok(()) }
     }
 

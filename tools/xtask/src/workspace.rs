@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 
 use crate::process::Run;
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 pub fn root() -> PathBuf {
     // Cargo sets this at run time too, which keeps a checkout working after it has been moved.
     let manifest = env::var_os("CARGO_MANIFEST_DIR").map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from);
@@ -23,6 +25,18 @@ pub fn target() -> Result<PathBuf> {
 
 pub fn cache() -> Result<PathBuf> {
     Ok(dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?.join("clr-rs"))
+}
+
+/// One of xtask's own files.
+pub fn file(name: &str) -> PathBuf {
+    root().join("tools/xtask/files").join(name)
+}
+
+/// The text of one, with the release in place of `@VERSION@`.
+pub fn template(name: &str) -> Result<String> {
+    let text =
+        fs::read_to_string(file(name)).with_context(|| format!("cannot read {}", file(name).display()))?;
+    Ok(text.replace("@VERSION@", VERSION))
 }
 
 pub fn cargo(arguments: &[&str]) -> Command {

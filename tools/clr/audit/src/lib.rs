@@ -35,12 +35,16 @@ pub extern "C" fn la_version(_newest: c_uint) -> c_uint {
     REPLACEMENTS.get_or_init(|| {
         let path = env::var_os("CLR_LIBRARY_PATH").unwrap_or_default();
         let files = env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
-        files
-            .filter_map(|file| {
-                Some((file.file_name(), CString::new(file.path().into_os_string().into_vec()).ok()?))
-            })
-            .filter(|(name, _)| LIBRARIES.iter().any(|stem| name.as_bytes().starts_with(stem.as_bytes())))
-            .collect()
+        let mut replacements = BTreeMap::new();
+        for file in files {
+            let name = file.file_name();
+            if LIBRARIES.iter().any(|stem| name.as_bytes().starts_with(stem.as_bytes()))
+                && let Ok(path) = CString::new(file.path().into_os_string().into_vec())
+            {
+                replacements.insert(name, path);
+            }
+        }
+        replacements
     });
     1
 }
@@ -70,6 +74,13 @@ pub unsafe extern "C" fn la_objsearch(
 /// `libamdhip64.so.6.4.60403` is served by our `libamdhip64.so.6`, but `.so.8` never by `.so`.
 fn replacement(requested: &Path) -> Option<&'static CStr> {
     let name = requested.file_name()?.to_str()?;
+    let replacements = REPLACEMENTS.get()?;
+    // A name with no version is served by the newest. The file of that name will not do: a wheel holds no
+    // symbolic links, so there it is a script that only the linker can read.
+    if name.ends_with(".so") {
+        let newest = replacements.iter().rfind(|(ours, _)| ours.as_bytes().starts_with(name.as_bytes()));
+        return newest.map(|(_, path)| path.as_c_str());
+    }
     let soname = name.match_indices('.').nth(2).map_or(name, |(end, _)| &name[..end]);
-    REPLACEMENTS.get()?.get(OsStr::new(soname)).map(CString::as_c_str)
+    replacements.get(OsStr::new(soname)).map(CString::as_c_str)
 }

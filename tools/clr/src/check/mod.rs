@@ -23,7 +23,7 @@ use softgpu_device::check::{Kind, RECORDS_FILE, SPARE_HOST_VARIABLE, SPOOL_VARIA
 
 use crate::child::{exit_code, report_failure_to_start, shell_status, wait};
 use crate::draft::Draft;
-use crate::run::{Device, Executor, Platform, Runtime};
+use crate::platform::{Device, Executor, Platform, Runtime};
 
 /// Streams that shared a hardware queue would be ordered by accident. The software GPU has 128.
 const QUEUES: &str = "40";
@@ -32,7 +32,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 #[derive(Args)]
 pub struct Check {
     /// Kinds of finding to leave out
-    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = PossibleValuesParser::new(KINDS.map(|row| row.1)))]
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = PossibleValuesParser::new(KINDS.map(|row| row.name)))]
     ignore: Vec<String>,
     /// Also write the results to this file, as JSON
     #[arg(long, value_name = "FILE")]
@@ -83,8 +83,8 @@ impl Check {
             .env(SPOOL_VARIABLE, &directory)
             .env(WATCHER_VARIABLE, hsa_sys::LIBRARY)
             .env("GPU_MAX_HW_QUEUES", QUEUES);
-        let ignored = KINDS.iter().filter(|row| self.ignore.iter().any(|name| name == row.1));
-        let ignored: Vec<_> = ignored.map(|row| row.0).collect();
+        let ignored = KINDS.iter().filter(|row| self.ignore.iter().any(|name| name == row.name));
+        let ignored: Vec<_> = ignored.map(|row| row.kind).collect();
         if ignored.contains(&Kind::HostRace) {
             program.env(SPARE_HOST_VARIABLE, "1");
         }
@@ -119,7 +119,8 @@ impl Check {
 /// `unread` keeps the start of a record that is still being written.
 fn read_new(records: &mut File, unread: &mut Vec<u8>, report: &mut Report) -> io::Result<()> {
     records.read_to_end(unread)?;
-    let (mut rest, mut left) = (&unread[..], unread.len());
+    let mut rest = &unread[..];
+    let mut left = rest.len();
     while let Ok((process, record)) = rmp_serde::from_read(&mut rest) {
         left = rest.len();
         report.add(process, record)?;

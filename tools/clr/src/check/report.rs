@@ -13,19 +13,25 @@ use super::source::Sources;
 /// Further findings are only counted, and written to the files.
 const MOST_PRINTED: usize = 100;
 
-/// Each kind with its name for `--ignore`, and its title.
-pub const KINDS: [(Kind, &str, &str); 11] = [
-    (Kind::OutOfBounds, "bounds", "out of bounds"),
-    (Kind::UseAfterFree, "freed", "use after free"),
-    (Kind::Uninitialised, "uninitialised", "uninitialised memory"),
-    (Kind::LdsRace, "lds-races", "LDS race"),
-    (Kind::GlobalRace, "global-races", "race in global memory"),
-    (Kind::StreamRace, "stream-races", "race between streams"),
-    (Kind::HostRace, "host-races", "race with the host"),
-    (Kind::DivergentBarrier, "barriers", "divergent barrier"),
-    (Kind::MissingWait, "waits", "missing wait"),
-    (Kind::WideShuffle, "shuffles", "shuffle wider than the wave"),
-    (Kind::Leak, "leaks", "leak"),
+pub struct NamedKind {
+    pub kind: Kind,
+    /// For `--ignore`.
+    pub name: &'static str,
+    title: &'static str,
+}
+
+pub const KINDS: [NamedKind; 11] = [
+    NamedKind { kind: Kind::OutOfBounds, name: "bounds", title: "out of bounds" },
+    NamedKind { kind: Kind::UseAfterFree, name: "freed", title: "use after free" },
+    NamedKind { kind: Kind::Uninitialised, name: "uninitialised", title: "uninitialised memory" },
+    NamedKind { kind: Kind::LdsRace, name: "lds-races", title: "LDS race" },
+    NamedKind { kind: Kind::GlobalRace, name: "global-races", title: "race in global memory" },
+    NamedKind { kind: Kind::StreamRace, name: "stream-races", title: "race between streams" },
+    NamedKind { kind: Kind::HostRace, name: "host-races", title: "race with the host" },
+    NamedKind { kind: Kind::DivergentBarrier, name: "barriers", title: "divergent barrier" },
+    NamedKind { kind: Kind::MissingWait, name: "waits", title: "missing wait" },
+    NamedKind { kind: Kind::WideShuffle, name: "shuffles", title: "shuffle wider than the wave" },
+    NamedKind { kind: Kind::Leak, name: "leaks", title: "leak" },
 ];
 
 #[derive(Default)]
@@ -84,7 +90,8 @@ impl Report {
     }
 
     fn print(&mut self, process: usize, Finding { kind, summary, notes }: Finding) -> io::Result<()> {
-        let Some(&(_, name, title)) = KINDS.iter().find(|row| row.0 == kind && !self.ignored.contains(&kind))
+        let Some(&NamedKind { name, title, .. }) =
+            KINDS.iter().find(|row| row.kind == kind && !self.ignored.contains(&kind))
         else {
             return Ok(());
         };
@@ -148,8 +155,10 @@ impl Report {
         let Self { processes, findings, .. } = self;
         let has_launched = processes.iter().any(|process| process.ran_kernels);
         let count = |name| findings.iter().filter(|finding| finding.kind == name).count();
-        let kinds =
-            KINDS.iter().filter(|row| count(row.1) > 0).map(|row| format!("{}: {}", row.2, count(row.1)));
+        let kinds = KINDS
+            .iter()
+            .filter(|row| count(row.name) > 0)
+            .map(|row| format!("{}: {}", row.title, count(row.name)));
         let mut totals = match findings.len() {
             0 if has_launched => "no findings".into(),
             0 => "no findings, but no kernel ran".into(),

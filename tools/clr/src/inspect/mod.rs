@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use code_object::Target;
+use softgpu_device::Chip;
 
 use crate::hardware;
 use images::Images;
@@ -37,7 +38,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn perform(self, out: &mut impl Write) -> Result<()> {
         let report = self.examine().with_context(|| self.file.display().to_string())?;
-        if self.json { crate::write_json(out, &report) } else { report.write(out) }
+        if self.json { crate::json::write(out, &report) } else { report.write(out) }
     }
 
     fn examine(&self) -> Result<Report> {
@@ -52,7 +53,7 @@ impl Inspect {
         for gpu in hardware::amd_gpus().unwrap_or_default() {
             devices.push((gpu.name, gpu.target.parse()?));
         }
-        devices.push(("the software GPU".to_owned(), hardware::SOFTWARE_TARGET.parse()?));
+        devices.push(("the software GPU".to_owned(), Chip::DEFAULT.processor.parse()?));
         let scan = Scan {
             devices: &devices,
             wanted: self.target.as_ref(),

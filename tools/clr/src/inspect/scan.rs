@@ -10,10 +10,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use code_object::{CodeObject, Image, KernelKind, Target};
 use rayon::prelude::*;
+use softgpu_device::source::readable;
 
 use super::images::{ELF_MAGIC, Images};
 use super::report::{DeviceRow, KernelRow, Report, TargetRow};
-use softgpu_device::source::readable;
 
 pub struct Scan<'a> {
     /// This machine's, each with its name, best first.
@@ -68,7 +68,8 @@ impl Scan<'_> {
                 images_without_code: lacking,
             }
         });
-        let (targets, devices) = (targets.into_values().collect(), devices.collect());
+        let targets = targets.into_values().collect();
+        let devices = devices.collect();
         let extracted = findings.iter().flat_map(|found| found.extracted.clone()).collect();
         let kernels = findings.into_iter().flat_map(|found| found.kernels).collect();
         Ok(Report { file, images: images.count(), targets, devices, kernels, extracted })
@@ -86,7 +87,8 @@ impl Scan<'_> {
         let default =
             best.iter().flatten().next().cloned().or(entries.first().map(|(entry, _)| entry.label()));
 
-        let (mut kernels, mut extracted) = (Vec::new(), Vec::new());
+        let mut kernels = Vec::new();
+        let mut extracted = Vec::new();
         for (entry, code) in &entries {
             let label = entry.label();
             let named = self

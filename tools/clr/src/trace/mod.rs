@@ -17,7 +17,9 @@ use softgpu_device::counts::COUNTS_VARIABLE;
 
 use crate::child::{exit_code, report_failure_to_start, wait};
 use crate::draft::Draft;
-use crate::run::{Device, Run, Runtime, prepend};
+use crate::environment::Environment;
+use crate::platform::{Device, Runtime};
+use crate::run::Run;
 
 #[derive(Args)]
 pub struct Trace {
@@ -44,11 +46,13 @@ impl Trace {
         let counts = Draft::of(&self.output)?;
         let draft = Draft::of(&self.output)?;
         let mut program = self.run.command()?;
-        program.env(SPOOL_VARIABLE, spool.file.path());
-        program.envs(self.counters.then_some((COUNTS_VARIABLE, counts.file.path())));
-        prepend(&mut program, "LD_PRELOAD", vec!["libclr-roctx.so".into()])?;
-        // AddressSanitizer otherwise insists on being the first library.
-        prepend(&mut program, "ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])?;
+        let mut tracing = Environment::default();
+        tracing.set(SPOOL_VARIABLE, spool.file.path());
+        if self.counters {
+            tracing.set(COUNTS_VARIABLE, counts.file.path());
+        }
+        tracing.preload(&["libclr-roctx.so"])?;
+        tracing.apply(&mut program)?;
         let status = match program.spawn() {
             Ok(child) => wait(child)?,
             Err(error) => return Ok(report_failure_to_start(&program, &error)),

@@ -15,6 +15,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
+
 /// Names the `clr` program.
 const WRITER_VARIABLE: &str = "SOFTGPU_SYSFS_WRITER";
 
@@ -56,12 +58,12 @@ fn run_writer() -> Option<Vec<u8>> {
 }
 
 /// Stands in front of each function of libc under each of its names. `open` is variadic, but on x86-64 its last
-/// argument travels as a fixed one would.
+/// argument travels as a fixed one would. A closure after the parameters serves where libc has no such function.
 macro_rules! redirect {
     ($([$($name:ident)*] $signature:tt -> $result:ty;)*) => {
         $($(redirect!(@one $name $signature $result);)*)*
     };
-    (@one $name:ident ($($before:ident: $before_type:ty),*; path $(, $after:ident: $after_type:ty)*) $result:ty) => {
+    (@one $name:ident ($($before:ident: $before_type:ty),*; path $(, $after:ident: $after_type:ty)* $(; $otherwise:expr)?) $result:ty) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($before: $before_type,)* path: *const c_char, $($after: $after_type),*) -> $result {
             static NEXT: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
@@ -70,6 +72,9 @@ macro_rules! redirect {
                 if NEXT.load(Relaxed).is_null() {
                     NEXT.store(libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast()), Relaxed);
                 }
+                $(if NEXT.load(Relaxed).is_null() {
+                    return redirected(path, $otherwise);
+                })?
                 let next: unsafe extern "C" fn($($before_type,)* *const c_char, $($after_type),*) -> $result =
                     std::mem::transmute(NEXT.load(Relaxed));
                 redirected(path, |path| next($($before,)* path, $($after),*))
@@ -80,6 +85,16 @@ macro_rules! redirect {
 
 type Pointer = *mut c_void;
 
+/// Before 2.33, glibc exports `__xstat` and its like in place of `stat`. A program that finds our `stat` there by
+/// `dlsym` will call it all the same.
+///
+/// # Safety
+/// As for `fstatat`.
+unsafe fn ask_kernel(directory: c_int, path: *const c_char, status: Pointer, flags: c_int) -> c_int {
+    // SAFETY: the caller's promise, and on x86-64 the kernel's `stat` is laid out as glibc's is.
+    unsafe { libc::syscall(libc::SYS_newfstatat, directory, path, status, flags) as c_int }
+}
+
 redirect! {
     [open open64] (; path, flags: c_int, mode: c_uint) -> c_int;
     [__open_2 __open64_2 access euidaccess] (; path, flags: c_int) -> c_int;
@@ -89,8 +104,12 @@ redirect! {
     [fopen fopen64] (; path, mode: Pointer) -> Pointer;
     [opendir] (; path) -> Pointer;
     [scandir scandir64] (; path, list: Pointer, filter: Pointer, order: Pointer) -> c_int;
-    [stat stat64 lstat lstat64] (; path, status: Pointer) -> c_int;
-    [fstatat fstatat64] (directory: c_int; path, status: Pointer, flags: c_int) -> c_int;
+    [stat stat64] (; path, status: Pointer; |path| ask_kernel(AT_FDCWD, path, status, 0)) -> c_int;
+    [lstat lstat64] (; path, status: Pointer; |path| ask_kernel(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW)) -> c_int;
+    [fstatat fstatat64]
+        (directory: c_int; path, status: Pointer, flags: c_int; |path| ask_kernel(directory, path, status, flags)) -> c_int;
+    [__xstat __xstat64 __lxstat __lxstat64] (version: c_int; path, status: Pointer) -> c_int;
+    [__fxstatat __fxstatat64] (version: c_int, directory: c_int; path, status: Pointer, flags: c_int) -> c_int;
     [statx] (directory: c_int; path, flags: c_int, mask: c_uint, status: Pointer) -> c_int;
     [readlink] (; path, target: Pointer, room: usize) -> isize;
     [realpath] (; path, resolved: Pointer) -> Pointer;

@@ -1,0 +1,16 @@
+"""Installs packages from conda-forge, with conda's own library: conda_install.py PREFIX CACHE SPEC..."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def install(prefix: str, cache: str, specs: list[str]) -> None:
+    gateway = rattler.Gateway(cache_dir=cache)
+    records = await rattler.solve(["conda-forge"], specs, gateway=gateway, platforms=["linux-64", "noarch"])
+    await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(sys.argv[1], sys.argv[2], sys.argv[3:]))
