@@ -97,6 +97,16 @@ fn other_commands_go_by_their_own_flags() {
     assert_eq!(in_a_changed_shell(script).succeeds(), expected);
 }
 
+/// The loader warns a set-uid program of each preloaded name that has no slash.
+#[test]
+fn sudo_would_not_complain_of_the_preloads() {
+    let prefix = tempfile::tempdir().unwrap();
+    clr(&["install", "--prefix"]).arg(prefix.path()).succeeds();
+    let script = r#"eval "$("$0"/bin/clr env --device kfd)"; echo "$LD_PRELOAD""#;
+    let preloads = Command::new("sh").args(["-ec", script]).arg(prefix.path()).succeeds();
+    assert!(preloads.split(':').all(|entry| entry.starts_with('/')), "{preloads}");
+}
+
 /// It is written on a login node, and loaded where the GPUs are.
 #[test]
 fn a_module_file_never_depends_on_this_machines_gpus() {

@@ -161,6 +161,18 @@ fn installing_twice_and_uninstalling_leaves_amds_files_as_they_were() {
 }
 
 #[test]
+fn a_strict_umask_hides_nothing_from_other_users() {
+    let directory = tempfile::tempdir().unwrap();
+    let script = r#"umask 077 && cp -R "$0" private && private/bin/clr install --prefix shared &&
+        find shared ! -perm -004 -o -perm -100 ! -perm -001 -o ! -type l -perm /022"#;
+    let printed = Command::new("sh").args(["-c", script]).arg(dist("")).current_dir(&directory).succeeds();
+    assert!(
+        printed.ends_with("/shared/bin to PATH.\n`clr uninstall` with the same flags undoes this.\n"),
+        "{printed}"
+    );
+}
+
+#[test]
 fn another_programs_file_or_an_unwritable_prefix_stops_it() {
     for file in ["bin/clr", "lib/clr-rs/notes"] {
         let prefix = tempfile::tempdir().unwrap();

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -35,9 +35,10 @@ impl Environment {
         Ok(())
     }
 
-    /// By bare names, since the loader's list cannot hold a path with a space.
-    pub fn preload(&mut self, libraries: &[&str]) -> Result<()> {
-        self.prepend("LD_PRELOAD", libraries)?;
+    /// The libraries' directories must be in `LD_LIBRARY_PATH`.
+    pub fn preload(&mut self, libraries: &[PathBuf]) -> Result<()> {
+        let entries: Vec<_> = libraries.iter().map(|library| preload_entry(library)).collect();
+        self.prepend("LD_PRELOAD", &entries)?;
         // AddressSanitizer otherwise insists on being the first library.
         self.prepend("ASAN_OPTIONS", &["verify_asan_link_order=0"])
     }
@@ -58,6 +59,15 @@ impl Environment {
             };
         }
         Ok(())
+    }
+}
+
+/// A set-uid program, such as sudo, skips a path in silence but complains of a bare name. So the name is only for a
+/// path with a space, which the loader would split.
+fn preload_entry(library: &Path) -> &OsStr {
+    match library.file_name() {
+        Some(name) if library.as_os_str().as_encoded_bytes().contains(&b' ') => name,
+        _ => library.as_os_str(),
     }
 }
 

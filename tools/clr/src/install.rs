@@ -4,8 +4,9 @@
 //! replaced nor shadowed. Outside that directory there are only links into it, and on request an entry
 //! for OpenCL's loader.
 
+use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
@@ -38,6 +39,9 @@ pub struct Places {
 impl Places {
     /// `clr` is the command line that the completion scripts describe.
     pub fn install(&self, clr: &clap::Command, out: &mut impl Write) -> Result<()> {
+        // As with install(1), everyone can read the result: sudo would pass on its caller's stricter mask.
+        // SAFETY: the call has no precondition.
+        unsafe { libc::umask(0o022) };
         let mut layout = Layout::find()?;
         if let Some(prefix) = &self.prefix {
             let prefix = path::absolute(prefix)?;
@@ -52,6 +56,10 @@ impl Places {
                 program.display(),
                 layout.root.display()
             )?;
+            let bin = prefix.join("bin");
+            if !env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|entry| entry == bin) {
+                writeln!(out, "To run it as `clr`, add {} to PATH.", bin.display())?;
+            }
         }
         if self.opencl {
             ensure!(
@@ -139,7 +147,7 @@ fn copy_and_link(source: &Layout, prefix: &Path, clr: &clap::Command) -> io::Res
     for directory in ["bin", "share"] {
         fs::create_dir_all(new.join(directory))?;
     }
-    fs::copy(env::current_exe()?, new.join("bin/clr"))?;
+    copy_file(&env::current_exe()?, &new.join("bin/clr"))?;
     for directory in ["cmake", "etc", "include", "lib"] {
         copy_tree(&source.root.join(directory), &new.join(directory))?;
     }
@@ -185,10 +193,17 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         } else if kind.is_dir() {
             copy_tree(&entry.path(), &copy)?;
         } else {
-            fs::copy(entry.path(), copy)?;
+            copy_file(&entry.path(), &copy)?;
         }
     }
     Ok(())
+}
+
+/// The source may have been built or unpacked for one user alone.
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    fs::copy(from, to)?;
+    let is_executable = fs::metadata(from)?.mode() & libc::S_IXUSR != 0;
+    fs::set_permissions(to, Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))
 }
 
 /// True of a dangling link too.

@@ -103,12 +103,18 @@ impl Platform {
             amd_opencl::select(&mut environment)?;
         }
         if device != Device::Amd {
-            directories.push(if device == Device::Kfd {
-                layout.kernel_driver()
+            // These stand in for the kernel's side of a GPU.
+            let mut preloads = Vec::new();
+            if device == Device::Kfd {
+                directories.push(layout.kernel_driver());
+                preloads.push(layout.kernel_driver().join("libsoftgpu-kfd.so"));
             } else {
-                layout.software_gpu()
-            });
+                directories.push(layout.software_gpu());
+            }
             directories.push(layout.sysfs());
+            preloads.push(layout.sysfs().join("libsoftgpu-sysfs.so"));
+            preloads.push(layout.sysfs().join("libsoftgpu-graphics.so"));
+            environment.preload(&preloads)?;
             self.set_up_software_gpu(&mut environment, device, chip)?;
         }
         if !directories.is_empty() {
@@ -120,12 +126,6 @@ impl Platform {
     }
 
     fn set_up_software_gpu(&self, environment: &mut Environment, device: Device, chip: &Chip) -> Result<()> {
-        // These stand in for the kernel's side of a GPU.
-        let mut libraries = vec!["libsoftgpu-sysfs.so", "libsoftgpu-graphics.so"];
-        if device == Device::Kfd {
-            libraries.insert(0, "libsoftgpu-kfd.so");
-        }
-        environment.preload(&libraries)?;
         environment.set("SOFTGPU_SYSFS_WRITER", env::current_exe()?);
         environment.set("SOFTGPU_DEVICE", name_of(device));
         for (_, variable, value) in self.software_gpu_settings() {

@@ -59,6 +59,7 @@ pub const GRAPHICS_PACKAGES: &[(&str, &str)] = &[
 /// What the tests need besides, each with a file or a program that it provides. A pinned version is PyPI's.
 pub const TEST_PACKAGES: &[(&str, &str)] = &[
     ("bubblewrap", "bwrap"),
+    ("clinfo", "clinfo"),
     ("cmake", "cmake"),
     ("environment-modules", "/usr/share/modules/init/sh"),
     ("fish", "fish"),
@@ -67,6 +68,7 @@ pub const TEST_PACKAGES: &[(&str, &str)] = &[
     ("make", "make"),
     ("nvidia-cuda-nvcc-cu12==12.9.86", "ptxas"),
     ("pkgconf", "pkg-config"),
+    ("python3-pip", "pip3"),
     ("python3-venv", "python3"),
     ("ruff==0.17.8", "ruff"),
     ("tcsh", "tcsh"),

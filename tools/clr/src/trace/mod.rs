@@ -18,6 +18,7 @@ use softgpu_device::counts::COUNTS_VARIABLE;
 use crate::child::{exit_code, report_failure_to_start, wait};
 use crate::draft::Draft;
 use crate::environment::Environment;
+use crate::layout::Layout;
 use crate::platform::{Device, Runtime};
 use crate::run::Run;
 
@@ -51,7 +52,7 @@ impl Trace {
         if self.counters {
             tracing.set(COUNTS_VARIABLE, counts.file.path());
         }
-        tracing.preload(&["libclr-roctx.so"])?;
+        tracing.preload(&[Layout::find()?.runtime().join("libclr-roctx.so")])?;
         tracing.apply(&mut program)?;
         let status = match program.spawn() {
             Ok(child) => wait(child)?,
