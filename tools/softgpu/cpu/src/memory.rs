@@ -141,7 +141,8 @@ impl Wave {
     /// Where the lanes lie, if all are active and they are consecutive words.
     #[inline(always)]
     fn consecutive_words(&self, lanes: &Lanes, bytes: u8, access: Access) -> Option<*mut u8> {
-        let (count, first) = (lanes.addresses.len(), lanes.addresses[0]);
+        let count = lanes.addresses.len();
+        let first = lanes.addresses[0];
         if bytes != 4 || lanes.space == Space::Scratch || lanes.mask.trailing_ones() as usize != count {
             return None;
         }
@@ -219,7 +220,8 @@ impl Wave {
         }
         // SAFETY: the caller vouches for `to`. Places in LDS and scratch are checked, and wild ones are caught.
         by_size!(bytes, Word => self.places(lanes, size_of::<Word>(), Access::Read, |lane, place| unsafe {
-            let (mut words, address) = ([0u32; 4], lanes.addresses[lane]);
+            let mut words = [0u32; 4];
+            let address = lanes.addresses[lane];
             match place {
                 Some(place) => words.as_mut_ptr().cast::<Word>().write_unaligned(place.cast::<Word>().read_unaligned()),
                 None => words = self.load_in_pieces(lanes.space, lane, address, size_of::<Word>()),
@@ -311,7 +313,8 @@ impl Wave {
                 // Hardware ignores an address's low bits.
                 let address = |lane: usize| lanes.addresses[lane] & !(size - 1);
                 if lanes.space == Space::Shared {
-                    let (lds, end) = (self.inputs().lds, u64::from(self.inputs().lds_size));
+                    let lds = self.inputs().lds;
+                    let end = u64::from(self.inputs().lds_size);
                     for lane in ones(lanes.mask) {
                         if address(lane) + size > end {
                             self.lds_words(address(lane), 0, |_, _| {});

@@ -47,7 +47,8 @@ fn lift_all(object: &CodeObject, shown: Option<&str>) -> Result<(), Box<dyn Erro
             options,
         )
         .map_err(|error| format!("{name}: {error}"))?;
-        let (values, time) = (function.nodes.len(), start.elapsed().as_micros());
+        let values = function.nodes.len();
+        let time = start.elapsed().as_micros();
         let jumps = function
             .blocks
             .iter()

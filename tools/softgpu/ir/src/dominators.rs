@@ -29,7 +29,8 @@ impl Dominators {
             for block in (0..blocks as u32).map(BlockId) {
                 for target in successors(block) {
                     let known = parents[target.index()];
-                    let (mut a, mut b) = (block, if known == UNSEEN { block } else { known });
+                    let mut a = block;
+                    let mut b = if known == UNSEEN { block } else { known };
                     while a != b {
                         (a, b) = (a.min(b), parents[a.max(b).index()]);
                     }

@@ -127,7 +127,8 @@ impl Formulas {
         nodes.sort();
         for node in nodes {
             let Decision { atom, set, clear } = self.root(node);
-            let (set, clear) = (results[&set], results[&clear]);
+            let set = results[&set];
+            let clear = results[&clear];
             let is_free = atom.is_some_and(free);
             results.insert(
                 node,
@@ -174,7 +175,8 @@ impl Formulas {
 
     /// The inner nodes under `formula`, or at least `enough` of them.
     fn nodes(&self, formula: Formula, enough: usize) -> Vec<Formula> {
-        let (mut found, mut pending) = (Vec::new(), vec![formula]);
+        let mut found = Vec::new();
+        let mut pending = vec![formula];
         while let Some(node) = pending.pop().filter(|_| found.len() < enough) {
             let root = self.root(node);
             if root.atom.is_some() && !found.contains(&node) {

@@ -61,7 +61,8 @@ impl Function {
     }
 
     fn operands_fit(&self, value: Value) -> bool {
-        let (op, ty) = (self[value].op, self[value].ty);
+        let op = self[value].op;
+        let ty = self[value].ty;
         let all = |values: &[Value], width| values.iter().all(|&value| self[value].ty.width == width);
         let numbers = |values: &[Value]| ty.width != Width::Bool && all(values, ty.width);
         let fits = match op {
@@ -146,7 +147,8 @@ pub fn verify(function: &Function) -> Result<(), Malformed> {
         for edge in block.terminator.edges() {
             let parameters = &function[edge.target].parameters;
             let fits = |(&argument, &parameter): (&Value, &Value)| {
-                let (from, to) = (function[argument].ty, function[parameter].ty);
+                let from = function[argument].ty;
+                let to = function[parameter].ty;
                 visible(&homes, argument) && from.width == to.width && (to.per_lane || !from.per_lane)
             };
             let matching =

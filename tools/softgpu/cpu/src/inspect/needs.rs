@@ -51,7 +51,8 @@ impl Flow<'_> {
     }
 
     fn visit(&mut self, value: Value) {
-        let (node, own) = (self.function[value], self.needs[value.index()]);
+        let node = self.function[value];
+        let own = self.needs[value.index()];
         if own.used == 0 && !node.op.has_effect() {
             return;
         }

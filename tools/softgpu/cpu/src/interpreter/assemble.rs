@@ -110,7 +110,8 @@ impl Assembler<'_> {
 
     /// A slot that holds the value in every lane.
     fn wide(&mut self, value: Value) -> u32 {
-        let (ty, lanes) = (self.function[value].ty, self.function.wave_size.lanes());
+        let ty = self.function[value].ty;
+        let lanes = self.function.wave_size.lanes();
         if ty.per_lane || ty.width == Width::Bool {
             return self.slot(value);
         }
@@ -179,7 +180,8 @@ impl Assembler<'_> {
     fn node(&mut self, value: Value) {
         self.taken = 0;
         let function = self.function;
-        let (Type { width, per_lane }, to) = (function[value].ty, self.slot(value));
+        let Type { width, per_lane } = function[value].ty;
+        let to = self.slot(value);
         let instruction = function[value].offset;
         self.instruction = instruction;
         let mask_width = function.wave_size.width();
@@ -212,7 +214,8 @@ impl Assembler<'_> {
                 return self.push(handler, to, [self.slot(mask), self.zero, self.zero]);
             }
             Op::Shuffle(source, lane) => {
-                let (source, lane) = (self.wide(source), self.slot(lane));
+                let source = self.wide(source);
+                let lane = self.slot(lane);
                 let form = if per_lane { self.lanes } else { Form::Uniform };
                 for skip in self.chunks().take(if per_lane { 2 } else { 1 }).map(|lane| lane * 4) {
                     self.push(lanes::shuffle(form, mask_width), to + skip, [source, lane + skip, source]);
@@ -284,7 +287,8 @@ impl Assembler<'_> {
         let mut moves = Vec::new();
         for (&parameter, &argument) in parameters.iter().zip(&edge.arguments).filter(|(to, from)| to != from)
         {
-            let (mut from, ty) = (self.slot(argument), function[argument].ty);
+            let mut from = self.slot(argument);
+            let ty = function[argument].ty;
             // Parameters are assigned all at once, so one that is also an argument is saved first.
             if function[argument].op == Op::Parameter && parameters.contains(&argument) {
                 let saved = self.temporary();
@@ -303,7 +307,8 @@ impl Assembler<'_> {
         match *terminator {
             Terminator::Goto(ref edge) => self.edge(edge, cost),
             Terminator::Branch { condition, ref taken, ref not_taken } => {
-                let (test, condition) = (self.effects.len(), self.slot(condition));
+                let test = self.effects.len();
+                let condition = self.slot(condition);
                 self.effect(Effect::SkipUnless { condition, target: 0 });
                 self.edge(taken, cost);
                 self.effects[test] = Effect::SkipUnless { condition, target: self.steps.len() as u32 };

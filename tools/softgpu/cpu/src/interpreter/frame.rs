@@ -39,7 +39,9 @@ fn intervals(function: &Function) -> Vec<Option<Interval>> {
     let mut touch = |value: Value, at: u32| {
         intervals[owner(function, value).index()].get_or_insert((at, at)).1 = at;
     };
-    let (mut position, mut starts, mut loops) = (0, Vec::new(), Vec::new());
+    let mut position = 0;
+    let mut starts = Vec::new();
+    let mut loops = Vec::new();
     for block in &function.blocks {
         starts.push(position);
         for &value in block.parameters.iter().chain(&block.body) {

@@ -147,7 +147,8 @@ impl Slots {
         allowed: u64,
         addresses: &'a mut [u64; MAX_LANES],
     ) -> Lanes<'a> {
-        let (base, addresses) = (self.uniform_address(address), &mut addresses[..count]);
+        let base = self.uniform_address(address);
+        let addresses = &mut addresses[..count];
         let each = addresses.iter_mut().enumerate();
         match (address.offset, address.space) {
             (None, _) => addresses.fill(base),
@@ -195,7 +196,9 @@ impl Program {
     pub fn run(&self, wave: &Wave, image_base: u64, spent: impl Fn(u32)) -> Exit {
         let slots = wave.with_frame(|frame| self.prepare(frame));
         let mut addresses = [0; MAX_LANES];
-        let (mut next, mut slice, mut pause) = (0, 0, Pause::Busy);
+        let mut next = 0;
+        let mut slice = 0;
+        let mut pause = Pause::Busy;
         let mut gives_way = GIVES_WAY;
         loop {
             let step = &self.steps[next];
@@ -212,7 +215,8 @@ impl Program {
                     }
                 }
                 Effect::Goto(Jump { target, cost, instruction }) => {
-                    (next, slice) = (target as usize, slice + cost);
+                    next = target as usize;
+                    slice = slice + cost;
                     if slice > TIME_SLICE {
                         spent(std::mem::take(&mut slice));
                         wave.instruction.set(instruction);

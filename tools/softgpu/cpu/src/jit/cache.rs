@@ -63,7 +63,8 @@ impl Cache {
 
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
         let path = self.path(key);
-        let (mut file, mut entry) = (File::open(&path).ok()?, Vec::new());
+        let mut file = File::open(&path).ok()?;
+        let mut entry = Vec::new();
         // What is read here will be executed.
         if !is_private(file.metadata().ok()?) || !is_private(path.parent()?.metadata().ok()?) {
             return None;
@@ -111,7 +112,8 @@ mod tests {
     #[test]
     fn a_damaged_entry_is_a_miss_until_it_is_written_again() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, key) = (Cache::new(folder.path().into()), Key::of("kernel"));
+        let cache = Cache::new(folder.path().into());
+        let key = Key::of("kernel");
         cache.put(key, b"object").unwrap();
         let whole = fs::read(cache.path(key)).unwrap();
         let mut flipped = whole.clone();
@@ -128,7 +130,8 @@ mod tests {
     fn an_entry_that_others_can_write_to_is_a_miss() {
         use std::os::unix::fs::PermissionsExt;
         let folder = tempfile::tempdir().unwrap();
-        let (cache, key) = (Cache::new(folder.path().into()), Key::of("kernel"));
+        let cache = Cache::new(folder.path().into());
+        let key = Key::of("kernel");
         for (path, mode) in [(cache.path(key), 0o602), (cache.path(key).with_file_name(""), 0o770)] {
             cache.put(key, b"object").unwrap();
             assert!(cache.get(key).is_some());

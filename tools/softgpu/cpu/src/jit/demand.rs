@@ -24,7 +24,8 @@ struct Demand {
 }
 
 pub fn drop_dead_selects(function: &Function) -> Function {
-    let (mut function, mut demand) = (function.clone(), Demand::new(function));
+    let mut demand = Demand::new(function);
+    let mut function = function.clone();
     while std::mem::take(&mut demand.changed) {
         for id in function.block_ids().rev() {
             demand.visit(&mut function, id, false);
@@ -39,7 +40,8 @@ pub fn drop_dead_selects(function: &Function) -> Function {
 
 impl Demand {
     fn new(function: &Function) -> Self {
-        let (logic, nodes) = (Formulas::new(), function.nodes.len());
+        let logic = Formulas::new();
+        let nodes = function.nodes.len();
         let mut this = Self {
             logic,
             positions: vec![0; nodes],
@@ -86,7 +88,8 @@ impl Demand {
             }
             return;
         }
-        let (old, later) = (self.demands[operand.index()], self.positions[operand.index()] + 1);
+        let old = self.demands[operand.index()];
+        let later = self.positions[operand.index()] + 1;
         if old != ALWAYS {
             let lanes = self.logic.replace_from(lanes, Value(later), &|_| None);
             let new = self.logic.or(old, lanes);
@@ -100,7 +103,8 @@ impl Demand {
     fn visit(&mut self, function: &mut Function, id: BlockId, rewrite: bool) {
         let mut terminator = function[id].terminator.clone();
         for edge in terminator.edges_mut() {
-            let (parameters, arguments) = (&function[edge.target].parameters, edge.arguments.clone());
+            let parameters = &function[edge.target].parameters;
+            let arguments = edge.arguments.clone();
             let Some(first) = parameters.first().map(|first| self.positions[first.index()]) else { continue };
             let masks: Vec<_> = arguments.iter().map(|argument| self.meanings[argument.index()]).collect();
             for (parameter, argument) in parameters.iter().zip(&mut edge.arguments) {
@@ -118,7 +122,8 @@ impl Demand {
     }
 
     fn visit_node(&mut self, function: &Function, value: Value, rewrite: bool) -> Op {
-        let (mut op, ty) = (function[value].op, function[value].ty);
+        let mut op = function[value].op;
+        let ty = function[value].ty;
         let lanes = if ty.per_lane { self.demands[value.index()] } else { ALWAYS };
         // The lanes that matter of one operand, and of all others.
         let (special, others) = match op {

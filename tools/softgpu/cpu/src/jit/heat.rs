@@ -23,7 +23,8 @@ pub fn of_blocks(function: &Function) -> Vec<Heat> {
         while std::mem::take(&mut changed) {
             for block in (0..count).rev() {
                 if !reaches[block] && targets(block).any(|target| reaches[target]) {
-                    (reaches[block], changed) = (true, true);
+                    reaches[block] = true;
+                    changed = true;
                 }
             }
         }
@@ -32,7 +33,8 @@ pub fn of_blocks(function: &Function) -> Vec<Heat> {
     let ends = reaching(|terminator| matches!(terminator, Terminator::End | Terminator::Jump { .. }));
     let faults = reaching(|terminator| matches!(terminator, Terminator::Fault { .. }));
 
-    let (mut loop_ends, mut depths) = (vec![None; count], vec![0; count]);
+    let mut loop_ends = vec![None; count];
+    let mut depths = vec![0; count];
     (0..count).for_each(|block| {
         targets(block).filter(|&head| head <= block).for_each(|head| loop_ends[head] = Some(block))
     });
@@ -41,7 +43,8 @@ pub fn of_blocks(function: &Function) -> Vec<Heat> {
     }
     let mut living: Vec<_> = (0..count).filter(|&block| ends[block] || !faults[block]).collect();
     living.sort_by_key(|&block| std::cmp::Reverse(depths[block]));
-    let (mut heat, mut accesses) = (vec![Heat::Cold; count], 0);
+    let mut heat = vec![Heat::Cold; count];
+    let mut accesses = 0;
     for block in living {
         let offsets =
             function.blocks[block].body.iter().filter_map(|&value| function[value].op.access()?.offset);

@@ -173,8 +173,11 @@ impl Llvm {
             let mut target = ptr::null_mut();
             api.check(|message| (api.LLVMGetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, message))?;
             // Each function names its own features.
-            let (cpu, features) = (c"x86-64".as_ptr(), c"".as_ptr());
-            let (default_level, position_independent, small_model) = (2, 2, 3);
+            let cpu = c"x86-64".as_ptr();
+            let features = c"".as_ptr();
+            let default_level = 2;
+            let position_independent = 2;
+            let small_model = 3;
             let machine = (api.LLVMCreateTargetMachine)(
                 target,
                 TRIPLE.as_ptr(),
@@ -205,8 +208,10 @@ impl Llvm {
 
     unsafe fn compile_in(&self, context: Handle, assembly: &str) -> Result<Vec<u8>, String> {
         let api = &self.api;
-        let (return_status, object_file) = (2, 1);
-        let (mut module, mut buffer) = (ptr::null_mut(), ptr::null_mut());
+        let return_status = 2;
+        let object_file = 1;
+        let mut module = ptr::null_mut();
+        let mut buffer = ptr::null_mut();
         // SAFETY: the calls follow LLVM's C API. The parser takes the text's buffer.
         unsafe {
             let text = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(

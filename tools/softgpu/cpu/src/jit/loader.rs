@@ -20,7 +20,8 @@ impl Loaded {
         let wanted = |kind| {
             matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString)
         };
-        let (mut image, mut starts) = (Vec::new(), Vec::new());
+        let mut image = Vec::new();
+        let mut starts = Vec::new();
         for section in file.sections().filter(|section| wanted(section.kind())) {
             image.resize(image.len().next_multiple_of(section.align().max(1) as usize), 0);
             starts.push((section.index(), image.len()));

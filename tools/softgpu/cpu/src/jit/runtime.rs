@@ -160,7 +160,10 @@ impl Call {
     #[inline(always)]
     fn decode(code: u32) -> Self {
         let byte = |index: usize| usize::from(code.to_le_bytes()[index]);
-        let (kind, a, b, c) = (byte(0), byte(1), byte(2), byte(3));
+        let kind = byte(0);
+        let a = byte(1);
+        let b = byte(2);
+        let c = byte(3);
         match kind {
             0 => Self::LoadUniform(SPACES[a], b as u8),
             1 => Self::Load(SPACES[a], b as u8),

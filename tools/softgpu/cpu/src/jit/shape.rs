@@ -142,12 +142,14 @@ impl Shape {
 impl Shapes {
     /// `waves` is the most waves that a group has.
     pub fn new(function: &Function, segment: usize, waves: u32) -> Self {
-        let (lanes, nodes) = (function.wave_size.lanes() as usize, function.nodes.len());
+        let lanes = function.wave_size.lanes() as usize;
+        let nodes = function.nodes.len();
         let mut this =
             Self { segment, shapes: vec![None; nodes], ends: vec![&[]; nodes], flat: vec![0; lanes].into() };
         // Parameters start from their first argument, and only ever lose knowledge.
         let mut seen = vec![false; nodes];
-        let (mut changed, mut round) = (true, 0);
+        let mut changed = true;
+        let mut round = 0;
         while std::mem::take(&mut changed) {
             for id in function.block_ids() {
                 for &value in &function[id].body {
@@ -159,7 +161,8 @@ impl Shapes {
                         function[edge.target].parameters.iter().zip(&edge.arguments)
                     {
                         let first = !std::mem::replace(&mut seen[parameter.index()], true);
-                        let (old, new) = (this.get(parameter), this.get(argument));
+                        let old = this.get(parameter);
+                        let new = this.get(argument);
                         let joined = if first {
                             new.cloned()
                         } else {
@@ -213,7 +216,8 @@ impl Shapes {
     }
 
     fn derive(&mut self, function: &Function, value: Value, waves: u32) -> Option<Shape> {
-        let (op, ty) = (function[value].op, function[value].ty);
+        let op = function[value].op;
+        let ty = function[value].ty;
         let known = |each: &dyn Fn(usize) -> u64| Some(self.flat(ty.width, 0).map(0, |lane, _| each(lane)));
         match op {
             Op::Constant(bits) => return known(&|_| bits),
@@ -305,7 +309,8 @@ impl Shapes {
     }
 
     fn binary(&self, op: Binary, a: &Shape, b: &Shape) -> Option<Shape> {
-        let (width, segment) = (a.width, self.segment);
+        let width = a.width;
+        let segment = self.segment;
         let lanewise = |a: &Shape, b: &Shape, base_bits| {
             a.map(base_bits, |lane, bits| eval::binary(op, width, bits, b.pattern[lane]))
         };
@@ -327,7 +332,8 @@ impl Shapes {
                 }
             }
             Binary::LShr | Binary::AShr => {
-                let (count, a) = (count()?, a.disjoint(segment)?);
+                let count = count()?;
+                let a = a.disjoint(segment)?;
                 let signed_pattern = op == Binary::AShr && a.pattern_bits() & width.sign_bit() != 0;
                 (!signed_pattern).then(|| lanewise(&a, b, eval::binary(op, width, a.base_bits, count.into())))
             }
@@ -336,7 +342,8 @@ impl Shapes {
                 if b.base_bits == 0 && b.pattern_bits() < 1u64.unbounded_shl(a.base_bits.trailing_zeros()) {
                     return Some(lanewise(a, b, 0));
                 }
-                let (mask, a) = (b.constant()?, a.disjoint(segment)?);
+                let mask = b.constant()?;
+                let a = a.disjoint(segment)?;
                 Some(lanewise(&a, b, a.base_bits & mask))
             }
             Binary::Or | Binary::Xor => {
@@ -344,7 +351,8 @@ impl Shapes {
                 let forms = |shape: &Shape| {
                     [shape.disjoint(segment), shape.is_flat(segment).then(|| self.flat(width, shape.bits()))]
                 };
-                let (left, right) = (forms(a), forms(b));
+                let left = forms(a);
+                let right = forms(b);
                 let mut pairs =
                     left.iter().flatten().flat_map(|a| right.iter().flatten().map(move |b| (a, b)));
                 let (a, b) = pairs.find(|(a, b)| {

@@ -157,7 +157,8 @@ unsafe extern "C" fn handle<const SLOT: usize>(
 pub fn spawn_quiet(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     // SAFETY: both sets are initialised before use, and the caller's mask is put back.
     unsafe {
-        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        let mut all = mem::zeroed();
+        let mut before = mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
         // LLVM recurses deeply.

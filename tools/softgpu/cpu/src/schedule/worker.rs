@@ -67,7 +67,8 @@ impl Claim {
             let claimed = job.claim();
             trial.next_batch(claimed.as_ref().map_or(0, |numbers| numbers.end - numbers.start));
             self.numbers = claimed?;
-            let (first, [width, height, _]) = (self.numbers.start, job.group_count.map(u64::from));
+            let first = self.numbers.start;
+            let [width, height, _] = job.group_count.map(u64::from);
             self.next_id =
                 [(first % width) as u32, (first / width % height) as u32, (first / width / height) as u32];
         }
@@ -126,10 +127,13 @@ impl<'a> Shift<'a> {
     }
 
     fn run_groups(&self, tick: &mut dyn FnMut()) -> std::io::Result<()> {
-        let (job, mut claim) = (self.job, Claim::default());
-        let (mut idle, mut paused) = (Vec::new(), VecDeque::<Box<Group>>::new());
+        let job = self.job;
+        let mut claim = Claim::default();
+        let mut idle = Vec::new();
+        let mut paused = VecDeque::<Box<Group>>::new();
         // Turns in a row that groups have spent waiting, and since when they have only slept.
-        let (mut waiting_turns, mut asleep_since) = (0, None);
+        let mut waiting_turns = 0;
+        let mut asleep_since = None;
         let mut watch = Watch::new(job);
         while !job.should_stop() {
             if claim.numbers.is_empty() || !paused.is_empty() {
@@ -141,7 +145,8 @@ impl<'a> Shift<'a> {
                 Some((id, groups)) => {
                     let group = idle.pop().map_or_else(|| self.fresh_group(), Ok)?;
                     group.start(id, groups);
-                    (waiting_turns, asleep_since) = (0, None);
+                    waiting_turns = 0;
+                    asleep_since = None;
                     group
                 }
                 None => match paused.pop_front() {
@@ -154,7 +159,8 @@ impl<'a> Shift<'a> {
                     job.release_resident();
                 }
                 idle.push(group);
-                (waiting_turns, asleep_since) = (0, None);
+                waiting_turns = 0;
+                asleep_since = None;
                 continue;
             };
             paused.push_back(group);

@@ -122,7 +122,8 @@ impl Device {
             .filter(|it| it.kind == SymbolKind::Function)
             .map(|it| (it.address, it.size))
             .collect();
-        let (mut functions, mut kernels) = (Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut kernels = Vec::new();
         for symbol in symbols.iter().filter(|symbol| symbol.kind == SymbolKind::KernelDescriptor) {
             let offset = object.descriptor(symbol.address)?.entry(symbol.address);
             let name = symbol.name.strip_suffix(".kd").unwrap_or(symbol.name).to_owned();

@@ -53,7 +53,8 @@ fn restore_file(image: &[u8]) -> Option<Vec<u8>> {
     let dynamic: &[Dyn64<LE>] = pod::slice_from_all_bytes(dynamic).ok()?;
     let value = |tag| dynamic.iter().find(|it| it.d_tag.get(LE) == u64::from(tag)).map(|it| it.d_val.get(LE));
 
-    let (strings, symbols) = (value(elf::DT_STRTAB)?, value(elf::DT_SYMTAB)?);
+    let strings = value(elf::DT_STRTAB)?;
+    let symbols = value(elf::DT_SYMTAB)?;
     // Nothing gives the symbol table's size, but another table follows it.
     let tables = [elf::DT_STRTAB, elf::DT_HASH, elf::DT_GNU_HASH, elf::DT_VERSYM];
     let room = tables.into_iter().filter_map(|tag| value(tag)?.checked_sub(symbols)).min()?;
@@ -72,7 +73,8 @@ fn restore_file(image: &[u8]) -> Option<Vec<u8>> {
     header.e_shoff.set(LE, section_table);
     header.e_shnum.set(LE, sections.len() as u16);
     header.e_shstrndx.set(LE, 1);
-    let (segment_table, segments) = (header.e_phoff.get(LE) as usize, pod::bytes_of_slice(&segments));
+    let segment_table = header.e_phoff.get(LE) as usize;
+    let segments = pod::bytes_of_slice(&segments);
     file[segment_table..][..segments.len()].copy_from_slice(segments);
     Some(file)
 }
@@ -120,7 +122,8 @@ impl Device {
     }
 
     fn admit(&self, gpu: usize, (image, kernels): (CodeImage, Vec<Kernel>)) -> Option<()> {
-        let (region, image) = (self.region_at(image.address)?, Arc::new(image));
+        let region = self.region_at(image.address)?;
+        let image = Arc::new(image);
         let mut loaded = lock(&self.loader.0);
         if let std::collections::btree_map::Entry::Vacant(place) = loaded.entry(image.address) {
             self.engine.load(&image).ok()?;

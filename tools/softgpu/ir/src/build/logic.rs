@@ -49,7 +49,8 @@ impl Logic {
             let [a, b] = [a, b].map(|operand| self.formulas.assuming(operand, atom, truth));
             self.apply(op, a, b, steps)
         };
-        let (clear, set) = (case(false)?, case(true)?);
+        let clear = case(false)?;
+        let set = case(true)?;
         let result = self.formulas.intern(Decision { atom, set, clear });
         self.combined.insert((op, a, b), result);
         Some(result)

@@ -158,7 +158,8 @@ impl Graph {
     }
 
     fn combine(&mut self, op: Binary, a: Value, b: Value) -> Option<Formula> {
-        let (a, b) = (self.formula(a), self.formula(b));
+        let a = self.formula(a);
+        let b = self.formula(b);
         self.logic.combine(op, a, b)
     }
 

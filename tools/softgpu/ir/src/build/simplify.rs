@@ -193,7 +193,8 @@ impl Graph {
         }
         if self.width(a) == Width::Bool {
             let otherwise = self.not(condition);
-            let (a, b) = (self.binary(And, condition, a), self.binary(And, otherwise, b));
+            let a = self.binary(And, condition, a);
+            let b = self.binary(And, otherwise, b);
             return Some(self.binary(Or, a, b));
         }
         if let Op::Unary(Unary::Not, opposite) = self.op(condition) {
@@ -220,7 +221,8 @@ impl Graph {
             (Low | High, Op::Undefined) => Some(self.leaf(Width::B32, Op::Undefined)),
             // Compilers use 64-bit multiply-adds for 32-bit arithmetic.
             (Low, Op::Binary(op @ (Add | Sub | Mul), x, y)) => {
-                let (x, y) = (self.convert(Low, x), self.convert(Low, y));
+                let x = self.convert(Low, x);
+                let y = self.convert(Low, y);
                 Some(self.binary(op, x, y))
             }
             (Low, Op::Binary(Shl, x, count)) => {
@@ -253,7 +255,8 @@ impl Graph {
             (Op::Select(condition, a, b), Op::Select(same, c, d))
                 if condition == same && self.is_upper_half(high) =>
             {
-                let (taken, kept) = (self.add(Op::Pack(a, c)), self.add(Op::Pack(b, d)));
+                let taken = self.add(Op::Pack(a, c));
+                let kept = self.add(Op::Pack(b, d));
                 Some(self.add(Op::Select(condition, taken, kept)))
             }
             _ => None,
@@ -269,7 +272,8 @@ impl Graph {
                 Some(self.add(Op::Compare(Compare::Ne, bits, zero)))
             }
             Op::Binary(op @ (And | Or), a, b) if self.is_uniform(a) || self.is_uniform(b) => {
-                let (a, b) = (self.add(Op::Any(a)), self.add(Op::Any(b)));
+                let a = self.add(Op::Any(a));
+                let b = self.add(Op::Any(b));
                 Some(self.binary(op, a, b))
             }
             _ => None,
@@ -281,7 +285,8 @@ impl Graph {
         if self.is_uniform(value) || self.op(lane) == Op::Input(Input::LaneId) {
             return Some(value);
         }
-        let (wanted, mut source) = (self.function.constant(lane)?, value);
+        let wanted = self.function.constant(lane)?;
+        let mut source = value;
         while let Op::Select(condition, written, older) = self.op(source)
             && let Op::Compare(Compare::Eq, id, number) = self.op(condition)
             && let (Op::Input(Input::LaneId), Some(number)) = (self.op(id), self.function.constant(number))

@@ -206,7 +206,8 @@ impl<'b> Lifter<'b> {
         if op == CarryOp::MultiplyAdd {
             let signed = opcode.result.is_signed();
             let product = wide_product(a, b, signed);
-            let (sum, carry) = (product + c, (product + c).ult(c));
+            let sum = product + c;
+            let carry = (product + c).ult(c);
             // The mask is bit 64 of the exact result.
             let top = if signed { carry ^ product.is_negative() ^ c.is_negative() } else { carry };
             let limit =

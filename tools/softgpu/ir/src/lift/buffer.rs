@@ -49,8 +49,10 @@ impl<'b> Position<'b> {
 
     fn address(&self, skip: u64) -> Val<'b> {
         let Descriptor { base, stride, swizzle, controls, .. } = self.descriptor;
-        let (index, offset) = (self.index, self.offset + skip);
-        let (element, group) = (swizzle + 1, controls.bits(21, 2) + 3);
+        let index = self.index;
+        let offset = self.offset + skip;
+        let element = swizzle + 1;
+        let group = controls.bits(21, 2) + 3;
         let below = |value: Val<'b>, bits| value & ((value.like(1) << bits) - 1);
         let interleaved = (((index >> group) * stride + ((offset >> element) << element)) << group)
             + (below(index, group) << element)

@@ -44,9 +44,11 @@ pub fn mantissa_bits(kind: Kind) -> u32 {
 
 /// Whether the float's class is among those that `classes` has a bit for.
 fn is_of_class<'b>(kind: Kind, bits: Val<'b>, classes: Val<'b>) -> Val<'b> {
-    let (sign, least_normal) = (1 << (kind.bits() - 1), 1 << mantissa_bits(kind));
+    let sign = 1 << (kind.bits() - 1);
+    let least_normal = 1 << mantissa_bits(kind);
     let infinity = sign - least_normal;
-    let (magnitude, negative) = (bits & (sign - 1), bits.bit(kind.bits() - 1));
+    let magnitude = bits & (sign - 1);
+    let negative = bits.bit(kind.bits() - 1);
     let either = |minus, plus| negative.select(classes.bit(minus), classes.bit(plus));
     let from_the_top = [
         (infinity + least_normal / 2, classes.bit(0)),

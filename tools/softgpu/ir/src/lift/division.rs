@@ -44,13 +44,15 @@ impl<'b> Divisions<'b> {
     ) -> (Val<'b>, Val<'b>) {
         let (bias, widest_gap, least_numerator) =
             if kind == Kind::F64 { (1023, 768, 53) } else { (127, 96, 23) };
-        let (up, down) = (x.fmul(step(x.width())), x.fmul(step(x.width()).recip()));
+        let up = x.fmul(step(x.width()));
+        let down = x.fmul(step(x.width()).recip());
         let gap = exponent(numerator) - exponent(denominator);
         let huge_quotient = !gap.slt(widest_gap);
         let tiny_quotient = numerator.fdiv(denominator).fabs().flt(2f64.powi(1 - bias));
         let tiny_denominator = exponent(denominator).equals(0);
         let huge_denominator = x.like(2f64.powi(bias - 1)).flt(denominator.fabs());
-        let (is_denominator, is_numerator) = (x.feq(denominator), x.feq(numerator));
+        let is_denominator = x.feq(denominator);
+        let is_numerator = x.feq(numerator);
 
         // Each case overrides those before it.
         let scaled = x
@@ -67,10 +69,12 @@ impl<'b> Divisions<'b> {
 
     /// `v_div_fmas`: the last step, which undoes the scaling in the lanes of `rescale`.
     pub fn finish(&mut self, [residual, reciprocal, estimate]: [Val<'b>; 3], rescale: Val<'b>) -> Val<'b> {
-        let (up, sum) = (step(estimate.width()), residual.fma(reciprocal, estimate));
+        let up = step(estimate.width());
+        let sum = residual.fma(reciprocal, estimate);
         let shrunk = sum.fmul(up.recip());
         // A denormal quotient must be rounded once: a tie that the first rounding made is broken by its error.
-        let (lost, error) = (sum.fsub(shrunk.fmul(up)), residual.fma(reciprocal, estimate.fsub(sum)));
+        let lost = sum.fsub(shrunk.fmul(up));
+        let error = residual.fma(reciprocal, estimate.fsub(sum));
         let half_step = sum.like(1).fmul(up).fmul(0.5);
         let false_tie = lost.fabs().feq(half_step) & !error.feq(0.0) & !(lost ^ error).is_negative();
         let shrunk = shrunk.unless(false_tie, sum.fadd(lost).fmul(up.recip()));

@@ -26,7 +26,8 @@ fn redirect<'b>(nearest: Val<'b>, rounded: Val<'b>, exact: Val<'b>, rounding: Op
         Some(Rounding::Up) => exact.like(0).flt(exact),
         Some(Rounding::Down) => exact.flt(0.0),
     };
-    let (short, long) = (rounded.fabs().flt(exact.fabs()), exact.fabs().flt(rounded.fabs()));
+    let short = rounded.fabs().flt(exact.fabs());
+    let long = exact.fabs().flt(rounded.fabs());
     nearest + (outward & short).to_word() - (!outward & long).to_word()
 }
 
@@ -45,7 +46,8 @@ fn half_fma<'b>(a: Val<'b>, b: Val<'b>, c: Val<'b>) -> Val<'b> {
     let sum = product.fadd(c);
     let share = sum.fsub(product);
     let error = product.fsub(sum.fsub(share)).fadd(c.fsub(share));
-    let truncated = sum - (error.flt(0.0) ^ sum.flt(0.0)).to_word();
+    // Where the error is a NaN, as it is if the sum is one, the sum stays as it is.
+    let truncated = (sum - ((error ^ sum).blind_to_nans() >> 31)).blind_to_nans();
     sum.unless(error.compare(Compare::FNe, 0.0), truncated | 1)
 }
 

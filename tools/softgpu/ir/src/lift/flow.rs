@@ -313,7 +313,8 @@ fn order(mut regions: Vec<Region>) -> Vec<Region> {
     for (from, region) in regions.iter().enumerate() {
         region.successors.iter().for_each(|to| heads_loop[to.index()] |= rank[to.index()] <= rank[from]);
     }
-    let (mut ids, mut count) = (vec![0; regions.len()], 0);
+    let mut ids = vec![0; regions.len()];
+    let mut count = 0;
     for &region in &sorted {
         count += 1 + u32::from(heads_loop[region]);
         ids[region] = count - 1;

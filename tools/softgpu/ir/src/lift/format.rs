@@ -86,7 +86,8 @@ impl<'b> Format<'b> {
     }
 
     fn decode(&self, words: &[Val<'b>], channel: usize) -> Val<'b> {
-        let (start, width) = (self.start(channel), self.widths[channel]);
+        let start = self.start(channel);
+        let width = self.widths[channel];
         let spare = width.like(32) - width;
         let raised = look_up(start >> 5, Width::B32, words.iter().copied()) << (spare - start);
         let integer = self.is_signed().select(raised.ashr(spare), raised >> spare);
@@ -107,7 +108,8 @@ impl<'b> Format<'b> {
 
     /// The channel's bits, at the bottom of a word.
     fn encode(&self, value: Val<'b>, channel: usize) -> Val<'b> {
-        let (width, most) = (self.widths[channel], self.most(channel));
+        let width = self.widths[channel];
+        let most = self.most(channel);
         let mut normal = value.unless(value.is_nan(), 0).fmax(-1.0).fmin(1.0);
         if channel < 3 {
             normal = normal.unless(self.is(&[Srgb]), to_srgb(normal));

@@ -307,7 +307,8 @@ impl<'b> Lifter<'b> {
         let in_texels = controls.bit(15) | self.ir.truth(fields.unnormalized);
         let nearest_integer = |x: Val<'b>| x.unary(Unary::FRoundEven).convert(Convert::F32ToI32);
         [0, 1, 2].map(|axis| {
-            let (size, zero) = (surface.size[axis], self.ir.word(0));
+            let size = surface.size[axis];
+            let zero = self.ir.word(0);
             let coordinate = self.coordinate(fields, skipped, axis.min(shape.axes), Kind::F16);
             if axis >= shape.axes {
                 let layer = if axis == 2 && shape.layered {

@@ -125,8 +125,10 @@ pub fn bit_mask<'b>(count: Val<'b>, start: Val<'b>) -> Val<'b> {
 
 /// The field of `count` bits at `start`, which is within the value; both are `B32`s.
 pub fn extract<'b>(a: Val<'b>, start: Val<'b>, count: Val<'b>, signed: bool) -> Val<'b> {
-    let (width, whole) = (a.width(), !count.ult(u64::from(a.width().bits())));
-    let (start, length) = (start.widen(width), count.widen(width));
+    let width = a.width();
+    let whole = !count.ult(u64::from(a.width().bits()));
+    let start = start.widen(width);
+    let length = count.widen(width);
     if signed {
         let spare = a.like(0) - length;
         (a.ashr(start) << spare).ashr(spare).unless(whole, a.ashr(start)).unless(count.equals(0), 0)
@@ -167,7 +169,8 @@ fn permute_bytes<'b>(a: Val<'b>, b: Val<'b>, selectors: Val<'b>) -> Val<'b> {
 /// The sum of the absolute differences of the fields of `bits` bits; if `masked`, where `b`'s is not zero.
 pub fn differences<'b>(a: Val<'b>, b: Val<'b>, bits: u32, masked: bool) -> Val<'b> {
     (0..32 / bits).fold(a.like(0), |sum, index| {
-        let (x, y) = (a.bits(bits * index, bits), b.bits(bits * index, bits));
+        let x = a.bits(bits * index, bits);
+        let y = b.bits(bits * index, bits);
         sum + (x.umax(y) - x.umin(y)).unless(y.equals(0) & a.ir.truth(masked), 0)
     })
 }

@@ -26,7 +26,8 @@ fn is_ballot(value: Val) -> bool {
 
 /// The shape that suits what `state` holds at `index`.
 pub fn shape_at(state: &State, index: usize, wave_size: WaveSize) -> Shape {
-    let (scalar, word) = (index < SCC, state.words[index]);
+    let scalar = index < SCC;
+    let word = state.words[index];
     if index == usize::from(EXEC) || (scalar && is_ballot(word)) {
         return Shape::Mask;
     }
@@ -71,7 +72,8 @@ fn slots(
     changes: impl Fn(usize) -> bool,
     mut shape: impl FnMut(usize) -> Shape,
 ) -> Vec<Slot> {
-    let (mut slots, mut index) = (Vec::new(), 0);
+    let mut slots = Vec::new();
+    let mut index = 0;
     while index < registers {
         let upper_changes = index + 1 < registers && changes(index + 1);
         let mut words = 1;

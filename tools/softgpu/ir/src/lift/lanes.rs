@@ -47,8 +47,10 @@ impl<'b> Lifter<'b> {
                 (u64::from(control), row_mask, bank_mask, bound_control, fetch_inactive)
             }
         };
-        let (lane, count) = (self.lane(), control & 15);
-        let (column, always) = (lane & 15, self.ir.truth(true));
+        let lane = self.lane();
+        let count = control & 15;
+        let column = lane & 15;
+        let always = self.ir.truth(true);
         let is_gfx9 = self.family.generation == Generation::Gfx9;
         let (source, in_row) = match control {
             0..=0xff => (self.selected_in_group(4, control), always),

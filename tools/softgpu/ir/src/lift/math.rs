@@ -32,7 +32,8 @@ fn two_to(power: Val<'_>, width: Width) -> Val<'_> {
 }
 
 pub fn ldexp<'b>(x: Val<'b>, power: Val<'b>, multiply: impl Fn(Val<'b>, Val<'b>) -> Val<'b>) -> Val<'b> {
-    let (width, bias) = (x.width(), layout(x.width()).0);
+    let width = x.width();
+    let bias = layout(x.width()).0;
     let is_normal = |power: Val| {
         power.possible() <= bias as u64
             || power.known().is_some_and(|bits| i64::from(bits as i32).abs() < bias)

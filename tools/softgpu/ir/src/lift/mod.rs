@@ -50,7 +50,7 @@ pub fn lift(code: Code, entry: Entry, options: Options) -> Result<Function, Lift
     let mut function = passes::compact(&function, &mut nan_blind);
     if !options.native_floats {
         passes::canonicalize_nans(&mut function, &nan_blind);
-        function = passes::compact(&function, &mut Vec::new());
+        function = function.compacted();
     }
     Ok(function)
 }

@@ -210,7 +210,8 @@ impl<'b> Lifter<'b> {
 
     /// What a relative move adds to its source's and its destination's numbers.
     pub(super) fn register_indices(&self, indexing: Indexing) -> (Val<'b>, Val<'b>) {
-        let (index, zero) = (self.sgpr(M0, Width::B32), self.ir.word(0));
+        let index = self.sgpr(M0, Width::B32);
+        let zero = self.ir.word(0);
         match indexing {
             Indexing::Source => (index, zero),
             Indexing::Destination => (zero, index),

@@ -103,7 +103,9 @@ impl<'b> Lifter<'b> {
     }
 
     fn swizzled_lane(&self, pattern: u64) -> Val<'b> {
-        let (lane, mask, second) = (self.lane(), pattern & 31, pattern >> 5 & 31);
+        let lane = self.lane();
+        let mask = pattern & 31;
+        let second = pattern >> 5 & 31;
         let index = match pattern {
             0xe000.. => {
                 ((lane.unary(Unary::ReverseBits) >> 27) >> u64::from(mask.count_ones())) | (lane & mask)
@@ -120,7 +122,8 @@ impl<'b> Lifter<'b> {
     /// Moves a counter by the number of active lanes, and gives them all its old value.
     fn count_lanes(&self, down: bool, offset: u64) -> Val<'b> {
         let active = self.exec().ballot();
-        let (count, first) = (active.unary(Unary::CountOnes).low(), active.unary(Unary::TrailingZeros).low());
+        let count = active.unary(Unary::CountOnes).low();
+        let first = active.unary(Unary::TrailingZeros).low();
         let data = if down { count.like(0) - count } else { count }.id;
         let address = self.base_in_m0() + offset;
         let access = access(Space::Shared, address, self.lane().equals(first), false);

@@ -77,14 +77,16 @@ fn latches(flow: &Flow, header: BlockId) -> impl Iterator<Item = BlockId> {
 impl Rounds<'_> {
     fn plan(&mut self, headers: &[BlockId]) {
         let flow = self.flow;
-        (self.surveying, self.folds_branches) = (false, true);
+        self.surveying = false;
+        self.folds_branches = true;
         let mut visited_for = vec![None; flow.regions.len()];
         // Inner loops go first, and so claim the blocks that drain them.
         for &header in headers.iter().rev() {
             let plan = self.plans.get_mut(&header).expect("every header has a plan");
             if latches(flow, header).any(|latch| !flow.dominators.dominates(header, latch)) {
                 (0..plan.shapes.len()).for_each(|index| plan.changed.insert(index));
-                (plan.exec, self.folds_branches) = (ExecPlan::Arbitrary, false);
+                plan.exec = ExecPlan::Arbitrary;
+                self.folds_branches = false;
                 continue;
             }
             let mut pending: Vec<_> = latches(flow, header).collect();
@@ -103,7 +105,8 @@ impl Rounds<'_> {
     }
 
     fn run(&mut self) -> Result<(Function, Vec<Value>), LiftError> {
-        let (flow, wave_size) = (self.flow, self.start.wave_size);
+        let flow = self.flow;
+        let wave_size = self.start.wave_size;
         let ir = Builder::new(wave_size, flow.regions.len(), flow.dominators.clone());
         let mut lifter = Lifter {
             ir: &ir,
@@ -166,7 +169,8 @@ impl Rounds<'_> {
             return;
         };
         if let Some(weaker) = lifted.repeat(lifter.ir, &lifter.state) {
-            (plan.exec, self.plans_held) = (weaker, false);
+            plan.exec = weaker;
+            self.plans_held = false;
         }
     }
 

@@ -174,7 +174,8 @@ impl<'b> Group<'b> {
             return self.ir.input(Input::LocalId(dimension));
         };
         let (inner, outer) = size.split_at(dimension.into());
-        let (stride, side) = (inner.iter().product::<u64>(), outer[0]);
+        let stride = inner.iter().product::<u64>();
+        let side = outer[0];
         let id = |item| match divide(item, stride) {
             row if outer[1..] == [1, 1][..outer.len() - 1] => row,
             row if side.is_power_of_two() => row & (side - 1),

@@ -33,7 +33,8 @@ pub fn compact(function: &Function, tracked: &mut Vec<Value>) -> Function {
             };
             values.iter().filter(|value| live[value.index()]).map(copy_one).collect()
         };
-        let (parameters, body) = (copy(&block.parameters), copy(&block.body));
+        let parameters = copy(&block.parameters);
+        let body = copy(&block.body);
         let home = *homes[id.index()].get_or_insert_with(|| {
             blocks.push(Block { parameters, body: Vec::new(), terminator: Terminator::End });
             BlockId(blocks.len() as u32 - 1)

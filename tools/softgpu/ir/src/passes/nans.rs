@@ -63,7 +63,8 @@ impl Flow<'_> {
         while std::mem::take(&mut changed) {
             for value in self.values() {
                 if !marked[value.index()] && self.choices(value).any(|choice| marked[choice.index()]) {
-                    (marked[value.index()], changed) = (true, true);
+                    marked[value.index()] = true;
+                    changed = true;
                 }
             }
         }
@@ -107,7 +108,8 @@ impl Flow<'_> {
 
 /// Appends the nodes that make `value` canonical to `body`, and returns the last.
 fn canonical(function: &mut Function, body: &mut Vec<Value>, constants: [Value; 3], value: Value) -> Value {
-    let (Node { op, ty, offset }, [nan_16, nan_32, nan_64]) = (function[value], constants);
+    let Node { op, ty, offset } = function[value];
+    let [nan_16, nan_32, nan_64] = constants;
     let (tested, nan) = match op {
         Op::Convert(Convert::F32ToF16, single) => (single, nan_16),
         _ => (value, if ty.width == Width::B32 { nan_32 } else { nan_64 }),
@@ -150,6 +152,7 @@ pub fn canonicalize_nans(function: &mut Function, blind: &[Value]) {
                 }
             }
         }
-        (function[id].body, function[id].terminator) = (body, terminator);
+        function[id].body = body;
+        function[id].terminator = terminator;
     }
 }

@@ -136,7 +136,8 @@ impl Generator {
     }
 
     fn expand(&mut self, form: &str, ty: &str, depth: u32) -> String {
-        let (mut text, mut rest) = (String::new(), form.chars().peekable());
+        let mut text = String::new();
+        let mut rest = form.chars().peekable();
         while let Some(next) = rest.next() {
             match next {
                 '#' => text += &self.expression(ty, depth),
@@ -223,7 +224,8 @@ impl Generator {
             }
             // A loop with two entries.
             6 => {
-                let (condition, [a, b]) = (self.condition(0), [(); 2].map(|()| self.block(0, false)));
+                let condition = self.condition(0);
+                let [a, b] = [(); 2].map(|()| self.block(0, false));
                 format!(
                     "{{ u32 n{n} = group + 2; if {condition} goto l{n}; do {{ {a} l{n}: {b} }} while (--n{n}); }}\n"
                 )
@@ -248,7 +250,8 @@ impl Generator {
         let mut text = format!("PHASE({name}) {{\nu32 own[8] = {{id, 1, 2, group, 4, 5, 6, 7}};\n");
         let variables = || TYPES.iter().cycle().take(VARIABLES).enumerate();
         for (index, ty) in variables() {
-            let (who, start) = (if index < TYPES.len() { "id" } else { "group" }, self.random.usize(..1500));
+            let who = if index < TYPES.len() { "id" } else { "group" };
+            let start = self.random.usize(..1500);
             text += &format!("{ty} v{index} = ((const {ty} *)in)[{who} + {start}];\n");
         }
         (0..8).for_each(|_| text += &self.statement(3, false));

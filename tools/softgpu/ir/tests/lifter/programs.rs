@@ -33,7 +33,8 @@ impl Program {
     fn new(seed: u64, omitted: &[u32]) -> Self {
         // The second size leaves the last wave partly empty.
         let group = [128, 80][seed as usize % 2];
-        let (mut generator, mut random) = (Generator::new(seed, omitted), fastrand::Rng::with_seed(seed));
+        let mut generator = Generator::new(seed, omitted);
+        let mut random = fastrand::Rng::with_seed(seed);
         let source = format!(
             "#define GROUP {group}\n#define GROUPS {GROUPS}\n#define RESULTS {VARIABLES}\n{}{}{}PROGRAM(program, first, second)\n",
             include_str!("prelude.h"),
@@ -86,7 +87,8 @@ impl Program {
 
 /// Leaves out every statement that the difference does not need, and saves what remains.
 fn shrink(seed: u64, build: Build) -> String {
-    let (mut smallest, mut omitted) = (Program::new(seed, &[]), Vec::new());
+    let mut smallest = Program::new(seed, &[]);
+    let mut omitted = Vec::new();
     for statement in 1..=smallest.statements {
         let smaller = Program::new(seed, &[&omitted[..], &[statement]].concat());
         if smaller.source != smallest.source && smaller.first_difference(&smaller.on_host(), build).is_some()

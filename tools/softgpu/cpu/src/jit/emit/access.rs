@@ -139,8 +139,10 @@ impl Translator<'_> {
     }
 
     pub(super) fn serve_access(&mut self, transfer: &Transfer, call: Call) -> Term {
-        let (addresses, mask) = (self.addresses(transfer), self.active(transfer));
-        let (addresses, mask) = (self.text.resize(&addresses, 64), self.text.mask_bits(&mask));
+        let addresses = self.addresses(transfer);
+        let mask = self.active(transfer);
+        let addresses = self.text.resize(&addresses, 64);
+        let mask = self.text.mask_bits(&mask);
         self.text.store(&addresses, &pointer("exchange"), 0);
         self.note_site(transfer);
         self.serve(call, &mask)
@@ -148,7 +150,8 @@ impl Translator<'_> {
 
     /// Leaves the access to the interpreter's routines.
     pub(super) fn lane_by_lane(&mut self, transfer: &Transfer) -> Vec<Term> {
-        let (space, bytes) = (transfer.access.space, transfer.bytes as u8);
+        let space = transfer.access.space;
+        let bytes = transfer.bytes as u8;
         self.note_instruction(transfer.instruction);
         self.put_in_rows(&transfer.data, 0);
         self.serve_access(
@@ -182,7 +185,8 @@ impl Translator<'_> {
 
     /// All lanes have one address.
     fn uniform(&mut self, transfer: &Transfer) -> Vec<Term> {
-        let (space, mut paths) = (transfer.access.space, Paths::default());
+        let space = transfer.access.space;
+        let mut paths = Paths::default();
         let address = self.address(&transfer.access, None);
         let place = self.place(space, &address);
         let mut inside = self.stays_inside(transfer, &address, transfer.bytes as i64);
@@ -298,7 +302,8 @@ impl Translator<'_> {
         let first = self.text.extract(lanes, &I32.of(0));
         let expected = self.text.splat(&first, self.lanes);
         let expected = self.text.binary("add", &expected, &lanes.ty.each(steps.iter().copied()));
-        let (strays, active) = (self.text.compare("icmp ne", lanes, &expected), self.active(transfer));
+        let strays = self.text.compare("icmp ne", lanes, &expected);
+        let active = self.active(transfer);
         let strays = self.text.binary("and", &strays, &active);
         let strays = self.text.mask_bits(&strays);
         (first, self.text.compare_with("icmp eq", &strays, 0))

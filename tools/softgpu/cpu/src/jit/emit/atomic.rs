@@ -10,8 +10,9 @@ use crate::jit::runtime::Call;
 
 impl Translator<'_> {
     pub(super) fn atomic(&mut self, transfer: &Transfer, op: Atomic, width: Width) -> Vec<Term> {
-        let (space, ty, mut paths) =
-            (transfer.access.space, Ty::int(width.bits(), self.lanes), Paths::default());
+        let space = transfer.access.space;
+        let ty = Ty::int(width.bits(), self.lanes);
+        let mut paths = Paths::default();
         let plain = match op {
             Atomic::Add => Some(Binary::Add),
             Atomic::Or => Some(Binary::Or),
@@ -24,8 +25,8 @@ impl Translator<'_> {
         {
             let inside = self.active_lanes_fit(transfer);
             self.path(&mut paths, inside, true, |this| {
-                let (places, mut olds) =
-                    (this.places(transfer, offset, transfer.bytes as i64), ty.named("poison"));
+                let places = this.places(transfer, offset, transfer.bytes as i64);
+                let mut olds = ty.named("poison");
                 for (lane, place) in (0..).zip(&places) {
                     let data = this.text.extract(&this.term(transfer.data[0]), &I32.of(lane));
                     let old = this.text.load(data.ty, place, 0);

@@ -45,10 +45,8 @@ impl<'a> Translator<'a> {
         ];
         for (counter, limit) in counters.into_iter().filter(|_| self.unit.independent) {
             let count = self.text.load(I32, &pointer("wave"), counter as i64);
-            let (next, limit) = (
-                self.text.binary_with("add", &count, 1),
-                self.text.load(I32, &pointer("inputs"), limit as i64),
-            );
+            let next = self.text.binary_with("add", &count, 1);
+            let limit = self.text.load(I32, &pointer("inputs"), limit as i64);
             let more = self.text.compare("icmp ult", &next, &limit);
             let otherwise = self.text.open_path(Some(&more), false);
             self.text.store(&next, &pointer("wave"), counter as i64);
@@ -63,7 +61,8 @@ impl<'a> Translator<'a> {
         let cost = cost_of_turn(why).into();
         let left = self.text.load(I32, &pointer("slice"), 0);
         let left = self.text.binary_with("sub", &left, cost);
-        let (mut paths, some_left) = (Paths::default(), self.text.compare_with("icmp sge", &left, 0));
+        let mut paths = Paths::default();
+        let some_left = self.text.compare_with("icmp sge", &left, 0);
         self.path(&mut paths, Some(some_left), true, |_| vec![left]);
         self.path(&mut paths, None, false, |this| {
             if let Some(&last) = this.function[this.block].body.last() {
@@ -106,7 +105,8 @@ impl<'a> Translator<'a> {
             }
             Terminator::End => self.text.line(format_args!("br label %end")),
             Terminator::Jump { address, mode } => {
-                let (address, mode) = (self.term(address), JUMPS | u64::from(mode.0));
+                let address = self.term(address);
+                let mode = JUMPS | u64::from(mode.0);
                 let pair = self.text.assign(
                     I64,
                     format_args!("insertvalue {{i64, i64}} {{i64 0, i64 {mode}}}, {address}, 0"),

@@ -33,7 +33,8 @@ impl Translator<'_> {
     pub(super) fn active_lanes_fit(&mut self, transfer: &Transfer) -> Option<Term> {
         self.needs_lds_check(transfer).then(|| {
             let addresses = self.addresses(transfer);
-            let (inside, active) = (self.inside_lds(&addresses, transfer.bytes), self.active(transfer));
+            let inside = self.inside_lds(&addresses, transfer.bytes);
+            let active = self.active(transfer);
             let harmless = self.text.compare("icmp uge", &inside, &active);
             self.text.every_lane(&harmless)
         })
@@ -41,7 +42,8 @@ impl Translator<'_> {
 
     /// A pointer for each lane. Those of inactive lanes lead to memory that is there to be spoilt.
     pub(super) fn places(&mut self, transfer: &Transfer, offset: Value, alignment: i64) -> Vec<Term> {
-        let (space, exchange) = (transfer.access.space, pointer("exchange"));
+        let space = transfer.access.space;
+        let exchange = pointer("exchange");
         let (base, mut indices, scale, signed) =
             match self.narrow_index(offset).filter(|_| transfer.mask.is_none()) {
                 Some(NarrowIndex { index, signed, scale }) => {
@@ -107,7 +109,8 @@ impl Translator<'_> {
         places: &Term,
         mask: &Term,
     ) -> Vec<Term> {
-        let (lanes, words) = (self.lanes, I32.times(count * self.lanes));
+        let lanes = self.lanes;
+        let words = I32.times(count * self.lanes);
         let ty = I32.times(lanes).as_int(32 * count as u32);
         if transfer.is_load() {
             let loaded = self.text.load_masked(ty, places, mask);
@@ -133,7 +136,8 @@ impl Translator<'_> {
     }
 
     fn spread_global(&mut self, transfer: &Transfer, offset: Value) -> Vec<Term> {
-        let (mask, base) = (self.active(transfer), self.address(&transfer.access, None));
+        let mask = self.active(transfer);
+        let base = self.address(&transfer.access, None);
         let mut base = self.place(Space::Global, &base);
         let narrow = self.narrow_index(offset);
         let (index, scale) = narrow.map_or((offset, 0), |narrow| (narrow.index, narrow.scale));
@@ -154,22 +158,25 @@ impl Translator<'_> {
 
     /// There is no gather of bytes. This reads a word around each, from no other page than its own.
     fn gather_within_words(&mut self, transfer: &Transfer) -> Term {
-        let (mask, addresses) = (self.active(transfer), self.addresses(transfer));
+        let mask = self.active(transfer);
+        let addresses = self.addresses(transfer);
         let low = self.text.resize(&addresses, 32);
-        let (low, most) =
-            (self.text.binary_with("and", &low, 3), self.text.constant(low.ty, 4 - transfer.bytes as i64));
+        let most = self.text.constant(low.ty, 4 - transfer.bytes as i64);
+        let low = self.text.binary_with("and", &low, 3);
         let skipped = self.text.intrinsic("umin", &[&low, &most]);
         let back = self.text.resize(&skipped, 64);
         let starts = self.text.binary("sub", &addresses, &back);
         let places = self.global_places(&PTR.named("null"), &starts, 0);
-        let (words, shift) =
-            (self.text.load_masked(low.ty, &places, &mask), self.text.binary_with("shl", &skipped, 3));
+        let words = self.text.load_masked(low.ty, &places, &mask);
+        let shift = self.text.binary_with("shl", &skipped, 3);
         let shifted = self.text.binary("lshr", &words, &shift);
         self.text.binary_with("and", &shifted, (1 << (8 * transfer.bytes)) - 1)
     }
 
     fn spread_lds(&mut self, transfer: &Transfer) -> Vec<Term> {
-        let (active, addresses, mut parts) = (self.active(transfer), self.addresses(transfer), Vec::new());
+        let active = self.active(transfer);
+        let addresses = self.addresses(transfer);
+        let mut parts = Vec::new();
         for part in 0..transfer.parts() {
             let inside = self
                 .needs_lds_check(transfer)

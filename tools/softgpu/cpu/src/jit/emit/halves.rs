@@ -35,11 +35,14 @@ impl Translator<'_> {
                 Some([self.term(low), self.text.binary_with("ashr", &self.term(low), 31)])
             }
             Op::Select(condition, a, b) => {
-                let (a, b, condition) = (self.halves_of(a)?, self.halves_of(b)?, self.term(condition));
+                let a = self.halves_of(a)?;
+                let b = self.halves_of(b)?;
+                let condition = self.term(condition);
                 Some([0, 1].map(|half| self.text.select(&condition, &a[half], &b[half])))
             }
             Op::Binary(op @ (Binary::Shl | Binary::LShr | Binary::AShr), a, count) => {
-                let (count, a) = (function.constant(count)? as i64 % 64, self.halves_of(a)?);
+                let count = function.constant(count)? as i64 % 64;
+                let a = self.halves_of(a)?;
                 Some(self.shift_halves(op, a, count))
             }
             Op::Binary(
@@ -47,7 +50,8 @@ impl Translator<'_> {
                 a,
                 b,
             ) => {
-                let (a, b) = (self.halves_of(a)?, self.halves_of(b)?);
+                let a = self.halves_of(a)?;
+                let b = self.halves_of(b)?;
                 Some(self.combine_halves(op, a, b))
             }
             _ => None,
@@ -56,7 +60,8 @@ impl Translator<'_> {
 
     fn shift_halves(&mut self, op: Binary, [low, high]: [Term; 2], count: i64) -> [Term; 2] {
         let text = &mut self.text;
-        let (within, zero) = (text.constant(low.ty, count % 32), low.ty.of(0));
+        let within = text.constant(low.ty, count % 32);
+        let zero = low.ty.of(0);
         match (op, count < 32) {
             (Binary::Shl, true) => {
                 [text.arithmetic(op, &low, &within), text.intrinsic("fshl", &[&high, &low, &within])]

@@ -88,7 +88,9 @@ pub fn translate(unit: &Unit) -> String {
     let prologue = translator.prologue();
     let mut terminators = Vec::new();
     for (id, heat) in function.block_ids().zip(heat::of_blocks(function)) {
-        (translator.text.block, translator.block, translator.heat) = (format!("b{}", id.0), id, heat);
+        translator.text.block = format!("b{}", id.0);
+        translator.block = id;
+        translator.heat = heat;
         for &value in function[id].parameters.iter().chain(&function[id].body) {
             translator.terms[value.index()] = translator.node(value);
             translator.code[value.index()] = take(&mut translator.text.out);
@@ -183,7 +185,8 @@ impl<'a> Translator<'a> {
     }
 
     fn serve(&mut self, call: Call, integer: &Term) -> Term {
-        let (call, integer) = (call.encode(), self.text.resize(integer, 64));
+        let call = call.encode();
+        let integer = self.text.resize(integer, 64);
         self.text
             .assign(I64, format_args!("call i64 %serve(ptr %wave, i32 {call}, {integer}, ptr %exchange)"))
     }
@@ -195,7 +198,8 @@ impl<'a> Translator<'a> {
 
     /// A pure operation on operands that `operand` supplies.
     fn compute(&mut self, value: Value, mut operand: impl FnMut(&mut Self, Value) -> Term) -> Term {
-        let (function, mut op) = (self.function, self.function[value].op);
+        let function = self.function;
+        let mut op = self.function[value].op;
         let is_plain = |value: Value| match (function.constant(value), function[value].ty.width) {
             (Some(bits), Width::B32) => f32::from_bits(bits as u32).abs() > 0.0,
             (bits, _) => bits.is_some_and(|bits| f64::from_bits(bits).abs() > 0.0),
@@ -215,7 +219,8 @@ impl<'a> Translator<'a> {
     }
 
     fn node(&mut self, value: Value) -> Vec<Term> {
-        let (op, ty) = (self.function[value].op, self.ty(self.function[value].ty));
+        let op = self.function[value].op;
+        let ty = self.ty(self.function[value].ty);
         if let Some(lanes) = self.known_lanes(value).filter(|_| ty.lanes != 0 && op != Op::Parameter) {
             let constant = ty.each(lanes.iter().map(|&bits| bits as i64));
             return vec![self.text.assign(ty, format_args!("bitcast {constant} to {ty}"))];
@@ -331,7 +336,8 @@ impl<'a> Translator<'a> {
     }
 
     fn shuffle(&mut self, source: Value, lane: Value, ty: Ty) -> Term {
-        let (source, lanes) = (self.term(source), self.lanes);
+        let source = self.term(source);
+        let lanes = self.lanes;
         if source.ty.lanes == 0 {
             return self.text.splat(&source, ty.lanes);
         }
@@ -351,8 +357,8 @@ impl<'a> Translator<'a> {
             return self.text.concatenate(&halves);
         }
         self.text.store(&source, &pointer("exchange"), 0);
-        let (places, all) =
-            (self.text.indexed(&pointer("exchange"), &lane, 2), self.text.constant(ty.as_int(1), 1));
+        let places = self.text.indexed(&pointer("exchange"), &lane, 2);
+        let all = self.text.constant(ty.as_int(1), 1);
         self.text.load_masked(ty, &places, &all)
     }
 }

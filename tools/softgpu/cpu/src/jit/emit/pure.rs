@@ -65,7 +65,8 @@ impl Text {
             }
             Binary::UMin | Binary::UMax | Binary::SMin | Binary::SMax => self.intrinsic(&name, &[a, b]),
             Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv | Binary::FMin | Binary::FMax => {
-                let (a, b) = (self.float(a), self.float(b));
+                let a = self.float(a);
+                let b = self.float(b);
                 self.binary(&name, &a, &b)
             }
         }
@@ -73,14 +74,17 @@ impl Text {
 
     /// A plain `b` is neither a zero nor a NaN, which leaves one machine instruction.
     fn extremum(&mut self, least: bool, a: &Term, b: &Term, b_is_plain: bool) -> Term {
-        let (x, y) = (self.float(a), self.float(b));
+        let x = self.float(a);
+        let y = self.float(b);
         let wins = self.compare(if least { "fcmp olt" } else { "fcmp ogt" }, &x, &y);
         let ordinary = self.select(&wins, &x, &y);
         if b_is_plain {
             return ordinary;
         }
-        let (equal, unordered) = (self.compare("fcmp oeq", &x, &y), self.compare("fcmp uno", &y, &y));
-        let (ordinary, zeros) = (self.int(&ordinary), self.binary(if least { "or" } else { "and" }, a, b));
+        let equal = self.compare("fcmp oeq", &x, &y);
+        let unordered = self.compare("fcmp uno", &y, &y);
+        let ordinary = self.int(&ordinary);
+        let zeros = self.binary(if least { "or" } else { "and" }, a, b);
         let ordered = self.select(&equal, &zeros, &ordinary);
         self.select(&unordered, a, &ordered)
     }
@@ -147,7 +151,8 @@ impl Text {
         let above_floor = self.compare("fcmp ogt", &x, &floor);
         let raised = self.select(&above_floor, &x, &floor);
         let converted = self.cast(how, &raised, a.ty.as_int(32));
-        let (too_large, most) = (self.compare("fcmp oge", &x, &ceiling), self.constant(converted.ty, most));
+        let too_large = self.compare("fcmp oge", &x, &ceiling);
+        let most = self.constant(converted.ty, most);
         let result = self.select(&too_large, &most, &converted);
         if least == 0 {
             return result;

@@ -33,7 +33,8 @@ const REPEAT_DEPTH: u32 = 8;
 impl Translator<'_> {
     /// A parameter has halves if all its arguments have. Those of a loop are not known yet.
     pub(super) fn parameter(&mut self, value: Value, ty: Ty) -> Vec<Term> {
-        let (function, block) = (self.function, self.block);
+        let function = self.function;
+        let block = self.block;
         let index = function[block].parameters.iter().position(|&parameter| parameter == value);
         let edges = function.blocks.iter().flat_map(|from| from.terminator.edges());
         let halved = ty.bits() == 64
@@ -67,7 +68,8 @@ impl Translator<'_> {
             let (block, index) = homes[parameter.index()];
             let incoming = (0..self.arrivals[block].len()).map(|edge| {
                 let (label, values, terms) = &self.arrivals[block][edge];
-                let (label, argument) = (label.clone(), values[index]);
+                let label = label.clone();
+                let argument = values[index];
                 let argument = match form {
                     None => terms[index].clone(),
                     Some(Form::Half(half)) => self.terms[argument.index()][1 + half].clone(),
@@ -116,7 +118,9 @@ impl Translator<'_> {
         let shapes = self.shapes(level);
         shapes.get(value).filter(|shape| shape.guarded)?;
         Some(self.form(value, Form::Guard(level), I1, |this| {
-            let (op, mut conditions, mut operands) = (this.function[value].op, Vec::new(), Vec::new());
+            let op = this.function[value].op;
+            let mut conditions = Vec::new();
+            let mut operands = Vec::new();
             op.for_each_operand(|operand| operands.push(operand));
             conditions.extend(operands.iter().map(|&operand| this.guard(operand, level)));
             for &end in shapes.ends(value) {
@@ -145,7 +149,8 @@ impl Translator<'_> {
     }
 
     fn recompute_within(&mut self, value: Value, level: usize, depth: u32) -> Term {
-        let (shapes, node) = (self.shapes(level), &self.function[value]);
+        let shapes = self.shapes(level);
+        let node = &self.function[value];
         match shapes.get(value).filter(|shape| node.ty.per_lane && shape.known().is_none()) {
             Some(shape) if !shape.guarded => {
                 let firsts: Vec<_> = (0..self.lanes)

@@ -7,7 +7,8 @@ use crate::host::Vectors;
 
 impl Translator<'_> {
     pub(super) fn scratch(&mut self, transfer: &Transfer) -> Vec<Term> {
-        let (mut paths, misalignment) = (Paths::default(), transfer.bytes.min(4) as i64 - 1);
+        let mut paths = Paths::default();
+        let misalignment = transfer.bytes.min(4) as i64 - 1;
         let can_spread = transfer.is_load() || self.unit.vectors == Vectors::Avx512;
         if transfer.access.offset.is_none() {
             let address = self.address(&transfer.access, None);
@@ -24,7 +25,8 @@ impl Translator<'_> {
             let condition = self.text.all([aligned, inside]);
             self.path(&mut paths, condition, true, |this| this.scratch_rows(transfer, &address));
         } else if transfer.bytes >= 4 && can_spread {
-            let (addresses, mask) = (self.addresses(transfer), self.active(transfer));
+            let addresses = self.addresses(transfer);
+            let mask = self.active(transfer);
             // Rotating an unaligned address makes it large.
             let two = self.text.constant(addresses.ty, 2);
             let words = self.text.intrinsic("fshr", &[&addresses, &addresses, &two]);
@@ -53,7 +55,8 @@ impl Translator<'_> {
     }
 
     fn scratch_rows(&mut self, transfer: &Transfer, address: &Term) -> Vec<Term> {
-        let (lanes, ty) = (self.lanes, I32.times(self.lanes));
+        let lanes = self.lanes;
+        let ty = I32.times(self.lanes);
         let word = self.text.binary_with("and", address, !3);
         let word = self.text.resize(&word, 64);
         let row = self.text.binary_with("mul", &word, lanes as i64);

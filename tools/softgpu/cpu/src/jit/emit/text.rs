@@ -223,7 +223,8 @@ impl Text {
         if a.ty.lanes == lanes {
             return a.clone();
         }
-        let (one, all) = (a.ty.times(1), a.ty.times(lanes));
+        let one = a.ty.times(1);
+        let all = a.ty.times(lanes);
         let one = self.assign(one, format_args!("insertelement {one} poison, {a}, i32 0"));
         self.assign(all, format_args!("shufflevector {one}, {} poison, {}", one.ty, I32.times(lanes).of(0)))
     }
@@ -248,7 +249,8 @@ impl Text {
             return a.clone();
         }
         let spell = |pick: &Option<usize>| pick.map_or("i32 undef".into(), |lane| format!("i32 {lane}"));
-        let (lanes, picks) = (picks.len(), picks.iter().map(spell).collect::<Vec<_>>().join(","));
+        let lanes = picks.len();
+        let picks = picks.iter().map(spell).collect::<Vec<_>>().join(",");
         self.assign(a.ty.times(lanes), format_args!("shufflevector {a}, {b}, <{lanes} x i32> <{picks}>"))
     }
 
@@ -267,7 +269,8 @@ impl Text {
             return only.clone();
         }
         let (front, back) = pieces.split_at(pieces.len().div_ceil(2));
-        let (front, back) = (self.concatenate(front), self.concatenate(back));
+        let front = self.concatenate(front);
+        let back = self.concatenate(back);
         let padded = self.pad(&back, front.ty.lanes);
         self.shuffle_two(&front, &padded, (0..front.ty.lanes + back.ty.lanes).map(Some))
     }
@@ -334,7 +337,8 @@ impl Text {
     /// Starts a path, and returns the label at which the next one starts if there is a condition.
     pub fn open_path(&mut self, condition: Option<&Term>, likely: bool) -> Option<String> {
         let condition = condition?;
-        let (taken, next) = (self.label(), self.label());
+        let taken = self.label();
+        let next = self.label();
         let weights = if likely { ", !prof !0" } else { "" };
         self.line(format_args!("br {condition}, label %{taken}, label %{next}{weights}"));
         self.begin(&taken);

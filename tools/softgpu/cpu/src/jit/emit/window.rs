@@ -43,7 +43,8 @@ struct Window {
 
 impl Window {
     fn new(transfer: &Transfer, deltas: &[i64], lanes: Range<usize>, grain: usize) -> Option<Self> {
-        let (deltas, per_lane) = (&deltas[lanes.clone()], transfer.bytes / grain);
+        let deltas = &deltas[lanes.clone()];
+        let per_lane = transfer.bytes / grain;
         let start = *deltas.iter().min()?;
         let position = |delta: &i64| {
             let distance = delta.checked_sub(start).filter(|&distance| distance < LARGEST_WINDOW)? as usize;
@@ -109,8 +110,10 @@ impl Translator<'_> {
         // A window that is split over registers could tear a lane's 16 bytes.
         let indivisible = transfer.access.coherent && transfer.bytes > 8;
         let Some(windows) = self.plan(transfer, placement).filter(|_| !indivisible) else { return };
-        let (space, segment) = (transfer.access.space, self.lanes / placement.firsts.len());
-        let (mut conditions, mut origins) = (vec![placement.holds.clone()], Vec::new());
+        let space = transfer.access.space;
+        let segment = self.lanes / placement.firsts.len();
+        let mut conditions = vec![placement.holds.clone()];
+        let mut origins = Vec::new();
         for (first, deltas) in placement.firsts.iter().zip(placement.deltas.chunks(segment)) {
             let least = deltas.iter().fold(0, |least, &delta| delta.min(least));
             let span = deltas.iter().fold(0, |most, &delta| delta.max(most)).saturating_sub(least);
@@ -161,7 +164,9 @@ impl Translator<'_> {
     fn prefetch_beyond(&mut self, origin: &Term, extent: i64, is_load: bool) {
         for line in (0..extent).step_by(64) {
             let ahead = self.text.offset(origin, PREFETCH_DISTANCE + line);
-            let (for_writing, into_all_levels, as_data) = (I32.of((!is_load).into()), I32.of(3), I32.of(1));
+            let for_writing = I32.of((!is_load).into());
+            let into_all_levels = I32.of(3);
+            let as_data = I32.of(1);
             self.text.call(None, "prefetch.p0", &[&ahead, &for_writing, &into_all_levels, &as_data]);
         }
     }
@@ -170,7 +175,8 @@ impl Translator<'_> {
     fn all_readable(&mut self, mask: &Term, lowest: &Term, extent: i64) -> Term {
         let within_page = self.text.binary_with("and", lowest, PAGE as i64 - 1);
         let one_page = self.text.compare_with("icmp ule", &within_page, PAGE as i64 - extent);
-        let (any, every) = (self.text.any_lane(mask), self.text.every_lane(mask));
+        let any = self.text.any_lane(mask);
+        let every = self.text.every_lane(mask);
         self.text.select(&one_page, &any, &every)
     }
 
@@ -248,7 +254,8 @@ impl Translator<'_> {
             let grains = self.load_window(window, place, mask);
             loaded.push(self.text.pad(&grains, stride));
         }
-        let (loaded, per_part) = (self.text.concatenate(&loaded), windows[0].per_lane / transfer.parts());
+        let loaded = self.text.concatenate(&loaded);
+        let per_part = windows[0].per_lane / transfer.parts();
         let part = |part: usize| {
             let starts = windows.iter().zip((part * per_part..).step_by(stride));
             let starts = starts
@@ -268,7 +275,9 @@ impl Translator<'_> {
         places: &[Term],
         mask: Option<&Term>,
     ) {
-        let (width, first, per_lane) = (self.register_lanes(), windows[0].lanes.start, windows[0].per_lane);
+        let width = self.register_lanes();
+        let first = windows[0].lanes.start;
+        let per_lane = windows[0].per_lane;
         let parts: Vec<_> = data.iter().map(|part| self.text.shuffle(part, first..first + width)).collect();
         let parts = self.text.concatenate(&parts);
         // Each lane's parts side by side, as they lie in memory.
