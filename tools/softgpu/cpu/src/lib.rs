@@ -41,9 +41,20 @@ pub enum Executor {
     Llvm,
 }
 
+/// When a kernel is compiled again for the scalar arguments that it is launched with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Specialise {
+    /// Once it has run for long with them.
+    Hot,
+    /// At its first launch with them, which is for tests.
+    Always,
+    Never,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub executor: Executor,
+    pub specialise: Specialise,
     /// Lowered to what the CPU has.
     pub vectors: Vectors,
     /// The folder for compiled code.
@@ -53,7 +64,7 @@ pub struct Settings {
 impl From<Executor> for Settings {
     /// The best vectors, and no cache.
     fn from(executor: Executor) -> Self {
-        Self { executor, vectors: Vectors::Avx512, cache: None }
+        Self { executor, specialise: Specialise::Hot, vectors: Vectors::Avx512, cache: None }
     }
 }
 
@@ -76,7 +87,9 @@ pub fn open() -> Result<Box<dyn Engine>> {
         ("jit", Executor::Jit),
         ("llvm", Executor::Llvm),
     ];
+    let occasions = [("hot", Specialise::Hot), ("always", Specialise::Always), ("never", Specialise::Never)];
     Ok(Box::new(Cpu::new(Settings {
+        specialise: choice("SOFTGPU_SPECIALISE", &occasions)?,
         executor: choice("SOFTGPU_EXECUTOR", &executors)?,
         vectors: choice("SOFTGPU_VECTORS", &[("avx512", Vectors::Avx512), ("avx2", Vectors::Avx2)])?,
         cache: jit::user_folder(),

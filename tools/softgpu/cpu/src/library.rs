@@ -8,9 +8,9 @@ use code_object::KernelDescriptor;
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind, Inspector, with_progress};
 use softgpu_ir::{Code, Entry, FloatMode, Function, LiftError, Options, WaveSize};
 
-use crate::Settings;
-use crate::jit::{Compiler, Promotion};
+use crate::jit::{Compiler, Promotion, Tier, Variant};
 use crate::unit::{Bounds, Unit};
+use crate::{Settings, Specialise};
 
 /// A fault, and the address of its instruction if there is one.
 pub type Located = (Option<u64>, Fault);
@@ -20,6 +20,9 @@ pub struct Statistics {
     interpreted: AtomicU64,
     ran_compiled: AtomicU64,
     pub direct_compilations: AtomicU64,
+    /// Variants of kernels that got their own code, and those of them whose waves were joined.
+    specialisations: AtomicU64,
+    joins: AtomicU64,
     /// By LLVM.
     pub compilations: AtomicU64,
     pub cache_hits: AtomicU64,
@@ -37,6 +40,8 @@ impl Statistics {
             ("interpreter", &self.interpreted),
             ("jit", &self.ran_compiled),
             ("jit_direct_compilations", &self.direct_compilations),
+            ("jit_specialisations", &self.specialisations),
+            ("jit_joins", &self.joins),
             ("jit_compilations", &self.compilations),
             ("jit_cache_hits", &self.cache_hits),
         ];
@@ -134,7 +139,8 @@ impl Library {
         bounds: Bounds,
         dispatch: &Dispatch,
     ) -> Result<Arc<Unit>, Located> {
-        let (code, options) = (&image.code, options_for(bounds));
+        let code = &image.code;
+        let options = options_for(bounds);
         let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
         let source = Code { bytes: &code.bytes, processor: &code.processor };
         let lift = || {
@@ -167,8 +173,33 @@ impl Library {
             scratch: descriptor.private_segment_fixed_size,
             group_size,
             inspection: dispatch.inspector.map(Inspector::interest),
+            is_joined: false,
         };
         self.lift(&*self.image_holding(dispatch.image.address)?, entry, bounds, dispatch)
+    }
+
+    /// The variant of `kernel` that a dispatch belongs to, unless its kind is never specialised.
+    pub fn variant(&self, kernel: &Unit, dispatch: &Dispatch) -> Option<Arc<Variant>> {
+        let is_watched = dispatch.observer.is_some() || dispatch.inspector.is_some();
+        let is_compiled = kernel.compiled(Tier::Direct).is_some();
+        (is_compiled && !is_watched && self.settings.specialise != Specialise::Never)
+            .then(|| kernel.variants.of_launch(dispatch.kernargs, dispatch.packet.group_segment_size))
+    }
+
+    /// A variant's own code, if it is worth having.
+    pub fn specialised(&self, kernel: &Unit, variant: &Variant, dispatch: &Dispatch) -> Option<Arc<Unit>> {
+        if self.settings.specialise == Specialise::Hot && !kernel.variants.is_hot(variant) {
+            return None;
+        }
+        variant.unit(kernel, |function, bounds| {
+            let unit = self.unit(function, Entry::Kernel { descriptor: dispatch.kernel.descriptor? }, bounds);
+            unit.promotion.prepare(&unit, self.settings.executor, u64::MAX, &dispatch.kernel.name).ok()?;
+            // If the compiler has failed, the general code is still better than the interpreter.
+            unit.compiled(Tier::Direct)?;
+            self.statistics.specialisations.fetch_add(1, Relaxed);
+            self.statistics.joins.fetch_add(bounds.is_joined.into(), Relaxed);
+            Some(unit)
+        })
     }
 
     /// The code that a wave jumps to.

@@ -102,7 +102,8 @@ impl Gpu {
     ) -> Module<'_> {
         // SAFETY: the mapping was made for these bytes.
         unsafe { memory.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        let (address, text) = (memory.start() as u64, std::iter::once(0..bytes.len()).collect());
+        let address = memory.start() as u64;
+        let text = std::iter::once(0..bytes.len()).collect();
         let image = Arc::new(CodeImage { address, bytes, processor, text, functions });
         self.0.library.load(&image);
         Module { gpu: self, image, symbols: Vec::new(), _memory: memory }
@@ -155,10 +156,11 @@ impl Gpu {
             lds,
             scratch,
             group_size,
-            inspection: None,
+            ..Bounds::default()
         });
         self.0.library.define(&module.image, function, bounds);
-        let (dynamic_lds, dynamic_scratch) = (lds + launch.dynamic_lds, scratch + launch.dynamic_scratch);
+        let dynamic_lds = lds + launch.dynamic_lds;
+        let dynamic_scratch = scratch + launch.dynamic_scratch;
         // SAFETY: the caller vouches for it.
         unsafe { module.launch("function", &Launch { dynamic_lds, dynamic_scratch, ..launch.clone() }) }
     }

@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 
 use softgpu_engine::Interest;
-use softgpu_ir::{Entry, Function, Op, Space, Terminator};
+use softgpu_ir::{Entry, Function, Op, Space, Terminator, Value};
 
 use crate::host::Vectors;
 use crate::interpreter::{self, Program};
-use crate::jit::{Code, Promotion, Tier};
+use crate::jit::{Code, Promotion, Tier, Variants};
 use crate::schedule::{Exit, MAX_WAVES, Wave};
 
 /// What holds in every dispatch of a function. It spares compiled code bounds checks.
@@ -20,6 +20,8 @@ pub struct Bounds {
     pub group_size: Option<[u16; 3]>,
     /// Set if an inspector is shown what the function does.
     pub inspection: Option<Interest>,
+    /// The function does the work of all the waves of a group, as one wave.
+    pub is_joined: bool,
 }
 
 impl Bounds {
@@ -44,6 +46,7 @@ pub struct Unit {
     /// Nanoseconds that a group took in the latest dispatch.
     pub group_time: AtomicU64,
     pub promotion: Promotion,
+    pub variants: Variants,
     program: OnceLock<Program>,
 }
 
@@ -61,12 +64,32 @@ pub fn polling_blocks(function: &Function) -> Vec<bool> {
             .flat_map(|edge| &edge.arguments)
             .for_each(|argument| used[argument.index()] = true);
     }
-    let polls = |value: &softgpu_ir::Value| match function[*value].op {
+    let polls = |value: &Value| match function[*value].op {
         Op::Load { access, .. } => access.coherent && access.space == Space::Global,
         Op::Atomic { access, .. } => used[value.index()] && access.space == Space::Global,
         op => op == Op::Sleep,
     };
     function.blocks.iter().map(|block| block.body.iter().any(polls)).collect()
+}
+
+/// `marked` is by block.
+fn is_any_in_a_loop(function: &Function, marked: &[bool]) -> bool {
+    function.block_ids().any(|id| {
+        let body = |head: usize| marked.get(head..=id.index()).unwrap_or_default();
+        function[id].terminator.edges().any(|edge| body(edge.target.index()).contains(&true))
+    })
+}
+
+/// See [`Unit::independent`].
+pub fn has_independent_waves(kernel: &Function, bounds: Bounds) -> bool {
+    let is_in_lds =
+        |&value: &Value| kernel[value].op.access().is_some_and(|access| access.space == Space::Shared);
+    let use_lds: Vec<_> = kernel.blocks.iter().map(|block| block.body.iter().any(is_in_lds)).collect();
+    !kernel.body_values().any(|value| matches!(kernel[value].op, Op::Barrier | Op::Sleep))
+        && !kernel.blocks.iter().any(|block| matches!(block.terminator, Terminator::Jump { .. }))
+        && !is_any_in_a_loop(kernel, &polling_blocks(kernel))
+        && !is_any_in_a_loop(kernel, &use_lds)
+        && crate::overwrites::find(kernel, bounds).is_empty()
 }
 
 /// What is live at the head of a loop stays so to the loop's end. `loops` are the positions of those, in order.
@@ -95,30 +118,11 @@ impl Unit {
             }
             _ => None,
         });
-        let in_a_loop = |marked: Vec<bool>| {
-            function.block_ids().any(|id| {
-                let body = |head: usize| marked.get(head..=id.index()).unwrap_or_default();
-                function[id].terminator.edges().any(|edge| body(edge.target.index()).contains(&true))
-            })
-        };
-        let blocks_with = |wanted: fn(Op) -> bool| -> Vec<bool> {
-            function
-                .blocks
-                .iter()
-                .map(|block| block.body.iter().any(|&value| wanted(function[value].op)))
-                .collect()
-        };
-        let polls = in_a_loop(polling_blocks(&function));
-        let independent = matches!(entry, Entry::Kernel { .. })
-            && !polls
-            && crate::overwrites::find(&function, bounds).is_empty()
-            && !in_a_loop(blocks_with(|op| op.access().is_some_and(|access| access.space == Space::Shared)))
-            && !blocks_with(|op| matches!(op, Op::Barrier | Op::Sleep)).contains(&true)
-            && !function.blocks.iter().any(|block| matches!(block.terminator, Terminator::Jump { .. }));
         Self {
             kernarg_extent: kernarg_ends.max().unwrap_or(0),
-            polls,
-            independent,
+            polls: is_any_in_a_loop(&function, &polling_blocks(&function)),
+            independent: matches!(entry, Entry::Kernel { .. }) && has_independent_waves(&function, bounds),
+            variants: Variants::new(&function),
             function,
             entry,
             bounds,

@@ -14,12 +14,14 @@ mod loader;
 mod promotion;
 mod runtime;
 mod shape;
+mod specialise;
 
 pub use cache::user_folder;
 pub use compiler::Compiler;
 pub use llvm::llvm_path;
 pub use promotion::{Promotion, Tier, Trial};
 pub use runtime::Code;
+pub use specialise::{Variant, Variants};
 
 /// The function as both compilers want it.
 fn simplified(function: &softgpu_ir::Function) -> softgpu_ir::Function {

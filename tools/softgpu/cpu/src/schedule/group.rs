@@ -21,6 +21,8 @@ use crate::unit::Unit;
 pub const MAX_WAVES: usize = 32;
 /// Bytes on either side of the LDS. Compiled code reads them and ignores them, and lets inactive lanes write there.
 pub const LDS_MARGIN: usize = 64;
+/// Of [`Inputs::workspace`].
+pub const WORKSPACE_BYTES: usize = 256 << 10;
 
 /// What a group's waves are told. Compiled code reaches the fields by their offsets.
 #[derive(Default)]
@@ -46,6 +48,8 @@ pub struct Inputs {
     pub skips_quiet_loads: Cell<bool>,
     /// The thread's [`Guard`](crate::guard::Guard)'s.
     pub spans: *const Span,
+    /// Holds what a wave needs only until it lets others run. The waves share it, so it stays in the host's cache.
+    pub workspace: *mut u8,
 }
 
 #[derive(Default)]
@@ -68,6 +72,7 @@ pub struct Group {
     pub(super) inspector: Cell<Option<usize>>,
     lds: Cell<Option<Mapping>>,
     scratch: Cell<Option<Mapping>>,
+    workspace: Cell<Option<Mapping>>,
 }
 
 /// The start of a mapping of at least `size` bytes, which is the one in `place` if that will do.
@@ -111,6 +116,7 @@ impl Group {
         let mut inputs = shift.job.inputs();
         inputs.lds = at_least(&self.lds, inputs.lds_size as usize + 2 * LDS_MARGIN)?.wrapping_add(LDS_MARGIN);
         inputs.spans = shift.guard.spans();
+        inputs.workspace = at_least(&self.workspace, WORKSPACE_BYTES)?;
         self.inspector.set(shift.add_inspector());
         let wave_scratch = inputs.scratch_size as usize * inputs.lanes as usize;
         let scratch = at_least(&self.scratch, wave_scratch * inputs.wave_count as usize)?;
@@ -131,10 +137,14 @@ impl Group {
         let (unit, size) = self.shift().job.group(id);
         // SAFETY: no wave is running.
         let inputs = unsafe { &mut *self.inputs.get() };
-        (inputs.group_id, inputs.groups) = (id, groups);
+        inputs.group_id = id;
+        inputs.groups = groups;
         if let Some(size) = size {
             inputs.group_size = size;
             inputs.wave_count = size.iter().product::<u32>().div_ceil(inputs.lanes);
+        }
+        if unit.bounds.is_joined {
+            inputs.wave_count = 1;
         }
         self.unit.set(unit);
         if let Some(inspector) = self.inspector.get() {
@@ -241,7 +251,7 @@ impl Group {
                 instruction: wave.instruction_address(),
                 is_at_barrier: self.at_barrier.get() >> index & 1 != 0,
                 group: wave.group_id(),
-                wave: wave.index.get(),
+                wave: wave.number(),
             }
         })
     }

@@ -13,6 +13,7 @@ use super::group::{Inputs, MAX_WAVES};
 use super::interrupt::Sightings;
 use super::worker::Shift;
 use super::{pool, signals};
+use crate::jit::Variant;
 use crate::library::{Library, Located};
 use crate::unit::Unit;
 
@@ -42,6 +43,8 @@ pub struct Job<'a> {
     /// The code for whole groups, and for the partial ones at the grid's edges.
     pub(super) whole: Arc<Unit>,
     partial: Option<Arc<Unit>>,
+    /// The kernel's variant, and whether `whole` is that variant's own code.
+    variant: Option<(Arc<Variant>, bool)>,
     kernargs: &'a [u8],
     pub(super) group_count: [u32; 3],
     total_groups: u64,
@@ -94,7 +97,11 @@ impl<'a> Job<'a> {
             });
         });
         let threads = if shared { helpers as u64 + 1 } else { 1 };
-        job.whole.group_time.store(start.elapsed().as_nanos() as u64 * threads / job.total_groups, Relaxed);
+        let nanoseconds = start.elapsed().as_nanos() as u64 * threads;
+        job.whole.group_time.store(nanoseconds / job.total_groups, Relaxed);
+        if let Some((variant, ran_own_code)) = &job.variant {
+            variant.note_launch(*ran_own_code, nanoseconds, job.total_groups);
+        }
         library.statistics.count_dispatch(job.interpreted.into_inner(), job.compiled.into_inner());
         job.fault.into_inner().map_or(Ok(()), Err)
     }
@@ -131,12 +138,16 @@ impl<'a> Job<'a> {
         let fits = |&total: &u64| (1..1 << 62).contains(&total) && group_waves <= MAX_WAVES as u64;
         let too_large =
             || (None, Fault::new(FaultKind::OutOfResources, "the grid or its groups are too large"));
+        let total_groups = total_groups.filter(fits).ok_or_else(too_large)?;
+        let variant = library.variant(&whole, dispatch);
+        let specialised = variant.as_ref().and_then(|variant| library.specialised(&whole, variant, dispatch));
         Ok(Self {
-            total_groups: total_groups.filter(fits).ok_or_else(too_large)?,
+            total_groups,
+            variant: variant.map(|variant| (variant, specialised.is_some())),
             dispatch,
             queue,
             library,
-            whole,
+            whole: specialised.unwrap_or(whole),
             partial,
             kernargs,
             group_count,

@@ -9,7 +9,7 @@ use softgpu_engine::{Access, Fault, FaultKind, GroupInspector, WALL_CLOCK_HZ};
 use softgpu_ir::{Clock, FloatMode, Input, Register};
 
 use super::fiber::{self, Context, Stack};
-use super::group::{Group, Inputs};
+use super::group::{Group, Inputs, MAX_WAVES};
 use crate::guard::Guard;
 use crate::interpreter::Frame;
 use crate::mapping::Mapping;
@@ -20,6 +20,15 @@ use crate::unit::Unit;
 pub const CYCLES_HZ: u64 = 1_000_000_000;
 /// Jumps between functions after which a wave lets others run.
 const JUMPS_IN_A_SLICE: u32 = 256;
+
+/// In a [joined](crate::unit::Bounds::is_joined) function, the bits of an offset above these are the wave's number.
+const OFFSET_BITS: u32 = u32::BITS - MAX_WAVES.ilog2();
+pub const LARGEST_JOINED_OFFSET: u32 = (1 << OFFSET_BITS) - 1;
+
+/// An instruction's offset as a joined function has it.
+pub fn in_wave(offset: u32, wave: u32) -> u32 {
+    wave << OFFSET_BITS | offset
+}
 
 /// How a wave leaves a function.
 pub enum Exit {
@@ -215,14 +224,24 @@ impl Wave {
     }
 
     pub fn instruction_address(&self) -> u64 {
-        self.image_base.get() + u64::from(self.instruction.get())
+        let offset_bits = if self.group().unit().bounds.is_joined { LARGEST_JOINED_OFFSET } else { u32::MAX };
+        self.image_base.get() + u64::from(self.instruction.get() & offset_bits)
+    }
+
+    /// The wave's index as the kernel sees it. A joined function stands for each wave in turn.
+    pub(super) fn number(&self) -> u32 {
+        if self.group().unit().bounds.is_joined {
+            self.instruction.get() >> OFFSET_BITS
+        } else {
+            self.index.get()
+        }
     }
 
     /// Names the thread in `lane`, or else the wave.
     pub(super) fn fault_here(&self, kind: FaultKind, detail: &str, lane: Option<usize>) -> Fault {
         let who = match lane.and_then(|lane| self.local_ids().nth(lane)) {
             Some([x, y, z]) => format!("thread ({x}, {y}, {z})"),
-            None => format!("wave {}", self.index.get()),
+            None => format!("wave {}", self.number()),
         };
         let [x, y, z] = self.group_id();
         let detail = format!("{detail}{who} of block ({x}, {y}, {z})");
@@ -294,8 +313,8 @@ impl Wave {
     }
 
     pub fn local_ids(&self) -> impl Iterator<Item = [u32; 3]> {
-        let (first, [width, height, depth]) =
-            (self.index.get() * self.inputs().lanes, self.inputs().group_size);
+        let first = self.number() * self.inputs().lanes;
+        let [width, height, depth] = self.inputs().group_size;
         let start = [first % width, first / width % height, first / (width * height)];
         let next = move |&[x, y, z]: &[u32; 3]| match (x + 1 == width, y + 1 == height) {
             (false, _) => Some([x + 1, y, z]),

@@ -10,7 +10,7 @@ use softgpu_cpu::Executor;
 use softgpu_cpu::standalone::{Gpu, Launch, Module};
 use softgpu_engine::{Access, Fault, FaultKind, Observer, Probe};
 
-use crate::{KERNELS, in_a_child, in_both, launch, passes_in_a_child};
+use crate::{KERNELS, in_a_child, in_each_executor, launch, passes_in_a_child};
 
 const UNMAPPED: *const u32 = 0x1000 as _;
 
@@ -28,9 +28,11 @@ fn instruction(module: &Module, fault: &Fault) -> u32 {
 #[test]
 fn a_wild_address_names_its_instruction_and_the_next_kernel_runs() {
     // Bits 16 to 31 of global_load_b32 and global_store_b32.
-    let (load, store) = (0xdc52, 0xdc6a);
-    in_both(|_, module| {
-        let (mut to, from) = ([0u32; 64], [9u32; 64]);
+    let load = 0xdc52;
+    let store = 0xdc6a;
+    in_each_executor(|_, module| {
+        let mut to = [0u32; 64];
+        let from = [9u32; 64];
         for (to, from, write, opcode) in
             [(to.as_ptr(), UNMAPPED, false, load), (UNMAPPED, from.as_ptr(), true, store)]
         {
@@ -54,7 +56,7 @@ fn a_wild_address_names_its_instruction_and_the_next_kernel_runs() {
 
 #[test]
 fn a_trap_ends_the_dispatch_although_waves_wait_at_a_barrier() {
-    in_both(|_, module| {
+    in_each_executor(|_, module| {
         let mut out = 0u32;
         let fault = launch(module, "trap", &Launch::new(8, 128).pointer(&raw mut out)).unwrap_err();
         assert_eq!((fault.kind, instruction(module, &fault)), (FaultKind::Trap { id: 2 }, 0xbf90_0002));
@@ -64,7 +66,7 @@ fn a_trap_ends_the_dispatch_although_waves_wait_at_a_barrier() {
 
 #[test]
 fn an_illegal_instruction_is_named() {
-    in_both(|_, module| {
+    in_each_executor(|_, module| {
         let fault = launch(module, "illegal", &Launch::new(1, 1)).unwrap_err();
         assert_eq!((fault.kind, instruction(module, &fault)), (FaultKind::IllegalInstruction, u32::MAX));
     });
@@ -72,7 +74,7 @@ fn an_illegal_instruction_is_named() {
 
 #[test]
 fn a_wild_call_and_a_stack_overflow_are_faults() {
-    in_both(|_, module| {
+    in_each_executor(|_, module| {
         let mut out = [0u32; 32];
         let mut call = |address: u64| {
             let call = Launch { dynamic_scratch: 64, ..Launch::new(1, 32) }.pointer(out.as_mut_ptr());
@@ -92,7 +94,7 @@ fn read_lds_from(index: u32, out: *const u32) -> Launch<'static> {
 
 #[test]
 fn reads_beyond_the_lds_give_zero() {
-    in_both(|_, module| {
+    in_each_executor(|_, module| {
         let mut out = [7u32; 32];
         launch(module, "read_lds", &read_lds_from(128, out.as_mut_ptr())).unwrap();
         assert_eq!(out, [0; 32]);
@@ -101,7 +103,7 @@ fn reads_beyond_the_lds_give_zero() {
 
 #[test]
 fn lds_comes_in_whole_blocks() {
-    in_both(|_, module| {
+    in_each_executor(|_, module| {
         let mut out = [0u32; 32];
         let one_word = Launch { dynamic_lds: 4, ..read_lds_from(0, out.as_mut_ptr()) };
         launch(module, "read_lds", &one_word).unwrap();
@@ -121,7 +123,8 @@ impl Observer for Recorder {
 
 impl Probe for &Recorder {
     fn access(&mut self, address: u64, size: u64, access: Access) -> Option<*mut u8> {
-        let ((memory, seen), offset) = (&mut *self.0.lock().unwrap(), address - UNMAPPED as u64);
+        let (memory, seen) = &mut *self.0.lock().unwrap();
+        let offset = address - UNMAPPED as u64;
         seen.push((offset, size, access));
         (offset + size <= 4 * memory.len() as u64)
             .then(|| memory.as_mut_ptr().cast::<u8>().wrapping_add(offset as usize))
@@ -130,7 +133,8 @@ impl Probe for &Recorder {
 
 #[test]
 fn an_observer_sees_and_redirects_every_global_access() {
-    let (gpu, recorder) = (Gpu::new(Executor::Jit), Recorder(Mutex::new(((0..104).collect(), Vec::new()))));
+    let gpu = Gpu::new(Executor::Jit);
+    let recorder = Recorder(Mutex::new(((0..104).collect(), Vec::new())));
     let module = gpu.load(&KERNELS).unwrap();
     let observed = |kernel, what| launch(&module, kernel, &Launch { observer: Some(&recorder), ..what });
     let copy =

@@ -136,3 +136,56 @@ KERNEL churn(word* out, word turns) {
   for (word turn = 0; turn < turns; turn++) state = (state ^ state >> 7) * 2654435761u + turn;
   out[GROUP * 64 + LOCAL] = state;
 }
+
+// Each group adds up `count` words of its row, `stride` apart. Waves beyond the count have nothing to add.
+KERNEL sum_rows(word* sums, const word* rows, const word* bias, word count, word stride) {
+  SHARED word parts[128];
+  word sum = 0;
+  for (word column = LOCAL; column < count; column += 128) sum += rows[(GROUP * count + column) * stride];
+  parts[LOCAL] = sum;
+  for (word width = 64; width > 0; width /= 2) {
+    BARRIER;
+    if (LOCAL < width) parts[LOCAL] += parts[LOCAL + width];
+  }
+  if (LOCAL == 0) sums[GROUP] = parts[0] + (bias ? bias[GROUP] : 0);
+}
+
+// Each thread has 8 by 4 sums. `spread` is how many threads share the rows of `a`.
+template <class Number, word spread>
+__attribute__((device, always_inline)) void multiply(Number* out, const Number* a, const Number* b, word depth) {
+  SHARED Number left[4][512], right[4][256];
+  Number sums[8][4] = {};
+  for (word done = 0; done < depth; done += 4) {
+    for (word step = 0; step < 4; step++) {
+      for (word row = LOCAL; row < 512; row += 64) left[step][row] = a[(done + step) * 512 + row];
+      for (word column = LOCAL; column < 256; column += 64) right[step][column] = b[(done + step) * 256 + column];
+    }
+    BARRIER;
+#pragma unroll
+    for (word term = 0; term < 4 * 32; term++) {
+      word step = term / 32, i = term / 4 % 8, j = term % 4;
+      sums[i][j] += left[step][LOCAL / spread * 8 + i] * right[step][LOCAL * 4 + j];
+    }
+    BARRIER;
+  }
+#pragma unroll
+  for (word sum = 0; sum < 32; sum++) out[LOCAL * 32 + sum] = sums[sum / 4][sum % 4];
+}
+
+KERNEL multiply_shared_rows(float* out, const float* a, const float* b, word depth) { multiply<float, 16>(out, a, b, depth); }
+KERNEL multiply_own_rows(float* out, const float* a, const float* b, word depth) { multiply<float, 1>(out, a, b, depth); }
+KERNEL multiply_doubles(double* out, const double* a, const double* b, word depth) { multiply<double, 16>(out, a, b, depth); }
+
+// The rows of `to` are `pitch` apart, so a wave's words are consecutive unless it meets the end of a row.
+KERNEL fill_rows(word* to, word width, word pitch) {
+  word item = GROUP * 64 + LOCAL;
+  to[item / width * pitch + item % width] = item + 1;
+}
+
+// Halves that are each lane's own, that two, four or all lanes share, and that have just been rounded.
+KERNEL mix_halves(_Float16* out, const _Float16* in) {
+  word item = GROUP * 64 + LOCAL;
+  const _Float16* own = in + GROUP * 256;
+  _Float16 first = __builtin_fmaf16(own[LOCAL], own[64 + LOCAL / 4 * 3], own[255]);
+  out[item] = __builtin_fmaf16(first, own[128 + LOCAL * 2 + 1], own[LOCAL / 2] * own[128 + LOCAL * 2]);
+}

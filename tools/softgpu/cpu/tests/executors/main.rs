@@ -1,13 +1,15 @@
 mod agreement;
 mod faults;
+mod idioms;
 mod promotion;
 mod scheduling;
+mod specialisation;
 
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-use softgpu_cpu::Executor;
 use softgpu_cpu::standalone::{Gpu, Launch, Module};
+use softgpu_cpu::{Executor, Settings, Specialise};
 use softgpu_engine::Fault;
 
 static KERNELS: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -27,11 +29,11 @@ fn launch(module: &Module, kernel: &str, launch: &Launch) -> Result<(), Fault> {
 }
 
 /// Runs a test once in each executor, and checks that no other ran.
-fn in_both(test: impl Fn(&Gpu, &Module)) {
-    for (executor, other) in
-        [(Executor::Interpreter, "jit"), (Executor::Jit, "interpreter"), (Executor::Llvm, "interpreter")]
-    {
-        let gpu = Gpu::new(executor);
+fn in_each_executor(test: impl Fn(&Gpu, &Module)) {
+    let specialised = Settings { specialise: Specialise::Always, ..Executor::Jit.into() };
+    for settings in [Executor::Interpreter.into(), Executor::Jit.into(), specialised, Executor::Llvm.into()] {
+        let other = if settings.executor == Executor::Interpreter { "jit" } else { "interpreter" };
+        let gpu = Gpu::new(settings);
         test(&gpu, &gpu.load(&KERNELS).unwrap());
         assert_eq!(gpu.statistic(other), Some(0));
     }

@@ -20,7 +20,12 @@ pub const GIVES_WAY: i32 = 36;
 pub const DISCARDED: i32 = 64;
 /// Holds all registers during a call that is rarely made.
 const SAVED: i32 = 128;
-const FIRST_SLOT: i32 = SAVED + 16 * (8 + 32);
+const HISTORIES: i32 = SAVED + 16 * (8 + 32);
+
+/// The slots follow the last of these.
+pub fn history(index: u32) -> i32 {
+    HISTORIES + 8 * index as i32
+}
 
 pub fn size_of_slot(class: Class) -> i32 {
     if class == Class::Vector { 32 } else { 8 }
@@ -165,7 +170,7 @@ pub fn homes(graph: &Graph, blocks: &[Vec<Id>]) -> (Vec<Option<i32>>, Slots) {
     };
     let mut order: Vec<_> = ids().filter_map(whole_life).collect();
     order.sort_unstable();
-    let mut slots = Slots { size: FIRST_SLOT, free: Default::default() };
+    let mut slots = Slots { size: history(graph.histories), free: Default::default() };
     let mut homes = vec![None; graph.nodes.len()];
     let mut living = BinaryHeap::new();
     for (first, last, leader) in order {

@@ -112,6 +112,17 @@ pub enum Instruction {
         call: u32,
         least: i32,
     },
+    /// The same for a global address, which comes first. It holds if `bytes` from there on lie in the span that is at
+    /// `span` from the second operand, and if a third, where there is one, is not 0.
+    Guarded {
+        call: u32,
+        span: i32,
+        bytes: i32,
+    },
+    /// Adds to a pointer what it has gained since the last time. It is kept in one of [`Graph::histories`].
+    Extrapolate(u32),
+    /// At this displacement from the pointer, which may be wild.
+    Prefetch(i32),
     Fence {
         full: bool,
     },
@@ -157,7 +168,8 @@ pub struct Node {
     pub block: u32,
     /// The length of the longest chain in its block that ends here.
     pub depth: u32,
-    /// The first of the neighbouring nodes that do the same for other slices. None of them depends on another.
+    /// The first of the neighbouring nodes that are best placed together, such as those that do the same for other
+    /// slices. None of them depends on another.
     pub bundle: Id,
     /// The GPU instruction that a fault here belongs to.
     pub offset: Option<u32>,
@@ -243,6 +255,8 @@ pub struct Graph {
     pub exits: Vec<Exit>,
     /// The bytes below the frame that accesses use when they cannot go straight to memory.
     pub staging: u32,
+    /// How many pointers the frame remembers.
+    pub histories: u32,
     /// Whether the end of a wave leads to the start of the next.
     pub repeats: bool,
 
@@ -275,9 +289,9 @@ impl Graph {
     /// A node's operands, and the inputs of its call.
     pub fn uses(&self, id: Id) -> impl Iterator<Item = Id> + Clone {
         let inputs = match self[id].instruction {
-            Instruction::Call(call) | Instruction::Checked { call, .. } => {
-                &self.calls[call as usize].inputs[..]
-            }
+            Instruction::Call(call)
+            | Instruction::Checked { call, .. }
+            | Instruction::Guarded { call, .. } => &self.calls[call as usize].inputs[..],
             _ => &[],
         };
         self[id].operands().iter().chain(inputs).copied()
@@ -453,8 +467,13 @@ impl Graph {
         let first = self.nodes.len();
         let pieces =
             (0..self.slices).map(|slice| self.vector(op, immediate, &operands.map(|it| it[slice]))).collect();
-        self.nodes[first..].iter_mut().for_each(|node| node.bundle = Id(first as u32));
+        self.bundle_from(first);
         pieces
+    }
+
+    /// Makes a [bundle](Node::bundle) of the nodes from number `first` on.
+    pub fn bundle_from(&mut self, first: usize) {
+        self.nodes[first..].iter_mut().for_each(|node| node.bundle = Id(first as u32));
     }
 
     pub fn each<const N: usize>(&mut self, op: Vex, operands: [Pieces; N]) -> Pieces {

@@ -131,7 +131,6 @@ pub mod op {
     pub const PSRAVD: Vex = vex(Binary, P66, M38, 0x46);
     pub const PSLLVQ: Vex = PSLLVD.wide(true);
     pub const PSRLVQ: Vex = PSRLVD.wide(true);
-    pub const PSLLW: Vex = vex(Shift(6), P66, M0F, 0x71);
     pub const PSRLW: Vex = vex(Shift(2), P66, M0F, 0x71);
     pub const PSRAW: Vex = vex(Shift(4), P66, M0F, 0x71);
     pub const PSLLD: Vex = vex(Shift(6), P66, M0F, 0x72);
@@ -406,6 +405,11 @@ impl Assembler {
     /// Spares code that uses SSE a penalty.
     pub fn clear_upper_halves(&mut self) {
         self.raw(&[0xc5, 0xf8, 0x77]);
+    }
+
+    /// Into the second cache. It never faults.
+    pub fn prefetch(&mut self, place: Operand) {
+        self.plain(&[0x0f, 0x18], false, 2, place, &[]);
     }
 
     pub fn full_fence(&mut self) {

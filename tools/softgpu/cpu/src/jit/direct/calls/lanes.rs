@@ -354,7 +354,9 @@ pub(super) fn one_by_one(
             }
         }
     }
-    call.give_words(&results);
+    if transfer.action != Action::Store {
+        call.give_words(&results);
+    }
 }
 
 pub(super) fn show_uniform(call: Call, transfer: &Transfer, description: &Description) {

@@ -3,18 +3,21 @@
 
 mod gather;
 mod lanes;
+mod products;
 mod staged;
 
-use softgpu_ir::{Atomic, Clock, Directed, Fault, Fence, Probe, Product, Rounding, Space, Width, eval};
+use softgpu_ir::{Atomic, Clock, Directed, Element, Fault, Fence, Probe, Rounding, Space, Width, eval};
 
 pub use gather::Gather;
 pub use staged::{Expression, Layout, Staged, Term};
 
 use super::frame;
 use super::graph::SLICE;
+use crate::guard::{self, Span};
 use crate::inspect::Description;
 use crate::memory::MAX_LANES;
-use crate::product::{Known, Piece, multiply_with_avx2};
+use crate::product::tiles::Tiles;
+use crate::product::{Piece, Unpacked};
 use crate::schedule::{Pause, Wave, read_clock};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +40,11 @@ pub struct Transfer {
 impl Transfer {
     fn parts(&self) -> usize {
         self.bytes.div_ceil(4).into()
+    }
+
+    /// The bytes from the first of the guard's spans to its site's.
+    pub fn span(&self) -> i32 {
+        (guard::slot(self.site, self.action != Action::Load) * size_of::<Span>()) as i32
     }
 
     /// Tells the wave's routines what they are about to serve.
@@ -70,7 +78,14 @@ pub enum Task {
     },
     Staged(Box<Staged>),
     Gather(Gather),
-    Product(Product, [Known; 2]),
+    /// A store whose lanes were not consecutive after all. It takes what `Lanes` does, with two words of offset, and
+    /// gives a pointer to the `spare` memory below the frame.
+    Scatter {
+        transfer: Transfer,
+        spare: i32,
+    },
+    Unpack(Element, Unpacked),
+    Accumulate(Tiles),
     /// Takes the source, and then the picks.
     Shuffle,
     /// Takes and gives both halves of each number, whatever its width.
@@ -189,7 +204,12 @@ pub unsafe extern "C" fn serve(wave: &Wave, frame: *mut u8, site: &Site) {
         }
         Task::Staged(ref staged) => staged.perform(call),
         Task::Gather(ref gather) => gather.perform(call),
-        Task::Product(product, known) => multiply(call, product, known),
+        Task::Scatter { ref transfer, spare } => {
+            transfer.in_passing(wave, || lanes::access(call, transfer, 2));
+            call.give_scalar(0, call.at::<u8>(spare) as u64);
+        }
+        Task::Unpack(element, to) => products::unpack(call, element, to),
+        Task::Accumulate(ref tiles) => products::accumulate(call, tiles),
         Task::GiveWay { instruction } => {
             // SAFETY: the counter is a word at the frame's start, which no other wave uses.
             let left = unsafe { &mut *call.at::<u32>(frame::GIVES_WAY) };
@@ -202,19 +222,6 @@ pub unsafe extern "C" fn serve(wave: &Wave, frame: *mut u8, site: &Site) {
         Task::LiveLanes => call.give_scalar(0, wave.live_lanes()),
         _ => serve_rare(call),
     }
-}
-
-#[inline(never)]
-#[target_feature(enable = "avx2,fma,f16c")]
-fn multiply(call: Call, product: Product, known: [Known; 2]) {
-    let inputs = &*call.site.inputs;
-    let results = &*call.site.results;
-    // SAFETY: all inputs are vectors.
-    let operand = move |piece: usize| unsafe { call.at::<Piece>(inputs[piece]).read() };
-    // SAFETY: so are the results.
-    multiply_with_avx2(product, known, operand, move |piece, sums| unsafe {
-        call.at::<Piece>(results[piece]).write(sums)
-    });
 }
 
 #[inline(never)]
@@ -264,7 +271,13 @@ fn serve_rare(call: Call) {
             wave.probe(probe, call.scalar(0), &values[..lanes]);
         }
         Task::Raise { fault, instruction } => wave.raise(fault, instruction),
-        Task::Staged(_) | Task::Gather(_) | Task::Product(..) | Task::GiveWay { .. } | Task::LiveLanes => {
+        Task::Staged(_)
+        | Task::Gather(_)
+        | Task::Scatter { .. }
+        | Task::Unpack(..)
+        | Task::Accumulate(_)
+        | Task::GiveWay { .. }
+        | Task::LiveLanes => {
             unreachable!("`serve` has these")
         }
     }

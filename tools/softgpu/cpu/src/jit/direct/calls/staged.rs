@@ -69,6 +69,8 @@ pub struct Staged {
     pub has_mask: bool,
     /// The pointer to give, from the frame.
     pub pointer: i32,
+    /// For a global load: the bytes from its address on that the code may read.
+    pub reach: Option<u32>,
 }
 
 impl Staged {
@@ -98,9 +100,23 @@ impl Staged {
             mask &= call.scalar(inputs);
         }
         if mask != 0 {
+            if self.is_readable(call, mask) {
+                return call.give_scalar(0, call.scalar(0));
+            }
             self.transfer.in_passing(call.wave, || self.transfer_lanes(call, mask, inputs));
         }
         call.give_scalar(0, call.at::<u8>(self.pointer) as u64);
+    }
+
+    /// Whether the test failed only because the site had yet to learn its span, as it has in each dispatch.
+    fn is_readable(&self, call: Call, mask: u64) -> bool {
+        let is_in_shape = self.exact.is_none() || call.scalar(1) != 0;
+        let Some(reach) = self.reach.filter(|_| is_in_shape) else { return false };
+        let address = call.scalar(0);
+        let active =
+            address.wrapping_add_signed(self.places[mask.trailing_zeros() as usize - self.first].into());
+        let span = call.wave.guard().span_of(self.transfer.site, active, 1, false);
+        span.is_some_and(|span| span.holds(address, reach.into()))
     }
 
     /// The data's pieces end at input number `end`.

@@ -2,6 +2,8 @@
 
 mod control;
 
+use std::mem::offset_of;
+
 use softgpu_ir::{Binary, Compare, Unary, Width};
 
 use super::calls::Site;
@@ -9,9 +11,11 @@ use super::frame;
 use super::graph::{Class, Graph, Id, Instruction};
 use super::registers::{Registers, in_frame};
 use super::x86::{Arithmetic, Condition, Form, Label, Operand, RAX, RBX, Register, Vex, op};
+use crate::guard::Span;
 use crate::schedule::Wave;
 
 /// A call that is rarely made, and so lies outside its block.
+#[derive(Clone, Copy)]
 struct Detour {
     start: Label,
     call: u32,
@@ -77,7 +81,7 @@ impl Encoder<'_> {
     fn instruction(&mut self, id: Id) -> Option<Register> {
         let node = &self.graph[id];
         if let Some(offset) = node.offset.filter(|_| node.offset != self.noted) {
-            let place = Operand::Memory(RBX, std::mem::offset_of!(Wave, instruction) as i32);
+            let place = Operand::Memory(RBX, offset_of!(Wave, instruction) as i32);
             self.registers.code.store_word(place, offset);
             self.noted = node.offset;
         }
@@ -159,6 +163,25 @@ impl Encoder<'_> {
             }
             (Instruction::Checked { call, least }, &[room, pointer]) => {
                 self.checked(call, least, room, pointer)
+            }
+            (Instruction::Guarded { call, span, bytes }, operands) => {
+                self.guarded(call, span, bytes, operands)
+            }
+            (Instruction::Extrapolate(index), &[pointer]) => {
+                let history = in_frame(frame::history(index));
+                let pointer = registers.register(pointer);
+                let to = registers.destination(id);
+                let code = &mut registers.code;
+                code.load(RAX, Operand::Register(pointer));
+                code.arithmetic(Arithmetic::Sub, true, RAX, history);
+                code.store(history, pointer);
+                code.address(to, Operand::Indexed(pointer, 0));
+                to
+            }
+            (Instruction::Prefetch(displacement), &[pointer]) => {
+                let place = Operand::Memory(registers.register(pointer), displacement);
+                registers.code.prefetch(place);
+                return None;
             }
             (Instruction::Call(call), _) => {
                 self.call(call);
@@ -372,12 +395,12 @@ impl Encoder<'_> {
         self.registers.code.call(routine);
     }
 
-    fn checked(&mut self, call: u32, least: i32, room: Id, pointer: Id) -> Register {
+    /// Puts a pointer in a register, and prepares the call that would replace it. The places of the other operands
+    /// must be settled first.
+    fn detour(&mut self, call: u32, pointer: Id) -> (Register, Detour) {
         let graph = self.graph;
         let inputs = &graph.calls[call as usize].inputs;
         let registers = &mut self.registers;
-        registers.pin_only(&[room, pointer]);
-        let room = registers.operand(room);
         let to = if inputs.contains(&pointer) {
             registers.copied(pointer)
         } else {
@@ -389,13 +412,41 @@ impl Encoder<'_> {
         };
         site.inputs = inputs.iter().map(|id| place(id).expect("a value is somewhere")).collect();
         site.results = [frame::saved(Class::Scalar, to)].into();
+        let detour = Detour { start: registers.code.label(), call, back: registers.code.label() };
+        self.detours.push(detour);
+        (to, detour)
+    }
 
-        let code = &mut registers.code;
-        let detour = Detour { start: code.label(), call, back: code.label() };
+    fn checked(&mut self, call: u32, least: i32, room: Id, pointer: Id) -> Register {
+        self.registers.pin_only(&[room, pointer]);
+        let room = self.registers.operand(room);
+        let (to, detour) = self.detour(call, pointer);
+        let code = &mut self.registers.code;
         code.arithmetic_with(Arithmetic::Compare, true, room, least);
         code.jump_if(Condition::LESS, detour.start);
         code.bind(detour.back);
-        self.detours.push(detour);
         to
+    }
+
+    fn guarded(&mut self, call: u32, span: i32, bytes: i32, operands: &[Id]) -> Register {
+        self.registers.pin_only(operands);
+        let spans = self.registers.register(operands[1]);
+        let condition = operands.get(2).map(|&condition| self.registers.operand(condition));
+        let (address, detour) = self.detour(call, operands[0]);
+        let [start, end] = [offset_of!(Span, start), offset_of!(Span, end)]
+            .map(|field| Operand::Memory(spans, span + field as i32));
+        let code = &mut self.registers.code;
+        if let Some(condition) = condition {
+            code.arithmetic_with(Arithmetic::Compare, false, condition, 0);
+            code.jump_if(Condition::EQUAL, detour.start);
+        }
+        // Spans stay clear of the sign bit, so an address that passes this cannot wrap in the next.
+        code.arithmetic(Arithmetic::Compare, true, address, start);
+        code.jump_if(Condition::LESS, detour.start);
+        code.address(RAX, Operand::Memory(address, bytes));
+        code.arithmetic(Arithmetic::Compare, true, RAX, end);
+        code.jump_if(Condition::BELOW_OR_EQUAL.opposite(), detour.start);
+        code.bind(detour.back);
+        address
     }
 }

@@ -4,6 +4,7 @@
 //! that this would be wrong, the engine makes the access, and points the code at a copy of the lanes or at memory
 //! that is there to be spoilt. Other loads are mostly gathers, and all the rest are calls.
 
+use std::collections::BTreeSet;
 use std::mem::offset_of;
 
 use softgpu_ir::{Access, Binary, Compare, Op, Space, Value, Width};
@@ -12,17 +13,18 @@ use super::forms::Forms;
 use super::shaped::{operands_of, sources};
 use super::windows::{Slice, WINDOW};
 use super::{Lowering, YIELDS};
-use crate::guard::{self, Span};
+use crate::guard::Span;
 use crate::inspect::Description;
 use crate::jit::direct::calls::{Action, Layout, Staged, Task, Transfer};
 use crate::jit::direct::graph::{Class, Id, Instruction, Memory, Order, Pieces, SLICE};
 use crate::jit::direct::x86::op;
 use crate::jit::shape::{SEGMENTS, Shapes};
-use crate::schedule::{Inputs, Wave};
+use crate::schedule::{Inputs, LARGEST_JOINED_OFFSET, Wave};
 
 /// The most bytes from a segment's lowest lane to its highest, and that a block may need for copies of lanes.
 const LARGEST_EXTENT: i64 = 32 << 10;
 const LARGEST_STAGING: u32 = 256 << 10;
+const CACHE_LINE: i64 = 64;
 
 /// An access whose lanes lie at known distances.
 struct Placed<'a> {
@@ -43,6 +45,15 @@ struct Pointer {
     id: Id,
     /// The bytes from there to the segment's first lane.
     displacement: i64,
+}
+
+/// What must hold, beside a condition, for a pointer to be used.
+enum Test {
+    None,
+    /// There is so much room at it, and that is at least the number.
+    Room(Id, i32),
+    /// So many bytes from it on lie in its site's span.
+    InSpan(i32),
 }
 
 fn bounds(deltas: &[i64]) -> (i64, i64) {
@@ -97,6 +108,13 @@ impl<'a> Lowering<'a> {
                 let transfer = self.transfer(&placed);
                 self.gather(access, transfer, offset)
             }
+            (Action::Store, Space::Global, Some(offset))
+                if bytes == 4 && !self.loaded[offset.index()] && self.staging < LARGEST_STAGING =>
+            {
+                let transfer = self.transfer(&placed);
+                self.scatter(access, transfer, offset, placed.data[0]);
+                Vec::new()
+            }
             _ => self.call_for_lanes(&placed, None),
         };
         self.graph.offset = None;
@@ -148,7 +166,17 @@ impl<'a> Lowering<'a> {
     fn transfer(&mut self, placed: &Placed) -> Transfer {
         let Access { space, base, offset, .. } = placed.access;
         let next = self.sites.len() as u32;
-        let site = if space == Space::Global { *self.sites.entry((base, offset)).or_insert(next) } else { 0 };
+        let site = match space {
+            // The copies of an instruction in all waves do too, or each would have to learn for itself.
+            Space::Global if self.unit.bounds.is_joined => {
+                let next = self.joined_sites.len() as u32;
+                let copies =
+                    *self.joined_sites.entry(self.instruction & LARGEST_JOINED_OFFSET).or_insert(next);
+                *self.sites.entry((base, offset)).or_insert(copies)
+            }
+            Space::Global => *self.sites.entry((base, offset)).or_insert(next),
+            _ => 0,
+        };
         Transfer { space, bytes: placed.bytes, action: placed.action, instruction: self.instruction, site }
     }
 
@@ -193,9 +221,31 @@ impl<'a> Lowering<'a> {
     /// The start and the end of the span that a site last reached. One that has since been replaced is as good.
     pub(super) fn span(&mut self, transfer: Transfer) -> [Id; 2] {
         let spans = self.input_field(offset_of!(Inputs, spans), 8);
-        let span = guard::slot(transfer.site, transfer.action != Action::Load) * size_of::<Span>();
-        [offset_of!(Span, start), offset_of!(Span, end)]
-            .map(|field| self.graph.load(Order::Reads(Memory::NONE), spans, (span + field) as i32, 8))
+        [offset_of!(Span, start), offset_of!(Span, end)].map(|field| {
+            self.graph.load(Order::Reads(Memory::NONE), spans, transfer.span() + field as i32, 8)
+        })
+    }
+
+    /// Gives `address` if `condition` is 1 and `bytes` from there on lie in the site's span, or else what `call` does.
+    pub(super) fn guarded(
+        &mut self,
+        transfer: Transfer,
+        call: u32,
+        order: Order,
+        address: Id,
+        bytes: i32,
+        condition: Id,
+    ) -> Id {
+        let mut operands = vec![address, self.input_field(offset_of!(Inputs, spans), 8)];
+        if self.graph.known_integer(condition) != Some(1) {
+            operands.push(condition);
+        }
+        self.graph.push(
+            Instruction::Guarded { call, span: transfer.span(), bytes },
+            Class::Scalar,
+            order,
+            &operands,
+        )
     }
 
     /// Reserves bytes below the frame until the block ends or meets a barrier, and says where they start.
@@ -247,7 +297,7 @@ impl<'a> Lowering<'a> {
         let transfer = self.transfer(placed);
         let is_inside = |size| self.shapes.at(placed.level).keep_within(access, placed.bytes, size);
         let (pointer, room) = match access.space {
-            Space::Global => (address, Some(self.room_in_span(transfer, address))),
+            Space::Global => (address, None),
             Space::Shared => {
                 let size = (!is_inside(self.unit.bounds.lds))
                     .then(|| self.input_field(offset_of!(Inputs, lds_size), 4));
@@ -270,13 +320,25 @@ impl<'a> Lowering<'a> {
         let needed =
             lowest + extent + if reads_on && access.space == Space::Global { WINDOW.into() } else { 0 };
         let places = deltas.iter().map(|delta| (displacement + delta) as i32).collect();
-        let staged =
-            Staged { transfer, layout, first, places, exact, has_mask: false, pointer: -(lowest as i32) };
-        let test = room.map(|room| (room, needed as i32));
+        let reach = (access.space == Space::Global && placed.action == Action::Load).then_some(needed as u32);
+        let staged = Staged {
+            transfer,
+            layout,
+            first,
+            places,
+            exact,
+            has_mask: false,
+            pointer: -(lowest as i32),
+            reach,
+        };
+        let test = match room {
+            _ if access.space == Space::Global => Test::InSpan(needed as i32),
+            Some(room) => Test::Room(room, needed as i32),
+            None => Test::None,
+        };
         Pointer { id: self.checked(placed, staged, inputs, pointer, test, condition, extent), displacement }
     }
 
-    /// `test` is the room that there is at `pointer`, and the least that will do.
     #[expect(clippy::too_many_arguments)]
     fn checked(
         &mut self,
@@ -284,19 +346,22 @@ impl<'a> Lowering<'a> {
         mut staged: Staged,
         mut inputs: Vec<Id>,
         pointer: Id,
-        test: Option<(Id, i32)>,
+        test: Test,
         condition: Id,
         extent: i64,
     ) -> Id {
-        let (room, least) = match test {
-            Some((room, least)) => (self.room_if(room, condition), least),
-            None if self.graph.known_integer(condition) == Some(1) => return pointer,
-            None => (condition, 1),
-        };
+        if matches!(test, Test::None) && self.graph.known_integer(condition) == Some(1) {
+            return pointer;
+        }
         staged.pointer += self.stage(extent as usize + WINDOW as usize);
 
         let slices = staged.first / SLICE..(staged.first + placed.segment) / SLICE;
-        inputs.extend(placed.data.iter().flat_map(|word| &word[slices.clone()]));
+        // The slices that are known to be inactive need not be computed.
+        let active = self.known_mask(placed.access.mask).unwrap_or(u64::MAX).to_le_bytes();
+        let unread = self.graph.words(0)[0];
+        for word in &placed.data {
+            inputs.extend(slices.clone().map(|slice| if active[slice] == 0 { unread } else { word[slice] }));
+        }
         staged.has_mask = self.function.constant(placed.access.mask) != Some(1);
         if staged.has_mask {
             inputs.push(self.mask_bits(placed.access.mask));
@@ -306,7 +371,13 @@ impl<'a> Lowering<'a> {
             Action::Load => Order::Reads(memory),
             _ => Order::Effect { changes: memory, needed: true },
         };
+        let transfer = staged.transfer;
         let call = self.graph.add_call(Task::Staged(staged.into()), inputs);
+        let (room, least) = match test {
+            Test::InSpan(bytes) => return self.guarded(transfer, call, order, pointer, bytes, condition),
+            Test::Room(room, least) => (self.room_if(room, condition), least),
+            Test::None => (condition, 1),
+        };
         self.graph.push(Instruction::Checked { call, least }, Class::Scalar, order, &[room, pointer])
     }
 
@@ -362,6 +433,11 @@ impl<'a> Lowering<'a> {
                 condition = self.graph.compare_with(Compare::Eq, width, own, all);
             }
             let pointer = self.pointer(placed, first, Layout::Lanes, condition);
+            if action == Action::Load && access.space == Space::Global && self.takes_turns {
+                let places =
+                    placed.deltas[first..][..segment].iter().map(|delta| pointer.displacement + delta);
+                self.prefetch_next_turn(pointer.id, places);
+            }
             for deltas in placed.deltas[first..][..segment].as_chunks::<SLICE>().0 {
                 let places = deltas.map(|delta| (pointer.displacement + delta) as i32);
                 slices.push(Slice {
@@ -394,6 +470,17 @@ impl<'a> Lowering<'a> {
         Vec::new()
     }
 
+    /// Guesses that a load will move as far as it did since the last turn of its loop. The host's own prefetcher loses
+    /// track of it, since all the other waves run in between.
+    fn prefetch_next_turn(&mut self, pointer: Id, places: impl Iterator<Item = i64>) {
+        let history = Instruction::Extrapolate(self.graph.histories);
+        self.graph.histories += 1;
+        let next = self.graph.effect(history, Memory::NONE, &[pointer]);
+        for line in places.map(|place| place / CACHE_LINE).collect::<BTreeSet<_>>() {
+            self.graph.effect(Instruction::Prefetch((line * CACHE_LINE) as i32), Memory::NONE, &[next]);
+        }
+    }
+
     /// The lanes' words are interleaved, so one address in all lanes is a row of vectors.
     fn scratch_rows(&mut self, placed: &Placed) -> Vec<Forms> {
         let Placed { access, bytes, action, segment: lanes, .. } = *placed;
@@ -403,7 +490,8 @@ impl<'a> Lowering<'a> {
         let size = self.input_field(offset_of!(Inputs, scratch_size), 4);
         let scratch = self.wave_field(Order::Free, offset_of!(Wave, scratch), 8);
         let graph = &mut self.graph;
-        let test = (!is_inside).then(|| (graph.binary(Binary::Sub, Width::B64, size, address), bytes.into()));
+        let room = graph.binary(Binary::Sub, Width::B64, size, address);
+        let test = if is_inside { Test::None } else { Test::Room(room, bytes.into()) };
         let low = graph.binary_with(Binary::And, Width::B32, address, 3);
         let is_aligned = graph.compare_with(Compare::Eq, Width::B32, low, 0);
         let row = graph.binary_with(Binary::Shl, Width::B64, address, lanes.ilog2().into());
@@ -417,6 +505,7 @@ impl<'a> Lowering<'a> {
             exact: None,
             has_mask: false,
             pointer: 0,
+            reach: None,
         };
         let extent = i64::from(bytes) * lanes as i64;
         let pointer = self.checked(placed, staged, vec![address], row, test, is_aligned, extent);

@@ -10,7 +10,7 @@ use crate::jit::direct::x86::{Vex, op};
 const EQUAL: u8 = 0;
 const LESS: u8 = 1;
 const LESS_OR_EQUAL: u8 = 2;
-const UNORDERED: u8 = 3;
+pub const UNORDERED: u8 = 3;
 const ORDERED: u8 = 7;
 const LESS_OR_GREATER: u8 = 12;
 const GREATER_OR_EQUAL: u8 = 13;
@@ -172,11 +172,7 @@ impl Graph {
 
     fn convert_word(&mut self, op: Convert, a: Pieces) -> Pieces {
         match op {
-            Convert::F16ToF32 => {
-                let fours = self.pick_bytes(a, |byte| (byte % 8 / 2 * 4 + byte % 2) as u8);
-                let halves = self.each_with(op::PERMQ, SWAP_MIDDLE, [fours]);
-                self.each(op::CVTPH2PS, [halves])
-            }
+            Convert::F16ToF32 => a.iter().map(|&words| self.widen_halves(words)).collect(),
             Convert::F32ToF16 => {
                 let halves = self.each_with(op::CVTPS2PH, TO_NEAREST, [a]);
                 self.each(op::PMOVZXWD, [halves])

@@ -282,17 +282,18 @@ impl Graph {
         Forms::words(Width::Bool, mask)
     }
 
+    /// Each extended to 16 bits.
+    pub fn even_and_odd_bytes(&mut self, words: Pieces, signed: bool) -> [Pieces; 2] {
+        if !signed {
+            return [self.each_and(op::PAND, words, 0x00ff_00ff), self.shift(op::PSRLW, words, 8)];
+        }
+        let ones = self.words(0x0001_0001);
+        [self.each(op::PMADDUBSW, [ones, words]), self.shift(op::PSRAW, words, 8)]
+    }
+
     /// The sum of the products of two words' bytes, each signed or not.
     pub fn dot_product(&mut self, factors: [(Pieces, bool); 2]) -> Pieces {
-        let [a, b] = factors.map(|(word, signed)| {
-            let even = if signed {
-                let raised = self.shift(op::PSLLW, word, 8);
-                self.shift(op::PSRAW, raised, 8)
-            } else {
-                self.each_and(op::PAND, word, 0x00ff_00ff)
-            };
-            [even, self.shift(if signed { op::PSRAW } else { op::PSRLW }, word, 8)]
-        });
+        let [a, b] = factors.map(|(word, signed)| self.even_and_odd_bytes(word, signed));
         let pairs = [0, 1].map(|which| self.each(op::PMADDWD, [a[which], b[which]]));
         self.each(op::PADDD, pairs)
     }

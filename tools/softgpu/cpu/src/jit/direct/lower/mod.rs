@@ -6,8 +6,12 @@ mod control;
 mod floats;
 mod forms;
 mod gather;
+mod halves;
 mod integers;
+mod matrices;
+mod outer_products;
 mod pure;
+mod scatter;
 mod shaped;
 mod shuffles;
 mod windows;
@@ -16,9 +20,7 @@ use std::collections::HashSet;
 use std::mem::offset_of;
 
 use rustc_hash::FxHashMap;
-use softgpu_ir::{
-    Binary, ByteDot, Compare, Fence, Function, Input, Op, Probe, Product, Register, Type, Value, Width,
-};
+use softgpu_ir::{Binary, ByteDot, Compare, Fence, Function, Input, Op, Probe, Register, Type, Value, Width};
 
 use super::calls::Task;
 use super::frame;
@@ -26,22 +28,16 @@ use super::graph::{Class, Graph, Id, Instruction, Memory, Order, Pieces, SLICE};
 use crate::inspect::Descriptions;
 use crate::jit::runtime::{input_offset, needs_full_fences};
 use crate::jit::shape::{Levels, Shape};
-use crate::product::Known;
 use crate::schedule::{Pause, Wave};
 use crate::unit::Unit;
 use control::Form;
 use forms::Forms;
+use matrices::KeptFactors;
 
 /// For a call that touches no memory, and that nothing but its results makes necessary.
 const PURE: Order = Order::Effect { changes: Memory::NONE, needed: false };
 /// For a call during which other waves may run.
 const YIELDS: Order = Order::Effect { changes: Memory::ALL, needed: true };
-
-struct LatestProduct {
-    product: Product,
-    factors: [Vec<Pieces>; 2],
-    moment: (u32, u32),
-}
 
 struct Lowering<'a> {
     unit: &'a Unit,
@@ -58,6 +54,8 @@ struct Lowering<'a> {
     parameters: FxHashMap<Id, (Value, Form)>,
     /// The [guard](crate::guard)'s number for each base and offset.
     sites: FxHashMap<(Value, Option<Value>), u32>,
+    /// The same for each instruction of a joined function.
+    joined_sites: FxHashMap<u32, u32>,
     /// The bytes below the frame that may be in use.
     staging: u32,
     /// The offset of the instruction being lowered.
@@ -65,7 +63,11 @@ struct Lowering<'a> {
     overwrites: HashSet<Value>,
     descriptions: Descriptions,
     needs_full_fences: bool,
-    latest_product: Option<LatestProduct>,
+    kept: KeptFactors,
+    /// See [`scatter::find_loaded`].
+    loaded: Vec<bool>,
+    /// Whether the current block lies in a loop that has a barrier.
+    takes_turns: bool,
 }
 
 /// The graph, and by node whether it is live.
@@ -81,12 +83,15 @@ pub fn lower(unit: &Unit, function: &Function) -> (Graph, Vec<bool>) {
         lanes: FxHashMap::default(),
         parameters: FxHashMap::default(),
         sites: FxHashMap::default(),
+        joined_sites: FxHashMap::default(),
         staging: 0,
         instruction: 0,
         overwrites: crate::overwrites::find(function, unit.bounds),
         descriptions: Descriptions::new(function, unit.bounds),
         needs_full_fences: needs_full_fences(function),
-        latest_product: None,
+        kept: KeptFactors::default(),
+        loaded: scatter::find_loaded(function),
+        takes_turns: false,
     };
     this.blocks();
     let live = this.find_live();
@@ -209,7 +214,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn result(&mut self, value: Value) -> Forms {
-        let (op, Type { width, per_lane }) = (self.function[value].op, self.function[value].ty);
+        let op = self.function[value].op;
+        let Type { width, per_lane } = self.function[value].ty;
         if let Some(lanes) = self.known_lanes(value) {
             return match per_lane {
                 true => self.graph.known_lanes(width, lanes),
@@ -222,6 +228,8 @@ impl<'a> Lowering<'a> {
         match op {
             Op::Parameter => self.parameter_forms(value),
             Op::Select(_, a, b) if a == b => self.forms(a),
+            // Compilers quieten NaNs this way, and any NaN will do.
+            Op::Binary(Binary::FMin | Binary::FMax, a, b) if a == b => self.forms(a),
             Op::Input(input) => self.input(input),
             Op::Ballot(mask) => Forms::scalar(width, self.mask_bits(mask)),
             Op::LaneBit(bits) => Forms { bits: self.forms(bits).scalar, ..Forms::none(width) },
@@ -321,26 +329,5 @@ impl<'a> Lowering<'a> {
                 self.graph.integer_binary(Binary::Add, &product, &self.forms(addend))
             }),
         )
-    }
-
-    fn product(&mut self, product: Product, list: Value) {
-        let words: Vec<_> = self.function.listed(list).into_iter().map(|operand| self.low(operand)).collect();
-        let (first, rest) = words.split_at(product.factor_words(0));
-        let factors = [first, &rest[..product.factor_words(1)]].map(<[Pieces]>::to_vec);
-        let latest =
-            self.latest_product.take().filter(|it| (it.product, it.moment) == (product, self.graph.moment()));
-        let run = usize::from(product.tiling.size) / SLICE;
-        let known = [0, 1].map(|factor| Known {
-            is_single: factors[factor].iter().all(|word| word.chunks(run).all(|copy| *copy == word[..run])),
-            is_unpacked: latest.as_ref().is_some_and(|latest| latest.factors[factor] == factors[factor]),
-        });
-        self.latest_product = Some(LatestProduct { product, factors, moment: self.graph.moment() });
-
-        let inputs = words.iter().flat_map(|word| word.iter().copied()).collect();
-        // The next product may rely on this one.
-        let order = Order::Effect { changes: Memory::NONE, needed: true };
-        let words =
-            self.call_for_words(Task::Product(product, known), order, inputs, product.tiling.results());
-        self.lowered.extend(words.into_iter().map(|word| Forms::words(Width::B32, word)));
     }
 }

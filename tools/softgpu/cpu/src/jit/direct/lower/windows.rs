@@ -68,8 +68,12 @@ impl Graph {
     pub fn transpose(&mut self, rows: [Id; 4]) -> [Id; 4] {
         let [low, high] = [op::UNPCKLPS, op::UNPCKHPS]
             .map(|op| [&rows[..2], &rows[2..]].map(|pair| self.vector(op, 0, pair)));
-        [(low, 0x44), (low, 0xee), (high, 0x44), (high, 0xee)]
-            .map(|(pairs, picks)| self.vector(op::SHUFPS, picks, &pairs))
+        // Made one by one, the columns would keep all the steps to them alive.
+        let first = self.nodes.len();
+        let columns = [(low, 0x44), (low, 0xee), (high, 0x44), (high, 0xee)]
+            .map(|(pairs, picks)| self.vector(op::SHUFPS, picks, &pairs));
+        self.bundle_from(first);
+        columns
     }
 
     /// A vector for each word of the lanes.
@@ -102,9 +106,15 @@ impl Graph {
             let row = starts.partition_point(|&start| start <= slice.places[lane]) - 1;
             (row, (slice.places[lane] - starts[row]) as usize)
         });
-        (0..slice.parts())
+        let first = self.nodes.len();
+        let parts: Vec<_> = (0..slice.parts())
             .map(|part| self.pick_part(&rows, sources.map(|(row, byte)| (row, byte + 4 * part)), slice.bytes))
-            .collect()
+            .collect();
+        // If each part is one instruction, making them together frees the rows at once.
+        if parts.iter().map(|part| part.index()).eq(first..self.nodes.len()) {
+            self.bundle_from(first);
+        }
+        parts
     }
 
     fn broadcast(&mut self, slice: &Slice, places: &[i32], part: usize) -> Id {

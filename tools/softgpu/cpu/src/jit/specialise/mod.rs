@@ -1,0 +1,168 @@
+//! Compiles a hot kernel again for the arguments that it keeps getting.
+//!
+//! Sizes, strides and flags then decide branches and turn gathers into plain loads (`fold`), and a short group becomes
+//! one function (`join`). Pointers stay variable, and so does a word that keeps changing.
+
+mod fold;
+mod join;
+mod loops;
+mod values;
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use softgpu_ir::Function;
+
+use crate::unit::{self, Bounds, Unit};
+use fold::Word;
+
+/// With more variants of one kernel, the argument that differs most among them is left variable.
+const MOST_VARIANTS: usize = 32;
+/// So many launches of specialised code show whether it is slower.
+const TRIAL_LAUNCHES: u32 = 4;
+/// The upper halves of the addresses that Linux gives a process. A wrong guess at a pointer costs only speed.
+const POINTER_HIGHS: std::ops::Range<u32> = 0x5000..0x8000;
+
+/// All that the launches of one variant have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    arguments: Vec<Word>,
+    lds: u32,
+}
+
+/// The variants of one kernel.
+pub struct Variants {
+    /// The nanoseconds of running after which a variant gets its own code: a few times what that costs.
+    threshold: u64,
+    table: Mutex<Table>,
+}
+
+struct Table {
+    /// The numbers of the words that the kernel reads and that have not kept changing, in order.
+    words: Vec<usize>,
+    variants: FxHashMap<Key, Arc<Variant>>,
+}
+
+/// The launches of a kernel that agree in their scalar arguments.
+pub struct Variant {
+    key: Key,
+    /// By the general code.
+    spent: AtomicU64,
+    /// `None` if it cannot be made.
+    unit: OnceLock<Option<Arc<Unit>>>,
+    launches: AtomicU32,
+    /// The least nanoseconds for a group: with the general code, and with the variant's own.
+    best_times: [AtomicU64; 2],
+}
+
+fn describe(kernargs: &[u8], word: usize) -> Word {
+    let words = kernargs.as_chunks().0;
+    let at = |word: usize| words.get(word).copied().map(u32::from_le_bytes);
+    let is_pointer = at(word | 1).is_some_and(|high| POINTER_HIGHS.contains(&high));
+    match at(word) {
+        Some(bits) if !is_pointer => Word::Known(bits),
+        Some(_) if word % 2 == 1 => Word::NotZero,
+        _ => Word::Unknown,
+    }
+}
+
+impl Variants {
+    pub fn new(kernel: &Function) -> Self {
+        let mut words: Vec<_> =
+            kernel.body_values().filter_map(|value| fold::argument_word(kernel, value)).collect();
+        words.sort_unstable();
+        words.dedup();
+        Self {
+            threshold: 1_000_000 + 15_000 * kernel.nodes.len() as u64,
+            table: Mutex::new(Table { words, variants: FxHashMap::default() }),
+        }
+    }
+
+    /// `lds` is the launch's bytes for each group.
+    pub fn of_launch(&self, kernargs: &[u8], lds: u32) -> Arc<Variant> {
+        let mut table = self.table.lock().unwrap();
+        if table.variants.len() > MOST_VARIANTS {
+            table.forget_most_varied_word();
+        }
+        let mut key = Key { arguments: vec![Word::Unknown; kernargs.len() / 4], lds };
+        for &word in table.words.iter().filter(|&&word| word < kernargs.len() / 4) {
+            key.arguments[word] = describe(kernargs, word);
+        }
+        let new = |key: &Key| Variant {
+            key: key.clone(),
+            spent: AtomicU64::new(0),
+            unit: OnceLock::new(),
+            launches: AtomicU32::new(0),
+            best_times: [u64::MAX; 2].map(AtomicU64::new),
+        };
+        table.variants.entry(key).or_insert_with_key(|key| Arc::new(new(key))).clone()
+    }
+
+    pub fn is_hot(&self, variant: &Variant) -> bool {
+        variant.spent.load(Relaxed) >= self.threshold
+    }
+}
+
+impl Table {
+    fn forget_most_varied_word(&mut self) {
+        let count_values = |&word: &usize| {
+            self.variants.keys().map(|key| key.arguments.get(word)).collect::<FxHashSet<_>>().len()
+        };
+        let counts: Vec<_> = self.words.iter().map(count_values).collect();
+        if let Some(most) = counts.iter().max().filter(|&&most| most > 1) {
+            self.words = self
+                .words
+                .iter()
+                .zip(&counts)
+                .filter(|(_, count)| *count != most)
+                .map(|(&word, _)| word)
+                .collect();
+        }
+        self.variants.clear();
+    }
+}
+
+impl Variant {
+    /// The variant's own code, unless that has proved slower. `compile` is called once, with what to compile.
+    pub fn unit(
+        &self,
+        kernel: &Unit,
+        compile: impl FnOnce(Function, Bounds) -> Option<Arc<Unit>>,
+    ) -> Option<Arc<Unit>> {
+        let [general, own] = self.best_times.each_ref().map(|time| time.load(Relaxed));
+        if self.launches.load(Relaxed) >= TRIAL_LAUNCHES && own > general.saturating_add(general / 16) {
+            return None;
+        }
+        let make = || {
+            let (function, bounds) = super::promotion::contained(|| Ok(self.specialise(kernel))).ok()??;
+            compile(function, bounds)
+        };
+        self.unit.get_or_init(make).clone()
+    }
+
+    fn specialise(&self, kernel: &Unit) -> Option<(Function, Bounds)> {
+        let bounds = Bounds { lds: kernel.bounds.lds.max(self.key.lds), ..kernel.bounds };
+        let function = fold::fold(&super::simplified(&kernel.function), &self.key.arguments, None)?;
+        if !unit::has_independent_waves(&function, bounds)
+            && let Some(joined) = join::join(&function, bounds)
+        {
+            let one_wave = Some([function.wave_size.lanes() as u16, 1, 1]);
+            let bounds = Bounds { group_size: one_wave, is_joined: true, ..bounds };
+            if unit::has_independent_waves(&joined, bounds) {
+                return Some((joined, bounds));
+            }
+        }
+        Some((function, bounds))
+    }
+
+    /// Notes the time of all threads in a launch, with the variant's own code or the general one.
+    pub fn note_launch(&self, ran_own_code: bool, nanoseconds: u64, groups: u64) {
+        self.best_times[usize::from(ran_own_code)].fetch_min(nanoseconds / groups, Relaxed);
+        if ran_own_code {
+            self.launches.update(Relaxed, Relaxed, |count| count.saturating_add(1));
+        } else {
+            self.spent.fetch_add(nanoseconds, Relaxed);
+        }
+    }
+}
