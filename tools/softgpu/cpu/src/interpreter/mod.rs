@@ -216,7 +216,7 @@ impl Program {
                 }
                 Effect::Goto(Jump { target, cost, instruction }) => {
                     next = target as usize;
-                    slice = slice + cost;
+                    slice += cost;
                     if slice > TIME_SLICE {
                         spent(std::mem::take(&mut slice));
                         wave.instruction.set(instruction);
