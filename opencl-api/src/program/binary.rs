@@ -84,8 +84,10 @@ fn last_number(bytes: &[u8]) -> Option<(&[u8], u32)> {
 }
 
 fn unseal(sealed: &[u8]) -> Option<(cl_program_binary_type, Target, &[u8])> {
-    let (contents, _) =
-        sealed.split_last_chunk().filter(|(rest, sum)| XxHash3_128::oneshot(rest).to_le_bytes() == **sum)?;
+    let (contents, checksum) = sealed.split_last_chunk()?;
+    if XxHash3_128::oneshot(contents).to_le_bytes() != *checksum {
+        return None;
+    }
     let (rest, kind) = last_number(contents)?;
     let (rest, length) = last_number(rest)?;
     let (code, target) = rest.split_at(rest.len().checked_sub(length as usize)?);

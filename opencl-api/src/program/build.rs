@@ -135,6 +135,8 @@ impl Program {
 
     /// Has `make` build for each chosen device, given the binary that it has. `failure` is the code for an executable
     /// that does not load.
+    ///
+    /// The outer error means that no build began, so the caller's callback must not run. The inner one is a failed build.
     fn rebuild(
         &self,
         chosen: &[usize],
@@ -146,15 +148,17 @@ impl Program {
             let mut builds = self.builds.lock();
             let is_busy = chosen.iter().any(|&position| builds[position].status == CL_BUILD_IN_PROGRESS);
             ensure(!is_busy && self.kernels.load(Ordering::Acquire) == 0, CL_INVALID_OPERATION)?;
-            chosen.iter().for_each(|&position| builds[position].status = CL_BUILD_IN_PROGRESS);
+            for &position in chosen {
+                builds[position].status = CL_BUILD_IN_PROGRESS;
+            }
         }
         let mut result = Ok(());
         for &position in chosen {
             let device = &self.devices[position];
-            let given = self.builds.lock()[position]
-                .binary
-                .clone()
-                .filter(|_| matches!(self.origin, Origin::Binaries));
+            let given = match self.origin {
+                Origin::Binaries => self.builds.lock()[position].binary.clone(),
+                _ => None,
+            };
             let made = make(device, given.clone()).and_then(|(binary, log)| {
                 let executable =
                     binary.is_executable().then(|| Executable::load(device, &binary.code)).transpose();
@@ -166,10 +170,13 @@ impl Program {
                     ..Build::of(Some(binary))
                 })
             });
-            let build = made.unwrap_or_else(|(code, log)| {
-                result = Err(ClError::because(code, log.trim_end()));
-                Build { status: CL_BUILD_ERROR, log, ..Build::of(given) }
-            });
+            let build = match made {
+                Ok(build) => build,
+                Err((code, log)) => {
+                    result = Err(ClError::because(code, log.trim_end()));
+                    Build { status: CL_BUILD_ERROR, log, ..Build::of(given) }
+                }
+            };
             let replaced =
                 mem::replace(&mut self.builds.lock()[position], Build { options: options.into(), ..build });
             self.context.retire(replaced);
@@ -188,7 +195,8 @@ pub fn clBuildProgram(
 ) -> Result<()> {
     const KIND: cl_program_binary_type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
     const FAILURE: cl_int = CL_BUILD_PROGRAM_FAILURE;
-    let (program, options) = (handle.get()?, options.optional().unwrap_or_default().to_bytes());
+    let program = handle.get()?;
+    let options = options.optional().unwrap_or_default().to_bytes();
     data.check(&notify)?;
     // SAFETY: OpenCL's contract makes the count that of the list.
     let chosen = program.chosen(unsafe { abi::list(&devices, count, CL_INVALID_VALUE) }?)?;
@@ -205,7 +213,9 @@ pub fn clBuildProgram(
         };
         attempt(link(device, input.as_slice(), options.for_code_generation(), KIND), KIND, FAILURE)
     })?;
-    notify.inspect(|notify| notify(program.handle(), data));
+    if let Some(notify) = notify {
+        notify(program.handle(), data);
+    }
     result
 }
 
@@ -222,7 +232,8 @@ pub fn clCompileProgram(
 ) -> Result<()> {
     const KIND: cl_program_binary_type = CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
     const FAILURE: cl_int = CL_COMPILE_PROGRAM_FAILURE;
-    let (program, options) = (handle.get()?, options.optional().unwrap_or_default().to_bytes());
+    let program = handle.get()?;
+    let options = options.optional().unwrap_or_default().to_bytes();
     data.check(&notify)?;
     // SAFETY: OpenCL's contract makes the count that of the list.
     let chosen = program.chosen(unsafe { abi::list(&devices, count, CL_INVALID_VALUE) }?)?;
@@ -252,7 +263,9 @@ pub fn clCompileProgram(
         };
         attempt(built, KIND, FAILURE)
     })?;
-    notify.inspect(|notify| notify(program.handle(), data));
+    if let Some(notify) = notify {
+        notify(program.handle(), data);
+    }
     result
 }
 
@@ -267,7 +280,8 @@ pub fn clLinkProgram(
     data: UserData,
 ) -> Result<(Outgoing<Program>, cl_int)> {
     const FAILURE: cl_int = CL_LINK_PROGRAM_FAILURE;
-    let (context, options) = (context.get()?, options.optional().unwrap_or_default().to_bytes());
+    let context = context.get()?;
+    let options = options.optional().unwrap_or_default().to_bytes();
     data.check(&notify)?;
     // SAFETY: OpenCL's contract makes the count that of the list.
     let devices = match unsafe { abi::list(&devices, count, CL_INVALID_VALUE) }? {
@@ -297,6 +311,8 @@ pub fn clLinkProgram(
         attempt(link(device, &inputs, for_code_generation.clone(), kind), kind, FAILURE)
     })?;
     let handle = program.export();
-    notify.inspect(|notify| notify(handle, data));
+    if let Some(notify) = notify {
+        notify(handle, data);
+    }
     Ok((handle, result.err().map_or(CL_SUCCESS, |error| error.code)))
 }

@@ -1,4 +1,4 @@
-//! Programs: their making, and what they tell.
+//! Program objects: creating them from source, SPIR-V or binaries, and the queries on them.
 
 mod amd_options;
 mod binary;
@@ -24,7 +24,7 @@ pub struct Program {
     origin: Origin,
     /// One for each device.
     builds: Mutex<Vec<Build>>,
-    /// While there are any, the program cannot be built again.
+    /// How many kernel objects exist. While there are any, the program cannot be built again.
     pub kernels: AtomicUsize,
 }
 
@@ -81,7 +81,7 @@ impl Program {
         Ok(self.builds.lock()[self.position(device)?].clone())
     }
 
-    /// For each of the context's devices. At least one is there.
+    /// The executable for each of the context's devices. It is an error if none has one.
     pub fn executables(&self) -> Result<SmallVec<[Option<Arc<Executable>>; 1]>> {
         let builds = self.builds.lock();
         let of = |device: &Shared<Device>| builds[self.position(device).ok()?].executable.clone();
@@ -165,7 +165,7 @@ pub fn clCreateProgramWithBinary(
     Outgoing::new(Program { builds: Mutex::new(builds), ..Program::new(context, devices, Origin::Binaries) })
 }
 
-/// No name is that of a built-in kernel.
+/// No device has built-in kernels, so any list of names is invalid.
 pub fn clCreateProgramWithBuiltInKernels(
     context: Handle<Context>,
     count: cl_uint,
@@ -173,7 +173,8 @@ pub fn clCreateProgramWithBuiltInKernels(
     _names: Text,
 ) -> Result<Outgoing<Program>> {
     // SAFETY: OpenCL's contract makes the count that of the list.
-    members(context.get()?, unsafe { abi::items(&devices, count) }?).and(Err(CL_INVALID_VALUE.into()))
+    members(context.get()?, unsafe { abi::items(&devices, count) }?)?;
+    Err(CL_INVALID_VALUE.into())
 }
 
 fn check_translator() -> Result<()> {

@@ -39,7 +39,10 @@ type Parsed<T> = Result<T, String>;
 
 /// Splits at white space outside double quotes. A backslash keeps a quote or a space that follows it.
 fn split(text: &[u8]) -> Parsed<Vec<Vec<u8>>> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), None::<Vec<u8>>, false);
+    let mut words = Vec::new();
+    // `None` between words, since `""` is a word too.
+    let mut word: Option<Vec<u8>> = None;
+    let mut quoted = false;
     let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         if byte.is_ascii_whitespace() && !quoted {

@@ -29,8 +29,15 @@ pub struct Compilation<'a> {
 
 impl<'a> Compilation<'a> {
     pub fn new(language: Language, source: SourceFile<'a>, target: Target) -> Self {
-        let (headers, options, name_expressions) = Default::default();
-        Self { language, source, target, headers, options, name_expressions, product: Product::Executable }
+        Self {
+            language,
+            source,
+            target,
+            headers: Vec::new(),
+            options: Vec::new(),
+            name_expressions: Vec::new(),
+            product: Product::Executable,
+        }
     }
 
     pub fn run(&self) -> Result<Built> {
@@ -156,9 +163,9 @@ impl<'a> Compilation<'a> {
         };
         let deepest_climb = self.headers.iter().map(climb).max().unwrap_or(0);
         if deepest_climb == 0 {
-            self.headers
-                .iter()
-                .try_for_each(|header| input.add(DataKind::Include, header.name, header.text))?;
+            for header in &self.headers {
+                input.add(DataKind::Include, header.name, header.text)?;
+            }
             return Ok(Vec::new());
         }
         // comgr would write `../../name` outside its directory, so we write the headers, deep enough inside ours.
@@ -183,7 +190,8 @@ impl<'a> Compilation<'a> {
             text.push(b'\n');
         }
         for (number, expression) in (1..).zip(&self.name_expressions) {
-            let (array, expression) = (format!("__amdgcn_name_expr_{number}"), expression.to_string_lossy());
+            let array = format!("__amdgcn_name_expr_{number}");
+            let expression = expression.to_string_lossy();
             let quoted = expression
                 .replace('\\', "\\\\")
                 .replace('"', "\\\"")
@@ -204,9 +212,8 @@ impl<'a> Compilation<'a> {
 /// The name as a relative path that cannot leave the directory it is joined to.
 fn confined(name: &OsStr) -> PathBuf {
     let parts = Path::new(name).components().filter(|part| matches!(part, Component::Normal(_)));
-    Some(parts.collect::<PathBuf>())
-        .filter(|path| path.file_name().is_some())
-        .unwrap_or_else(|| "source".into())
+    let path: PathBuf = parts.collect();
+    if path.file_name().is_some() { path } else { "source".into() }
 }
 
 /// The options that the back end must be given again when it runs apart from the front end.

@@ -67,7 +67,9 @@ impl Dependencies {
             snapshot: Snapshot::default(),
             repeatable: true,
         };
-        installation::files().iter().for_each(|path| dependencies.add_file(path));
+        for path in installation::files() {
+            dependencies.add_file(&path);
+        }
         dependencies.add_options(options);
         dependencies
     }
@@ -128,7 +130,9 @@ impl Dependencies {
         let mut on_disk = prerequisites(&listing.unwrap_or_default());
         on_disk.retain(|path| !is_temporary(path));
 
-        in_memory.for_each(|text| self.scan(text, None));
+        for text in in_memory {
+            self.scan(text, None);
+        }
         for path in &on_disk {
             self.add_file(path);
             match fs::read(path) {
@@ -139,10 +143,12 @@ impl Dependencies {
             let names = self.search_path.iter().filter_map(|directory| path.strip_prefix(directory).ok());
             self.header_names.extend(names.map(Path::to_owned));
         }
-        let (search_path, names) =
-            (std::mem::take(&mut self.search_path), std::mem::take(&mut self.header_names));
+        let search_path = std::mem::take(&mut self.search_path);
+        let names = std::mem::take(&mut self.header_names);
         for directory in &search_path {
-            names.iter().for_each(|name| self.add_lookup(directory, name));
+            for name in &names {
+                self.add_lookup(directory, name);
+            }
         }
     }
 

@@ -81,17 +81,29 @@ pub(super) fn generate_code(
 
 /// No option stops the merging, but a `freeze` in between does, and costs no instruction. `None` if none is needed.
 fn freeze_indexed_vectors(module: &str) -> Option<String> {
-    let guard = |(number, line): (usize, &str)| {
-        let (result, operands) = line.split_once(" = extractelement ")?;
-        let (vector_type, operands) = operands.split_once("> %")?;
-        let (vector, index) = operands.split_once(", ").filter(|(_, index)| index.contains(" %"))?;
-        let frozen = format!("%clr.frozen.{number}");
-        let is_instruction = result.starts_with("  %");
-        is_instruction.then(|| {
-            format!("{frozen} = freeze {vector_type}> %{vector}\n{result} = extractelement {vector_type}> {frozen}, {index}")
-        })
-    };
-    let lines = || module.lines().enumerate();
-    lines().find_map(guard)?;
-    Some(lines().map(|line| guard(line).unwrap_or_else(|| line.1.into())).collect::<Vec<_>>().join("\n"))
+    let mut guarded = String::new();
+    let mut has_changed = false;
+    for (number, line) in module.lines().enumerate() {
+        let replacement = with_frozen_vector(line, number);
+        has_changed |= replacement.is_some();
+        guarded += replacement.as_deref().unwrap_or(line);
+        guarded.push('\n');
+    }
+    has_changed.then_some(guarded)
+}
+
+/// Rewrites a line such as `%e = extractelement <4 x i32> %v, i32 %k`, whose vector and index are both variables.
+/// `number` makes the name of the frozen vector unique.
+fn with_frozen_vector(line: &str, number: usize) -> Option<String> {
+    let (result, operands) = line.split_once(" = extractelement ")?;
+    let (vector_type, operands) = operands.split_once("> %")?;
+    let (vector, index) = operands.split_once(", ")?;
+    let is_instruction = result.starts_with("  %");
+    if !is_instruction || !index.contains(" %") {
+        return None;
+    }
+    let frozen = format!("%clr.frozen.{number}");
+    Some(format!(
+        "{frozen} = freeze {vector_type}> %{vector}\n{result} = extractelement {vector_type}> {frozen}, {index}"
+    ))
 }

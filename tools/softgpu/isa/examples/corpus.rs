@@ -63,10 +63,14 @@ impl Corpus {
             let size = decode(family, &encoding).map(|instruction| instruction.size as usize);
             by_spacing.entry(size.unwrap_or(comparison::SAFE_SPACING)).or_default().push(encoding);
         }
-        let (mut agreed, mut differing, mut rejected) = (0, 0, 0);
+        let mut agreed = 0;
+        let mut differing = 0;
+        let mut rejected = 0;
         for (spacing, encodings) in by_spacing {
             let outcome = comparison::compare(family, &encodings, spacing);
-            outcome.disagreements.iter().for_each(|line| println!("{line}"));
+            for line in &outcome.disagreements {
+                println!("{line}");
+            }
             agreed += outcome.agreed;
             differing += outcome.disagreements.len();
             rejected += outcome.rejected;

@@ -189,7 +189,8 @@ fn sources_agree(opcode: &Opcode, vector: &Vector, printed: &[&str]) -> bool {
 
 fn half_agrees(instruction: &Instruction, ours: &str, theirs: &str) -> bool {
     let words = |text| str::split(text, [' ', ',']).filter(|word| !word.is_empty()).collect::<Vec<_>>();
-    let (ours, theirs) = (words(ours), words(theirs));
+    let ours = words(ours);
+    let theirs = words(theirs);
     let name = without_suffixes(theirs[0], &["_dpp", "_sdwa", "_e32", "_e64"]);
     // These spell their immediates symbolically, or have operands that nothing reads.
     let is_name_enough = match instruction.opcode.operation {
