@@ -1,10 +1,11 @@
 //! The loaded code objects, and the functions that have been lifted from them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use code_object::KernelDescriptor;
+use rustc_hash::FxHashMap;
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind, Inspector, with_progress};
 use softgpu_ir::{Code, Entry, FloatMode, Function, LiftError, Options, WaveSize};
 
@@ -63,7 +64,7 @@ fn options_for(bounds: Bounds) -> Options {
     }
 }
 
-type Units = Mutex<HashMap<(Entry, Options), Lifted>>;
+type Units = Mutex<FxHashMap<(Entry, Options), Lifted>>;
 
 struct Image {
     code: Arc<CodeImage>,
@@ -108,7 +109,7 @@ impl Library {
             let unit = self.unit(function.clone(), entry, bounds);
             ((entry, options_for(bounds)), Arc::new(OnceLock::from(Ok(unit))))
         });
-        let image = Image { code: code.clone(), units: Arc::new(Mutex::new(units.into())) };
+        let image = Image { code: code.clone(), units: Arc::new(Mutex::new(units.into_iter().collect())) };
         self.images.write().unwrap().insert(code.address, Arc::new(image));
     }
 

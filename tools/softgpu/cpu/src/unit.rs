@@ -52,21 +52,10 @@ pub struct Unit {
 
 /// For each block, whether it sleeps, or reads global memory in a way that sees other groups' writes.
 pub fn polling_blocks(function: &Function) -> Vec<bool> {
-    let mut used = vec![false; function.nodes.len()];
-    for block in &function.blocks {
-        block
-            .body
-            .iter()
-            .for_each(|&value| function[value].op.for_each_operand(|operand| used[operand.index()] = true));
-        block
-            .terminator
-            .edges()
-            .flat_map(|edge| &edge.arguments)
-            .for_each(|argument| used[argument.index()] = true);
-    }
+    let uses = function.use_counts();
     let polls = |value: &Value| match function[*value].op {
         Op::Load { access, .. } => access.coherent && access.space == Space::Global,
-        Op::Atomic { access, .. } => used[value.index()] && access.space == Space::Global,
+        Op::Atomic { access, .. } => uses[value.index()] > 0 && access.space == Space::Global,
         op => op == Op::Sleep,
     };
     function.blocks.iter().map(|block| block.body.iter().any(polls)).collect()

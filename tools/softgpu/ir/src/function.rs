@@ -256,6 +256,18 @@ impl Function {
         arguments
     }
 
+    /// By value: how many operands and arguments name it.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.nodes.len()];
+        for value in self.body_values() {
+            self[value].op.for_each_operand(|operand| counts[operand.index()] += 1);
+        }
+        for edge in self.blocks.iter().flat_map(|block| block.terminator.edges()) {
+            edge.arguments.iter().for_each(|argument| counts[argument.index()] += 1);
+        }
+        counts
+    }
+
     /// The same without dead values, and with straight runs of blocks joined.
     pub fn compacted(&self) -> Self {
         crate::passes::compact(self, &mut Vec::new())

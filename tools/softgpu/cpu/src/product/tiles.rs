@@ -1,4 +1,5 @@
-//! The inner loop of every matrix product: a tile of sums stays in the host's registers along the whole depth.
+//! The inner loop of matrix products: a tile of sums stays in the host's registers along the whole depth.
+//! The direct compiler writes its own code for the same tiles.
 
 use std::arch::x86_64::*;
 
@@ -40,7 +41,7 @@ pub struct Tiles {
 }
 
 impl Tiles {
-    /// `addends` and `give` take the number of a tile. Each tile is given before the next is taken.
+    /// For a matrix instruction. `addends` and `give` take the number of a tile. Each tile is given before the next is taken.
     ///
     /// # Safety
     /// All tiles' factors must lie in `workspace`.
@@ -63,25 +64,18 @@ impl Tiles {
                 _mm256_castsi256_ps(sum),
             ))
         };
-        let doubles = |a, b, sum| {
-            _mm256_castpd_si256(_mm256_fmadd_pd(
-                _mm256_castsi256_pd(a),
-                _mm256_castsi256_pd(b),
-                _mm256_castsi256_pd(sum),
-            ))
-        };
         let pairs = |a, b, sum| _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
 
         // A function would not always be inlined, and its sums would then pass through memory.
         macro_rules! each_tile {
-            ($row:ident, $multiply_add:ident $(, $finish:ident)?) => {
+            ($multiply_add:ident $(, $finish:ident)?) => {
                 for (tile, &[rows, columns]) in self.starts.iter().enumerate() {
                     let mut rows = workspace.wrapping_add(rows);
                     let mut columns = workspace.wrapping_add(columns);
                     let mut sums = addends(tile);
                     for _ in 0..self.depth {
                         for (index, sum) in sums.iter_mut().enumerate() {
-                            let row = $row(rows.wrapping_add(index / COLUMNS * self.row_distance));
+                            let row = word(rows.wrapping_add(index / COLUMNS * self.row_distance));
                             let column = vector(columns.wrapping_add(index % COLUMNS * VECTOR_BYTES));
                             *sum = $multiply_add(row, column, *sum);
                         }
@@ -94,11 +88,9 @@ impl Tiles {
             };
         }
         match self.rows {
-            Rows::Singles => each_tile!(vector, singles),
-            Rows::Doubles => each_tile!(vector, doubles),
-            Rows::OneSingle => each_tile!(word, singles),
-            Rows::OneSingleWithOneNan => each_tile!(word, singles, replace_nans),
-            Rows::OnePair => each_tile!(word, pairs),
+            Rows::OneSingleWithOneNan => each_tile!(singles, replace_nans),
+            Rows::OnePair => each_tile!(pairs),
+            _ => unreachable!("no matrix instruction has such rows"),
         }
     }
 }

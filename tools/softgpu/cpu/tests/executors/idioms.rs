@@ -1,7 +1,8 @@
 //! Patterns that the direct compiler has special code for, and that random kernels seldom have.
 
-use softgpu_cpu::Executor;
 use softgpu_cpu::standalone::{Gpu, Launch, Module};
+use softgpu_cpu::{Executor, Settings, Specialise};
+use softgpu_engine::FaultKind;
 
 use crate::{KERNELS, in_each_executor, launch};
 
@@ -60,14 +61,67 @@ fn a_store_that_is_consecutive_in_some_waves_writes_only_its_own_words() {
 }
 
 #[test]
-fn arithmetic_on_halves_agrees_with_the_interpreter() {
-    const GROUPS: usize = 256;
-    let halves: Vec<_> = random_words(GROUPS * 256).map(|word| word as u16).collect();
-    let [expected, actual] = [Executor::Interpreter, Executor::Jit].map(|executor| {
-        let mut out = vec![0u16; GROUPS * 64];
-        let start = Launch::new(GROUPS as u32, 64).pointer(out.as_mut_ptr()).pointer(halves.as_ptr());
-        launch(&Gpu::new(executor).load(&KERNELS).unwrap(), "mix_halves", &start).unwrap();
-        out
+fn a_load_that_all_groups_share_sees_the_stores_of_its_own_wave() {
+    in_each_executor(|_, module| {
+        let mut weights: Vec<u32> = (0..64).collect();
+        let mut out = vec![0u32; 40 * 64];
+        let weights = weights.as_mut_ptr();
+        let start = Launch::new(40, 64).pointer(out.as_mut_ptr()).pointer(weights);
+        launch(module, "weigh", &start.pointer(weights.wrapping_add(32))).unwrap();
+        assert!(out.into_iter().eq((0..40 * 64).map(|item| item % 32 * (item / 64 + 1) + 7)));
     });
-    assert!(expected == actual);
+}
+
+#[test]
+fn a_load_that_all_groups_share_still_faults() {
+    in_each_executor(|_, module| {
+        let mut out = vec![0u32; 40 * 64];
+        let start = Launch::new(40, 64).pointer(out.as_mut_ptr()).pointer(std::ptr::null::<u32>());
+        let fault = launch(module, "weigh", &start.pointer(out.as_mut_ptr())).unwrap_err();
+        assert_eq!(fault.kind, FaultKind::Memory { address: 0, write: false });
+    });
+}
+
+/// The kernel takes its output, `input`, and a count that is short of 64 for each group.
+fn agrees_with_the_interpreter(kernel: &str, group_size: u16, input: &[u32]) {
+    const GROUPS: u32 = 64;
+    let run = |module: &Module| {
+        let mut out = vec![0u32; GROUPS as usize * 64 * 24];
+        let start = Launch::new(GROUPS, group_size).pointer(out.as_mut_ptr()).pointer(input.as_ptr());
+        launch(module, kernel, &start.argument(&(GROUPS * 64 - 45).to_le_bytes())).unwrap();
+        out
+    };
+    let expected = run(&Gpu::new(Executor::Interpreter).load(&KERNELS).unwrap());
+    assert!(expected.iter().any(|&word| word != 0));
+    for specialise in [Specialise::Never, Specialise::Always] {
+        let gpu = Gpu::new(Settings { specialise, ..Executor::Jit.into() });
+        assert!(run(&gpu.load(&KERNELS).unwrap()) == expected, "{kernel}, {specialise:?}");
+    }
+}
+
+const INPUT_WORDS: usize = 1 << 15;
+
+#[test]
+fn arithmetic_on_halves_agrees_with_the_interpreter() {
+    agrees_with_the_interpreter("mix_halves", 64, &random_words(INPUT_WORDS).collect::<Vec<_>>());
+}
+
+#[test]
+fn words_that_pass_through_the_lds_agree_with_the_interpreter() {
+    // Signed zeros and NaNs are where a short cut would show.
+    let special = |word: u32| [0, 1 << 31, word | 0x7f80_0000, word, word][word as usize % 5];
+    agrees_with_the_interpreter("hand_on", 128, &random_words(INPUT_WORDS).map(special).collect::<Vec<_>>());
+}
+
+#[test]
+fn shuffles_among_some_lanes_agree_with_the_interpreter() {
+    agrees_with_the_interpreter("swap_among_few", 64, &random_words(INPUT_WORDS).collect::<Vec<_>>());
+}
+
+#[test]
+fn runs_of_matrix_instructions_agree_with_the_interpreter() {
+    // Few of the halves are NaNs, or all sums would be.
+    let mostly_finite = |word: u32| if word % 37 == 0 { word } else { word & 0xbfff_bfff };
+    let input: Vec<_> = random_words(INPUT_WORDS).map(mostly_finite).collect();
+    agrees_with_the_interpreter("multiply_on", 64, &input);
 }

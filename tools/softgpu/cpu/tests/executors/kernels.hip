@@ -189,3 +189,48 @@ KERNEL mix_halves(_Float16* out, const _Float16* in) {
   _Float16 first = __builtin_fmaf16(own[LOCAL], own[64 + LOCAL / 4 * 3], own[255]);
   out[item] = __builtin_fmaf16(first, own[128 + LOCAL * 2 + 1], own[LOCAL / 2] * own[128 + LOCAL * 2]);
 }
+
+// All groups read the same `weights`. The second read is of what the wave itself has stored, unless `out` is apart.
+KERNEL weigh(word* out, word* weights, word* changed) {
+  word first = weights[LOCAL % 32];
+  changed[LOCAL % 32] = 7;
+  out[GROUP * 64 + LOCAL] = first * (GROUP + 1) + weights[32 + LOCAL % 32];
+}
+
+// The waves hand floats on through the LDS: in place, turned about, and over a word that some lanes replace.
+KERNEL hand_on(float* out, const float* in) {
+  SHARED float words[3][32];
+  word lane = LOCAL % 32;
+  float own = in[GROUP * 128 + LOCAL] * in[GROUP * 128 + 127 - LOCAL];
+  if (LOCAL >= 32) words[LOCAL / 32 - 1][lane] = own;
+  BARRIER;
+  if (LOCAL >= 32) return;
+  if (lane < 5) words[2][lane] = 0;
+  out[GROUP * 64 + lane] = own + words[0][lane] + words[1][31 - lane] + words[2][lane] + 0.0f;
+  out[GROUP * 64 + 32 + lane] = words[0][lane];
+}
+
+// Some lanes leave before the others swap words.
+KERNEL swap_among_few(word* out, const word* in, word count) {
+  word item = GROUP * 64 + LOCAL;
+  if (item >= count) return;
+  word sum = in[item];
+  for (word distance = 16; distance > 0; distance /= 2) sum += __builtin_amdgcn_ds_bpermute((LOCAL ^ distance) * 4, sum);
+  out[item] = sum;
+}
+
+// Two runs of three matrix instructions. The middle result of the second is stored too.
+KERNEL multiply_on(float* out, const _Float16* in) {
+  typedef _Float16 Halves __attribute__((ext_vector_type(16)));
+  typedef float Sums __attribute__((ext_vector_type(8)));
+  Halves factors[4];
+  for (word index = 0; index < 4; index++) factors[index] = ((const Halves*)in)[(GROUP * 4 + index) * 16 + LOCAL % 16];
+  Sums first = {}, second = {}, middle;
+  for (word step = 0; step < 3; step++) {
+    first = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(factors[step], factors[step + 1], first);
+    second = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(factors[3 - step], factors[step], second);
+    if (step == 1) middle = second;
+  }
+  Sums* own = (Sums*)out + (GROUP * 64 + LOCAL) * 3;
+  own[0] = first, own[1] = second, own[2] = middle;
+}

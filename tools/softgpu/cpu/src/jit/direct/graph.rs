@@ -330,7 +330,10 @@ impl Graph {
     }
 
     fn intern(&mut self, instruction: Instruction, class: Class, order: Order, operands: &[Id]) -> Id {
-        let is_invariant = order == Order::Free && operands.iter().all(|&id| self[id].block == PROLOGUE);
+        // A load goes where its pointer was tested, since that may lead to a copy which does not last.
+        let is_movable =
+            order == Order::Free || matches!(self[operands[0]].instruction, Instruction::Guarded { .. });
+        let is_invariant = is_movable && operands.iter().all(|&id| self[id].block == PROLOGUE);
         let block = if is_invariant && (self.repeats || operands.is_empty()) { PROLOGUE } else { self.block };
         let key = (instruction, padded(operands), block, if order == Order::Free { 0 } else { self.epoch });
         if let Some(&id) = self.known.get(&key) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use softgpu_ir::{BlockId, Edge, Function, Input, Op, Space, Terminator, Value, Width};
 
+use super::lds::{self, Lds};
 use super::loops::Loops;
 use super::values::Values;
 use crate::schedule::in_wave;
@@ -56,12 +57,30 @@ struct Folder<'a> {
 
 /// The blocks of each loop of the copy follow each other. `None` if a loop can be entered in the middle.
 pub fn fold(source: &Function, arguments: &[Word], wave: Option<OneWave>) -> Option<Function> {
+    fold_into(Values::new(source.wave_size), source, arguments, wave)
+}
+
+/// For a function that has the LDS to itself, and at least `size` bytes of it.
+pub fn fold_lds(source: &Function, size: u32) -> Option<Function> {
+    let mut values = Values::new(source.wave_size);
+    values.lds = Some(Lds::new(size));
+    let mut function = fold_into(values, source, &[], None)?;
+    lds::drop_unread_stores(&mut function);
+    Some(function.compacted())
+}
+
+fn fold_into(
+    values: Values,
+    source: &Function,
+    arguments: &[Word],
+    wave: Option<OneWave>,
+) -> Option<Function> {
     let mut folder = Folder {
         source,
         loops: &Loops::of(source)?,
         arguments,
         wave,
-        values: Values::new(source.wave_size),
+        values,
         copies: vec![Value(u32::MAX); source.nodes.len()],
         arrivals: BTreeMap::new(),
     };

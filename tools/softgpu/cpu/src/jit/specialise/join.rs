@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use softgpu_ir::{Block, BlockId, Edge, Fence, Function, Input, Op, Space, Terminator, Value};
 
-use super::fold::{OneWave, fold};
+use super::fold::{OneWave, fold, fold_lds};
 use crate::overwrites::{self, GIVES_WAY};
 use crate::schedule::LARGEST_JOINED_OFFSET;
 use crate::unit::Bounds;
@@ -86,7 +86,8 @@ pub fn join(kernel: &Function, bounds: Bounds) -> Option<Function> {
         joiner.run_to_barrier()?;
     }
     // This gathers the constants in the entry again, and merges the parts' blocks.
-    fold(&joiner.finish(), &[], None)
+    let joined = fold(&joiner.finish(), &[], None)?;
+    fold_lds(&joined, bounds.lds)
 }
 
 /// By block: whether a wave can get from there to its end.

@@ -5,6 +5,7 @@
 
 mod fold;
 mod join;
+mod lds;
 mod loops;
 mod values;
 
@@ -27,6 +28,7 @@ const POINTER_HIGHS: std::ops::Range<u32> = 0x5000..0x8000;
 /// All that the launches of one variant have in common.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
+    /// For each of [`Table::words`].
     arguments: Vec<Word>,
     lds: u32,
 }
@@ -46,7 +48,9 @@ struct Table {
 
 /// The launches of a kernel that agree in their scalar arguments.
 pub struct Variant {
-    key: Key,
+    /// By word of the arguments.
+    arguments: Vec<Word>,
+    lds: u32,
     /// By the general code.
     spent: AtomicU64,
     /// `None` if it cannot be made.
@@ -85,18 +89,25 @@ impl Variants {
         if table.variants.len() > MOST_VARIANTS {
             table.forget_most_varied_word();
         }
-        let mut key = Key { arguments: vec![Word::Unknown; kernargs.len() / 4], lds };
-        for &word in table.words.iter().filter(|&&word| word < kernargs.len() / 4) {
-            key.arguments[word] = describe(kernargs, word);
-        }
-        let new = |key: &Key| Variant {
-            key: key.clone(),
-            spent: AtomicU64::new(0),
-            unit: OnceLock::new(),
-            launches: AtomicU32::new(0),
-            best_times: [u64::MAX; 2].map(AtomicU64::new),
+        let Table { words, variants } = &mut *table;
+        let key = Key { arguments: words.iter().map(|&word| describe(kernargs, word)).collect(), lds };
+        let new = |key: &Key| {
+            let mut arguments = vec![Word::Unknown; kernargs.len() / 4];
+            for (&word, &known) in
+                words.iter().zip(&key.arguments).filter(|(_, known)| **known != Word::Unknown)
+            {
+                arguments[word] = known;
+            }
+            Arc::new(Variant {
+                arguments,
+                lds,
+                spent: AtomicU64::new(0),
+                unit: OnceLock::new(),
+                launches: AtomicU32::new(0),
+                best_times: [u64::MAX; 2].map(AtomicU64::new),
+            })
         };
-        table.variants.entry(key).or_insert_with_key(|key| Arc::new(new(key))).clone()
+        variants.entry(key).or_insert_with_key(new).clone()
     }
 
     pub fn is_hot(&self, variant: &Variant) -> bool {
@@ -106,18 +117,13 @@ impl Variants {
 
 impl Table {
     fn forget_most_varied_word(&mut self) {
-        let count_values = |&word: &usize| {
-            self.variants.keys().map(|key| key.arguments.get(word)).collect::<FxHashSet<_>>().len()
+        let count_values = |index: usize| {
+            self.variants.keys().map(|key| key.arguments[index]).collect::<FxHashSet<_>>().len()
         };
-        let counts: Vec<_> = self.words.iter().map(count_values).collect();
-        if let Some(most) = counts.iter().max().filter(|&&most| most > 1) {
-            self.words = self
-                .words
-                .iter()
-                .zip(&counts)
-                .filter(|(_, count)| *count != most)
-                .map(|(&word, _)| word)
-                .collect();
+        let counts: Vec<_> = (0..self.words.len()).map(count_values).collect();
+        if let Some(&most) = counts.iter().max().filter(|&&most| most > 1) {
+            let mut counts = counts.into_iter();
+            self.words.retain(|_| counts.next() != Some(most));
         }
         self.variants.clear();
     }
@@ -142,8 +148,8 @@ impl Variant {
     }
 
     fn specialise(&self, kernel: &Unit) -> Option<(Function, Bounds)> {
-        let bounds = Bounds { lds: kernel.bounds.lds.max(self.key.lds), ..kernel.bounds };
-        let function = fold::fold(&super::simplified(&kernel.function), &self.key.arguments, None)?;
+        let bounds = Bounds { lds: kernel.bounds.lds.max(self.lds), ..kernel.bounds };
+        let function = fold::fold(&super::simplified(&kernel.function), &self.arguments, None)?;
         if !unit::has_independent_waves(&function, bounds)
             && let Some(joined) = join::join(&function, bounds)
         {

@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use softgpu_ir::{
-    Binary, Block, BlockId, Compare, Convert, Function, Input, Node, Op, Terminator, Type, Value, WaveSize,
-    Width, eval,
+    Access, Binary, Block, BlockId, Compare, Convert, Function, Input, Node, Op, Space, Terminator, Type,
+    Value, WaveSize, Width, eval,
 };
+
+use super::lds::{Lds, Places};
 
 /// Nodes go to the end of the last block, but constants and inputs to the entry.
 pub struct Values {
@@ -18,6 +20,10 @@ pub struct Values {
     /// Of the per-lane values that are known in every lane. Their nodes stay, since the IR has no such constants.
     lanes: FxHashMap<Value, Rc<[u64]>>,
     leaves: FxHashMap<(Op, Type), Value>,
+    /// Present if no other wave uses the LDS.
+    pub lds: Option<Lds>,
+    /// By load from there: those of its words that are at hand.
+    loaded: FxHashMap<Value, Vec<Option<Value>>>,
 }
 
 impl Values {
@@ -28,6 +34,8 @@ impl Values {
             nonzero: FxHashSet::default(),
             lanes: FxHashMap::default(),
             leaves: FxHashMap::default(),
+            lds: None,
+            loaded: FxHashMap::default(),
         };
         values.begin_block();
         values
@@ -40,6 +48,9 @@ impl Values {
     pub fn begin_block(&mut self) -> BlockId {
         let empty = Block { parameters: Vec::new(), body: Vec::new(), terminator: Terminator::End };
         self.function.blocks.push(empty);
+        if let Some(lds) = &mut self.lds {
+            lds.forget();
+        }
         self.current_block()
     }
 
@@ -77,6 +88,9 @@ impl Values {
         {
             access.base = self.add(Op::Binary(Binary::Add, access.base, offset));
         }
+        if let Op::Binary(Binary::FAdd | Binary::FMul | Binary::FMin | Binary::FMax, ..) = op {
+            op.for_each_operand_mut(|operand| *operand = self.with_any_nan(*operand));
+        }
         let ty = self.function.result_type(op).expect("leaves and parameters have their own constructors");
         let lanes = self.evaluate(op, ty);
         if let Some(lanes) = &lanes
@@ -91,21 +105,65 @@ impl Values {
         let block = self.current_block();
         self.function[block].body.push(value);
         self.lanes.extend(lanes.map(|lanes| (value, lanes)));
+        self.follow_lds(value);
         value
+    }
+
+    /// Skips the choice of one NaN for all, which arithmetic does not need. It was made for a store that has gone.
+    fn with_any_nan(&self, value: Value) -> Value {
+        let function = &self.function;
+        let width = function[value].ty.width;
+        let is_nan = |bits| eval::compare(Compare::FUnordered, width, bits, bits);
+        match function[value].op {
+            Op::Select(test, nan, number)
+                if function[test].op == Op::Compare(Compare::FUnordered, number, number)
+                    && function.constant(nan).is_some_and(is_nan) =>
+            {
+                number
+            }
+            _ => value,
+        }
+    }
+
+    fn known_lane(&self, value: Value, lane: usize) -> Option<u64> {
+        self.function.constant(value).or_else(|| Some(self.lanes.get(&value)?[lane]))
+    }
+
+    fn places(&self, access: Access) -> Option<Places> {
+        let base = (self.function.constant(access.base)? as u32).wrapping_add_signed(access.constant);
+        let mut places = Places::new();
+        for lane in 0..self.function.wave_size.lanes() as usize {
+            let offset = access.offset.map_or(Some(0), |offset| self.known_lane(offset, lane))?;
+            if self.known_lane(access.mask, lane)? != 0 {
+                places.push((lane, base.wrapping_add(offset as u32)));
+            }
+        }
+        Some(places)
+    }
+
+    fn follow_lds(&mut self, value: Value) {
+        let op = self.function[value].op;
+        let Some(&access) = op.access().filter(|it| it.space == Space::Shared && self.lds.is_some()) else {
+            return;
+        };
+        let places = self.places(access);
+        let Some(lds) = &mut self.lds else { return };
+        match (op, places) {
+            (Op::Store { bytes, data, .. }, places) => lds.store(&self.function, places, bytes, data),
+            (Op::Load { bytes, .. }, Some(places)) => _ = self.loaded.insert(value, lds.load(&places, bytes)),
+            (Op::Load { .. }, None) => {}
+            _ => lds.forget(),
+        }
     }
 
     /// All lanes of the result, or one for them all if it is uniform.
     fn evaluate(&self, op: Op, ty: Type) -> Option<Rc<[u64]>> {
         let mut operands = Vec::new();
         op.for_each_operand(|operand| operands.push(operand));
-        let is_known =
-            |value: &Value| self.function.constant(*value).is_some() || self.lanes.contains_key(value);
-        if !operands.iter().all(is_known) {
+        if operands.iter().any(|&operand| self.known_lane(operand, 0).is_none()) {
             return None;
         }
-        let lane_of = |value: Value, lane: usize| {
-            self.function.constant(value).unwrap_or_else(|| self.lanes[&value][lane])
-        };
+        let lane_of = |value: Value, lane: usize| self.known_lane(value, lane).expect("it is known");
         let all = 0..self.function.wave_size.lanes() as usize;
         let ballot = |mask| all.clone().rfold(0, |bits, lane| bits << 1 | lane_of(mask, lane));
         Some(match op {
@@ -135,7 +193,12 @@ impl Values {
             {
                 Some(self.constant(ty.width, 0))
             }
-            Op::Part(dropped, _) => function.constant(dropped).map(|_| dropped),
+            Op::Part(dropped, _) if function.constant(dropped).is_some() => Some(dropped),
+            // A uniform load is right in idle lanes too, so nothing per-lane may stand for it.
+            Op::Part(load, part) => {
+                let word = (*self.loaded.get(&load)?.get(usize::from(part))?)?;
+                (ty.per_lane || !function[word].ty.per_lane).then_some(word)
+            }
             Op::Select(_, a, b) if a == b => Some(a),
             Op::Select(condition, a, b) => Some(if function.constant(condition)? == 1 { a } else { b }),
             Op::Any(value) | Op::Shuffle(value, _) if !function[value].ty.per_lane => Some(value),
@@ -159,11 +222,13 @@ impl Values {
 
     fn simplify_binary(&mut self, op: Binary, a: Value, b: Value, width: Width) -> Option<Value> {
         use Binary::*;
-        if matches!(op, Add | Mul | And | Or | Xor) && self.function.constant(a).is_some() {
+        if matches!(op, Add | Mul | And | Or | Xor | FAdd) && self.function.constant(a).is_some() {
             return self.function.constant(b).is_none().then(|| self.add(Op::Binary(op, b, a)));
         }
         match (op, self.function.constant(b)?) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr, 0) | (Mul, 1) => Some(a),
+            // Adding zero only turns -0 into 0.
+            (FAdd, 0) if matches!(self.function[a].op, Op::Binary(FAdd, _, zero) if zero == b) => Some(a),
             (Mul | And, 0) => Some(b),
             (And, bits) if bits == width.ones() => Some(a),
             (Or, bits) if bits == width.ones() => Some(b),

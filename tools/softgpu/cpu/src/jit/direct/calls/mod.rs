@@ -85,7 +85,9 @@ pub enum Task {
         spare: i32,
     },
     Unpack(Element, Unpacked),
-    Accumulate(Tiles),
+    /// Adds products from the workspace to its inputs, which like its results come tile by tile. The code does this
+    /// itself, but like a call it needs all registers.
+    Accumulate(Vec<Tiles>),
     /// Takes the source, and then the picks.
     Shuffle,
     /// Takes and gives both halves of each number, whatever its width.
@@ -209,7 +211,6 @@ pub unsafe extern "C" fn serve(wave: &Wave, frame: *mut u8, site: &Site) {
             call.give_scalar(0, call.at::<u8>(spare) as u64);
         }
         Task::Unpack(element, to) => products::unpack(call, element, to),
-        Task::Accumulate(ref tiles) => products::accumulate(call, tiles),
         Task::GiveWay { instruction } => {
             // SAFETY: the counter is a word at the frame's start, which no other wave uses.
             let left = unsafe { &mut *call.at::<u32>(frame::GIVES_WAY) };
@@ -271,11 +272,11 @@ fn serve_rare(call: Call) {
             wave.probe(probe, call.scalar(0), &values[..lanes]);
         }
         Task::Raise { fault, instruction } => wave.raise(fault, instruction),
+        Task::Accumulate(_) => unreachable!("the code does this itself"),
         Task::Staged(_)
         | Task::Gather(_)
         | Task::Scatter { .. }
         | Task::Unpack(..)
-        | Task::Accumulate(_)
         | Task::GiveWay { .. }
         | Task::LiveLanes => {
             unreachable!("`serve` has these")

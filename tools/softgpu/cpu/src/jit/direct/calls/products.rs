@@ -1,33 +1,11 @@
-//! Matrix products, whose factors lie in the group's workspace.
-
-use std::arch::x86_64::__m256i;
+//! Unpacks the factors of matrix instructions whose types the compiled code does not convert itself.
 
 use softgpu_ir::Element;
 
 use super::Call;
-use crate::product::tiles::{COLUMNS, ROWS, Tiles, VECTOR_BYTES};
+use crate::product::tiles::VECTOR_BYTES;
 use crate::product::{self, Unpacked, vector};
 use crate::schedule::WORKSPACE_BYTES;
-
-/// The inputs are the addends and the results the sums, tile by tile.
-#[inline(never)]
-#[target_feature(enable = "avx2,fma")]
-pub(super) fn accumulate(call: Call, tiles: &Tiles) {
-    let addends = &call.site.inputs.as_chunks::<{ ROWS * COLUMNS }>().0[..tiles.starts.len()];
-    let results = &call.site.results.as_chunks::<{ ROWS * COLUMNS }>().0[..tiles.starts.len()];
-    // SAFETY: all inputs and results are vectors, and the compiler has kept the factors inside the workspace.
-    unsafe {
-        tiles.accumulate(
-            call.wave.inputs().workspace,
-            |tile| addends[tile].map(|slot| call.at::<__m256i>(slot).read()),
-            |tile, sums| {
-                for (&slot, sum) in results[tile].iter().zip(sums) {
-                    call.at::<__m256i>(slot).write(sum);
-                }
-            },
-        );
-    }
-}
 
 /// The inputs are a factor's pieces, word by word.
 #[inline(never)]

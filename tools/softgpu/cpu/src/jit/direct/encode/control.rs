@@ -225,6 +225,11 @@ impl Encoder<'_> {
         }
         let registers = self.registers;
         let mut code = registers.code;
+        for (routine, label) in self.routines {
+            code.align(64);
+            code.bind(label);
+            routine.write(&mut code);
+        }
         code.align(64);
         for (&label, words) in registers.constants.iter().zip(&self.graph.constants) {
             code.bind(label);

@@ -1,12 +1,13 @@
 //! Writes the machine code of a scheduled graph.
 
 mod control;
+mod tiles;
 
 use std::mem::offset_of;
 
 use softgpu_ir::{Binary, Compare, Unary, Width};
 
-use super::calls::Site;
+use super::calls::{Site, Task};
 use super::frame;
 use super::graph::{Class, Graph, Id, Instruction};
 use super::registers::{Registers, in_frame};
@@ -34,6 +35,8 @@ struct Encoder<'a> {
     save_and_call_engine: Label,
     end_wave: Label,
     leave: Label,
+    /// Those for matrix products that are in use.
+    routines: Vec<(tiles::Routine, Label)>,
     /// The instruction that the wave is known to name.
     noted: Option<u32>,
 }
@@ -57,6 +60,7 @@ pub fn encode(graph: &Graph, blocks: &[Vec<Id>], sites: &mut [Site]) -> Encoded 
         save_and_call_engine: label(),
         end_wave: label(),
         leave: label(),
+        routines: Vec::new(),
         noted: None,
         registers,
     };
@@ -386,7 +390,10 @@ impl Encoder<'_> {
             }
         }
         copies.into_iter().for_each(|(class, slot)| registers.slots.give_back(class, slot));
-        self.call_site(call, self.call_engine);
+        match &described.task {
+            Task::Accumulate(products) => self.accumulate(call, products),
+            _ => self.call_site(call, self.call_engine),
+        }
         self.noted = None;
     }
 

@@ -16,7 +16,7 @@ use super::{Lowering, YIELDS};
 use crate::guard::Span;
 use crate::inspect::Description;
 use crate::jit::direct::calls::{Action, Layout, Staged, Task, Transfer};
-use crate::jit::direct::graph::{Class, Id, Instruction, Memory, Order, Pieces, SLICE};
+use crate::jit::direct::graph::{Class, Id, Instruction, Memory, Order, PROLOGUE, Pieces, SLICE};
 use crate::jit::direct::x86::op;
 use crate::jit::shape::{SEGMENTS, Shapes};
 use crate::schedule::{Inputs, LARGEST_JOINED_OFFSET, Wave};
@@ -240,12 +240,17 @@ impl<'a> Lowering<'a> {
         if self.graph.known_integer(condition) != Some(1) {
             operands.push(condition);
         }
-        self.graph.push(
-            Instruction::Guarded { call, span: transfer.span(), bytes },
-            Class::Scalar,
-            order,
-            &operands,
-        )
+        // A load that all of a fiber's waves start with is made once. They might as well have run side by side, and so
+        // none can count on seeing what another stores.
+        let graph = &mut self.graph;
+        let mut needs = operands.iter().chain(&graph.calls[call as usize].inputs);
+        let is_shared = graph.repeats
+            && self.is_at_start
+            && transfer.action == Action::Load
+            && needs.all(|&id| graph[id].block == PROLOGUE);
+        let guarded = Instruction::Guarded { call, span: transfer.span(), bytes };
+        let block = if is_shared { PROLOGUE } else { graph.block };
+        graph.within(block, |graph| graph.push(guarded, Class::Scalar, order, &operands))
     }
 
     /// Reserves bytes below the frame until the block ends or meets a barrier, and says where they start.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use softgpu_ir::{Block, BlockId, Compare, Function, Op, Terminator, Value, Width};
 
 use super::forms::Forms;
-use super::outer_products::{Chains, count_uses, find_chains};
+use super::outer_products::{Chains, find_chains};
 use super::{Lowering, YIELDS};
 use crate::jit::direct::calls::Task;
 use crate::jit::direct::graph::{Class, Edge, Exit, Id, Instruction, Order, PROLOGUE, Pieces};
@@ -43,7 +43,6 @@ impl Lowering<'_> {
     pub(super) fn blocks(&mut self) {
         let function = self.function;
         let polling = crate::unit::polling_blocks(function);
-        let uses = count_uses(function);
         let turns = in_loops_with_barriers(function);
         let start = Edge { target: block_of(BlockId::ENTRY), moves: Vec::new(), pause: None };
         self.graph.exits.push(Exit::Goto(start));
@@ -51,7 +50,7 @@ impl Lowering<'_> {
             self.graph.block = block_of(id);
             self.staging = 0;
             self.takes_turns = turns[id.index()];
-            let all_chains = find_chains(function, id, &uses);
+            let all_chains = find_chains(function, id, &self.uses);
             let chained: FxHashSet<_> = all_chains.iter().flat_map(Chains::values).collect();
             for (index, &value) in function[id].parameters.iter().chain(&function[id].body).enumerate() {
                 self.homes[value.index()] = (block_of(id), index);
@@ -62,6 +61,7 @@ impl Lowering<'_> {
                     self.chains(chains);
                 }
             }
+            self.is_at_start = false;
             let exit = self.exit(id, &polling);
             self.graph.exits.push(exit);
         }

@@ -35,6 +35,9 @@ impl Graph {
         if self.is_one_half_everywhere(words) {
             return words;
         }
+        if let Instruction::VectorLoad(op::PBROADCASTD, ..) = self[words].instruction {
+            return self.vector(op::PBROADCASTW, 0, &[words]);
+        }
         let Instruction::Vector(op, immediate) = self[words].instruction else {
             return self.sort_halves(words);
         };

@@ -1,4 +1,4 @@
-//! Matrix instructions. The code unpacks their factors into the group's workspace, and the engine multiplies.
+//! Matrix instructions. The code unpacks their factors into the group's workspace, and multiplies them from there.
 
 use std::mem::offset_of;
 
@@ -15,6 +15,8 @@ use crate::schedule::Inputs;
 
 /// The pieces of the workspace that factors take before they start over. More would leave the host's first cache.
 const KEPT_PIECES: usize = 512;
+/// The most matrix instructions that are done as one. Each describes all before it again.
+const MOST_TERMS: usize = 8;
 
 /// The factors that earlier products have left in the workspace. Neighbouring products often share one.
 #[derive(Default)]
@@ -24,6 +26,17 @@ pub struct KeptFactors {
     factors: Vec<(Element, Vec<Id>, Unpacked)>,
     /// The pieces that they take.
     end: usize,
+    /// The results that come from those factors alone.
+    sums: Vec<Sums>,
+}
+
+/// The result of one or more matrix instructions, each of which added to that of the one before.
+struct Sums {
+    product: Product,
+    results: Vec<Id>,
+    /// Of the first instruction.
+    addends: Vec<Id>,
+    terms: Vec<Tiles>,
 }
 
 impl Graph {
@@ -59,9 +72,9 @@ impl Lowering<'_> {
     }
 
     /// Gives the sums in the order of `addends`. `order` has their numbers, tile by tile.
-    pub(super) fn accumulate(&mut self, tiles: Tiles, addends: &[Id], order: &[usize]) -> Vec<Id> {
+    pub(super) fn accumulate(&mut self, products: Vec<Tiles>, addends: &[Id], order: &[usize]) -> Vec<Id> {
         let inputs = order.iter().map(|&sum| addends[sum]).collect();
-        let results = self.graph.call(Task::Accumulate(tiles), PURE, inputs, Class::Vector, order.len());
+        let results = self.graph.call(Task::Accumulate(products), PURE, inputs, Class::Vector, order.len());
         let mut sums = addends.to_vec();
         for (&sum, result) in order.iter().zip(results) {
             sums[sum] = result;
@@ -71,8 +84,9 @@ impl Lowering<'_> {
 
     pub(super) fn product(&mut self, product: Product, list: Value) {
         let plan = Plan::new(product);
+        let words = self.function.listed(list);
         let mut pieces = Vec::new();
-        for word in self.function.listed(list) {
+        for &word in &words {
             pieces.extend_from_slice(&self.low(word));
         }
         let moment = self.graph.moment();
@@ -87,9 +101,25 @@ impl Lowering<'_> {
             let pieces = holders(width).flat_map(|word| &pieces[word]).copied().collect();
             self.unpack(product.elements[side], pieces, width, plan.depth)
         });
-        let sums = self.accumulate(plan.tiles(factors), &pieces[plan.addends..], &plan.order);
-        for word in sums.chunks(self.graph.slices) {
+
+        // If this only carries on an earlier product, it does that too, and the earlier one is left dead. The sums
+        // then stay in registers between the two.
+        let addends = &pieces[plan.addends..];
+        let has_own_addends =
+            words[plan.addends / self.graph.slices..].iter().all(|word| self.uses[word.index()] == 1);
+        let earlier =
+            self.kept.sums.iter().position(|sums| sums.product == product && sums.results == addends);
+        let mut sums = match earlier.filter(|_| has_own_addends) {
+            Some(earlier) => self.kept.sums.swap_remove(earlier),
+            None => Sums { product, results: Vec::new(), addends: addends.to_vec(), terms: Vec::new() },
+        };
+        sums.terms.push(plan.tiles(factors));
+        sums.results = self.accumulate(sums.terms.clone(), &sums.addends, &plan.order);
+        for word in sums.results.chunks(self.graph.slices) {
             self.lowered.push(Forms::words(Width::B32, word.iter().copied().collect()));
+        }
+        if sums.terms.len() < MOST_TERMS {
+            self.kept.sums.push(sums);
         }
     }
 

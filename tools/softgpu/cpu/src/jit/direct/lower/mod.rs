@@ -20,7 +20,9 @@ use std::collections::HashSet;
 use std::mem::offset_of;
 
 use rustc_hash::FxHashMap;
-use softgpu_ir::{Binary, ByteDot, Compare, Fence, Function, Input, Op, Probe, Register, Type, Value, Width};
+use softgpu_ir::{
+    Binary, ByteDot, Compare, Fence, Function, Input, Op, Probe, Register, Space, Type, Value, Width,
+};
 
 use super::calls::Task;
 use super::frame;
@@ -31,6 +33,7 @@ use crate::jit::shape::{Levels, Shape};
 use crate::schedule::{Pause, Wave};
 use crate::unit::Unit;
 use control::Form;
+pub use floats::UNORDERED;
 use forms::Forms;
 use matrices::KeptFactors;
 
@@ -68,6 +71,11 @@ struct Lowering<'a> {
     loaded: Vec<bool>,
     /// Whether the current block lies in a loop that has a barrier.
     takes_turns: bool,
+    /// By value: how many operands and arguments name it.
+    uses: Vec<u32>,
+    /// Whether the wave is certain to get to the current instruction, and has yet to write or wait for anything that
+    /// another group can see.
+    is_at_start: bool,
 }
 
 /// The graph, and by node whether it is live.
@@ -92,6 +100,8 @@ pub fn lower(unit: &Unit, function: &Function) -> (Graph, Vec<bool>) {
         kept: KeptFactors::default(),
         loaded: scatter::find_loaded(function),
         takes_turns: false,
+        uses: function.use_counts(),
+        is_at_start: true,
     };
     this.blocks();
     let live = this.find_live();
@@ -149,6 +159,10 @@ impl<'a> Lowering<'a> {
         let op = self.function[value].op;
         self.instruction = self.function[value].offset;
         self.places[value.index()] = self.lowered.len() as u32;
+        let is_private = op.access().is_some_and(|access| access.space != Space::Global);
+        if op.has_effect() && !is_private || matches!(op, Op::Clock(_)) {
+            self.is_at_start = false;
+        }
         match op {
             Op::Part(whole, index) => {
                 self.places[value.index()] = self.places[whole.index()] + u32::from(index)
@@ -298,6 +312,14 @@ impl<'a> Lowering<'a> {
         let is_uniform = !self.function[lane].ty.per_lane;
         if !self.function[source].ty.per_lane {
             return self.forms(source);
+        }
+        // In divergent code the idle lanes keep other picks.
+        if let Op::Select(condition, a, b) = self.function[lane].op
+            && !is_uniform
+            && [a, b].iter().all(|&picks| self.known_lanes(picks).is_some())
+        {
+            let [a, b] = [a, b].map(|picks| self.shuffle(source, picks));
+            return self.graph.select(&self.forms(condition), &a, &b);
         }
         let words = self.low(source);
         let shuffled = match self.known_lanes(lane) {

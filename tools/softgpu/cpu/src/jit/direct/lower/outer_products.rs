@@ -1,4 +1,4 @@
-//! Finds the multiply-adds of a register-blocked matrix product, and leaves them to a loop in the engine.
+//! Finds the multiply-adds of a register-blocked matrix product, and does them tile by tile.
 //!
 //! A GPU's compiler unrolls such a product into thousands of instructions. As straight code they would be fetched
 //! from beyond the host's instruction cache, at a third of the rate at which it can multiply.
@@ -31,18 +31,6 @@ impl Chains {
     pub fn values(&self) -> impl Iterator<Item = Value> {
         self.chains.iter().flatten().copied()
     }
-}
-
-/// By value: how many operands and arguments name it.
-pub fn count_uses(function: &Function) -> Vec<u32> {
-    let mut uses = vec![0; function.nodes.len()];
-    for value in function.body_values() {
-        function[value].op.for_each_operand(|operand| uses[operand.index()] += 1);
-    }
-    for edge in function.blocks.iter().flat_map(|block| block.terminator.edges()) {
-        edge.arguments.iter().for_each(|argument| uses[argument.index()] += 1);
-    }
-    uses
 }
 
 fn operands(function: &Function, value: Value) -> [Value; 3] {
@@ -183,7 +171,7 @@ fn is_one_word(graph: &Graph, id: Id) -> bool {
     )
 }
 
-/// How the engine is to compute the sums.
+/// How the sums are to be computed.
 struct Plan {
     tiles: Tiles,
     /// Each factor, its place in the workspace, and the instruction that puts it there.
@@ -282,7 +270,7 @@ impl Lowering<'_> {
             self.put_in_workspace(store, factor, place);
         }
         let addends: Vec<_> = sums.iter().map(|sum| sum.addend).collect();
-        let results = self.accumulate(plan.tiles, &addends, &plan.order);
+        let results = self.accumulate(vec![plan.tiles], &addends, &plan.order);
 
         let slices = self.graph.slices;
         for (chain, results) in chains.chains.iter().zip(results.chunks(sums.len() / chains.chains.len())) {
