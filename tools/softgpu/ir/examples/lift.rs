@@ -1,17 +1,19 @@
 //! Lifts and verifies every kernel for a target in a program, a library or a code object.
-//! `lift TARGET FILE NAME` prints the IR of those whose name contains NAME, for groups of 256.
+//! `lift [TARGET] FILE NAME` prints the IR of those whose name contains NAME, for groups of 256. The target is gfx1100
+//! unless one is given.
 
 use std::error::Error;
+use std::path::Path;
 use std::time::Instant;
 
 use code_object::{CodeObject, Image, fat_binary_section, images};
 use softgpu_ir::{Code, Entry, Options, Terminator, lift, verify};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut arguments = std::env::args().skip(1);
-    let usage = "usage: lift TARGET FILE [NAME]";
-    let target = arguments.next().ok_or(usage)?.parse()?;
-    let file = std::fs::read(arguments.next().ok_or(usage)?)?;
+    let mut arguments = std::env::args().skip(1).peekable();
+    let target = arguments.next_if(|first| first.starts_with("gfx") && !Path::new(first).exists());
+    let target = target.as_deref().unwrap_or("gfx1100").parse()?;
+    let file = std::fs::read(arguments.next().ok_or("usage: lift [TARGET] FILE [NAME]")?)?;
     let shown = arguments.next();
     let parts = match fat_binary_section(&file) {
         Ok(Some(section)) => images(section).collect::<Result<_, _>>()?,
