@@ -6,12 +6,14 @@
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!("the CPU engine needs x86-64 Linux");
 
+mod cache;
 mod guard;
 mod host;
 mod inspect;
 mod interpreter;
 mod jit;
 mod library;
+mod lifted;
 mod mapping;
 mod memory;
 mod overwrites;
@@ -57,7 +59,7 @@ pub struct Settings {
     pub specialise: Specialise,
     /// Lowered to what the CPU has.
     pub vectors: Vectors,
-    /// The folder for compiled code.
+    /// The folder for lifted and compiled code.
     pub cache: Option<PathBuf>,
 }
 
@@ -92,7 +94,7 @@ pub fn open() -> Result<Box<dyn Engine>> {
         specialise: choice("SOFTGPU_SPECIALISE", &occasions)?,
         executor: choice("SOFTGPU_EXECUTOR", &executors)?,
         vectors: choice("SOFTGPU_VECTORS", &[("avx512", Vectors::Avx512), ("avx2", Vectors::Avx2)])?,
-        cache: jit::user_folder(),
+        cache: cache::user_folder(),
     })))
 }
 

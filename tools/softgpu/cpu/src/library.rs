@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use code_object::KernelDescriptor;
 use rustc_hash::FxHashMap;
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind, Inspector, with_progress};
-use softgpu_ir::{Code, Entry, FloatMode, Function, LiftError, Options, WaveSize};
+use softgpu_ir::{Entry, FloatMode, Function, LiftError, Options, WaveSize};
 
+use crate::cache::Cache;
 use crate::jit::{Compiler, Promotion, Tier, Variant};
+use crate::lifted::{Lifter, constant_part};
 use crate::unit::{Bounds, Unit};
 use crate::{Settings, Specialise};
 
@@ -20,6 +22,7 @@ pub type Located = (Option<u64>, Fault);
 pub struct Statistics {
     interpreted: AtomicU64,
     ran_compiled: AtomicU64,
+    lift_cache_hits: AtomicU64,
     pub direct_compilations: AtomicU64,
     /// Variants of kernels that got their own code, and those of them whose waves were joined.
     specialisations: AtomicU64,
@@ -40,6 +43,7 @@ impl Statistics {
         let counters = [
             ("interpreter", &self.interpreted),
             ("jit", &self.ran_compiled),
+            ("lift_cache_hits", &self.lift_cache_hits),
             ("jit_direct_compilations", &self.direct_compilations),
             ("jit_specialisations", &self.specialisations),
             ("jit_joins", &self.joins),
@@ -51,7 +55,7 @@ impl Statistics {
 }
 
 /// Filled by the first thread that needs it, while others that need the same function wait.
-type Lifted = Arc<OnceLock<Result<Arc<Unit>, LiftError>>>;
+type Slot = Arc<OnceLock<Result<Arc<Unit>, LiftError>>>;
 
 fn options_for(bounds: Bounds) -> Options {
     let probes = crate::inspect::probes_for(bounds.inspection);
@@ -64,7 +68,11 @@ fn options_for(bounds: Bounds) -> Options {
     }
 }
 
-type Units = Mutex<FxHashMap<(Entry, Options), Lifted>>;
+/// The functions of one code object.
+struct Units {
+    lifter: Lifter,
+    table: Mutex<FxHashMap<(Entry, Options), Slot>>,
+}
 
 struct Image {
     code: Arc<CodeImage>,
@@ -72,13 +80,9 @@ struct Image {
     units: Arc<Units>,
 }
 
-/// All that the lifter reads of an image. Only variables follow the code.
-fn constant_part(code: &CodeImage) -> (&str, &[u8]) {
-    (&code.processor, &code.bytes[..code.text.last().map_or(0, |text| text.end)])
-}
-
 pub struct Library {
     settings: Settings,
+    cache: Option<Cache>,
     compiler: Arc<Compiler>,
     images: RwLock<BTreeMap<u64, Arc<Image>>>,
     pub statistics: Arc<Statistics>,
@@ -87,14 +91,18 @@ pub struct Library {
 impl Library {
     pub fn new(settings: Settings) -> Self {
         let statistics = Arc::<Statistics>::default();
-        let compiler = Arc::new(Compiler::new(settings.cache.clone(), statistics.clone()));
-        Self { settings, compiler, images: RwLock::default(), statistics }
+        let cache = settings.cache.clone().map(Cache::new);
+        let compiler = Arc::new(Compiler::new(cache.clone(), statistics.clone()));
+        Self { settings, cache, compiler, images: RwLock::default(), statistics }
     }
 
     pub fn load(&self, code: &Arc<CodeImage>) {
         let mut images = self.images.write().unwrap();
         let twin = images.values().find(|image| constant_part(&image.code) == constant_part(code));
-        let units = twin.map(|twin| twin.units.clone()).unwrap_or_default();
+        let units = match twin {
+            Some(twin) => twin.units.clone(),
+            None => Arc::new(Units { lifter: Lifter::new(self.cache.clone()), table: Mutex::default() }),
+        };
         images.insert(code.address, Arc::new(Image { code: code.clone(), units }));
     }
 
@@ -109,7 +117,8 @@ impl Library {
             let unit = self.unit(function.clone(), entry, bounds);
             ((entry, options_for(bounds)), Arc::new(OnceLock::from(Ok(unit))))
         });
-        let image = Image { code: code.clone(), units: Arc::new(Mutex::new(units.into_iter().collect())) };
+        let units = Units { lifter: Lifter::new(None), table: Mutex::new(units.into_iter().collect()) };
+        let image = Image { code: code.clone(), units: Arc::new(units) };
         self.images.write().unwrap().insert(code.address, Arc::new(image));
     }
 
@@ -142,14 +151,15 @@ impl Library {
     ) -> Result<Arc<Unit>, Located> {
         let code = &image.code;
         let options = options_for(bounds);
-        let lifted = image.units.lock().unwrap().entry((entry, options)).or_default().clone();
-        let source = Code { bytes: &code.bytes, processor: &code.processor };
+        let slot = image.units.table.lock().unwrap().entry((entry, options)).or_default().clone();
         let lift = || {
-            let function =
-                with_progress("lifting", &dispatch.kernel.name, || softgpu_ir::lift(source, entry, options));
-            Ok(self.unit(function?, entry, bounds))
+            let lifted = with_progress("lifting", &dispatch.kernel.name, || {
+                image.units.lifter.lift(code, entry, options)
+            })?;
+            self.statistics.lift_cache_hits.fetch_add(lifted.is_from_cache.into(), Relaxed);
+            Ok(self.unit(lifted.function, entry, bounds))
         };
-        let unit = lifted.get_or_init(lift).clone().map_err(|error| {
+        let unit = slot.get_or_init(lift).clone().map_err(|error| {
             let (offset, detail) = error.into_parts();
             (Some(code.address.wrapping_add(offset)), Fault::new(FaultKind::IllegalInstruction, detail))
         })?;

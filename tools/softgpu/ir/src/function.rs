@@ -2,14 +2,16 @@
 
 use std::ops::{Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{FloatMode, Op};
 
 /// The result of one [`Node`]: an index into [`Function::nodes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Value(pub u32);
 
 /// An index into [`Function::blocks`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BlockId(pub u32);
 
 impl Value {
@@ -26,7 +28,7 @@ impl BlockId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WaveSize {
     W32,
     W64,
@@ -47,7 +49,7 @@ impl WaveSize {
 }
 
 /// How many bits a value has. Float operations read `B32` as binary32 and `B64` as binary64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Width {
     Bool,
     B32,
@@ -78,7 +80,7 @@ impl Width {
 
 /// A per-lane `Bool` is called a mask. Operations without a result have the type [`Type::BOOL`],
 /// and nothing uses them; a load has the type of each of its parts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Type {
     pub width: Width,
     pub per_lane: bool,
@@ -97,7 +99,7 @@ impl Type {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub op: Op,
     pub ty: Type,
@@ -105,7 +107,7 @@ pub struct Node {
     pub offset: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Block {
     /// [`Op::Parameter`] nodes, which each incoming [`Edge`] assigns all at once.
     pub parameters: Vec<Value>,
@@ -114,13 +116,13 @@ pub struct Block {
     pub terminator: Terminator,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Edge {
     pub target: BlockId,
     pub arguments: Vec<Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Terminator {
     Goto(Edge),
     /// `condition` is a uniform `Bool`. The two targets differ.
@@ -146,7 +148,7 @@ pub enum Terminator {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fault {
     /// `s_trap` with this id; 2 is `abort` and failed assertions.
     Trap(u8),
@@ -197,7 +199,7 @@ impl Terminator {
 /// Blocks are all reachable and in reverse post-order: a definition comes before its uses, and every
 /// loop has an edge to a block that is not later than its source. The entry block has no parameters
 /// and no predecessors, and holds all constants and inputs. Loops may be irreducible.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Function {
     pub wave_size: WaveSize,
     pub nodes: Vec<Node>,

@@ -5,6 +5,8 @@
 //! any NaN**: the lifter replaces it by that one wherever its bits could be seen. Executors must not
 //! contract or reassociate.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Probe, Product, Type, Value, Width};
 
 /// Flat addresses whose high halves equal these lie in LDS and in scratch. The lifter splits flat
@@ -17,7 +19,7 @@ pub const MAX_GROUP_SIZE: u64 = 1024;
 
 /// Unless it says otherwise, an operation works lane by lane, its operands have the width of its
 /// result, and the result is per-lane exactly when an operand is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// Uniform; bits above the width are zero.
     Constant(u64),
@@ -110,7 +112,7 @@ pub enum Op {
 }
 
 /// A `B32` of the register file that carries a wave from one function to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Register {
     /// Uniform; below [`Register::SCALARS`].
     Scalar(u16),
@@ -125,7 +127,7 @@ impl Register {
 
 /// What a wave is told when it starts. All but `ImageBase`, `QueueAddress`, `LaneId` and `WaveIndex`
 /// occur only in kernel entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Input {
     /// The address of the first byte of the function's code object.
     ImageBase,
@@ -170,7 +172,7 @@ impl Input {
 }
 
 /// Only `Not` takes a `Bool`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
     Not,
     CountOnes,
@@ -191,7 +193,7 @@ pub enum Unary {
 }
 
 /// Only `And`, `Or` and `Xor` take `Bool`s. Integers wrap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     Add,
     Sub,
@@ -217,7 +219,7 @@ pub enum Binary {
 }
 
 /// Float comparisons are false if either operand is a NaN, except `FUnordered`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Compare {
     Eq,
     Ne,
@@ -233,7 +235,7 @@ pub enum Compare {
     FUnordered,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Convert {
     /// `B32` to `B64`.
     ZeroExtend,
@@ -272,21 +274,21 @@ impl Convert {
 }
 
 /// Conversions under other rounding modes are expanded by the lifter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Directed {
     Add,
     Mul,
     Fma,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Rounding {
     Up,
     Down,
     TowardZero,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Approximate {
     Reciprocal,
     ReciprocalSqrt,
@@ -295,7 +297,7 @@ pub enum Approximate {
     Log2,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Space {
     /// The process's address space.
     Global,
@@ -319,7 +321,7 @@ impl Space {
 ///
 /// Loads and stores need not be aligned. A wave sees its own accesses in program order, **across
 /// lanes too**. A lane's naturally aligned access of up to 8 bytes (16 if `coherent`) is never torn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub space: Space,
     /// Uniform.
@@ -336,7 +338,7 @@ pub struct Access {
 }
 
 /// The value that replaces `old`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Atomic {
     Swap,
     /// `if old == extra { data } else { old }`
@@ -358,7 +360,7 @@ pub enum Atomic {
     FMax,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fence {
     /// Earlier stores complete before later accesses start. Machine code does not say for which scope.
     Release,
@@ -368,7 +370,7 @@ pub enum Fence {
     AcquireSystem,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Clock {
     /// Shader cycles, at any steady rate.
     Cycles,

@@ -1,5 +1,7 @@
 //! Probes: what the lifter tells tools about machine code, beyond what the code computes.
 
+use serde::{Deserialize, Serialize};
+
 /// Which probes the lifter adds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Probes {
@@ -14,7 +16,7 @@ pub enum Probes {
 }
 
 /// Each comes with the active lanes, before the instruction that it is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Probe {
     Trap,
     Barrier,

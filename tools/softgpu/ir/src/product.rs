@@ -1,12 +1,14 @@
 //! Matrix products: how their elements are spread over a wave's registers, and what the elements' bits mean.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Convert, eval};
 
 /// Where the elements of a product's matrices lie.
 ///
 /// The lanes form `groups` runs of `blocks` runs of `size`. A lane holds part of one row of the first factor, and
 /// the same part of one column of the second; its group says which part. In the result it holds part of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tiling {
     pub size: u8,
     pub depth: u8,
@@ -18,7 +20,7 @@ pub struct Tiling {
 }
 
 /// How the result's rows are dealt out to the runs of `size` lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Rows {
     /// One at a time, as on RDNA3 and for CDNA's doubles.
     Singly,
@@ -76,7 +78,7 @@ impl Tiling {
 /// Its operands are the words of the first factor, then of the second, and then the addend's. With float factors the
 /// addend is binary32, and gets a fused multiply-add for each step along the depth, in order. A NaN in the result
 /// is [`eval::NAN_32`]. With integers it is 32 bits wide, and wraps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Product {
     pub tiling: Tiling,
     pub elements: [Element; 2],
@@ -98,7 +100,7 @@ impl Product {
 }
 
 /// A type that fills words without a rest, and whose every number a binary32 holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Element {
     Single,
     Half,
@@ -132,7 +134,7 @@ impl Element {
 }
 
 /// A float format of at most 16 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Encoding {
     pub exponent_bits: u8,
     pub mantissa_bits: u8,
@@ -140,7 +142,7 @@ pub struct Encoding {
 }
 
 /// Which codes are not ordinary numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Specials {
     None,
     /// The largest magnitude is a NaN.

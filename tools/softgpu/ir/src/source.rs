@@ -1,5 +1,7 @@
 //! What the lifter is given, and how it fails.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Probes, WaveSize};
 
 /// A code object as it lies in memory.
@@ -21,7 +23,7 @@ pub enum Entry {
 
 /// The float fields of the MODE register: rounding (bits 0-3), denormals (4-7), DX10 clamp (8),
 /// IEEE (9) and half overflow (23), and gfx9's register indexing. Executors only pass it on; the lifter applies it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FloatMode(pub u32);
 
 /// What the lifter may assume, and what the executor prefers.

@@ -1,15 +1,14 @@
 //! Gets LLVM's code for functions, from the cache or anew, on one background thread.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, Weak};
 use std::time::Duration;
 
-use super::cache::{Cache, Key};
 use super::llvm::Llvm;
 use super::promotion::contained;
 use super::{Code, emit};
+use crate::cache::{Cache, Key};
 use crate::library::Statistics;
 use crate::schedule::spawn_quiet;
 use crate::unit::Unit;
@@ -86,8 +85,8 @@ fn serve(requests: Receiver<Request>) {
 }
 
 impl Compiler {
-    pub fn new(cache: Option<PathBuf>, statistics: Arc<Statistics>) -> Self {
-        Self { cache: cache.map(Cache::new), statistics }
+    pub fn new(cache: Option<Cache>, statistics: Arc<Statistics>) -> Self {
+        Self { cache, statistics }
     }
 
     pub(super) fn request(self: &Arc<Self>, unit: Weak<Unit>, task: Task) -> Result<(), String> {
@@ -104,6 +103,7 @@ impl Compiler {
         llvm: Option<&std::cell::LazyCell<Result<Llvm, String>>>,
     ) -> Result<Option<Code>, String> {
         let assembly = emit::translate(unit);
+        // The assembly holds all that the object depends on, so a change to the translator needs no new version.
         let key = Key::of(&assembly);
         if let Some(code) = self.cache.as_ref().and_then(|cache| Code::load(&cache.get(key)?).ok()) {
             self.statistics.cache_hits.fetch_add(1, Relaxed);

@@ -2,7 +2,6 @@
 //! file is cached and loaded. `promotion` decides when each is worth its time.
 
 mod branches;
-mod cache;
 mod compiler;
 mod demand;
 mod direct;
@@ -16,7 +15,6 @@ mod runtime;
 mod shape;
 mod specialise;
 
-pub use cache::user_folder;
 pub use compiler::Compiler;
 pub use llvm::llvm_path;
 pub use promotion::{Promotion, Tier, Trial};

@@ -234,3 +234,23 @@ KERNEL multiply_on(float* out, const _Float16* in) {
   Sums* own = (Sums*)out + (GROUP * 64 + LOCAL) * 3;
   own[0] = first, own[1] = second, own[2] = middle;
 }
+
+// Only the waves at the ends have lanes that disagree, and the last test follows a store.
+KERNEL blur(word* out, const word* in, word count) {
+  int item = GROUP * 64 + LOCAL;
+  if (item >= count) return;
+  if (item < 1 || item > 3000) {
+    out[item] += in[item];
+  } else {
+    out[item] += in[item - 1] + in[item + 1];
+  }
+  __builtin_amdgcn_wave_barrier();
+  if (item < 1000) out[4096 + item] = in[item + 7];
+}
+
+KERNEL long_hash(word* out) {
+  word state = LOCAL;
+#pragma unroll
+  for (word turn = 0; turn < 800; turn++) state = (state ^ state >> 7) * 2654435761u + turn;
+  out[LOCAL] = state;
+}

@@ -2,7 +2,7 @@
 
 use softgpu_cases::{Case, Features};
 use softgpu_cpu::standalone::{Gpu, Launch, Module};
-use softgpu_cpu::{Executor, Settings};
+use softgpu_cpu::{Executor, Settings, Specialise};
 use softgpu_engine::{Fault, FaultKind};
 
 use crate::agreement::output;
@@ -24,11 +24,16 @@ fn counts(gpu: &Gpu) -> [u64; 2] {
     ["jit_compilations", "jit_cache_hits"].map(|name| gpu.statistic(name).unwrap())
 }
 
+/// Whether a kernel is specialised depends on the clock, and would add to the counts.
+fn unspecialised() -> Settings {
+    Settings { specialise: Specialise::Never, ..Executor::Auto.into() }
+}
+
 #[test]
 fn a_hot_kernel_is_compiled_once_for_all_who_share_the_cache() {
     let cache = tempfile::tempdir().unwrap();
     for expected in [[1, 0], [0, 1]] {
-        let gpu = Gpu::new(Settings { cache: Some(cache.path().into()), ..Executor::Auto.into() });
+        let gpu = Gpu::new(Settings { cache: Some(cache.path().into()), ..unspecialised() });
         let module = gpu.load(&KERNELS).unwrap();
         churn(&module, 1, 10).unwrap();
         assert_eq!((gpu.statistic("jit_direct_compilations"), counts(&gpu)), (Some(1), [0, 0]));
@@ -43,7 +48,7 @@ fn a_hot_kernel_is_compiled_once_for_all_who_share_the_cache() {
 
 #[test]
 fn a_kernel_without_loops_is_interpreted_until_it_has_run_often() {
-    let gpu = Gpu::new(Executor::Auto);
+    let gpu = Gpu::new(unspecialised());
     let module = gpu.load(&KERNELS).unwrap();
     let copy = gpu.load(&KERNELS).unwrap();
     let mut words = [0u32; 64];
@@ -63,7 +68,7 @@ fn a_kernel_without_loops_is_interpreted_until_it_has_run_often() {
 
 #[test]
 fn a_large_callee_is_lifted_only_when_a_wave_reaches_it() {
-    let gpu = Gpu::new(Executor::Auto);
+    let gpu = Gpu::new(unspecialised());
     let module = gpu.load(&KERNELS).unwrap();
     let mut out = [0u32; 32];
     let start = Launch::new(1, 32).pointer(out.as_mut_ptr());
@@ -71,6 +76,28 @@ fn a_large_callee_is_lifted_only_when_a_wave_reaches_it() {
     assert_eq!(run(1).unwrap_err().kind, FaultKind::IllegalInstruction);
     run(0).unwrap();
     assert!(out.into_iter().eq(1..=32));
+}
+
+#[test]
+fn a_large_function_is_lifted_once_for_each_code_and_size_of_group() {
+    let cache = tempfile::tempdir().unwrap();
+    let hash = |code: &[u8], factor: u32, size: u16| {
+        let gpu = Gpu::new(Settings { cache: Some(cache.path().into()), ..unspecialised() });
+        let mut out = vec![0u32; size.into()];
+        launch(&gpu.load(code).unwrap(), "long_hash", &Launch::new(1, size).pointer(out.as_mut_ptr()))
+            .unwrap();
+        let turn = |state: u32, turn| (state ^ state >> 7).wrapping_mul(factor).wrapping_add(turn);
+        assert!(out.into_iter().eq((0..size.into()).map(|item| (0..800).fold(item, turn))));
+        gpu.statistic("lift_cache_hits").unwrap()
+    };
+    const FACTOR: u32 = 2654435761;
+    assert_eq!([64, 64, 96, 64].map(|size| hash(&KERNELS, FACTOR, size)), [0, 1, 0, 1]);
+
+    let mut other_code = KERNELS.clone();
+    for word in other_code.as_chunks_mut().0.iter_mut().filter(|word| **word == FACTOR.to_le_bytes()) {
+        *word = (FACTOR + 2).to_le_bytes();
+    }
+    assert_eq!(hash(&other_code, FACTOR + 2, 64), 0);
 }
 
 #[test]

@@ -1,37 +1,45 @@
-//! Compiled objects on disk, named by a digest of the LLVM assembly that they came from.
+//! Lifted functions and LLVM's objects on disk, each named by a digest of all that it depends on.
 //!
-//! The assembly holds everything that the object depends on, so a change to the translator needs no new version.
 //! Entries appear by rename and carry a checksum. A cache that cannot be written only costs time.
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use twox_hash::XxHash3_128;
+
 /// Changes with the layout of an entry.
 const FOLDER: &str = "clr-rs/softgpu-cpu-1";
 const CAPACITY: u64 = 512 << 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Key(u128);
 
 impl Key {
-    pub fn of(assembly: &str) -> Self {
-        Self(digest(0, assembly.as_bytes()))
+    pub fn of(source: &(impl Hash + ?Sized)) -> Self {
+        let mut hasher = WideHasher(XxHash3_128::new());
+        source.hash(&mut hasher);
+        Self(hasher.0.finish_128())
+    }
+
+    fn checksum(self, contents: &[u8]) -> [u8; 16] {
+        Self::of(&(self, contents)).0.to_le_bytes()
     }
 }
 
-fn digest(seed: u128, bytes: &[u8]) -> u128 {
-    let half = |which| {
-        let mut hasher = DefaultHasher::new();
-        hasher.write_u8(which);
-        hasher.write_u128(seed);
-        hasher.write(bytes);
-        u128::from(hasher.finish())
-    };
-    half(0) << 64 | half(1)
+struct WideHasher(XxHash3_128);
+
+impl Hasher for WideHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.write(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.finish_128() as u64
+    }
 }
 
 /// Whether no other user can write to a file or folder.
@@ -40,6 +48,7 @@ fn is_private(status: Metadata) -> bool {
     status.uid() == unsafe { libc::geteuid() } && status.mode() & 0o022 == 0
 }
 
+#[derive(Clone)]
 pub struct Cache {
     folder: PathBuf,
     capacity: u64,
@@ -73,7 +82,7 @@ impl Cache {
         let (checksum, object) = entry.split_first_chunk()?;
         // The time says which entries are in use. A read-only cache still serves.
         let _ = file.set_modified(SystemTime::now());
-        (u128::from_le_bytes(*checksum) == digest(key.0, object)).then(|| object.to_vec())
+        (*checksum == key.checksum(object)).then(|| object.to_vec())
     }
 
     pub fn put(&self, key: Key, object: &[u8]) -> io::Result<()> {
@@ -82,7 +91,7 @@ impl Cache {
         DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
         let draft = path.with_extension(std::process::id().to_string());
         let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        file.write_all(&[&digest(key.0, object).to_le_bytes(), object].concat())?;
+        file.write_all(&[&key.checksum(object), object].concat())?;
         fs::rename(&draft, &path)?;
 
         let mut entries: Vec<_> = fs::read_dir(shard)?
