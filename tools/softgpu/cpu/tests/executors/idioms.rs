@@ -119,6 +119,11 @@ fn shuffles_among_some_lanes_agree_with_the_interpreter() {
 }
 
 #[test]
+fn waves_at_the_edge_of_an_array_agree_with_the_interpreter() {
+    agrees_with_the_interpreter("blur", 64, &random_words(INPUT_WORDS).collect::<Vec<_>>());
+}
+
+#[test]
 fn runs_of_matrix_instructions_agree_with_the_interpreter() {
     // Few of the halves are NaNs, or all sums would be.
     let mostly_finite = |word: u32| if word % 37 == 0 { word } else { word & 0xbfff_bfff };

@@ -119,8 +119,12 @@ pub enum Instruction {
         span: i32,
         bytes: i32,
     },
-    /// Adds to a pointer what it has gained since the last time. It is kept in one of [`Graph::histories`].
-    Extrapolate(u32),
+    /// Adds to a pointer what it has gained since the last time, shifted left by `reach`. It is kept in one of
+    /// [`Graph::histories`].
+    Extrapolate {
+        history: u32,
+        reach: u8,
+    },
     /// At this displacement from the pointer, which may be wild.
     Prefetch(i32),
     Fence {

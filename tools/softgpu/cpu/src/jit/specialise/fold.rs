@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use softgpu_ir::{BlockId, Edge, Function, Input, Op, Space, Terminator, Value, Width};
+use softgpu_ir::{Binary, BlockId, Edge, Function, Input, Op, Space, Terminator, Unary, Value, Width};
 
 use super::lds::{self, Lds};
 use super::loops::Loops;
@@ -53,43 +53,74 @@ struct Folder<'a> {
     copies: Vec<Value>,
     /// By block of the source.
     arrivals: BTreeMap<BlockId, Vec<Arrival>>,
+    /// The comparisons of the source that are taken to be uniform, and the edges for when one is not.
+    assumed_uniform: &'a [Value],
+    restarts: Vec<Arrival>,
 }
 
 /// The blocks of each loop of the copy follow each other. `None` if a loop can be entered in the middle.
 pub fn fold(source: &Function, arguments: &[Word], wave: Option<OneWave>) -> Option<Function> {
-    fold_into(Values::new(source.wave_size), source, arguments, wave)
+    let loops = Loops::of(source)?;
+    Some(Folder { arguments, wave, ..Folder::new(source, &loops) }.finish())
 }
 
 /// For a function that has the LDS to itself, and at least `size` bytes of it.
 pub fn fold_lds(source: &Function, size: u32) -> Option<Function> {
-    let mut values = Values::new(source.wave_size);
-    values.lds = Some(Lds::new(size));
-    let mut function = fold_into(values, source, &[], None)?;
+    let loops = Loops::of(source)?;
+    let mut folder = Folder::new(source, &loops);
+    folder.values.lds = Some(Lds::new(size));
+    let mut function = folder.finish();
     lds::drop_unread_stores(&mut function);
     Some(function.compacted())
 }
 
-fn fold_into(
-    values: Values,
-    source: &Function,
-    arguments: &[Word],
-    wave: Option<OneWave>,
-) -> Option<Function> {
-    let mut folder = Folder {
-        source,
-        loops: &Loops::of(source)?,
-        arguments,
-        wave,
-        values,
-        copies: vec![Value(u32::MAX); source.nodes.len()],
-        arrivals: BTreeMap::new(),
-    };
-    folder.leave_for(&[&Edge { target: BlockId::ENTRY, arguments: Vec::new() }], None);
-    folder.members(None);
-    Some(folder.values.function.compacted())
+/// Makes one copy in which some comparisons are uniform, and a second in which a wave starts again if one is not.
+/// They must come before any loop and any effect.
+pub fn fold_twice(source: &Function, assumed_uniform: &[Value]) -> Option<Function> {
+    let loops = Loops::of(source)?;
+    Some(Folder { assumed_uniform, ..Folder::new(source, &loops) }.finish())
 }
 
-impl Folder<'_> {
+impl<'a> Folder<'a> {
+    fn new(source: &'a Function, loops: &'a Loops) -> Self {
+        Self {
+            source,
+            loops,
+            arguments: &[],
+            wave: None,
+            values: Values::new(source.wave_size),
+            copies: vec![Value(u32::MAX); source.nodes.len()],
+            arrivals: BTreeMap::new(),
+            assumed_uniform: &[],
+            restarts: Vec::new(),
+        }
+    }
+
+    fn finish(mut self) -> Function {
+        self.leave_for(&[&Edge { target: BlockId::ENTRY, arguments: Vec::new() }], None);
+        self.members(None);
+        if !self.restarts.is_empty() {
+            self.assumed_uniform = &[];
+            self.arrivals.insert(BlockId::ENTRY, std::mem::take(&mut self.restarts));
+            self.members(None);
+        }
+        self.values.function.compacted()
+    }
+
+    /// Gives a mask as one `Bool` for all lanes. A wave whose lanes differ leaves for the second copy.
+    fn assume_uniform(&mut self, mask: Value) -> Value {
+        let values = &mut self.values;
+        let opposite = values.add(Op::Unary(Unary::Not, mask));
+        let [holds, fails] = [mask, opposite].map(|mask| values.add(Op::Any(mask)));
+        let condition = values.add(Op::Binary(Binary::And, holds, fails));
+        let from = values.current_block();
+        let onward = Edge { target: values.begin_block(), arguments: Vec::new() };
+        values.function[from].terminator =
+            Terminator::Branch { condition, taken: onward.clone(), not_taken: onward };
+        self.restarts.push(Arrival { from, side: 0, arguments: Vec::new() });
+        holds
+    }
+
     fn members(&mut self, header: Option<BlockId>) {
         for &block in self.loops.members(header) {
             if !self.arrivals.contains_key(&block) {
@@ -151,7 +182,11 @@ impl Folder<'_> {
             let first = arrivals[0].arguments[index];
             self.copies[parameter.index()] = first;
             if expects_more || arrivals.iter().any(|arrival| arrival.arguments[index] != first) {
-                self.copies[parameter.index()] = self.values.parameter(self.source[parameter].ty);
+                let is_per_lane =
+                    |arrival: &Arrival| self.values.function[arrival.arguments[index]].ty.per_lane;
+                let mut ty = self.source[parameter].ty;
+                ty.per_lane &= expects_more || arrivals.iter().any(is_per_lane);
+                self.copies[parameter.index()] = self.values.parameter(ty);
                 kept.push(index);
             }
         }
@@ -170,7 +205,11 @@ impl Folder<'_> {
         let block = &self.source[block];
         for &value in &block.body {
             self.values.offset = self.offset(self.source[value].offset);
-            self.copies[value.index()] = self.node(value);
+            let mut copy = self.node(value);
+            if self.assumed_uniform.contains(&value) && self.values.function[copy].ty.per_lane {
+                copy = self.assume_uniform(copy);
+            }
+            self.copies[value.index()] = copy;
         }
         let ending = match block.terminator {
             Terminator::Goto(ref edge) => return self.leave_for(&[edge], None),

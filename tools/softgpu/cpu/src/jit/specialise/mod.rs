@@ -1,8 +1,10 @@
 //! Compiles a hot kernel again for the arguments that it keeps getting.
 //!
 //! Sizes, strides and flags then decide branches and turn gathers into plain loads (`fold`), and a short group becomes
-//! one function (`join`). Pointers stay variable, and so does a word that keeps changing.
+//! one function (`join`). Other kernels get a path without masks for waves that lie clear of any edge (`edges`).
+//! Pointers stay variable, and so does a word that keeps changing.
 
+mod edges;
 mod fold;
 mod join;
 mod lds;
@@ -159,7 +161,11 @@ impl Variant {
                 return Some((joined, bounds));
             }
         }
-        Some((function, bounds))
+        let edge_tests = edges::find_edge_tests(&function, bounds);
+        if edge_tests.is_empty() {
+            return Some((function, bounds));
+        }
+        Some((fold::fold_twice(&function, &edge_tests)?, bounds))
     }
 
     /// Notes the time of all threads in a launch, with the variant's own code or the general one.

@@ -171,15 +171,15 @@ impl Encoder<'_> {
             (Instruction::Guarded { call, span, bytes }, operands) => {
                 self.guarded(call, span, bytes, operands)
             }
-            (Instruction::Extrapolate(index), &[pointer]) => {
-                let history = in_frame(frame::history(index));
+            (Instruction::Extrapolate { history, reach }, &[pointer]) => {
+                let history = in_frame(frame::history(history));
                 let pointer = registers.register(pointer);
                 let to = registers.destination(id);
                 let code = &mut registers.code;
                 code.load(RAX, Operand::Register(pointer));
                 code.arithmetic(Arithmetic::Sub, true, RAX, history);
                 code.store(history, pointer);
-                code.address(to, Operand::Indexed(pointer, 0));
+                code.address(to, Operand::Indexed(pointer, reach));
                 to
             }
             (Instruction::Prefetch(displacement), &[pointer]) => {

@@ -4,7 +4,6 @@
 //! that this would be wrong, the engine makes the access, and points the code at a copy of the lanes or at memory
 //! that is there to be spoilt. Other loads are mostly gathers, and all the rest are calls.
 
-use std::collections::BTreeSet;
 use std::mem::offset_of;
 
 use softgpu_ir::{Access, Binary, Compare, Op, Space, Value, Width};
@@ -24,7 +23,6 @@ use crate::schedule::{Inputs, LARGEST_JOINED_OFFSET, Wave};
 /// The most bytes from a segment's lowest lane to its highest, and that a block may need for copies of lanes.
 const LARGEST_EXTENT: i64 = 32 << 10;
 const LARGEST_STAGING: u32 = 256 << 10;
-const CACHE_LINE: i64 = 64;
 
 /// An access whose lanes lie at known distances.
 struct Placed<'a> {
@@ -43,6 +41,8 @@ struct Placed<'a> {
 /// What a segment's accesses go through.
 struct Pointer {
     id: Id,
+    /// What it is unless its test fails.
+    untested: Id,
     /// The bytes from there to the segment's first lane.
     displacement: i64,
 }
@@ -341,7 +341,8 @@ impl<'a> Lowering<'a> {
             Some(room) => Test::Room(room, needed as i32),
             None => Test::None,
         };
-        Pointer { id: self.checked(placed, staged, inputs, pointer, test, condition, extent), displacement }
+        let id = self.checked(placed, staged, inputs, pointer, test, condition, extent);
+        Pointer { id, untested: pointer, displacement }
     }
 
     #[expect(clippy::too_many_arguments)]
@@ -391,7 +392,8 @@ impl<'a> Lowering<'a> {
         let (pointer, order) = if access.space == Space::Kernarg {
             let base = self.function.constant(access.base).expect("an argument's place is constant") as u32;
             let displacement = base.wrapping_add_signed(access.constant).into();
-            (Pointer { id: self.input_field(offset_of!(Inputs, kernargs), 8), displacement }, Order::Free)
+            let id = self.input_field(offset_of!(Inputs, kernargs), 8);
+            (Pointer { id, untested: id, displacement }, Order::Free)
         } else {
             let always = self.graph.integer(1);
             (self.pointer(placed, 0, Layout::Uniform, always), Order::Reads(Memory::of(access.space)))
@@ -438,10 +440,13 @@ impl<'a> Lowering<'a> {
                 condition = self.graph.compare_with(Compare::Eq, width, own, all);
             }
             let pointer = self.pointer(placed, first, Layout::Lanes, condition);
-            if action == Action::Load && access.space == Space::Global && self.takes_turns {
-                let places =
-                    placed.deltas[first..][..segment].iter().map(|delta| pointer.displacement + delta);
-                self.prefetch_next_turn(pointer.id, places);
+            if action == Action::Load && access.space == Space::Global {
+                let active =
+                    (first..first + segment).filter(|lane| known_mask.unwrap_or(u64::MAX) >> lane & 1 != 0);
+                self.prefetch(
+                    pointer.untested,
+                    active.map(|lane| pointer.displacement + placed.deltas[lane]),
+                );
             }
             for deltas in placed.deltas[first..][..segment].as_chunks::<SLICE>().0 {
                 let places = deltas.map(|delta| (pointer.displacement + delta) as i32);
@@ -473,17 +478,6 @@ impl<'a> Lowering<'a> {
             );
         }
         Vec::new()
-    }
-
-    /// Guesses that a load will move as far as it did since the last turn of its loop. The host's own prefetcher loses
-    /// track of it, since all the other waves run in between.
-    fn prefetch_next_turn(&mut self, pointer: Id, places: impl Iterator<Item = i64>) {
-        let history = Instruction::Extrapolate(self.graph.histories);
-        self.graph.histories += 1;
-        let next = self.graph.effect(history, Memory::NONE, &[pointer]);
-        for line in places.map(|place| place / CACHE_LINE).collect::<BTreeSet<_>>() {
-            self.graph.effect(Instruction::Prefetch((line * CACHE_LINE) as i32), Memory::NONE, &[next]);
-        }
     }
 
     /// The lanes' words are interleaved, so one address in all lanes is a row of vectors.

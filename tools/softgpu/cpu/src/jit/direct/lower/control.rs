@@ -1,10 +1,11 @@
 //! Blocks, their parameters and their exits, and which nodes are live.
 
 use rustc_hash::FxHashSet;
-use softgpu_ir::{Block, BlockId, Compare, Function, Op, Terminator, Value, Width};
+use softgpu_ir::{BlockId, Compare, Terminator, Value, Width};
 
 use super::forms::Forms;
 use super::outer_products::{Chains, find_chains};
+use super::prefetch::find_reaches;
 use super::{Lowering, YIELDS};
 use crate::jit::direct::calls::Task;
 use crate::jit::direct::graph::{Class, Edge, Exit, Id, Instruction, Order, PROLOGUE, Pieces};
@@ -24,32 +25,17 @@ fn block_of(id: BlockId) -> u32 {
     PROLOGUE + 1 + id.0
 }
 
-/// By block.
-fn in_loops_with_barriers(function: &Function) -> Vec<bool> {
-    let has_barrier = |block: &Block| block.body.iter().any(|&value| function[value].op == Op::Barrier);
-    let barriers: Vec<_> = function.blocks.iter().map(has_barrier).collect();
-    let mut found = vec![false; function.blocks.len()];
-    for (latch, block) in function.blocks.iter().enumerate() {
-        for header in block.terminator.edges().map(|edge| edge.target.index()) {
-            if header <= latch && barriers[header..=latch].contains(&true) {
-                found[header..=latch].fill(true);
-            }
-        }
-    }
-    found
-}
-
 impl Lowering<'_> {
     pub(super) fn blocks(&mut self) {
         let function = self.function;
         let polling = crate::unit::polling_blocks(function);
-        let turns = in_loops_with_barriers(function);
+        let reaches = find_reaches(function, self.unit.bounds.is_joined);
         let start = Edge { target: block_of(BlockId::ENTRY), moves: Vec::new(), pause: None };
         self.graph.exits.push(Exit::Goto(start));
         for id in function.block_ids() {
             self.graph.block = block_of(id);
             self.staging = 0;
-            self.takes_turns = turns[id.index()];
+            self.reach = reaches[id.index()];
             let all_chains = find_chains(function, id, &self.uses);
             let chained: FxHashSet<_> = all_chains.iter().flat_map(Chains::values).collect();
             for (index, &value) in function[id].parameters.iter().chain(&function[id].body).enumerate() {

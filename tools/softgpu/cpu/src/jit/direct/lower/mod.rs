@@ -10,6 +10,7 @@ mod halves;
 mod integers;
 mod matrices;
 mod outer_products;
+mod prefetch;
 mod pure;
 mod scatter;
 mod shaped;
@@ -69,8 +70,10 @@ struct Lowering<'a> {
     kept: KeptFactors,
     /// See [`scatter::find_loaded`].
     loaded: Vec<bool>,
-    /// Whether the current block lies in a loop that has a barrier.
-    takes_turns: bool,
+    /// That of the current block. See [`prefetch::find_reaches`].
+    reach: Option<u8>,
+    /// By block and address: where that is guessed to go, and the lines from there that have been asked for.
+    prefetched: FxHashMap<(u32, Id), (Id, Vec<i64>)>,
     /// By value: how many operands and arguments name it.
     uses: Vec<u32>,
     /// Whether the wave is certain to get to the current instruction, and has yet to write or wait for anything that
@@ -99,7 +102,8 @@ pub fn lower(unit: &Unit, function: &Function) -> (Graph, Vec<bool>) {
         needs_full_fences: needs_full_fences(function),
         kept: KeptFactors::default(),
         loaded: scatter::find_loaded(function),
-        takes_turns: false,
+        reach: None,
+        prefetched: FxHashMap::default(),
         uses: function.use_counts(),
         is_at_start: true,
     };
