@@ -71,7 +71,8 @@ fn the_direct_compilers_code_agrees_with_the_interpreter() {
 
 #[test]
 fn specialised_code_agrees_with_the_interpreter() {
-    agrees_when_specialised(Executor::Jit, 400..700);
+    // In case 1827, two gathers share what the guard remembers, and one replaces that while the other reads it.
+    agrees_when_specialised(Executor::Jit, 1600..1900);
 }
 
 #[test]

@@ -221,9 +221,11 @@ impl<'a> Lowering<'a> {
     /// The start and the end of the span that a site last reached. One that has since been replaced is as good.
     pub(super) fn span(&mut self, transfer: Transfer) -> [Id; 2] {
         let spans = self.input_field(offset_of!(Inputs, spans), 8);
-        [offset_of!(Span, start), offset_of!(Span, end)].map(|field| {
-            self.graph.load(Order::Reads(Memory::NONE), spans, transfer.span() + field as i32, 8)
-        })
+        // One load takes both, or a call that replaces the span could come between them.
+        const { assert!(offset_of!(Span, start) == 0 && offset_of!(Span, end) == 8) };
+        let both =
+            self.graph.load_vector(Order::Reads(Memory::NONE), op::MOVDQU_128, 0, &[spans], transfer.span());
+        [0, 1].map(|field| self.graph.vector(op::PEXTRQ, field, &[both]))
     }
 
     /// Gives `address` if `condition` is 1 and `bytes` from there on lie in the site's span, or else what `call` does.
