@@ -6,6 +6,7 @@
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!("the CPU engine needs x86-64 Linux");
 
+mod bounds;
 mod cache;
 mod guard;
 mod host;
@@ -14,6 +15,7 @@ mod interpreter;
 mod jit;
 mod library;
 mod lifted;
+mod liveness;
 mod mapping;
 mod memory;
 mod overwrites;
@@ -21,6 +23,7 @@ mod product;
 mod schedule;
 pub mod standalone;
 mod unit;
+mod waiting;
 
 use std::path::PathBuf;
 use std::sync::Arc;

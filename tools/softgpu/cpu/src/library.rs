@@ -9,10 +9,11 @@ use rustc_hash::FxHashMap;
 use softgpu_engine::{CodeImage, Dispatch, Fault, FaultKind, Inspector, with_progress};
 use softgpu_ir::{Entry, FloatMode, Function, LiftError, Options, WaveSize};
 
+use crate::bounds::Bounds;
 use crate::cache::Cache;
 use crate::jit::{Compiler, Promotion, Tier, Variant};
 use crate::lifted::{Lifter, constant_part};
-use crate::unit::{Bounds, Unit};
+use crate::unit::Unit;
 use crate::{Settings, Specialise};
 
 /// A fault, and the address of its instruction if there is one.

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use softgpu_ir::{Access, Binary, Convert, Function, Input, Op, Space, Value};
 
-use crate::unit::Bounds;
+use crate::bounds::Bounds;
 
 /// How often a wave gives way between two barriers. Each time costs about as much as a barrier, and on hardware
 /// too waves drift apart.

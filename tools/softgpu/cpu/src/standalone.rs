@@ -22,8 +22,8 @@ use softgpu_engine::{
     CodeImage, Dispatch, DispatchPacket, Engine, Fault, FaultKind, Function, Observer, Queue, QueueContext,
 };
 
+use crate::bounds::Bounds;
 use crate::mapping::Mapping;
-use crate::unit::Bounds;
 use crate::{Cpu, CpuQueue, Settings};
 
 /// Where the aperture fields lie in an `amd_queue_t`, in words.

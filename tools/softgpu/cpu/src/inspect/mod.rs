@@ -10,8 +10,8 @@ use softgpu_engine::{Event, Interest, Needs, Operation, Segment, Update, WaveAcc
 use softgpu_ir::{Atomic, Fence, Function, Op, Probe, Probes, Space, Value};
 
 use self::fixed::FixedParts;
+use crate::bounds::Bounds;
 use crate::schedule::Wave;
-use crate::unit::Bounds;
 
 pub fn probes_for(inspection: Option<Interest>) -> Probes {
     match inspection {

@@ -7,10 +7,10 @@ use softgpu_ir::{Access, Binary, Compare, Edge, Function, Op, Terminator, Type, 
 use super::frame::Layout;
 use super::lanes::{self, CHUNK, Form, Handler, Operands};
 use super::{Address, Effect, Jump, Program, Step};
+use crate::bounds::Bounds;
 use crate::host::Vectors;
 use crate::inspect::Descriptions;
 use crate::overwrites;
-use crate::unit::Bounds;
 
 /// The bytes of the largest value: 64 lanes of 64 bits.
 const WIDEST: u32 = 512;

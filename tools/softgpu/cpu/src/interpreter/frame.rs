@@ -64,7 +64,7 @@ fn intervals(function: &Function) -> Vec<Option<Interval>> {
     }
     loops.sort_unstable();
     for (first, last) in intervals.iter_mut().flatten() {
-        *last = crate::unit::last_use_in_loops(&loops, *first, *last);
+        *last = crate::liveness::last_use_in_loops(&loops, *first, *last);
     }
     intervals
 }

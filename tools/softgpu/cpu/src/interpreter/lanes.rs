@@ -58,7 +58,9 @@ impl Slots<'_> {
     /// Operands that the operation lacks repeat the first.
     #[inline(always)]
     fn map<In: Word, Out: Word, const N: usize>(&self, lane: impl Fn(u64, u64, u64) -> u64) {
-        let (a, b, c): ([In; N], [In; N], [In; N]) = (self.get(0), self.get(1), self.get(2));
+        let a: [In; N] = self.get(0);
+        let b: [In; N] = self.get(1);
+        let c: [In; N] = self.get(2);
         let mut result = [Out::of(0); N];
         for index in 0..N {
             result[index] = Out::of(lane(a[index].bits(), b[index].bits(), c[index].bits()));
@@ -69,7 +71,8 @@ impl Slots<'_> {
     /// A uniform `Bool` has all 64 bits alike, so it also serves as a mask.
     #[inline(always)]
     fn test<In: Word, const N: usize>(&self, lane: impl Fn(u64, u64) -> bool) {
-        let (a, b): ([In; N], [In; N]) = (self.get(0), self.get(1));
+        let a: [In; N] = self.get(0);
+        let b: [In; N] = self.get(1);
         let mut mask = 0u32;
         for index in 0..N {
             mask |= u32::from(lane(a[index].bits(), b[index].bits())) << index;
@@ -191,7 +194,9 @@ pub fn select(form: Form, width: Width) -> Handler {
         return step!(Form::Uniform, |slots| slots.map::<u64, u64, N>(|mask, a, b| mask & a | !mask & b));
     }
     step!(form, width, |slots| {
-        let (mask, a, mut b): (u32, [W; N], [W; N]) = (slots.get(0), slots.get(1), slots.get(2));
+        let mask: u32 = slots.get(0);
+        let a: [W; N] = slots.get(1);
+        let mut b: [W; N] = slots.get(2);
         for index in 0..N {
             let chosen = if mask & 1 << index != 0 { W::MAX } else { 0 };
             b[index] = a[index] & chosen | b[index] & !chosen;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use softgpu_ir::{Access, Binary, Convert, Function, Input, Op, Value, Width, eval};
 
-use crate::unit::Bounds;
+use crate::bounds::Bounds;
 
 /// The lengths of segments that are tried after the whole wave.
 pub const SEGMENTS: [usize; 2] = [16, 8];

@@ -12,13 +12,13 @@ use softgpu_engine::WavePlace;
 
 use super::fiber::{self, Context};
 use super::wave::{Pause, Wave};
-use super::worker::Shift;
+use super::worker::Worker;
+use crate::bounds::MAX_WAVES;
 use crate::guard::Span;
 use crate::mapping::Mapping;
 use crate::memory::ones;
 use crate::unit::Unit;
 
-pub const MAX_WAVES: usize = 32;
 /// Bytes on either side of the LDS. Compiled code reads them and ignores them, and lets inactive lanes write there.
 pub const LDS_MARGIN: usize = 64;
 /// Of [`Inputs::workspace`].
@@ -56,7 +56,7 @@ pub struct Inputs {
 pub struct Group {
     inputs: UnsafeCell<Inputs>,
     /// Both outlive the group's run, which their types cannot say.
-    shift: Cell<*const Shift<'static>>,
+    worker: Cell<*const Worker<'static>>,
     unit: Cell<*const Unit>,
     waves: [OnceCell<Box<Wave>>; MAX_WAVES],
     /// One bit for each wave.
@@ -68,7 +68,7 @@ pub struct Group {
     /// The last wave of the round, if the ring has been opened.
     chain_end: Cell<Option<u32>>,
     paused: Cell<Option<(u32, Pause)>>,
-    /// Its inspector's number in the shift.
+    /// Its inspector's number in the worker.
     pub(super) inspector: Cell<Option<usize>>,
     lds: Cell<Option<Mapping>>,
     scratch: Cell<Option<Mapping>>,
@@ -92,9 +92,9 @@ impl Group {
     }
 
     #[inline(always)]
-    pub fn shift(&self) -> &Shift<'static> {
-        // SAFETY: `join` set it, and waves run only during that shift.
-        unsafe { &*self.shift.get() }
+    pub fn worker(&self) -> &Worker<'static> {
+        // SAFETY: `join` set it, and waves run only while that worker does.
+        unsafe { &*self.worker.get() }
     }
 
     #[inline(always)]
@@ -111,13 +111,13 @@ impl Group {
     /// Readies the group for a dispatch.
     ///
     /// # Safety
-    /// The group must not move, and must run only while `shift` lives.
-    pub unsafe fn join(&self, shift: &Shift) -> io::Result<()> {
-        let mut inputs = shift.job.inputs();
+    /// The group must not move, and must run only while `worker` lives.
+    pub unsafe fn join(&self, worker: &Worker) -> io::Result<()> {
+        let mut inputs = worker.job.inputs();
         inputs.lds = at_least(&self.lds, inputs.lds_size as usize + 2 * LDS_MARGIN)?.wrapping_add(LDS_MARGIN);
-        inputs.spans = shift.guard.spans();
+        inputs.spans = worker.guard.spans();
         inputs.workspace = at_least(&self.workspace, WORKSPACE_BYTES)?;
-        self.inspector.set(shift.add_inspector());
+        self.inspector.set(worker.add_inspector());
         let wave_scratch = inputs.scratch_size as usize * inputs.lanes as usize;
         let scratch = at_least(&self.scratch, wave_scratch * inputs.wave_count as usize)?;
         for (index, place) in self.waves[..inputs.wave_count as usize].iter().enumerate() {
@@ -126,7 +126,7 @@ impl Group {
             }
             self.wave(index).scratch.set(scratch.wrapping_add(index * wave_scratch));
         }
-        self.shift.set(ptr::from_ref(shift).cast());
+        self.worker.set(ptr::from_ref(worker).cast());
         // SAFETY: no wave is running.
         unsafe { self.inputs.get().write(inputs) };
         Ok(())
@@ -134,7 +134,7 @@ impl Group {
 
     #[inline(always)]
     pub fn start(&self, id: [u32; 3], groups: u32) {
-        let (unit, size) = self.shift().job.group(id);
+        let (unit, size) = self.worker().job.group(id);
         // SAFETY: no wave is running.
         let inputs = unsafe { &mut *self.inputs.get() };
         inputs.group_id = id;
@@ -149,7 +149,7 @@ impl Group {
         self.unit.set(unit);
         if let Some(inspector) = self.inspector.get() {
             inputs.skips_quiet_loads.set(false);
-            self.shift().inspector(inspector).begin(id, inputs.group_size);
+            self.worker().inspector(inspector).begin(id, inputs.group_size);
         }
         self.unfinished.set(if unit.independent { 1 } else { u32::MAX >> (32 - inputs.wave_count) });
         self.form_ring();
@@ -175,7 +175,7 @@ impl Group {
         let others = self.unfinished.get() & !(1 << index);
         self.unfinished.set(others);
         if others == 0 || !self.in_ring.get() {
-            return self.shift().scheduler();
+            return self.worker().scheduler();
         }
         if self.chain_end.get().is_some() {
             return self.wave(index as usize).successor.get();
@@ -196,7 +196,7 @@ impl Group {
             }
         }
         self.paused.set(Some((index, why)));
-        self.shift().scheduler()
+        self.worker().scheduler()
     }
 
     /// Notes that a wave which paused runs again.
@@ -212,7 +212,7 @@ impl Group {
         }
         self.wave(last as usize).successor.set(wave.context.get());
         self.chain_end.set(Some(index));
-        wave.successor.replace(self.shift().scheduler())
+        wave.successor.replace(self.worker().scheduler())
     }
 
     /// The waves whose turn in this round comes after that of wave `index`.
@@ -230,17 +230,17 @@ impl Group {
     /// Runs a wave until control comes back. `None` means that the dispatch has failed.
     #[inline(always)]
     fn resume(&self, index: usize) -> Option<Option<(u32, Pause)>> {
-        let shift = self.shift();
+        let worker = self.worker();
         // SAFETY: the wave is suspended, since the scheduler is running.
-        unsafe { fiber::switch(shift.scheduler(), self.wave(index).context.get()) };
-        if let Some(wild) = shift.take_wild_access() {
+        unsafe { fiber::switch(worker.scheduler(), self.wave(index).context.get()) };
+        if let Some(wild) = worker.take_wild_access() {
             let mut waves = self.waves.iter().map_while(OnceCell::get);
             let wave =
                 waves.find(|wave| wave.stack.holds(wild.stack_pointer)).map_or(self.wave(index), Box::as_ref);
             let kind = softgpu_engine::FaultKind::Memory { address: wild.address, write: wild.write };
-            shift.job.fail(wave.fault_here(kind, "", None));
+            worker.job.fail(wave.fault_here(kind, "", None));
         }
-        (!shift.job.has_failed()).then(|| self.paused.take())
+        (!worker.job.has_failed()).then(|| self.paused.take())
     }
 
     /// Where the waves of a group that has paused are.
@@ -277,7 +277,7 @@ impl Group {
                 self.at_barrier.set(self.unfinished.get() & !later & !(1 << index));
                 turn = later & !self.overwriting.get();
                 for index in ones(self.unfinished.get().into()) {
-                    self.wave(index).successor.set(self.shift().scheduler());
+                    self.wave(index).successor.set(self.worker().scheduler());
                 }
                 reason = Some(why);
             }

@@ -31,7 +31,7 @@ static WATCHING: Mutex<usize> = Mutex::new(0);
 
 /// How many threads of a job are watching, and the waves that the others have noted.
 #[derive(Default)]
-pub struct Sightings(Mutex<(usize, Vec<WavePlace>)>);
+pub struct StuckWaves(Mutex<(usize, Vec<WavePlace>)>);
 
 /// One thread's part.
 pub struct Watch<'a> {
@@ -62,14 +62,14 @@ impl<'a> Watch<'a> {
             install();
         }
         *watching += 1;
-        self.job.sightings.0.lock().unwrap_or_else(PoisonError::into_inner).0 += 1;
+        self.job.stuck_waves.0.lock().unwrap_or_else(PoisonError::into_inner).0 += 1;
         self.is_watching = true;
     }
 
     fn leave(&mut self, waves: impl Iterator<Item = WavePlace>) {
         self.is_watching = false;
         let mut watching = WATCHING.lock().unwrap_or_else(PoisonError::into_inner);
-        let (threads, seen) = &mut *self.job.sightings.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (threads, seen) = &mut *self.job.stuck_waves.0.lock().unwrap_or_else(PoisonError::into_inner);
         seen.extend(waves);
         *threads -= 1;
         if let (0, 1.., Some(addresses)) = (*threads, HELD.load(SeqCst), self.job.dispatch.addresses) {

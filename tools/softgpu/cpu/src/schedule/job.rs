@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use softgpu_engine::{Dispatch, Fault, FaultKind, Interest, QueueContext};
 use softgpu_ir::FloatMode;
 
-use super::group::{Inputs, MAX_WAVES};
-use super::interrupt::Sightings;
-use super::worker::Shift;
+use super::group::Inputs;
+use super::interrupt::StuckWaves;
+use super::worker::Worker;
 use super::{pool, signals};
+use crate::bounds::MAX_WAVES;
 use crate::jit::Variant;
 use crate::library::{Library, Located};
 use crate::unit::Unit;
@@ -50,7 +51,7 @@ pub struct Job<'a> {
     total_groups: u64,
     group_waves: u64,
     pub(super) start: Instant,
-    pub(super) sightings: Sightings,
+    pub(super) stuck_waves: StuckWaves,
     counters: Counters,
     fault: OnceLock<Fault>,
     interpreted: AtomicBool,
@@ -59,7 +60,7 @@ pub struct Job<'a> {
 
 impl pool::Work for Job<'_> {
     fn help(&self) {
-        Shift::work(self, &mut || {});
+        Worker::work(self, &mut || {});
     }
 }
 
@@ -86,7 +87,7 @@ impl<'a> Job<'a> {
         let expected = job.whole.group_time.load(Relaxed).saturating_mul(job.total_groups);
         let mut shared = false;
         pool::share(&job, |invite| {
-            Shift::work(&job, &mut || {
+            Worker::work(&job, &mut || {
                 if helpers > 0
                     && !shared
                     && start.elapsed().max(Duration::from_nanos(expected)) > WORTH_SHARING
@@ -153,7 +154,7 @@ impl<'a> Job<'a> {
             group_count,
             group_waves,
             start: Instant::now(),
-            sightings: Sightings::default(),
+            stuck_waves: StuckWaves::default(),
             counters: Counters::default(),
             fault: OnceLock::new(),
             interpreted: AtomicBool::new(false),

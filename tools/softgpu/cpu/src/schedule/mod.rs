@@ -13,9 +13,9 @@ mod wave;
 mod worker;
 
 pub use fiber::Context;
-pub use group::{Inputs, LDS_MARGIN, MAX_WAVES, WORKSPACE_BYTES};
+pub use group::{Inputs, LDS_MARGIN, WORKSPACE_BYTES};
 pub use job::Job;
 pub use pool::cores;
 pub use remap::while_remapping;
 pub use signals::{on_key_fault, spawn_quiet};
-pub use wave::{CYCLES_HZ, Exit, LARGEST_JOINED_OFFSET, Pause, Wave, in_wave, read_clock};
+pub use wave::{CYCLES_HZ, Exit, Pause, Wave, read_clock};

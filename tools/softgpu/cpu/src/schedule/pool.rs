@@ -19,21 +19,21 @@ pub trait Work: Sync {
     fn help(&self);
 }
 
-struct Posting {
+struct Invitation {
     work: &'static dyn Work,
     helpers: AtomicUsize,
 }
 
 #[derive(Default)]
-struct Board {
-    open: Vec<Arc<Posting>>,
+struct State {
+    open: Vec<Arc<Invitation>>,
     idle: usize,
     owners_waiting: usize,
 }
 
 #[derive(Default)]
 struct Pool {
-    board: Mutex<Board>,
+    state: Mutex<State>,
     open_count: AtomicUsize,
     posted: Condvar,
     left: Condvar,
@@ -50,11 +50,11 @@ pub fn cores() -> usize {
 
 /// Runs `owner`, which may call its argument to invite helpers to `work`, and waits until they have all left.
 pub fn share(work: &dyn Work, owner: impl FnOnce(&mut dyn FnMut(usize))) {
-    struct Close(Option<Arc<Posting>>);
+    struct Close(Option<Arc<Invitation>>);
     impl Drop for Close {
         fn drop(&mut self) {
-            if let Some(posting) = &self.0 {
-                POOL.close(posting);
+            if let Some(invitation) = &self.0 {
+                POOL.close(invitation);
             }
         }
     }
@@ -71,61 +71,62 @@ fn spin_until(done: impl Fn() -> bool) -> bool {
 }
 
 impl Pool {
-    fn post(&'static self, work: &'static dyn Work, helpers: usize) -> Arc<Posting> {
+    fn post(&'static self, work: &'static dyn Work, helpers: usize) -> Arc<Invitation> {
         static START: Once = Once::new();
         // If a thread cannot start, the others do its share.
         START.call_once(|| {
             (1..cores()).for_each(|_| drop(signals::spawn_quiet("softgpu-cpu", || self.serve())))
         });
-        let posting = Arc::new(Posting { work, helpers: AtomicUsize::new(0) });
-        let mut board = self.board.lock().unwrap();
-        board.open.push(posting.clone());
-        self.open_count.store(board.open.len(), Ordering::Relaxed);
-        let idle = board.idle;
-        drop(board);
+        let invitation = Arc::new(Invitation { work, helpers: AtomicUsize::new(0) });
+        let mut state = self.state.lock().unwrap();
+        state.open.push(invitation.clone());
+        self.open_count.store(state.open.len(), Ordering::Relaxed);
+        let idle = state.idle;
+        drop(state);
         match idle {
             0 => {}
             _ if helpers >= idle => self.posted.notify_all(),
             _ => (0..helpers).for_each(|_| self.posted.notify_one()),
         }
-        posting
+        invitation
     }
 
-    fn withdraw(&self, board: &mut Board, posting: &Arc<Posting>) {
-        board.open.retain(|open| !Arc::ptr_eq(open, posting));
-        self.open_count.store(board.open.len(), Ordering::Relaxed);
+    fn withdraw(&self, state: &mut State, invitation: &Arc<Invitation>) {
+        state.open.retain(|open| !Arc::ptr_eq(open, invitation));
+        self.open_count.store(state.open.len(), Ordering::Relaxed);
     }
 
-    fn close(&self, posting: &Arc<Posting>) {
-        self.withdraw(&mut self.board.lock().unwrap(), posting);
-        let deserted = || posting.helpers.load(Ordering::Acquire) == 0;
+    fn close(&self, invitation: &Arc<Invitation>) {
+        self.withdraw(&mut self.state.lock().unwrap(), invitation);
+        let deserted = || invitation.helpers.load(Ordering::Acquire) == 0;
         if !spin_until(deserted) {
-            let mut board = self.board.lock().unwrap();
-            board.owners_waiting += 1;
-            self.left.wait_while(board, |_| !deserted()).unwrap().owners_waiting -= 1;
+            let mut state = self.state.lock().unwrap();
+            state.owners_waiting += 1;
+            self.left.wait_while(state, |_| !deserted()).unwrap().owners_waiting -= 1;
         }
     }
 
     fn serve(&self) {
         loop {
             let hopeful = spin_until(|| self.open_count.load(Ordering::Relaxed) != 0);
-            let mut board = self.board.lock().unwrap();
+            let mut state = self.state.lock().unwrap();
             if !hopeful {
-                board.idle += 1;
-                board = self.posted.wait_while(board, |board| board.open.is_empty()).unwrap();
-                board.idle -= 1;
+                state.idle += 1;
+                state = self.posted.wait_while(state, |state| state.open.is_empty()).unwrap();
+                state.idle -= 1;
             }
-            let neediest = board.open.iter().min_by_key(|posting| posting.helpers.load(Ordering::Relaxed));
-            let Some(posting) = neediest.cloned() else { continue };
-            posting.helpers.fetch_add(1, Ordering::Relaxed);
-            drop(board);
+            let neediest =
+                state.open.iter().min_by_key(|invitation| invitation.helpers.load(Ordering::Relaxed));
+            let Some(invitation) = neediest.cloned() else { continue };
+            invitation.helpers.fetch_add(1, Ordering::Relaxed);
+            drop(state);
 
-            posting.work.help();
+            invitation.work.help();
 
-            let mut board = self.board.lock().unwrap();
-            self.withdraw(&mut board, &posting);
-            posting.helpers.fetch_sub(1, Ordering::Release);
-            if board.owners_waiting != 0 {
+            let mut state = self.state.lock().unwrap();
+            self.withdraw(&mut state, &invitation);
+            invitation.helpers.fetch_sub(1, Ordering::Release);
+            if state.owners_waiting != 0 {
                 self.left.notify_all();
             }
         }

@@ -9,7 +9,8 @@ use softgpu_engine::{Access, Fault, FaultKind, GroupInspector, WALL_CLOCK_HZ};
 use softgpu_ir::{Clock, FloatMode, Input, Register};
 
 use super::fiber::{self, Context, Stack};
-use super::group::{Group, Inputs, MAX_WAVES};
+use super::group::{Group, Inputs};
+use crate::bounds::{LARGEST_JOINED_OFFSET, OFFSET_BITS};
 use crate::guard::Guard;
 use crate::interpreter::Frame;
 use crate::mapping::Mapping;
@@ -20,15 +21,6 @@ use crate::unit::Unit;
 pub const CYCLES_HZ: u64 = 1_000_000_000;
 /// Jumps between functions after which a wave lets others run.
 const JUMPS_IN_A_SLICE: u32 = 256;
-
-/// In a [joined](crate::unit::Bounds::is_joined) function, the bits of an offset above these are the wave's number.
-const OFFSET_BITS: u32 = u32::BITS - MAX_WAVES.ilog2();
-pub const LARGEST_JOINED_OFFSET: u32 = (1 << OFFSET_BITS) - 1;
-
-/// An instruction's offset as a joined function has it.
-pub fn in_wave(offset: u32, wave: u32) -> u32 {
-    wave << OFFSET_BITS | offset
-}
 
 /// How a wave leaves a function.
 pub enum Exit {
@@ -157,20 +149,20 @@ impl Wave {
 
     #[inline(always)]
     fn run(&self) {
-        self.follow(self.enter(self.group().unit(), self.group().shift().job.dispatch.image.address));
+        self.follow(self.enter(self.group().unit(), self.group().worker().job.dispatch.image.address));
     }
 
     /// Runs the wave. In a kernel whose waves are independent, that means all the rest of them too.
     #[inline(always)]
     fn enter(&self, unit: &Unit, image_base: u64) -> Exit {
-        let shift = self.group().shift();
+        let worker = self.group().worker();
         self.image_base.set(image_base);
         loop {
-            if let Some(code) = unit.compiled(shift.trial.tier()).filter(|_| !self.inputs().observed) {
-                shift.ran_compiled.set(true);
+            if let Some(code) = unit.compiled(worker.trial.tier()).filter(|_| !self.inputs().observed) {
+                worker.ran_compiled.set(true);
                 return code.run(self, image_base);
             }
-            let exit = unit.interpret(self, image_base, |steps| shift.count_interpreted(unit, steps));
+            let exit = unit.interpret(self, image_base, |steps| worker.count_interpreted(unit, steps));
             if !(unit.independent && self.advance()) {
                 return exit;
             }
@@ -195,7 +187,7 @@ impl Wave {
     fn follow(&self, mut exit: Exit) {
         let mut jumps = 0;
         while let Exit::Jump { address, mode } = exit {
-            match self.group().shift().unit_at(address, mode) {
+            match self.group().worker().unit_at(address, mode) {
                 Ok(unit) => exit = self.enter(unit, unit.image_base(address)),
                 Err(fault) => self.stop(fault),
             }
@@ -217,7 +209,7 @@ impl Wave {
 
     /// Ends the dispatch. The fiber is abandoned, so callers hold nothing that needs dropping.
     fn stop(&self, fault: Fault) -> ! {
-        self.group().shift().job.fail(fault);
+        self.group().worker().job.fail(fault);
         loop {
             self.pause(Pause::Busy);
         }
@@ -245,7 +237,7 @@ impl Wave {
         };
         let [x, y, z] = self.group_id();
         let detail = format!("{detail}{who} of block ({x}, {y}, {z})");
-        self.group().shift().job.fault_at(Some(self.instruction_address()), Fault::new(kind, detail))
+        self.group().worker().job.fault_at(Some(self.instruction_address()), Fault::new(kind, detail))
     }
 
     #[cold]
@@ -269,23 +261,23 @@ impl Wave {
 
     /// Reports a global access to strict mode, which says where the bytes lie.
     pub fn observe(&self, address: u64, size: u64, access: Access) -> *mut u8 {
-        let place = self.group().shift().observe(address, size, access);
+        let place = self.group().worker().observe(address, size, access);
         place.unwrap_or_else(|| self.fail(FaultKind::Memory { address, write: access != Access::Read }, None))
     }
 
     #[inline(always)]
     pub fn guard(&self) -> &Guard<'static> {
-        &self.group().shift().guard
+        &self.group().worker().guard
     }
 
     /// The group's, if the dispatch has one. It must be given back before the wave lets others run.
     #[inline(always)]
     pub fn inspector(&self) -> Option<RefMut<'_, dyn GroupInspector>> {
-        Some(self.group().shift().inspector(self.group().inspector.get()?))
+        Some(self.group().worker().inspector(self.group().inspector.get()?))
     }
 
     pub fn interrupt(&self, message: u32) {
-        (self.group().shift().job.queue.interrupt)(message);
+        (self.group().worker().job.queue.interrupt)(message);
     }
 
     pub fn with_frame<T>(&self, use_frame: impl FnOnce(&mut Frame) -> T) -> T {

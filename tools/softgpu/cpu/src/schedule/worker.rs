@@ -32,14 +32,14 @@ thread_local! {
     static SPARE: Cell<Option<Box<Group>>> = const { Cell::new(None) };
 }
 
-pub struct Shift<'a> {
+pub struct Worker<'a> {
     pub job: &'a Job<'a>,
     landing: UnsafeCell<Landing>,
     probe: Option<RefCell<Box<dyn Probe + 'a>>>,
     pub guard: Guard<'a>,
     /// One for each [`Group`], if the dispatch is inspected.
     inspectors: RefCell<Vec<Box<dyn GroupInspector + 'a>>>,
-    /// The functions that waves have jumped to, kept alive until the shift ends.
+    /// The functions that waves have jumped to, kept alive as long as the worker.
     units: RefCell<HashMap<(u64, FloatMode), Arc<Unit>>>,
     /// A unit of the job or of `units`, and steps that it has not been told of.
     interpreted: Cell<Option<(*const Unit, u64)>>,
@@ -87,10 +87,10 @@ impl Claim {
     }
 }
 
-impl<'a> Shift<'a> {
+impl<'a> Worker<'a> {
     /// Runs groups until none is left to start and those started here have ended. Calls `tick` now and then.
     pub fn work(job: &'a Job<'a>, tick: &mut dyn FnMut()) {
-        let shift = Self {
+        let worker = Self {
             job,
             landing: UnsafeCell::default(),
             probe: job.dispatch.observer.map(|observer| RefCell::new(observer.probe())),
@@ -102,8 +102,8 @@ impl<'a> Shift<'a> {
             trial: Trial::new(&job.whole.promotion),
         };
         // SAFETY: the landing holds the scheduler's context whenever a wave runs, and is withdrawn below.
-        unsafe { signals::catch_into(shift.landing.get()) };
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| shift.run_groups(tick)));
+        unsafe { signals::catch_into(worker.landing.get()) };
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| worker.run_groups(tick)));
         // SAFETY: null is always allowed.
         unsafe { signals::catch_into(ptr::null_mut()) };
         match outcome {
@@ -116,13 +116,13 @@ impl<'a> Shift<'a> {
             }
             Err(_) => job.fail(Fault::new(FaultKind::Engine, "the scheduler panicked")),
         }
-        job.note_executors(shift.interpreted.get().is_some(), shift.ran_compiled.get());
-        shift.report_interpreted();
+        job.note_executors(worker.interpreted.get().is_some(), worker.ran_compiled.get());
+        worker.report_interpreted();
     }
 
     fn fresh_group(&self) -> std::io::Result<Box<Group>> {
         let group = SPARE.take().unwrap_or_default();
-        // SAFETY: the group is boxed, and joins again before it runs for another shift.
+        // SAFETY: the group is boxed, and joins again before it runs for another worker.
         unsafe { group.join(self) }.map(|()| group)
     }
 

@@ -126,7 +126,7 @@ fn waves_at_the_edge_of_an_array_agree_with_the_interpreter() {
 #[test]
 fn runs_of_matrix_instructions_agree_with_the_interpreter() {
     // Few of the halves are NaNs, or all sums would be.
-    let mostly_finite = |word: u32| if word % 37 == 0 { word } else { word & 0xbfff_bfff };
+    let mostly_finite = |word: u32| if word.is_multiple_of(37) { word } else { word & 0xbfff_bfff };
     let input: Vec<_> = random_words(INPUT_WORDS).map(mostly_finite).collect();
     agrees_with_the_interpreter("multiply_on", 64, &input);
 }

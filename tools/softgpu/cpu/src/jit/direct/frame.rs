@@ -108,7 +108,7 @@ fn lives(graph: &Graph, blocks: &[Vec<Id>]) -> Vec<Option<Life>> {
         }
         let is_parameter = node.instruction == Instruction::Parameter;
         let first = if is_parameter { starts[node.block as usize] } else { spans[index].0 };
-        Some((first, crate::unit::last_use_in_loops(&loops, first, spans[index].1)))
+        Some((first, crate::liveness::last_use_in_loops(&loops, first, spans[index].1)))
     };
     graph.nodes.iter().enumerate().map(life).collect()
 }

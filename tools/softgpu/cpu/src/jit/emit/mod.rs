@@ -77,7 +77,7 @@ pub fn translate(unit: &Unit) -> String {
         scalars: HashMap::new(),
         phis: Vec::new(),
         arrivals: vec![Vec::new(); function.blocks.len()],
-        polling: crate::unit::polling_blocks(function),
+        polling: crate::waiting::polling_blocks(function),
         overwrites: crate::overwrites::find(function, unit.bounds),
         descriptions: Descriptions::new(function, unit.bounds),
         sites: 0,

@@ -132,7 +132,8 @@ impl Translator<'_> {
             let (origin, least, ..) = &origins[window.lanes.start / segment];
             self.text.offset(origin, window.start.wrapping_sub(*least))
         };
-        let (places, valid): (Vec<_>, _) = (windows.iter().map(place).collect(), self.text.all(conditions));
+        let places: Vec<_> = windows.iter().map(place).collect();
+        let valid = self.text.all(conditions);
 
         // Inactive lanes may read the LDS freely. Elsewhere, plain accesses are faster than masked ones.
         let mask = transfer.mask.as_ref().filter(|_| space != Space::Shared || !transfer.is_load());

@@ -5,8 +5,8 @@
 
 use softgpu_ir::{Function, Op, Terminator, Value, Width};
 
+use crate::bounds::Bounds;
 use crate::jit::shape::Levels;
-use crate::unit::Bounds;
 
 /// In nodes. A larger function gains too little to be compiled twice.
 const LARGEST: usize = 3000;

@@ -7,7 +7,7 @@ use softgpu_ir::{Binary, BlockId, Edge, Function, Input, Op, Space, Terminator, 
 use super::lds::{self, Lds};
 use super::loops::Loops;
 use super::values::Values;
-use crate::schedule::in_wave;
+use crate::bounds::in_wave;
 
 /// A loop is unrolled only if it ends within so many turns, and all but the last make so many nodes.
 const MOST_TURNS: usize = 16;

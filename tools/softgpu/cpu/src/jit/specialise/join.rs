@@ -8,9 +8,8 @@ use std::collections::VecDeque;
 use softgpu_ir::{Block, BlockId, Edge, Fence, Function, Input, Op, Space, Terminator, Value};
 
 use super::fold::{OneWave, fold, fold_lds};
+use crate::bounds::{Bounds, LARGEST_JOINED_OFFSET};
 use crate::overwrites::{self, GIVES_WAY};
-use crate::schedule::LARGEST_JOINED_OFFSET;
-use crate::unit::Bounds;
 
 /// In nodes. More would not stay in the host's instruction cache, where one copy for all waves does.
 const LARGEST: usize = 3000;

@@ -17,7 +17,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use softgpu_ir::Function;
 
-use crate::unit::{self, Bounds, Unit};
+use crate::bounds::Bounds;
+use crate::unit::Unit;
+use crate::waiting::has_independent_waves;
 use fold::Word;
 
 /// With more variants of one kernel, the argument that differs most among them is left variable.
@@ -152,12 +154,12 @@ impl Variant {
     fn specialise(&self, kernel: &Unit) -> Option<(Function, Bounds)> {
         let bounds = Bounds { lds: kernel.bounds.lds.max(self.lds), ..kernel.bounds };
         let function = fold::fold(&super::simplified(&kernel.function), &self.arguments, None)?;
-        if !unit::has_independent_waves(&function, bounds)
+        if !has_independent_waves(&function, bounds)
             && let Some(joined) = join::join(&function, bounds)
         {
             let one_wave = Some([function.wave_size.lanes() as u16, 1, 1]);
             let bounds = Bounds { group_size: one_wave, is_joined: true, ..bounds };
-            if unit::has_independent_waves(&joined, bounds) {
+            if has_independent_waves(&joined, bounds) {
                 return Some((joined, bounds));
             }
         }

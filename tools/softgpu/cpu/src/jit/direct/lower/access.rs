@@ -12,13 +12,13 @@ use super::forms::Forms;
 use super::shaped::{operands_of, sources};
 use super::windows::{Slice, WINDOW};
 use super::{Lowering, YIELDS};
-use crate::guard::Span;
+use crate::bounds::LARGEST_JOINED_OFFSET;
 use crate::inspect::Description;
 use crate::jit::direct::calls::{Action, Layout, Staged, Task, Transfer};
-use crate::jit::direct::graph::{Class, Id, Instruction, Memory, Order, PROLOGUE, Pieces, SLICE};
+use crate::jit::direct::graph::{Class, Id, Instruction, Memory, Order, Pieces, SLICE};
 use crate::jit::direct::x86::op;
 use crate::jit::shape::{SEGMENTS, Shapes};
-use crate::schedule::{Inputs, LARGEST_JOINED_OFFSET, Wave};
+use crate::schedule::{Inputs, Wave};
 
 /// The most bytes from a segment's lowest lane to its highest, and that a block may need for copies of lanes.
 const LARGEST_EXTENT: i64 = 32 << 10;
@@ -218,66 +218,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The start and the end of the span that a site last reached. One that has since been replaced is as good.
-    pub(super) fn span(&mut self, transfer: Transfer) -> [Id; 2] {
-        let spans = self.input_field(offset_of!(Inputs, spans), 8);
-        // One load takes both, or a call that replaces the span could come between them.
-        const { assert!(offset_of!(Span, start) == 0 && offset_of!(Span, end) == 8) };
-        let both =
-            self.graph.load_vector(Order::Reads(Memory::NONE), op::MOVDQU_128, 0, &[spans], transfer.span());
-        [0, 1].map(|field| self.graph.vector(op::PEXTRQ, field, &[both]))
-    }
-
-    /// Gives `address` if `condition` is 1 and `bytes` from there on lie in the site's span, or else what `call` does.
-    pub(super) fn guarded(
-        &mut self,
-        transfer: Transfer,
-        call: u32,
-        order: Order,
-        address: Id,
-        bytes: i32,
-        condition: Id,
-    ) -> Id {
-        let mut operands = vec![address, self.input_field(offset_of!(Inputs, spans), 8)];
-        if self.graph.known_integer(condition) != Some(1) {
-            operands.push(condition);
-        }
-        // A load that all of a fiber's waves start with is made once. They might as well have run side by side, and so
-        // none can count on seeing what another stores.
-        let graph = &mut self.graph;
-        let mut needs = operands.iter().chain(&graph.calls[call as usize].inputs);
-        let is_shared = graph.repeats
-            && self.is_at_start
-            && transfer.action == Action::Load
-            && needs.all(|&id| graph[id].block == PROLOGUE);
-        let guarded = Instruction::Guarded { call, span: transfer.span(), bytes };
-        let block = if is_shared { PROLOGUE } else { graph.block };
-        graph.within(block, |graph| graph.push(guarded, Class::Scalar, order, &operands))
-    }
-
     /// Reserves bytes below the frame until the block ends or meets a barrier, and says where they start.
     pub(super) fn stage(&mut self, bytes: usize) -> i32 {
         self.staging += bytes.next_multiple_of(32) as u32;
         self.graph.staging = self.graph.staging.max(self.staging);
         -(self.staging as i32)
-    }
-
-    /// The bytes from a global address to the end of its site's span. Negative if it lies below.
-    pub(super) fn room_in_span(&mut self, transfer: Transfer, address: Id) -> Id {
-        let [start, end] = self.span(transfer);
-        let graph = &mut self.graph;
-        let room = graph.binary(Binary::Sub, Width::B64, end, address);
-        let above = graph.binary(Binary::Sub, Width::B64, address, start);
-        let below = graph.binary_with(Binary::AShr, Width::B64, above, 63);
-        graph.binary(Binary::Or, Width::B64, room, below)
-    }
-
-    /// Makes `room` negative unless `condition` is 1.
-    pub(super) fn room_if(&mut self, room: Id, condition: Id) -> Id {
-        let fails = self.graph.within(self.graph[condition].block, |graph| {
-            graph.binary_with(Binary::Add, Width::B64, condition, u64::MAX)
-        });
-        self.graph.binary(Binary::Or, Width::B64, room, fails)
     }
 
     /// The pointer for the segment that starts at lane `first`. `condition` must hold as well for it to lead to memory.
@@ -528,23 +473,5 @@ impl<'a> Lowering<'a> {
             self.store_row(&row, words);
         }
         loaded
-    }
-
-    /// The slices of a word for each lane, side by side.
-    pub(super) fn row(&self, memory: Memory, pointer: Id, start: usize) -> Vec<Slice> {
-        let places = |slice: usize| std::array::from_fn(|lane| (start + 4 * (slice * SLICE + lane)) as i32);
-        (0..self.graph.slices)
-            .map(|slice| Slice { pointer, places: places(slice), bytes: 4, memory })
-            .collect()
-    }
-
-    pub(super) fn load_row(&mut self, row: &[Slice]) -> Pieces {
-        row.iter().map(|slice| self.graph.load_slice(slice)[0]).collect()
-    }
-
-    pub(super) fn store_row(&mut self, row: &[Slice], words: Pieces) {
-        for (slice, &piece) in row.iter().zip(words.iter()) {
-            self.graph.store_slice(slice, &[piece], u8::MAX);
-        }
     }
 }

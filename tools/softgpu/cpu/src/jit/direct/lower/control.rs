@@ -28,7 +28,7 @@ fn block_of(id: BlockId) -> u32 {
 impl Lowering<'_> {
     pub(super) fn blocks(&mut self) {
         let function = self.function;
-        let polling = crate::unit::polling_blocks(function);
+        let polling = crate::waiting::polling_blocks(function);
         let reaches = find_reaches(function, self.unit.bounds.is_joined);
         let start = Edge { target: block_of(BlockId::ENTRY), moves: Vec::new(), pause: None };
         self.graph.exits.push(Exit::Goto(start));

@@ -12,9 +12,11 @@ mod matrices;
 mod outer_products;
 mod prefetch;
 mod pure;
+mod rows;
 mod scatter;
 mod shaped;
 mod shuffles;
+mod spans;
 mod windows;
 
 use std::collections::HashSet;
