@@ -1,7 +1,7 @@
 //! A function's way up: from the interpreter to the direct compiler's code, and on to LLVM's if that proves faster.
 //!
 //! Each step waits until running has cost about as much as the step will. The direct compiler takes about as long
-//! as the lifter, so whichever thread needs it does the work, and nothing is kept on disk.
+//! as the lifter, so whichever thread needs it does the work, and its code is not kept on disk.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,8 +31,9 @@ const DECISIVE_LEAD: i32 = 8;
 fn llvm_thresholds(nodes: u64, vectors: Vectors) -> [u64; 2] {
     let look_up = 1_000_000 + 10_000 * nodes;
     let compile = 40_000_000 + (500_000 + 200 * nodes) * nodes;
-    // With AVX2 the two compilers' code is mostly as fast. Only LLVM uses wider vectors, so there it comes sooner.
-    [look_up, if vectors == Vectors::Avx512 { compile / 16 } else { compile }]
+    // With AVX2 the two compilers' code is mostly as fast. LLVM's thread then only takes a core from the kernels, so
+    // it waits until that costs them an eighth at most. Only LLVM uses wider vectors, so with those it comes sooner.
+    [look_up, if vectors == Vectors::Avx512 { compile / 16 } else { compile * 8 }]
 }
 
 #[derive(Clone, Copy, PartialEq)]
