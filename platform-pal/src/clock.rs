@@ -1,4 +1,4 @@
-//! What a trace places an event by.
+//! The time and the thread that a trace records with each event.
 
 /// In nanoseconds, and the same in every process.
 pub fn since_boot() -> u64 {

@@ -38,7 +38,7 @@ fn path_of(address: *const c_void) -> Option<PathBuf> {
     }
 }
 
-/// Its release of clr-rs. Each HIP library exports this as `clrVersion`, which `clr-rs.h` looks for.
+/// The release of clr-rs that this code is part of. Each HIP library exports this as `clrVersion`, which `clr-rs.h` looks for.
 pub extern "C" fn own_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }

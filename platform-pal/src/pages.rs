@@ -1,9 +1,10 @@
 //! Host pages that come straight from the kernel, and the descriptors through which memory is shared.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::os::fd::FromRawFd;
 use std::sync::atomic::AtomicU32;
-use std::{ffi::CStr, io, mem, ptr, slice};
+use std::{io, ptr, slice};
 
 pub const PAGE: usize = 4096;
 
@@ -46,11 +47,9 @@ pub struct SharedPage {
 }
 
 impl SharedPage {
-    const BYTES: usize = 4096;
-
     pub fn new() -> io::Result<Self> {
         // SAFETY: it takes no pointer.
-        let id = unsafe { libc::shmget(libc::IPC_PRIVATE, Self::BYTES, libc::IPC_CREAT | 0o600) };
+        let id = unsafe { libc::shmget(libc::IPC_PRIVATE, PAGE, libc::IPC_CREAT | 0o600) };
         if id < 0 {
             return Err(io::Error::last_os_error());
         }
@@ -74,7 +73,7 @@ impl SharedPage {
 
     pub fn words(&self) -> &[AtomicU32] {
         // SAFETY: the page is aligned and stays attached, and every user treats it as atomics.
-        unsafe { slice::from_raw_parts(self.address as _, Self::BYTES / mem::size_of::<AtomicU32>()) }
+        unsafe { slice::from_raw_parts(self.address as _, PAGE / size_of::<AtomicU32>()) }
     }
 }
 

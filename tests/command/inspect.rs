@@ -104,8 +104,16 @@ fn an_extracted_code_object_disassembles_and_is_judged_by_itself() {
     assert!(Command::new("llvm-objdump").arg("-d").arg(file).succeeds().contains("s_endpgm"));
 
     let text = inspect(file, &[]).succeeds();
-    assert!(text.contains("Does not run on the software GPU: compile with --offload-arch=gfx1100"), "{text}");
+    assert!(text.contains("Runs on the software GPU (gfx90a:sramecc+:xnack-)."), "{text}");
     assert!(text.contains(REVERSE), "{text}");
+}
+
+#[test]
+fn code_for_no_chip_of_the_software_gpus_is_told_what_to_compile_for() {
+    let program = clr_tests::compile_for(&["gfx906"], Path::new(crate::EXAMPLE), &[]).unwrap();
+    let text = inspect(&program, &[]).succeeds();
+    assert!(text.contains("Does not run on the software GPU: compile with --offload-arch=gfx1100"), "{text}");
+    assert!(text.contains("Kernels for gfx906: 1"), "{text}");
 }
 
 #[test]

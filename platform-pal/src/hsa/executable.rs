@@ -1,3 +1,5 @@
+//! Code objects that are loaded on a GPU, and their symbols.
+
 use std::ffi::CString;
 use std::ptr;
 

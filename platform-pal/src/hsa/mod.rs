@@ -35,6 +35,8 @@ pub use signal::Signal;
 pub use svm::{Advice, SvmRange};
 pub use virtual_memory::{Access, Physical, Reservation, VirtualMapping};
 
+use crate::library;
+
 pub type Result<T> = std::result::Result<T, HsaError>;
 
 /// A failed HSA call.
@@ -62,6 +64,15 @@ macro_rules! call {
 }
 use call;
 
+/// Loads the HSA runtime that the dynamic loader finds, or else ROCm's. AMD's own libraries lie beside that one and
+/// reach it by their run path, so a working ROCm need not be known to the loader.
+pub fn open_library() -> std::result::Result<Api, OpenError> {
+    Api::open().or_else(|error| match library::locate(&[LIBRARY]) {
+        Some(path) => Api::open_path(path),
+        None => Err(error),
+    })
+}
+
 /// The initialised HSA runtime. It is never shut down: other libraries share it, and calls arrive until the
 /// last static destructor.
 pub struct Hsa {
@@ -75,7 +86,7 @@ pub struct Hsa {
 impl Hsa {
     pub fn start() -> std::result::Result<&'static Self, StartError> {
         let mut hsa = Self {
-            api: Api::open()?,
+            api: open_library()?,
             ticks_per_second: 0,
             svm: false,
             pageable_access: false,

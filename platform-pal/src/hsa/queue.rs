@@ -1,3 +1,5 @@
+//! Hardware queues, and how a packet is published in one.
+
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};

@@ -1,3 +1,5 @@
+//! Signals, through which the host and a GPU wait for each other.
+
 use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;

@@ -52,7 +52,9 @@ pub fn check_amd_driver() -> Result<()> {
 }
 
 fn open_hsa() -> Result<Api> {
-    Api::open().ok().context("ROCr is not installed: install libhsa-runtime64-1 (Debian) or hsa-rocr (AMD)")
+    platform_pal::hsa::open_library().ok().context(
+        "ROCr is not installed: install libhsa-runtime64-1 (Debian) or hsa-rocr (AMD), or set ROCM_PATH",
+    )
 }
 
 /// The GPUs that the installed HSA library lists.

@@ -1,13 +1,12 @@
 //! `clr info`: what this machine can run programs on, and with which libraries.
 
 use std::env;
-use std::ffi::{CStr, OsStr, c_void};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use libloading::Library;
+use platform_pal::comgr::Comgr;
+use platform_pal::{hsa, library};
 use serde::Serialize;
 
 use crate::hardware::{self, Gpu};
@@ -66,14 +65,12 @@ impl Report {
                     problem: problem(&gpus),
                     gpus: gpus.unwrap_or_default(),
                 });
-        let comgr = locate(&comgr_sys::LIBRARIES, "amd_comgr_get_version");
+        // They are loaded as the runtime loads them, so that what it could not use is not reported as found.
+        let hsa = hsa::open_library().ok().and_then(|_| library::locate_loaded(&[hsa::sys::LIBRARY]));
+        let comgr = Comgr::get().ok().and(Comgr::path()).map(Path::to_owned);
         let libraries = [
             ("clr-rs", "everything", Layout::find().map(|layout| layout.runtime())),
-            (
-                "HSA",
-                "AMD GPUs",
-                locate(&[hsa_sys::LIBRARY], "hsa_init").context("install libhsa-runtime64-1"),
-            ),
+            ("HSA", "AMD GPUs", hsa.context("install libhsa-runtime64-1")),
             ("comgr", "hipRTC and OpenCL C", comgr.context("install libamd-comgr3 or libamd-comgr2")),
             ("LLVM", "faster small kernels on the CPU", softgpu_cpu::llvm_path().map_err(anyhow::Error::msg)),
         ]
@@ -120,17 +117,4 @@ impl Report {
 
 fn problem<T>(result: &Result<T>) -> Option<String> {
     result.as_ref().err().map(|error| format!("{error:#}"))
-}
-
-/// The file that the loader takes for the first of `sonames` that it finds.
-fn locate(sonames: &[&str], symbol: &str) -> Option<PathBuf> {
-    // SAFETY: these libraries' initialisers ask nothing of us. They stay loaded, which keeps the name that
-    // dladdr returns valid, and the symbol is never called.
-    unsafe {
-        let library = Box::leak(Box::new(sonames.iter().find_map(|name| Library::new(name).ok())?));
-        let address = *library.get::<*const c_void>(symbol.as_bytes()).ok()?;
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut found) != 0)
-            .then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes())).to_owned())
-    }
 }

@@ -178,7 +178,7 @@ impl Platform {
                 Chip::named(name.trim()).map_err(|cause| anyhow!("{TARGET_VARIABLE}: {cause}"))
             }
             (None, None) => {
-                Ok(program.map_or(Chip::DEFAULT, |program| target::chip_for(program.get_program())))
+                Ok(program.map_or(Chip::DEFAULT, |program| target::chip_for_program(program.get_program())))
             }
         }
     }

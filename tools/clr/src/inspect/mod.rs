@@ -10,9 +10,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use code_object::Target;
-use softgpu_device::Chip;
 
-use crate::hardware;
+use crate::{hardware, target};
 use images::Images;
 use report::Report;
 use scan::Scan;
@@ -53,7 +52,8 @@ impl Inspect {
         for gpu in hardware::amd_gpus().unwrap_or_default() {
             devices.push((gpu.name, gpu.target.parse()?));
         }
-        devices.push(("the software GPU".to_owned(), Chip::DEFAULT.processor.parse()?));
+        let chip = target::chip_for_images((0..images.count()).map_while(|index| images.get(index).ok()));
+        devices.push(("the software GPU".to_owned(), chip.target()));
         let scan = Scan {
             devices: &devices,
             wanted: self.target.as_ref(),
