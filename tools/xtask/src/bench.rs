@@ -20,16 +20,15 @@ fn driver(rocm: &Rocm) -> Result<Command> {
 }
 
 pub fn measure(arguments: &[OsString]) -> Result<()> {
+    let has = |word: &str| arguments.iter().any(|argument| argument == word);
     // hipcc may be in the sysroot, while nvcc is on the host. A bundle needs only the second.
-    if arguments
-        .iter()
-        .any(|argument| ["nvidia", "--device=nvidia", "device"].iter().any(|word| argument == word))
-    {
+    if has("nvidia") || has("--device=nvidia") || has("device") {
         return Command::new(bundle_benchmarks()?.join("bench")).args(arguments).replace_process();
     }
-    let rocm = match arguments.iter().any(|argument| argument == "library") {
-        true => Rocm::sysroot(Toolchain::from_environment()?, &["libopenblas0-pthread"])?,
-        false => Rocm::get()?,
+    let rocm = if has("library") {
+        Rocm::sysroot(Toolchain::from_environment()?, &["libopenblas0-pthread"])?
+    } else {
+        Rocm::get()?
     };
     driver(&rocm)?.args(arguments).replace_process()
 }

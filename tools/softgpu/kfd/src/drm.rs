@@ -2,7 +2,7 @@
 //!
 //! They fail with a negated `errno`. Only C calls them, under libdrm's contract.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CStr, c_char, c_int, c_ulong};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
@@ -40,7 +40,10 @@ impl Driver {
 
 #[unsafe(no_mangle)]
 extern "C" fn drmOpenRender(minor: c_int) -> c_int {
-    entry(|_| Ok(files::look_up(&format!("/dev/dri/renderD{minor}")).ok_or(ENOENT)??.open()?.into_raw_fd()))
+    entry(|_| {
+        let node = files::render_node(minor.try_into().map_err(|_| ENOENT)?)?;
+        Ok(node.open()?.into_raw_fd())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -180,8 +183,11 @@ extern "C" fn amdgpu_bo_query_info(handle: u64, info: Out<amdgpu_bo_info>) -> c_
 extern "C" fn amdgpu_bo_cpu_map(handle: u64, address: Out<u64>) -> c_int {
     entry(|driver| {
         let mut mappings = lock(&CPU_MAPPINGS);
-        let range = mappings.get(&handle).cloned().map_or_else(|| driver.buffers.map_anywhere(handle), Ok)?;
-        put(address, mappings.entry(handle).or_insert(range).start)
+        let range = match mappings.entry(handle) {
+            Entry::Occupied(mapped) => mapped.into_mut(),
+            Entry::Vacant(unmapped) => unmapped.insert(driver.buffers.map_anywhere(handle)?),
+        };
+        put(address, range.start)
     })
 }
 

@@ -7,8 +7,8 @@ use libc::{EIO, EISDIR, EMFILE, ENOENT, ENOTDIR};
 use softgpu_device::memory_file;
 use softgpu_device::topology::{FIRST_RENDER_MINOR, Topology};
 
-use crate::Result;
 use crate::driver::Driver;
+use crate::{Result, require};
 
 const TOPOLOGY: [&str; 2] = ["/sys/devices/virtual/kfd/kfd/topology", "/sys/class/kfd/kfd/topology"];
 
@@ -21,41 +21,47 @@ pub enum Entry {
 /// `None` for a path that is not the driver's.
 pub fn look_up(path: &str) -> Option<Result<Entry>> {
     let below = |root: &str| path.strip_prefix(root).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-    let node = |index: Option<usize>| {
-        let nodes = &Driver::get()?.nodes;
-        index.and_then(|index| nodes.get(index)).map(|node| Entry::Node(&node.file)).ok_or(ENOENT)
-    };
-    Some(if path == "/dev/kfd" {
-        node(Some(0))
-    } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
-        let gpu =
-            minor.parse::<u8>().ok().and_then(|minor| usize::from(minor).checked_sub(FIRST_RENDER_MINOR));
-        node(gpu.map(|gpu| gpu + 1))
-    } else if let Some(rest) = TOPOLOGY.into_iter().find_map(below) {
-        Driver::get().and_then(|driver| topology_entry(driver, rest.trim_matches('/')).ok_or(ENOENT))
-    } else if let Some(rest) = below("/sys/module/amdgpu") {
-        match rest {
-            "" => Ok(Entry::Directory(vec!["initstate".into()])),
-            "/initstate" => Ok(Entry::Text("live\n".into())),
-            _ => Err(ENOENT),
-        }
-    } else {
+    if path == "/dev/kfd" {
+        return Some(node_entry(0));
+    }
+    if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
+        return Some(minor.parse().map_err(|_| ENOENT).and_then(render_node));
+    }
+    if let Some(rest) = TOPOLOGY.into_iter().find_map(below) {
+        return Some(topology_entry(rest.trim_matches('/')));
+    }
+    match below("/sys/module/amdgpu") {
+        Some("") => Some(Ok(Entry::Directory(vec!["initstate".into()]))),
+        Some("/initstate") => Some(Ok(Entry::Text("live\n".into()))),
+        Some(_) => Some(Err(ENOENT)),
         // ROCr would also open a real NPU.
-        below("/dev/accel").map(|_| Err(ENOENT))?
-    })
+        None => below("/dev/accel").map(|_| Err(ENOENT)),
+    }
+}
+
+/// `/dev/dri/renderD` with this number.
+pub fn render_node(minor: usize) -> Result<Entry> {
+    let gpu = minor.checked_sub(FIRST_RENDER_MINOR).ok_or(ENOENT)?;
+    node_entry(gpu + 1)
+}
+
+fn node_entry(index: usize) -> Result<Entry> {
+    let node = Driver::get()?.nodes.get(index).ok_or(ENOENT)?;
+    Ok(Entry::Node(&node.file))
 }
 
 /// `path` is relative to the topology's directory.
-fn topology_entry(driver: &Driver, path: &str) -> Option<Entry> {
-    let mut files = Topology::of_card(driver.device).files();
+fn topology_entry(path: &str) -> Result<Entry> {
+    let mut files = Topology::of_card(Driver::get()?.device).files();
     if let Some(text) = files.remove(path) {
-        return Some(Entry::Text(text));
+        return Ok(Entry::Text(text));
     }
     let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
     let inside = files.keys().filter_map(|file| file.strip_prefix(&prefix)?.split('/').next());
     let mut names: Vec<_> = inside.map(str::to_owned).collect();
     names.dedup();
-    (!names.is_empty()).then_some(Entry::Directory(names))
+    require(!names.is_empty(), ENOENT)?;
+    Ok(Entry::Directory(names))
 }
 
 impl Entry {

@@ -87,9 +87,8 @@ unsafe extern "C" fn mmap(
     let map = |descriptor: c_int, offset: u64| unsafe {
         libc::syscall(libc::SYS_mmap, address, size, protection, flags, descriptor, offset) as *mut c_void
     };
-    let Some(driver) = (flags & libc::MAP_ANONYMOUS == 0).then(|| driver_behind(descriptor)).flatten() else {
-        return map(descriptor, offset as u64);
-    };
+    let driver = if flags & libc::MAP_ANONYMOUS == 0 { driver_behind(descriptor) } else { None };
+    let Some(driver) = driver else { return map(descriptor, offset as u64) };
     let is_writable = protection & libc::PROT_WRITE != 0;
     guarded(|| driver.buffers.map_for_cpu(offset as u64, size as u64, is_writable, map)).unwrap_or_else(
         |errno| {
@@ -137,7 +136,9 @@ struct Listing {
 impl Listing {
     fn next(&mut self) -> *mut dirent64 {
         let Some(name) = self.names.next() else { return null_mut() };
-        self.entry.d_name.iter_mut().zip(name.bytes().chain([0])).for_each(|(to, from)| *to = from as c_char);
+        for (to, from) in self.entry.d_name.iter_mut().zip(name.bytes().chain([0])) {
+            *to = from as c_char;
+        }
         &raw mut *self.entry
     }
 }
