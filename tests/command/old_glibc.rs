@@ -1,6 +1,5 @@
 //! The packages as they are released, held to glibc 2.28. `cargo xtask test --full` runs these.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -41,6 +40,28 @@ fn elf_files(directory: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// What `ldd -r` would complain of. With `--list`, the loader would bind no symbol.
+fn undefined_symbols(directory: &Path, file: &Path) -> String {
+    let mut loader = on_old_glibc(directory);
+    for variable in ["LD_TRACE_LOADED_OBJECTS", "LD_BIND_NOW", "LD_WARN"] {
+        loader.args(["--setenv", variable, "1"]);
+    }
+    let output = loader.arg("/lib64/ld-linux-x86-64.so.2").arg(file).output().unwrap();
+    assert!(
+        output.status.success() && !String::from_utf8_lossy(&output.stdout).contains("not found"),
+        "{output:?}"
+    );
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+#[test]
+fn a_library_that_calls_a_newer_function_would_be_caught() {
+    let directory = tempfile::tempdir().unwrap();
+    let script = "echo 'int gettid(void); int id(void) { return gettid(); }' | cc -shared -nostdlib -fPIC -xc - -o new.so";
+    Command::new("sh").args(["-c", script]).current_dir(&directory).succeeds();
+    assert!(undefined_symbols(directory.path(), &directory.path().join("new.so")).contains("gettid"));
+}
+
 #[test]
 fn no_packaged_file_needs_more() {
     let directory = unpack_all();
@@ -58,10 +79,7 @@ fn no_packaged_file_needs_more() {
             assert!(minor.is_some_and(|minor| minor <= 28), "{file:?} needs GLIBC_{version}");
         }
         // A function that the old glibc lacks would have no version at all.
-        let mut loader = on_old_glibc(directory.path(), "/lib64/ld-linux-x86-64.so.2");
-        loader.args(["--list".as_ref(), file.as_os_str()]);
-        let output = loader.env("LD_BIND_NOW", "1").env("LD_WARN", "1").output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{file:?}: {output:?}");
+        assert_eq!(undefined_symbols(directory.path(), &file), "");
     }
     assert!(package(".whl").to_string_lossy().contains("manylinux_2_28_x86_64"));
     assert!(
@@ -87,8 +105,8 @@ fn sysroot() -> PathBuf {
     from_xtask("CLR_TEST_OLD_SYSTEM").join("x86_64-conda-linux-gnu/sysroot")
 }
 
-/// Runs a program in a sandbox that has the old glibc and `directory`, and no library of this machine's.
-fn on_old_glibc(directory: &Path, program: impl AsRef<OsStr>) -> Command {
+/// A sandbox that has the old glibc and `directory`, and no library of this machine's. It takes a program next.
+fn on_old_glibc(directory: &Path) -> Command {
     let mut sandbox = Command::new("bwrap");
     sandbox.args([
         "--dev",
@@ -104,7 +122,7 @@ fn on_old_glibc(directory: &Path, program: impl AsRef<OsStr>) -> Command {
     ]);
     sandbox.arg("--ro-bind").arg(sysroot().join("lib64")).arg("/lib64");
     sandbox.arg("--ro-bind").arg(from_xtask("CLR_TEST_OLD_SYSTEM").join("lib")).arg("/usr/lib64");
-    sandbox.arg("--bind").args([directory, directory]).arg(program);
+    sandbox.arg("--bind").args([directory, directory]);
     sandbox.current_dir(directory).env_remove("LD_LIBRARY_PATH").env("XDG_CACHE_HOME", directory);
     sandbox
 }
@@ -135,11 +153,11 @@ fn build(directory: &Path, compiler: &[&str], source: &Path, libraries: &[&str])
 fn hip_and_opencl_programs_run_on_it() {
     let directory = unpack_all();
     let directory = directory.path();
-    let version = on_old_glibc(directory, "/lib64/libc.so.6").succeeds();
+    let version = on_old_glibc(directory).arg("/lib64/libc.so.6").succeeds();
     assert!(version.contains("version 2.28"), "{version}");
     let clr = |arguments: &[&str]| {
-        let mut clr = on_old_glibc(directory, "deb/usr/bin/clr");
-        clr.args(arguments);
+        let mut clr = on_old_glibc(directory);
+        clr.arg("deb/usr/bin/clr").args(arguments);
         clr
     };
 
