@@ -97,6 +97,17 @@ fn other_commands_go_by_their_own_flags() {
     assert_eq!(in_a_changed_shell(script).succeeds(), expected);
 }
 
+#[test]
+fn a_format_may_go_by_its_shells_name_and_a_wrong_profile_changes_nothing() {
+    let script = |format| clr(&["env", "--device", "cpu", "--format", format]).succeeds();
+    for (shell, format) in [("bash", "sh"), ("zsh", "sh"), ("tcsh", "csh")] {
+        assert_eq!(script(shell), script(format));
+    }
+    let output = clr(&["env", "--profile", "harsh,big-bar"]).output().unwrap();
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert!(output.stdout.is_empty() && error.contains(r#"no profile is named "big-bar""#), "{output:?}");
+}
+
 /// The loader warns a set-uid program of each preloaded name that has no slash.
 #[test]
 fn sudo_would_not_complain_of_the_preloads() {

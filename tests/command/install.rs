@@ -115,9 +115,16 @@ print(len({ctypes.CDLL(path)._handle for path in paths}))";
     }
     fs::remove_dir_all(machine.path("venv/build")).unwrap();
 
-    machine.command("venv/bin/clr").args(["uninstall", "--prefix", "venv"]).fails_with(&["not installed"]);
+    for action in ["install", "uninstall"] {
+        machine
+            .command("venv/bin/clr")
+            .args([action, "--prefix", "venv"])
+            .fails_with(&["pip uninstall clr-rs"]);
+    }
     pip(&["uninstall", "--yes", "clr-rs"]).succeeds();
     assert_eq!(files_under(&machine.path("venv")), before);
+    // The empty directories that pip leaves are in nobody's way.
+    clr(&["install", "--prefix"]).arg(machine.path("venv")).succeeds();
 }
 
 /// Otherwise `cargo install --git URL` would need a package's name. It passes over hidden directories.
@@ -170,6 +177,14 @@ fn a_strict_umask_hides_nothing_from_other_users() {
         printed.ends_with("/shared/bin to PATH.\n`clr uninstall` with the same flags undoes this.\n"),
         "{printed}"
     );
+}
+
+#[test]
+fn a_tilde_that_the_shell_has_left_makes_no_directory() {
+    let directory = tempfile::tempdir().unwrap();
+    let output = clr(&["install", "--prefix=~/.local"]).current_dir(&directory).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("write $HOME"), "{output:?}");
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
 }
 
 #[test]

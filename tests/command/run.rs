@@ -38,9 +38,9 @@ fn auto_says_which_device_it_took() {
 
 #[test]
 fn flags_reach_the_software_gpu_and_the_users_path_is_kept() {
-    let flags = ["--device", "cpu", "--gpus", "3", "--strict", "--executor", "jit", "--profile", "some"];
+    let flags = ["--device", "cpu", "--gpus", "3", "--strict", "--executor", "jit", "--profile", "harsh"];
     let script = "echo $SOFTGPU_DEVICE $SOFTGPU_GPUS $SOFTGPU_STRICT $SOFTGPU_EXECUTOR $SOFTGPU_PROFILE ${LD_LIBRARY_PATH##*:}";
-    assert_eq!(shell(&flags, script).env("LD_LIBRARY_PATH", "/mine").succeeds(), "cpu 3 1 jit some /mine\n");
+    assert_eq!(shell(&flags, script).env("LD_LIBRARY_PATH", "/mine").succeeds(), "cpu 3 1 jit harsh /mine\n");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap_complete::Shell;
 
 use crate::layout::{HOME, Layout};
@@ -29,7 +30,7 @@ const PKG_CONFIG_FILES: [&str; 3] = ["clr-rs-hip5.pc", "clr-rs-hip6.pc", "clr-rs
 #[group(required = true)]
 pub struct Places {
     /// Such as ~/.local or /usr/local
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath, value_parser = PathBufValueParser::new().try_map(absolute_prefix))]
     prefix: Option<PathBuf>,
     /// The driver's entry in /etc/OpenCL/vendors, through which every OpenCL program finds it. Needs root
     #[arg(long)]
@@ -44,9 +45,8 @@ impl Places {
         unsafe { libc::umask(0o022) };
         let mut layout = Layout::find()?;
         if let Some(prefix) = &self.prefix {
-            let prefix = path::absolute(prefix)?;
-            check_that_nothing_is_in_the_way(&prefix)?;
-            copy_and_link(&layout, &prefix, clr)
+            check_that_nothing_is_in_the_way(prefix)?;
+            copy_and_link(&layout, prefix, clr)
                 .with_context(|| format!("cannot install into {}", prefix.display()))?;
             layout.root = prefix.join(HOME);
             let program = prefix.join("bin/clr");
@@ -73,11 +73,11 @@ impl Places {
     }
 
     pub fn uninstall(&self, out: &mut impl Write) -> Result<()> {
-        let prefix = self.prefix.as_deref().map(path::absolute).transpose()?;
         let registered = registration::registered();
         let mut unregisters = self.opencl;
-        match &prefix {
+        match &self.prefix {
             Some(prefix) => {
+                check_that_pip_has_not_installed(prefix)?;
                 ensure!(is_installed(prefix), "clr-rs is not installed in {}", prefix.display());
                 let home = prefix.join(HOME).canonicalize()?;
                 unregisters |= registered.as_ref().is_some_and(|driver| driver.starts_with(home));
@@ -88,24 +88,42 @@ impl Places {
             registration::unregister()?;
             writeln!(out, "Removed {}.", registration::entry().display())?;
         }
-        if let Some(prefix) = prefix {
-            remove(&prefix).with_context(|| format!("cannot uninstall from {}", prefix.display()))?;
+        if let Some(prefix) = &self.prefix {
+            remove(prefix).with_context(|| format!("cannot uninstall from {}", prefix.display()))?;
             writeln!(out, "Removed clr-rs from {}.", prefix.display())?;
         }
         Ok(())
     }
 }
 
-/// A tree without the program is pip's.
+fn absolute_prefix(prefix: PathBuf) -> Result<PathBuf> {
+    // As in `--prefix=~/.local`. A directory named `~` is dangerous to remove.
+    ensure!(!prefix.starts_with("~"), "the shell has not expanded the ~: write $HOME");
+    Ok(path::absolute(prefix)?)
+}
+
 fn is_installed(prefix: &Path) -> bool {
-    let home = prefix.join(HOME);
-    Layout::at(&home).is_some() && home.join("bin/clr").exists()
+    Layout::at(&prefix.join(HOME)).is_some()
+}
+
+/// pip keeps the program outside the tree.
+fn check_that_pip_has_not_installed(prefix: &Path) -> Result<()> {
+    let is_pips = is_installed(prefix) && !prefix.join(HOME).join("bin/clr").exists();
+    ensure!(!is_pips, "pip has installed clr-rs in {}: use `pip uninstall clr-rs`", prefix.display());
+    Ok(())
+}
+
+/// pip leaves such a tree when it uninstalls.
+fn holds_only_directories(path: &Path) -> bool {
+    let Ok(mut entries) = fs::read_dir(path) else { return false };
+    !path.is_symlink() && entries.all(|entry| entry.is_ok_and(|entry| holds_only_directories(&entry.path())))
 }
 
 fn check_that_nothing_is_in_the_way(prefix: &Path) -> Result<()> {
     let foreign = |path: &Path| format!("{} exists and is not clr-rs's; nothing was changed", path.display());
     let home = prefix.join(HOME);
-    ensure!(!exists(&home) || is_installed(prefix), foreign(&home));
+    check_that_pip_has_not_installed(prefix)?;
+    ensure!(!exists(&home) || is_installed(prefix) || holds_only_directories(&home), foreign(&home));
     for link in links(prefix) {
         ensure!(!exists(&link.path) || link.is_made(), foreign(&link.path));
     }

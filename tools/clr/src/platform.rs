@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
-use softgpu_device::Chip;
+use softgpu_device::{Chip, Profile};
 
 use crate::environment::Environment;
 use crate::layout::Layout;
@@ -66,7 +66,7 @@ pub struct Platform {
     #[arg(long)]
     pub strict: bool,
     /// The kind of machine that the software GPU poses as
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = known_profiles)]
     pub profile: Option<String>,
     /// The chip that the software GPU poses as [default: gfx1100, or else one that the program has code for]
     #[arg(long, value_name = "GFX", value_parser = Chip::named)]
@@ -218,6 +218,10 @@ impl Platform {
         }
         Ok(self.device)
     }
+}
+
+fn known_profiles(names: &str) -> Result<String, String> {
+    names.parse::<Profile>().map(|_| names.to_owned())
 }
 
 fn inherited_target() -> Option<String> {

@@ -6,8 +6,10 @@ use clap::ValueEnum;
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     /// For bash, zsh and other POSIX shells
+    #[value(aliases = ["bash", "zsh"])]
     Sh,
     /// For csh and tcsh
+    #[value(alias = "tcsh")]
     Csh,
     /// For fish
     Fish,
