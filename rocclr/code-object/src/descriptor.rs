@@ -1,3 +1,5 @@
+//! The kernel descriptor.
+
 /// The 64 bytes that a dispatch packet's kernel object points to: how the hardware starts the kernel's waves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KernelDescriptor {

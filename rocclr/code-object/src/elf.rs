@@ -1,3 +1,5 @@
+//! A code object: the ELF file of one target, with its kernels and variables.
+
 use object::elf as abi;
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian, SymbolIndex};

@@ -1,3 +1,5 @@
+//! Why device code cannot be read.
+
 use std::fmt::Display;
 
 pub type Result<T> = std::result::Result<T, Error>;

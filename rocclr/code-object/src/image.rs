@@ -1,3 +1,5 @@
+//! Device code in any of its containers, and the choice of a code object from it.
+
 use std::borrow::Cow;
 use std::io::{self, Read};
 use std::ops::Range;

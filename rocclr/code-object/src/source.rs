@@ -1,3 +1,5 @@
+//! Reading device code whose length nobody has told us.
+
 use crate::{Error, Result, limits};
 
 /// A cursor over an image whose length may be unknown. It asks for no byte beyond the ones it reads.

@@ -1,3 +1,5 @@
+//! Target ids, and whether code for one runs on another.
+
 use std::fmt;
 use std::str::FromStr;
 
