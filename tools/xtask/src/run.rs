@@ -53,7 +53,8 @@ impl Run {
         hipcc
             .args(["-o", &output, "-pthread", "-Wl,--as-needed", "-lhiprtc"])
             .current_dir(&directory)
-            .run()?;
+            .run()
+            .with_context(|| format!("hipcc cannot compile {}", self.source.display()))?;
         fs::rename(directory.join(output), &program)?;
 
         step(format!("Running {}", program.display()));
