@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use softgpu_isa::{Condition, ControlOp, Fields, Operation, VCC};
 
 use super::Lifter;
+use super::fences::{self, Waits};
 use super::flow::{Flow, Next, Region, Step};
 use super::join::{self, ExecPlan, Loop, LoopPlan, Shape};
 use super::probes;
@@ -23,6 +24,8 @@ struct Rounds<'a> {
     start: &'a Start,
     options: Options,
     probes: probes::Plan,
+    /// For each block, whether a write to memory may come before it.
+    follows_write: Vec<bool>,
     plans: FxHashMap<BlockId, LoopPlan>,
     /// For each block, what it writes, and the register of lanes that it takes out of EXEC.
     effects: Vec<(RegisterSet, Option<u8>)>,
@@ -46,6 +49,7 @@ pub fn build(flow: &Flow, start: &Start, options: Options) -> Result<(Function, 
         start,
         options,
         probes: probes::Plan::new(start.family, flow, options.probes),
+        follows_write: fences::blocks_after_writes(flow, start.is_kernel()),
         plans: headers.iter().map(|&header| (header, blank.clone())).collect(),
         effects: vec![Default::default(); flow.regions.len()],
         surveying: !headers.is_empty(),
@@ -138,6 +142,7 @@ impl Rounds<'_> {
                 Some(plan) => drop(loops.insert(block, Loop::enter(&ir, block, &mut lifter.state, plan))),
                 None => {}
             }
+            lifter.waits = Waits::at_start_of_block(self.follows_write[block.index()]);
             let terminator = self.region(&mut lifter, region)?;
             let effects = (std::mem::take(&mut lifter.written), lifter.finished_lanes.take());
             if self.surveying {
@@ -176,7 +181,6 @@ impl Rounds<'_> {
 
     fn region(&self, lifter: &mut Lifter, region: &Region) -> Result<Terminator, LiftError> {
         let steps = &self.flow.steps[region.steps.clone()];
-        lifter.waits = Default::default();
         for (index, Step { site, instruction, next }) in region.steps.clone().zip(steps) {
             lifter.ir.graph().offset = site.offset as u32;
             lifter.mode = site.mode;

@@ -61,6 +61,10 @@ impl Start {
         Ok(Self { family, offset, wave_size, mode, vector_count, kernel: Some(kernel) })
     }
 
+    pub fn is_kernel(&self) -> bool {
+        self.kernel.is_some()
+    }
+
     pub fn state<'b>(&self, ir: &'b Builder, options: Options) -> State<'b> {
         let mut state = State::undefined(ir, self.family);
         state.set(SETTLED_LANES.into(), ir.constant(Width::B64, 0));

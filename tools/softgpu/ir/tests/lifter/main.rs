@@ -2,6 +2,7 @@
 //! math library, and models written from the ISA manual. Kernels run in the interpreter.
 
 mod families;
+mod fences;
 mod generator;
 mod harness;
 mod lanes;
