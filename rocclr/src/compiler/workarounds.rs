@@ -86,7 +86,12 @@ fn freeze_indexed_vectors(module: &str) -> Option<String> {
     for (number, line) in module.lines().enumerate() {
         let replacement = with_frozen_vector(line, number);
         has_changed |= replacement.is_some();
-        guarded += replacement.as_deref().unwrap_or(line);
+        match replacement {
+            Some(replacement) => guarded += &replacement,
+            // A kernel's argument becomes a load too, and the optimizer drops the `freeze` of one that is `noundef`.
+            None if line.starts_with("define ") => guarded += &line.replace("> noundef ", "> "),
+            None => guarded += line,
+        }
         guarded.push('\n');
     }
     has_changed.then_some(guarded)

@@ -70,3 +70,24 @@ static void check(const char* options) {
 CASE(only_the_active_lanes_take_part) { check("-cl-std=CL3.0"); }
 
 CASE(waves_of_64_work_too) { check("-cl-std=CL2.0 -mwavefrontsize64"); }
+
+/* The optimizer turns the branches into an index, and LLVM 21 then gives every lane the first lane's element. */
+CASE(each_lane_picks_its_own_word_of_a_mask_that_is_an_argument) {
+  static const char picker[] =
+      "kernel void pick(global int* out, uint4 mask) {\n"
+      "  uint id = get_local_id(0), word;\n"
+      "  if (id < 8) word = mask.x; else if (id < 16) word = mask.y; else if (id < 24) word = mask.z; else word = mask.w;\n"
+      "  out[id] = word;\n"
+      "}\n";
+  OpenCL s = open_opencl();
+  cl_mem out = counting_buffer(s, 32);
+  cl_uint4 mask = {{100, 101, 102, 103}};
+  cl_kernel kernel = MAKE(clCreateKernel, built_program(s, picker, ""), "pick");
+  ARG(kernel, 0, out);
+  ARG(kernel, 1, mask);
+  CL(clEnqueueNDRangeKernel(s.queue, kernel, 1, NULL, XYZ(32, 1, 1), XYZ(32, 1, 1), ALONE));
+  for (int lane = 0; lane < 32; lane++) {
+    int seen = int_at(s.queue, out, lane);
+    if (seen != 100 + lane / 8) FAIL("lane %d: expected %d, saw %d", lane, 100 + lane / 8, seen);
+  }
+}
