@@ -167,7 +167,8 @@ impl Layout {
             [width, height, depth, layers].iter().zip(limits).all(|(&size, limit)| size <= limit as usize);
         require(fits && width > 0, HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED)?;
         let extent = extent.map(|size| size.max(1) as u64);
-        let (texel, row_alignment) = (u64::from(format.texel_bytes), u64::from(generation.row_alignment()));
+        let texel = u64::from(format.texel_bytes);
+        let row_alignment = u64::from(generation.row_alignment());
         let row = extent[0] * texel;
         let mut layout = Self {
             generation,

@@ -243,7 +243,8 @@ fn arguments_behind(
     let arguments = function.arguments_by_parameter();
     let mut pending: Vec<Value> =
         accesses.flat_map(|access| [Some(access.base), access.offset]).flatten().collect();
-    let (mut seen, mut offsets) = (vec![false; function.nodes.len()], BTreeSet::new());
+    let mut seen = vec![false; function.nodes.len()];
+    let mut offsets = BTreeSet::new();
     while let Some(value) = pending.pop() {
         if seen[value.index()] {
             continue;

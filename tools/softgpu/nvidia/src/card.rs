@@ -50,7 +50,9 @@ pub struct Card {
 impl Card {
     pub fn open() -> Result<Arc<Self>> {
         let driver = Driver::load()?;
-        let (mut device, mut context, mut name) = (0, Handle::NULL, [0u8; 256]);
+        let mut device = 0;
+        let mut context = Handle::NULL;
+        let mut name = [0u8; 256];
         // SAFETY: every pointer is to a local of the size that the call writes.
         unsafe {
             call!(&driver, cuInit(0))?;

@@ -12,7 +12,8 @@ pub const HOPPER: Target = Target { native_host_atomics: false, is_ampere_or_lat
 /// The image at address 0, without its relocations.
 pub fn lay_out(elf: &[u8]) -> code_object::Result<CodeImage> {
     let object = CodeObject::parse(elf)?;
-    let (mut bytes, mut text) = (vec![0; object.load_size() as usize], Vec::new());
+    let mut bytes = vec![0; object.load_size() as usize];
+    let mut text = Vec::new();
     for segment in object.segments() {
         let range = segment.address as usize..segment.address as usize + segment.data.len();
         bytes[range.clone()].copy_from_slice(segment.data);
