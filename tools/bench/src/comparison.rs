@@ -45,7 +45,7 @@ impl Program {
 
     /// What it prints. AMD's CLR sometimes crashes, and then gets further tries. We get none.
     fn time(&self, contender: Contender, arguments: &[&str]) -> Result<String> {
-        const AMDS_FURTHER_TRIES: usize = 2;
+        const AMDS_FURTHER_TRIES: usize = 5;
         let attempt = || {
             let mut sandbox = self.sandbox(contender)?;
             // The loader's log has done its job, and would slow a cold start.
