@@ -29,7 +29,7 @@ impl Lowering<'_> {
     pub(super) fn blocks(&mut self) {
         let function = self.function;
         let polling = crate::waiting::polling_blocks(function);
-        let reaches = find_reaches(function, self.unit.bounds.is_joined);
+        let reaches = find_reaches(function, self.unit.bounds.is_joined, &self.loaded);
         let start = Edge { target: block_of(BlockId::ENTRY), moves: Vec::new(), pause: None };
         self.graph.exits.push(Exit::Goto(start));
         for id in function.block_ids() {

@@ -1,8 +1,9 @@
 //! Guesses where a load will go from how far it has moved since the last time.
 //!
-//! The host's own prefetcher loses track of a load when other waves run in between, or when joined ones run out of order.
+//! The host's own prefetcher loses track of a load when other waves run in between, when joined ones run out of order, or
+//! when a gather's scattered reads come between.
 
-use softgpu_ir::{Block, Function, Op};
+use softgpu_ir::{Block, Function, Op, Space};
 
 use super::Lowering;
 use crate::jit::direct::graph::{Id, Instruction, Memory, PROLOGUE};
@@ -10,16 +11,24 @@ use crate::jit::direct::graph::{Id, Instruction, Memory, PROLOGUE};
 const CACHE_LINE: i64 = 64;
 
 /// By block: how many of a load's moves to look ahead, as a power of two, if it is worth prefetching there.
-pub fn find_reaches(function: &Function, is_joined: bool) -> Vec<Option<u8>> {
+/// `loaded` says which values come from memory.
+pub fn find_reaches(function: &Function, is_joined: bool, loaded: &[bool]) -> Vec<Option<u8>> {
     let has_barrier = |block: &Block| block.body.iter().any(|&value| function[value].op == Op::Barrier);
     let barriers: Vec<_> = function.blocks.iter().map(has_barrier).collect();
-    // A joined group is over before memory answers.
-    let mut reaches = vec![is_joined.then_some(2); function.blocks.len()];
+    let gathers = function.body_values().any(|value| match function[value].op {
+        Op::Load { access, .. } if access.space == Space::Global => {
+            access.offset.is_some_and(|offset| loaded[offset.index()])
+        }
+        _ => false,
+    });
+    // Outside loops the next move is another wave's, which comes before memory answers.
+    let outside_loops = (is_joined || gathers).then_some(2);
+    let mut reaches = vec![outside_loops; function.blocks.len()];
     for (latch, block) in function.blocks.iter().enumerate() {
         for header in block.terminator.edges().map(|edge| edge.target.index()).filter(|&it| it <= latch) {
             if barriers[header..=latch].contains(&true) {
                 reaches[header..=latch].fill(Some(0));
-            } else if is_joined {
+            } else if outside_loops.is_some() {
                 reaches[header..=latch].fill(None);
             }
         }
