@@ -5,7 +5,7 @@
 
 #![allow(non_camel_case_types)]
 
-use std::ffi::{OsStr, c_char, c_uint};
+use std::ffi::{OsStr, c_char, c_uint, c_void};
 use std::mem::ManuallyDrop;
 
 pub use libloading::Error as OpenError;
@@ -29,7 +29,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(amd_comgr_data_t amd_comgr_data_set_t amd_comgr_action_info_t);
+handles!(amd_comgr_data_t amd_comgr_data_set_t amd_comgr_action_info_t amd_comgr_disassembly_info_t);
 
 /// Rows are the Rust name, the C name, and the numbers in comgr 2 and comgr 3.
 macro_rules! constants {
@@ -139,4 +139,14 @@ api! {
     amd_comgr_action_info_set_logging(info: amd_comgr_action_info_t, logging: bool);
     amd_comgr_do_action(
         kind: c_uint, info: amd_comgr_action_info_t, input: amd_comgr_data_set_t, output: amd_comgr_data_set_t);
+
+    amd_comgr_create_disassembly_info(
+        isa_name: *const c_char,
+        read_memory: unsafe extern "C" fn(from: u64, to: *mut c_char, size: u64, user: *mut c_void) -> u64,
+        print_instruction: unsafe extern "C" fn(text: *const c_char, user: *mut c_void),
+        print_address: unsafe extern "C" fn(address: u64, user: *mut c_void),
+        info: *mut amd_comgr_disassembly_info_t);
+    amd_comgr_destroy_disassembly_info(info: amd_comgr_disassembly_info_t);
+    amd_comgr_disassemble_instruction(
+        info: amd_comgr_disassembly_info_t, address: u64, user: *mut c_void, size: *mut u64);
 }

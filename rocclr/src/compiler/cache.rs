@@ -17,7 +17,7 @@ use crate::disk_cache::{DiskCache, Entry};
 const CACHE: DiskCache = DiskCache { directory: "compile", shards: 16 };
 
 /// Raise it when an entry's layout changes, or the way a request is built.
-const FORMAT: u32 = 5;
+const FORMAT: u32 = 6;
 
 /// They steer comgr, or choose the LLVM under it.
 const COMPILER_VARIABLES: [&str; 5] =

@@ -9,7 +9,9 @@ use platform_pal::comgr::{self, ActionKind, DataKind, DataSet};
 use super::dependencies::Dependencies;
 use super::opencl_c::{self, needs_definitions};
 use super::session::{Session, temporary_directory_error};
-use super::{Built, CompileError, Language, Product, SourceFile, cache, installation, workarounds};
+use super::{
+    Built, CompileError, Language, Product, SourceFile, cache, installation, sign_extension, workarounds,
+};
 
 type Result<T> = std::result::Result<T, CompileError>;
 
@@ -83,17 +85,20 @@ impl<'a> Compilation<'a> {
         mut options: Vec<OsString>,
     ) -> Result<DataSet> {
         options.extend_from_slice(&self.options);
-        let action = session.action(&options)?.language(comgr::Language::Hip)?;
-        if self.product == Product::Bitcode {
-            return session.run(&action, ActionKind::CompileToBitcode, input);
-        }
-        let relocatable = if workarounds::must_see_bitcode(session)? {
-            let bitcode = session.run(&action, ActionKind::CompileToBitcode, input)?;
-            workarounds::generate_code(session, &code_generation_options(&self.options), false, bitcode)?
-        } else {
-            session.run(&action, ActionKind::CompileToRelocatable, input)?
+        let compile = |session: &mut Session, kind, further_options: &[OsString]| {
+            let action = session.action(&[&options, further_options].concat())?;
+            session.run(&action.language(comgr::Language::Hip)?, kind, input)
         };
-        session.link_executable(&relocatable, &[])
+        if self.product == Product::Bitcode {
+            return compile(session, ActionKind::CompileToBitcode, &[]);
+        }
+        if workarounds::must_see_bitcode(session)? {
+            let bitcode = compile(session, ActionKind::CompileToBitcode, &[])?;
+            return self.generate_code(session, bitcode);
+        }
+        sign_extension::make_executable(session, &self.target, |session, further_options| {
+            compile(session, ActionKind::CompileToRelocatable, further_options)
+        })
     }
 
     fn build_opencl(
@@ -151,9 +156,12 @@ impl<'a> Compilation<'a> {
         if self.product == Product::Bitcode {
             return Ok(bitcode);
         }
-        let relocatable =
-            workarounds::generate_code(session, &code_generation_options(&self.options), false, bitcode)?;
-        session.link_executable(&relocatable, &[])
+        self.generate_code(session, bitcode)
+    }
+
+    fn generate_code(&self, session: &mut Session, bitcode: DataSet) -> Result<DataSet> {
+        let options = code_generation_options(&self.options);
+        workarounds::generate_code(session, &self.target, &options, false, bitcode)
     }
 
     /// Returns the options by which the compiler finds the headers.

@@ -94,9 +94,13 @@ impl Link<'_> {
         if self.product == Product::Executable {
             let mut options = workarounds::for_bitcode(&session, &self.target)?;
             options.extend_from_slice(&self.options);
-            let relocatable =
-                workarounds::generate_code(&mut session, &options, needs_device_libraries, output)?;
-            output = session.link_executable(&relocatable, &[])?;
+            output = workarounds::generate_code(
+                &mut session,
+                &self.target,
+                &options,
+                needs_device_libraries,
+                output,
+            )?;
         }
         Ok((session.finish(&output, self.product, &[])?, dependencies))
     }

@@ -10,6 +10,7 @@ mod isolation;
 mod link;
 mod opencl_c;
 mod session;
+mod sign_extension;
 pub mod spirv;
 mod workarounds;
 

@@ -115,8 +115,12 @@ impl Session {
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
-    pub fn link_executable(&mut self, relocatable: &DataSet, options: &[OsString]) -> Result<DataSet> {
-        self.run(&self.action(options)?, ActionKind::LinkExecutable, relocatable)
+    pub fn disassemble(&self, code: &[u8]) -> Result<Vec<String>> {
+        Ok(self.comgr.disassemble(&self.isa_name, code)?)
+    }
+
+    pub fn link_executable(&mut self, relocatable: &DataSet) -> Result<DataSet> {
+        self.run(&self.action(&[])?, ActionKind::LinkExecutable, relocatable)
     }
 
     pub fn finish(

@@ -14,8 +14,8 @@ use std::ffi::OsString;
 use code_object::Target;
 use platform_pal::comgr::{ActionKind, DataKind, DataSet};
 
-use super::CompileError;
 use super::session::Session;
+use super::{CompileError, sign_extension};
 
 type Result<T> = std::result::Result<T, CompileError>;
 
@@ -46,9 +46,10 @@ pub(super) fn must_see_bitcode(session: &Session) -> Result<bool> {
     Ok(session.llvm_version()? == 21)
 }
 
-/// Makes a relocatable object of one module of bitcode.
+/// Makes an executable of one module of bitcode.
 pub(super) fn generate_code(
     session: &mut Session,
+    target: &Target,
     options: &[OsString],
     needs_device_libraries: bool,
     mut module: DataSet,
@@ -61,11 +62,13 @@ pub(super) fn generate_code(
         }
     }
     let generate = |session: &mut Session, options: &[OsString]| {
-        let mut action = session.action(options)?;
-        if needs_device_libraries {
-            action = action.with_device_libraries()?;
-        }
-        session.run(&action, ActionKind::GenerateCode, &module)
+        sign_extension::make_executable(session, target, |session, further_options| {
+            let mut action = session.action(&[options, further_options].concat())?;
+            if needs_device_libraries {
+                action = action.with_device_libraries()?;
+            }
+            session.run(&action, ActionKind::GenerateCode, &module)
+        })
     };
     let earlier_log = session.log().to_owned();
     match generate(session, options) {

@@ -39,6 +39,9 @@ macro_rules! call {
     };
 }
 
+// After the macro, which it uses.
+mod disassembly;
+
 fn check(call: &'static str, status: sys::amd_comgr_status_t) -> Result<()> {
     if status == sys::AMD_COMGR_STATUS_SUCCESS { Ok(()) } else { Err(ComgrError::Call { call, status }) }
 }
