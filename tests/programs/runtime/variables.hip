@@ -2,6 +2,7 @@
 // test-gpus: 2
 #include "cases.h"
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <map>
@@ -110,16 +111,23 @@ CASE(a_log_file_keeps_to_its_size) {
 }
 
 // test-skip: amd, because AMD's CLR aborts on a short mask
+// test-env: SOFTGPU_MEMORY_MB=294912
 CASE(a_mask_and_a_percentage_shrink_the_device) {
   auto processors = [] { return attribute(hipDeviceAttributeMultiprocessorCount); };
   EXPECT_EQ(in_child({{"ROC_GLOBAL_CU_MASK", "0x1"}}, processors), 1);
-  auto half_gib_units = [] {
-    size_t free, total;
-    HIP(hipMemGetInfo(&free, &total));
-    EXPECT_LE(free, total);
-    return int(total >> 29);
+  // A large card's size does not fit in an exit code.
+  auto* total = static_cast<size_t*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto half_gib_units = [total](const Variables& variables) {
+    auto measure = [total] {
+      size_t free;
+      HIP(hipMemGetInfo(&free, total));
+      EXPECT_LE(free, *total);
+      return 0;
+    };
+    EXPECT_EQ(in_child(variables, measure), 0);
+    return *total >> 29;
   };
-  EXPECT_EQ(in_child({{"GPU_MAX_HEAP_SIZE", "25"}}, half_gib_units), in_child({}, half_gib_units) / 4);
+  EXPECT_EQ(half_gib_units({{"GPU_MAX_HEAP_SIZE", "25"}}), half_gib_units({}) / 4);
 }
 
 CASE(serialised_copies_have_finished_when_they_return) {
