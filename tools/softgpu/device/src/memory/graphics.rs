@@ -10,7 +10,7 @@ use softgpu_engine::DeviceMemory;
 use super::region::{Backing, gpu_mask};
 use super::{BAD_ARGUMENT, Origin, PAGE, Pool, Region};
 use crate::os::FilePart;
-use crate::{Agent, Device, Result, require};
+use crate::{Agent, Device, Result, require, status_of};
 
 /// Whose memory a file is, and so how images lie in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Device {
         agents: &[Agent],
     ) -> Result<(Arc<Region>, Exporter)> {
         if let Some(memory) = self.engine.memory() {
-            let address = memory.import(file, size_hint).map_err(|_| BAD_ARGUMENT)?;
+            let address = memory.import(file, size_hint).map_err(status_of)?;
             let backing = Backing::EngineImport { _import: EngineImport { memory, address } };
             let region =
                 Region::new(address, size_hint, Pool::coarse(Agent::Gpu(0)), Origin::Imported, backing);
