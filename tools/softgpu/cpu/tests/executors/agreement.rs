@@ -87,6 +87,7 @@ fn llvms_code_agrees_with_the_interpreter() {
 
 #[test]
 fn llvms_avx2_code_agrees_with_the_interpreter() {
+    agrees(Executor::Llvm, Vectors::Avx2, 100..108);
     // Case 1663 shifts 64 bits by a constant whose highest bit is set.
     agrees(Executor::Llvm, Vectors::Avx2, 1660..1668);
 }
