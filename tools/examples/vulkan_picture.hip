@@ -4,6 +4,7 @@
 //
 // test-flags: -lvulkan
 // test-skip: kfd, because the emulated kernel driver imports only its own buffers
+// test-skip: nvidia, because after the other programs have run, an H100 can hang on any Vulkan blit
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 
