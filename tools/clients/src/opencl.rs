@@ -11,9 +11,11 @@ use crate::suite::Suite;
 use crate::tally::Format;
 
 /// These fail for causes outside the runtime, and with AMD's driver too.
-const PIGLIT_LEFT_OUT: [&str; 5] = [
+const PIGLIT_LEFT_OUT: [&str; 6] = [
     // piglit warns of the queries that it does not know.
     "clgetdeviceinfo",
+    // piglit warns if arguments have names although the build did not ask for them.
+    "clgetkernelarginfo",
     // The ICD loader answers for a null platform.
     "addressforplatform",
     // Debian's piglit runs in another directory than the test expects.
@@ -27,7 +29,7 @@ const PIGLIT_LEFT_OUT: [&str; 5] = [
 /// The whole `cl` profile, in parts.
 pub fn piglit(_: &Path) -> Result<Vec<Suite>> {
     let parts = [
-        ("api", 84, "-t ^api -t ^custom -t ^interop"),
+        ("api", 83, "-t ^api -t ^custom -t ^interop"),
         ("build", 41, "-t ^program -x ^program@execute"),
         ("execute", 1285, "-t ^program@execute -x @builtin@ -x @store@ -x @vload@ -x @vstore@"),
         ("memory", 1120, "-t execute@store@ -t execute@vload@ -t execute@vstore@"),
@@ -50,7 +52,7 @@ pub fn pyopencl(directory: &Path) -> Result<Vec<Suite>> {
         run(Command::new("python3").args(["-c", "import pyopencl; print(pyopencl.VERSION_TEXT, end='')"]))?;
     let source = python::source_of("pyopencl", &version, &[], directory)?;
     let files = [
-        ("wrapper", 43),
+        ("wrapper", 44),
         ("enqueue_copy", 2),
         ("arrays_in_structs", 1),
         ("clrandom", 14),
