@@ -51,7 +51,7 @@ impl<'a> Compilation<'a> {
         let mut dependencies = Dependencies::starting_now(&self.options);
         let mut input = session.data_set()?;
         let mut options = self.add_headers(&session, &mut input)?;
-        options.extend(workarounds::for_source(&session, &self.target)?);
+        options.extend(workarounds::for_source(&session)?);
         input.add(
             DataKind::Source,
             confined(self.source.name).as_os_str(),
@@ -96,7 +96,7 @@ impl<'a> Compilation<'a> {
             let bitcode = compile(session, ActionKind::CompileToBitcode, &[])?;
             return self.generate_code(session, bitcode);
         }
-        sign_extension::make_executable(session, &self.target, |session, further_options| {
+        sign_extension::make_executable(session, |session, further_options| {
             compile(session, ActionKind::CompileToRelocatable, further_options)
         })
     }
@@ -161,7 +161,7 @@ impl<'a> Compilation<'a> {
 
     fn generate_code(&self, session: &mut Session, bitcode: DataSet) -> Result<DataSet> {
         let options = code_generation_options(&self.options);
-        workarounds::generate_code(session, &self.target, &options, false, bitcode)
+        workarounds::generate_code(session, &options, false, bitcode)
     }
 
     /// Returns the options by which the compiler finds the headers.

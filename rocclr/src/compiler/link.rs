@@ -92,15 +92,9 @@ impl Link<'_> {
         }
         let mut output = session.run(&session.action(&[])?, ActionKind::LinkBitcode, &modules)?;
         if self.product == Product::Executable {
-            let mut options = workarounds::for_bitcode(&session, &self.target)?;
+            let mut options = workarounds::for_bitcode(&session)?;
             options.extend_from_slice(&self.options);
-            output = workarounds::generate_code(
-                &mut session,
-                &self.target,
-                &options,
-                needs_device_libraries,
-                output,
-            )?;
+            output = workarounds::generate_code(&mut session, &options, needs_device_libraries, output)?;
         }
         Ok((session.finish(&output, self.product, &[])?, dependencies))
     }

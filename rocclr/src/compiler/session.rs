@@ -14,7 +14,7 @@ type Result<T> = std::result::Result<T, CompileError>;
 
 pub(super) struct Session {
     comgr: &'static Comgr,
-    isa_name: String,
+    target: Target,
     log: String,
     directory: TempDir,
     /// What the path of every file that comgr is given starts with.
@@ -26,13 +26,12 @@ impl Session {
         // comgr needs the same directory, and without it fails with an empty log.
         let directory = TempDir::with_prefix("clr-rs-").map_err(temporary_directory_error)?;
         let comgr_prefix = std::env::temp_dir().join("comgr-").to_string_lossy().into_owned();
-        Ok(Self {
-            comgr: Comgr::get()?,
-            isa_name: target.isa_name(),
-            log: String::new(),
-            directory,
-            comgr_prefix,
-        })
+        Ok(Self { comgr: Comgr::get()?, target: target.clone(), log: String::new(), directory, comgr_prefix })
+    }
+
+    /// Whether the target's name starts with one of `families`, such as `gfx11`.
+    pub fn targets_any_of(&self, families: &[&str]) -> bool {
+        families.iter().any(|family| self.target.processor.starts_with(family))
     }
 
     pub fn data_set(&self) -> Result<DataSet> {
@@ -40,7 +39,7 @@ impl Session {
     }
 
     pub fn action(&self, options: &[OsString]) -> Result<Action> {
-        Ok(self.comgr.action(&self.isa_name)?.options(options)?)
+        Ok(self.comgr.action(&self.target.isa_name())?.options(options)?)
     }
 
     /// The major version of the LLVM inside comgr. That has no call for it, so the preprocessor is asked.
@@ -116,7 +115,7 @@ impl Session {
     }
 
     pub fn disassemble(&self, code: &[u8]) -> Result<Vec<String>> {
-        Ok(self.comgr.disassemble(&self.isa_name, code)?)
+        Ok(self.comgr.disassemble(&self.target.isa_name(), code)?)
     }
 
     pub fn link_executable(&mut self, relocatable: &DataSet) -> Result<DataSet> {

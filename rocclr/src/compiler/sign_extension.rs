@@ -9,7 +9,7 @@
 
 use std::ffi::OsString;
 
-use code_object::{CodeObject, Target};
+use code_object::CodeObject;
 use platform_pal::comgr::{DataKind, DataSet};
 
 use super::CompileError;
@@ -20,13 +20,12 @@ type Result<T> = std::result::Result<T, CompileError>;
 /// Links what `generate` makes into an executable. `generate` must give the back end the options that it is passed.
 pub(super) fn make_executable(
     session: &mut Session,
-    target: &Target,
     generate: impl Fn(&mut Session, &[OsString]) -> Result<DataSet>,
 ) -> Result<DataSet> {
     let earlier_log = session.log().to_owned();
     let relocatable = generate(session, &[])?;
     let executable = session.link_executable(&relocatable)?;
-    if !may_have_lost_a_sign(session, target, &executable)? {
+    if !may_have_lost_a_sign(session, &executable)? {
         return Ok(executable);
     }
     session.clear_log();
@@ -35,8 +34,8 @@ pub(super) fn make_executable(
     session.link_executable(&relocatable)
 }
 
-fn may_have_lost_a_sign(session: &Session, target: &Target, executable: &DataSet) -> Result<bool> {
-    if !["gfx9", "gfx10"].iter().any(|family| target.processor.starts_with(family)) {
+fn may_have_lost_a_sign(session: &Session, executable: &DataSet) -> Result<bool> {
+    if !session.targets_any_of(&["gfx9", "gfx10"]) {
         return Ok(false);
     }
     let bytes = executable.last(DataKind::Executable)?.bytes()?;

@@ -11,7 +11,6 @@
 
 use std::ffi::OsString;
 
-use code_object::Target;
 use platform_pal::comgr::{ActionKind, DataKind, DataSet};
 
 use super::session::Session;
@@ -20,8 +19,8 @@ use super::{CompileError, sign_extension};
 type Result<T> = std::result::Result<T, CompileError>;
 
 /// For compiling a source. They go before the caller's options, which can undo them.
-pub(super) fn for_source(session: &Session, target: &Target) -> Result<Vec<OsString>> {
-    if !confuses_register_halves(session, target, &["gfx11"])? {
+pub(super) fn for_source(session: &Session) -> Result<Vec<OsString>> {
+    if !confuses_register_halves(session, &["gfx11"])? {
         return Ok(Vec::new());
     }
     Ok(["-Xclang", "-target-feature", "-Xclang", "-real-true16"].map(OsString::from).into())
@@ -30,15 +29,15 @@ pub(super) fn for_source(session: &Session, target: &Target) -> Result<Vec<OsStr
 /// For generating code from bitcode that anyone may have compiled. Each function there carries its own features, which
 /// no option overrides, so the faulty pass is turned off instead of the halves. On gfx12 they are off unless asked
 /// for, but the bitcode may have asked.
-pub(super) fn for_bitcode(session: &Session, target: &Target) -> Result<Vec<OsString>> {
-    if !confuses_register_halves(session, target, &["gfx11", "gfx12"])? {
+pub(super) fn for_bitcode(session: &Session) -> Result<Vec<OsString>> {
+    if !confuses_register_halves(session, &["gfx11", "gfx12"])? {
         return Ok(Vec::new());
     }
     Ok(["-mllvm", "-disable-peephole"].map(OsString::from).into())
 }
 
-fn confuses_register_halves(session: &Session, target: &Target, families: &[&str]) -> Result<bool> {
-    Ok(families.iter().any(|family| target.processor.starts_with(family)) && session.llvm_version()? == 21)
+fn confuses_register_halves(session: &Session, families: &[&str]) -> Result<bool> {
+    Ok(session.targets_any_of(families) && session.llvm_version()? == 21)
 }
 
 /// Whether code is right only if it comes from [`generate_code`].
@@ -49,7 +48,6 @@ pub(super) fn must_see_bitcode(session: &Session) -> Result<bool> {
 /// Makes an executable of one module of bitcode.
 pub(super) fn generate_code(
     session: &mut Session,
-    target: &Target,
     options: &[OsString],
     needs_device_libraries: bool,
     mut module: DataSet,
@@ -62,7 +60,7 @@ pub(super) fn generate_code(
         }
     }
     let generate = |session: &mut Session, options: &[OsString]| {
-        sign_extension::make_executable(session, target, |session, further_options| {
+        sign_extension::make_executable(session, |session, further_options| {
             let mut action = session.action(&[options, further_options].concat())?;
             if needs_device_libraries {
                 action = action.with_device_libraries()?;
